@@ -1,0 +1,88 @@
+"""Folders of images, and the papers' sets."""
+
+import re
+import unicodedata
+from functools import cache
+from pathlib import Path
+
+from perceptlab.stimuli.images import read_image
+from perceptlab.stimuli.stimulus import FilePath, Size, Stimulus, StimulusError
+
+PAPER_SETS = ("infant", "categories")
+
+# Pictures that Pillow may not open. Skipping one would silently drop a stimulus, so they
+# count as images and reading them gives the error.
+_OTHER_PICTURES = {".svg", ".heic", ".heif", ".avif", ".jxl"}
+# Pillow lists these, but in a folder of stimuli they are results, notes or films.
+_NOT_PICTURES = {".h5", ".hdf", ".pdf", ".mpg", ".mpeg", ".bufr", ".grib"}
+
+
+def paper_set(name: str) -> Path:
+    """The shipped folder of stimuli for "infant" or "categories"."""
+    if name not in PAPER_SETS:
+        raise StimulusError(f"There is no stimulus set {name!r}. Use {' or '.join(PAPER_SETS)}.")
+    return Path(__file__).parent / "data" / name
+
+
+def read_folder(
+    path: FilePath, size: Size | None = None, ink: str | None = None
+) -> tuple[Stimulus, ...]:
+    """Read the images directly in a folder, in natural order: 2.png comes before 10.png."""
+    by_stem = _images_by_stem(Path(path))
+    if not by_stem:
+        raise StimulusError(f"{path}: the folder has no images. Put PNG or other image files in it.")
+    stems = sorted(by_stem, key=_natural_order)
+    return tuple(read_image(_only(by_stem[stem]), size, ink) for stem in stems)
+
+
+def find_image(folder: FilePath, stem: str) -> Path:
+    """The one image in a folder with this name, whatever its extension and case."""
+    by_stem = _images_by_stem(Path(folder))
+    stem = unicodedata.normalize("NFC", stem)
+    found = by_stem.get(stem) or [
+        path for name, paths in by_stem.items() if fold(name) == fold(stem) for path in paths
+    ]
+    if not found:
+        raise StimulusError(f"{folder}: has no image named {stem!r}. Add one, such as {stem}.png.")
+    return _only(found)
+
+
+def fold(name: str) -> str:
+    """A file name without the differences that Windows and macOS ignore."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _images_by_stem(folder: Path) -> dict[str, list[Path]]:
+    try:
+        entries = sorted(folder.iterdir())
+    except OSError as error:
+        raise StimulusError(
+            f"{folder}: cannot be read as a folder ({error.strerror}). Check the path."
+        ) from error
+    by_stem: dict[str, list[Path]] = {}
+    for path in entries:
+        hidden = path.name.startswith(".")
+        if path.suffix.lower() in _image_suffixes() and not hidden and not path.is_dir():
+            by_stem.setdefault(unicodedata.normalize("NFC", path.stem), []).append(path)
+    return by_stem
+
+
+@cache
+def _image_suffixes() -> set[str]:
+    from PIL import Image
+
+    return (set(Image.registered_extensions()) | _OTHER_PICTURES) - _NOT_PICTURES
+
+
+def _only(paths: list[Path]) -> Path:
+    if len(paths) > 1:
+        names = " and ".join(path.name for path in paths)
+        raise StimulusError(
+            f"{paths[0].parent}: {names} would be stimuli of one name. Rename or remove one."
+        )
+    return paths[0]
+
+
+def _natural_order(stem: str) -> tuple[list[str | int], str]:
+    parts = re.split(r"(\d+)", stem.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], stem
