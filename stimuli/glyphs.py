@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
-from perceptlab.stimuli.stimulus import MAX_SIDE, FilePath, Pixels, Stimulus, StimulusError
+from perceptlab.stimuli.stimulus import MAX_SIDE, FilePath, Pixels, Stimulus, StimulusError, ink_at
 
 if TYPE_CHECKING:
     from PIL.ImageFont import FreeTypeFont
@@ -21,7 +22,7 @@ _UNASSIGNED = "\U0010ffff"  # Not a character, so a font draws its missing-glyph
 
 def label_font() -> Path:
     """The bundled subset of GNU Unifont, as a file that Matplotlib and browsers can load."""
-    return Path(__file__).parent / "data" / "font" / "glyphs.woff"
+    return Path(__file__).parent / "data" / "font" / "glyphs.otf"
 
 
 def text(string: str, font: FilePath | None = None) -> Stimulus:
@@ -67,21 +68,36 @@ def _open_face(path: Path) -> FreeTypeFont:
 
 def _draw(character: str, face: FreeTypeFont) -> Pixels | None:
     """One character's cell, or None if the font lacks it."""
-    if unicodedata.category(character) == "Zs":
-        return np.zeros((CELL, CELL), bool)
-    if unicodedata.category(character) in ("Cc", "Cf", "Cs"):
+    cell = np.zeros((CELL, CELL), bool)
+    category = unicodedata.category(character)
+    if category == "Zs":
+        return cell
+    if category in ("Cc", "Cf", "Cs") or _look(character, face) == _look(_UNASSIGNED, face):
         return None
-    canvas = _canvas(character, face)
-    if not canvas.any() or np.array_equal(canvas, _canvas(_UNASSIGNED, face)):
-        return None
-    return canvas[CELL : 2 * CELL, CELL : 2 * CELL]
+    for height in range(CELL, 3, -1):
+        points = _ink(character, face if height == CELL else face.font_variant(size=height))
+        if not len(points):
+            return None
+        if np.ptp(points, axis=0).max() < CELL:
+            # Outline fonts overhang their em square. Nudge such a glyph in rather than cut it.
+            points -= np.minimum(points.min(axis=0), 0)
+            points -= np.maximum(points.max(axis=0) - (CELL - 1), 0)
+            return ink_at(points, (CELL, CELL))
+    return None
 
 
-def _canvas(character: str, face: FreeTypeFont) -> Pixels:
-    """A character in the middle cell of three by three, with room to overhang."""
+def _look(character: str, face: FreeTypeFont) -> tuple[object, ...]:
+    return face.getbbox(character), bytes(face.getmask(character))
+
+
+def _ink(character: str, face: FreeTypeFont) -> NDArray[np.intp]:
+    """A character's (row, col) points relative to its cell, which they may overhang."""
     from PIL import Image, ImageDraw
 
-    image = Image.new("1", (3 * CELL, 3 * CELL))
-    left = CELL + (CELL - round(face.getlength(character, mode="1"))) // 2
-    ImageDraw.Draw(image).text((left, 2 * CELL - 2), character, fill=1, font=face, anchor="ls")
-    return np.asarray(image.convert("L")) > 0
+    margin = 4 * CELL
+    canvas = Image.new("1", (2 * margin + CELL, 2 * margin + CELL))
+    left = (CELL - round(face.getlength(character, mode="1"))) // 2
+    baseline = CELL - max(2, face.getbbox("gjpqy", mode="1", anchor="ls")[3])
+    origin = (margin + left, margin + baseline)
+    ImageDraw.Draw(canvas).text(origin, character, fill=1, font=face, anchor="ls")
+    return np.argwhere(np.asarray(canvas.convert("L"))) - margin

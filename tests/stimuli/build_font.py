@@ -1,11 +1,15 @@
-"""Rebuild the bundled font: python tests/stimuli/build_font.py PATH/TO/unifont.otf"""
+"""Rebuild the bundled font from GNU Unifont. Needs the package cffsubr.
+
+Usage: python tests/stimuli/build_font.py PATH/TO/unifont.otf
+"""
 
 import sys
+from pathlib import Path
 
+import cffsubr
 from fontTools import subset
 
-from perceptlab.stimuli import label_font
-
+TARGET = Path(__file__).parents[2] / "stimuli" / "data" / "font" / "glyphs.otf"
 RANGES = [
     (0x0020, 0x007E),  # ASCII
     (0x00A0, 0x024F),  # Latin-1, Latin Extended A and B
@@ -25,10 +29,7 @@ FAMILY = "Perceptlab Glyphs"  # A subset must not pass for the whole font.
 
 
 def build(source: str) -> None:
-    # WOFF is compressed with zlib, which every FreeType build can read.
-    options = subset.Options(
-        flavor="woff", name_IDs=["*"], layout_features=[], notdef_outline=True, desubroutinize=True
-    )
+    options = subset.Options(name_IDs=["*"], layout_features=[], notdef_outline=True)
     font = subset.load_font(source, options)
     subsetter = subset.Subsetter(options)
     subsetter.populate(unicodes=[c for low, high in RANGES for c in range(low, high + 1)])
@@ -39,7 +40,8 @@ def build(source: str) -> None:
     cff = font["CFF "].cff
     cff.fontNames = [FAMILY.replace(" ", "")]
     cff.topDictIndex[0].FamilyName = cff.topDictIndex[0].FullName = FAMILY
-    subset.save_font(font, str(label_font()), options)
+    cffsubr.subroutinize(font)  # Sharing outlines halves the file. Matplotlib cannot load WOFF.
+    subset.save_font(font, str(TARGET), options)
 
 
 if __name__ == "__main__":
