@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from perceptlab.stimuli.images import read_image
 from perceptlab.stimuli.stimulus import FilePath, Size, Stimulus, StimulusError
@@ -30,7 +30,9 @@ def read_folder(
     """Read the images directly in a folder, in natural order: 2.png comes before 10.png."""
     by_stem = _images_by_stem(Path(path))
     if not by_stem:
-        raise StimulusError(f"{path}: the folder has no images. Put PNG or other image files in it.")
+        raise StimulusError(
+            f"{path}: the folder has no images. Put PNG or other image files in it."
+        )
     stems = sorted(by_stem, key=_natural_order)
     return tuple(read_image(_only(by_stem[stem]), size, ink) for stem in stems)
 
@@ -40,14 +42,41 @@ def find_image(folder: FilePath, stem: str) -> Path:
     by_stem = _images_by_stem(Path(folder))
     stem = unicodedata.normalize("NFC", stem)
     found = by_stem.get(stem) or [
-        path for name, paths in by_stem.items() if fold(name) == fold(stem) for path in paths
+        path for name, paths in by_stem.items() if _fold(name) == _fold(stem) for path in paths
     ]
     if not found:
         raise StimulusError(f"{folder}: has no image named {stem!r}. Add one, such as {stem}.png.")
     return _only(found)
 
 
-def fold(name: str) -> str:
+def locate_image(folder: Path, written: str) -> Path:
+    """The image at a path from `folder`, as it was written on Windows, macOS or Linux."""
+    path = folder / written.replace("\\", "/")
+    try:
+        found = Path(path.anchor)
+        for part in path.parts[bool(path.anchor) :]:
+            found = _entry(found, part)
+        if found.is_file():
+            return found.parent.resolve() / found.name
+        if found.suffix.lower() not in _image_suffixes() and found.parent.is_dir():
+            return find_image(found.parent.resolve(), found.name)  # Explorer hides extensions.
+    except OSError as error:
+        raise StimulusError(
+            f"'{written}' cannot be opened ({error.strerror}). Check it."
+        ) from error
+    place = "is on another computer's drive" if PureWindowsPath(written).drive else "does not exist"
+    raise StimulusError(f"the image '{written}' {place}. Give its path from {folder.resolve()}.")
+
+
+def _entry(folder: Path, name: str) -> Path:
+    """A folder's entry of this name or, failing that, the only one that is nearly so named."""
+    if (folder / name).exists() or not folder.is_dir():
+        return folder / name
+    alike = sorted(path for path in folder.iterdir() if _fold(path.name) == _fold(name))
+    return _only(alike) if alike else folder / name
+
+
+def _fold(name: str) -> str:
     """A file name without the differences that Windows and macOS ignore."""
     return unicodedata.normalize("NFC", name).casefold()
 

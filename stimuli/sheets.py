@@ -2,64 +2,176 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterable, Sequence
+import re
+import warnings
+import zipfile
+from collections.abc import Callable, Sequence
 from datetime import datetime, time
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from perceptlab.stimuli.stimulus import StimulusError
 
-MAX_BYTES = 20_000_000
-MAX_UNPACKED_BYTES = 100_000_000
-MAX_ROWS = 100_000
+MAX_BYTES = 10_000_000
+MAX_UNPACKED_BYTES = 30_000_000
+MAX_ROWS = 50_000
+MAX_SHEET_ROWS = 2**20 + 2  # Excel may export all of its rows, though they are empty.
 MAX_COLUMNS = 256
 HEADER_WITHIN = 100  # rows from the top
 
 Rows = list[list[str]]
-IsHeader = Callable[[Sequence[str]], bool]
+HeaderScore = Callable[[Sequence[str]], int]  # how much a row looks like the header; 0 is not
 
-_SEPARATORS = ",;\t|"
+_SEPARATORS = "\t,;|"  # Tab wins a tie, so that commas in a table of one column stay text.
+_END = "\0"  # A last line that an unclosed quotation mark swallows.
 _REMEDY = 'Save it as "CSV UTF-8" or as .xlsx.'
 _OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".fods", ".numbers", ".gsheet")
 
 
-def read_sheet(path: Path, is_header: IsHeader) -> Rows:
-    """All rows, from row 1 on. `is_header` picks out the separator, or the workbook's sheet."""
+def read_sheet(path: Path, header_score: HeaderScore) -> Rows:
+    """All rows, from row 1 on, under the separator or of the sheet that has the header."""
     if path.suffix.lower() in _OTHER_FORMATS:
         raise StimulusError(f"{path}: {path.suffix} files cannot be read. {_REMEDY}")
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise StimulusError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
-    if len(data) > MAX_BYTES:
         raise StimulusError(
-            f"{path}: is larger than the {MAX_BYTES // 10**6} MB that a table may have. "
-            "Remove what the experiment does not need."
-        )
+            f"{path}: cannot be read ({error.strerror}). Check the path."
+        ) from error
+    if len(data) > MAX_BYTES:
+        raise _too_large(path, f"{MAX_BYTES // 10**6} MB")
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise StimulusError(f"{path}: is an old or a password-protected Excel file. {_REMEDY}")
     if data.startswith(b"PK\x03\x04"):
-        return _workbook_rows(path, data, is_header)
-    return _text_rows(path, data, is_header)
+        return _workbook_rows(path, data, header_score)
+    return _text_rows(path, data, header_score)
 
 
-def _text_rows(path: Path, data: bytes, is_header: IsHeader) -> Rows:
+def _too_large(path: Path, limit: str) -> StimulusError:
+    return StimulusError(
+        f"{path}: is past the limit of {limit} for a table. Remove what the experiment does not "
+        "need, and use the column 'repeats' for identical rows."
+    )
+
+
+def _text_rows(path: Path, data: bytes, header_score: HeaderScore) -> Rows:
     import webencodings
 
     try:
         content, _ = webencodings.decode(data, "utf-8", errors="strict")
     except UnicodeDecodeError as error:
-        raise StimulusError(f"{path}: is not UTF-8 text. {_REMEDY}") from error
-    for separator in _SEPARATORS:
-        rows = list(csv.reader(io.StringIO(content, newline=""), delimiter=separator))
-        if any(map(is_header, rows[:HEADER_WITHIN])):
-            break
-    return rows
+        line = len(error.object[: error.start + 1].splitlines())
+        raise StimulusError(f"{path}, line {line}: is not UTF-8 text. {_REMEDY}") from error
+    if _END in content:
+        raise StimulusError(f"{path}: has zero bytes, so it is not UTF-8 text. {_REMEDY}")
+
+    separators = _SEPARATORS
+    # Excel obeys this line and does not show it, so it is not a row.
+    if declared := re.match(r'"?sep=([^"\r\n])[^\r\n]*(\r\n|\r|\n)', content, re.IGNORECASE):
+        separators, content = declared[1], content[declared.end() :]
+
+    def rows_under(separator: str, count: int) -> Rows:
+        lines = io.StringIO(f"{content}\n{_END}", newline="")
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+        rows: Rows = []
+        try:
+            rows.extend(islice(reader, count))
+        except csv.Error:  # A cell has outgrown the csv module's limit.
+            rows.append(["", _END])
+        return rows
+
+    def merit(separator: str) -> tuple[int, int]:
+        rows = rows_under(separator, HEADER_WITHIN)
+        return max((header_score(row), len(row)) for row in rows)
+
+    rows = rows_under(max(separators, key=merit), MAX_SHEET_ROWS)
+    if rows[-1] != [_END] and len(rows) < MAX_SHEET_ROWS:
+        raise StimulusError(
+            f"{path}, row {len(rows)}: a quotation mark is not closed, or a cell is far too "
+            'long. Close it, or write it as "" inside a quoted cell.'
+        )
+    if rows.pop() != [_END] or any(any(map(str.strip, row)) for row in rows[MAX_ROWS:]):
+        raise _too_large(path, f"{MAX_ROWS:,} rows")
+    if any(any(row[MAX_COLUMNS:]) for row in rows):
+        raise _too_large(path, f"{MAX_COLUMNS} columns")
+    return [row[:MAX_COLUMNS] for row in rows[:MAX_ROWS]]
 
 
-def _workbook_rows(path: Path, data: bytes, is_header: IsHeader) -> Rows:
+def _workbook_rows(path: Path, data: bytes, header_score: HeaderScore) -> Rows:
+    sheets = [
+        sheet
+        for sheet in _load_workbook(path, data, formulas=False).worksheets
+        if sheet.sheet_state == "visible"
+    ]
+    tables = [s for s in sheets if any(map(header_score, _sheet_rows(s, HEADER_WITHIN)))]
+    if len(tables) > 1:
+        names = ", ".join(repr(sheet.title) for sheet in tables)
+        raise StimulusError(
+            f"{path}: the sheets {names} each hold a table. Hide or delete all but one."
+        )
+    if not sheets:
+        return []
+    sheet = (tables or sheets)[0]
+    filled = [cell for cell in _cells(sheet) if cell.value is not None]
+    if any(cell.row > MAX_ROWS for cell in filled):
+        raise _too_large(path, f"{MAX_ROWS:,} rows")
+    if any(cell.column > MAX_COLUMNS for cell in filled):
+        raise _too_large(path, f"{MAX_COLUMNS} columns")
+
+    # A formula that a script wrote has no stored result, and would pass for an empty cell.
+    if empty := [c for c in _cells(sheet) if c.value is None and c.data_type == "n"]:
+        written = _load_workbook(path, data, formulas=True)[sheet.title]
+        for cell in empty:
+            if written[cell.coordinate].data_type == "f":
+                raise StimulusError(
+                    f"{path}, row {cell.row}: the formula in {cell.coordinate} has no stored "
+                    "result. Open the file in a spreadsheet program and save it."
+                )
+    return _sheet_rows(sheet, MAX_ROWS)
+
+
+def _load_workbook(path: Path, data: bytes, formulas: bool) -> Any:
     import openpyxl
 
-    sheet = openpyxl.load_workbook(io.BytesIO(data), data_only=True).active
-    return [["" if v is None else str(v) for v in row] for row in sheet.values]
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+        if unpacked <= MAX_UNPACKED_BYTES:
+            with warnings.catch_warnings(action="ignore"):  # about styles and extensions
+                return openpyxl.load_workbook(io.BytesIO(data), data_only=not formulas)
+    except Exception as error:  # openpyxl raises errors of many types for a damaged file.
+        raise StimulusError(f"{path}: is damaged or not an .xlsx workbook. {_REMEDY}") from error
+    raise _too_large(path, f"{MAX_UNPACKED_BYTES // 10**6} MB unpacked")
+
+
+def _cells(sheet: Any) -> list[Any]:
+    # The public iterators create every cell up to the last formatted one, often millions.
+    return list(sheet._cells.values())
+
+
+def _sheet_rows(sheet: Any, count: int) -> Rows:
+    """The first `count` rows as text, all equally wide."""
+    texts = {(c.row, c.column): _shown(c) for c in _cells(sheet) if c.value is not None}
+    for merged in sheet.merged_cells.ranges:  # A label that spans rows holds for each of them.
+        if label := texts.get((merged.min_row, merged.min_col)):
+            for row in range(merged.min_row, min(merged.max_row, count) + 1):
+                texts[row, merged.min_col] = label
+    height = min(max((row for row, _ in texts), default=0), count)
+    width = min(max((column for _, column in texts), default=0), MAX_COLUMNS)
+    return [[texts.get((r, c), "") for c in range(1, width + 1)] for r in range(1, height + 1)]
+
+
+def _shown(cell: Any) -> str:
+    """A cell's value as text, close to what the spreadsheet shows."""
+    value = cell.value
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, int | float):
+        digits = str(value) if isinstance(value, int) else f"{value:.15g}"
+        padded = set(cell.number_format) == {"0"} and digits.isdigit()  # 7 shown as 007
+        return digits.zfill(len(cell.number_format)) if padded else digits
+    if isinstance(value, datetime) and value.time() == time():
+        return value.date().isoformat()
+    return str(value)

@@ -1,0 +1,75 @@
+"""Fitting a binary picture on a retina without stretching it or losing thin strokes."""
+
+import math
+
+import numpy as np
+
+from perceptlab.stimuli.stimulus import Pixels
+
+_MAX_DETAIL = 7  # samples along a retina pixel; odd, so that one of them is its middle
+
+
+def fit(drawn: Pixels, shape: tuple[int, int]) -> Pixels:
+    """Scale both sides alike until the picture just fits, and centre it."""
+    height, width = drawn.shape
+    scale = min(shape[0] / height, shape[1] / width)
+    if math.floor(scale) >= 0.9 * scale:
+        scale = math.floor(scale)  # A narrow margin is better than strokes of uneven width.
+    rows, cols = max(1, round(height * scale)), max(1, round(width * scale))
+    scaled = _enlarge(drawn, rows, cols) if scale >= 1 else _shrink(drawn, rows, cols)
+    top, left = (shape[0] - rows) // 2, (shape[1] - cols) // 2
+    pixels = np.zeros(shape, bool)
+    pixels[top : top + rows, left : left + cols] = scaled
+    return pixels
+
+
+def _enlarge(drawn: Pixels, rows: int, cols: int) -> Pixels:
+    height, width = drawn.shape
+    down = (2 * np.arange(rows) + 1) * height // (2 * rows)
+    right = (2 * np.arange(cols) + 1) * width // (2 * cols)
+    return drawn[np.ix_(down, right)]
+
+
+def _shrink(drawn: Pixels, rows: int, cols: int) -> Pixels:
+    """Ink the pixels that are mostly ink, then restore what that drops, as font renderers do."""
+    from PIL import Image
+    from scipy import ndimage
+
+    cover = Image.fromarray(drawn).convert("L").resize((cols, rows), Image.Resampling.BOX)
+    solid = np.asarray(cover) > 128
+
+    height, width = drawn.shape
+    detail = min(_MAX_DETAIL, math.ceil(max(height / rows, width / cols)) | 1)
+    fine = _any_ink(_any_ink(drawn, rows * detail).T, cols * detail).T
+    labels, _ = ndimage.label(fine, np.ones((3, 3)))
+    marks = []
+    for label, box in enumerate(ndimage.find_objects(labels), 1):
+        points = np.argwhere(labels[box] == label) + np.array([box[0].start, box[1].start])
+        if np.ptp(points, axis=0).max() + 1 < detail / 3:  # dust
+            fine[tuple(points.T)] = False
+        else:
+            marks.append(points // detail)
+
+    pixels = solid | _crossings(fine, solid, detail) | _crossings(fine.T, solid.T, detail).T
+    for cells in marks:
+        if not pixels[tuple(cells.T)].any():  # a dot or dash between the pixels' middles
+            touched, counts = np.unique(cells, axis=0, return_counts=True)
+            pixels[tuple(touched[counts.argmax()])] = True
+    return pixels
+
+
+def _any_ink(drawn: Pixels, rows: int) -> Pixels:
+    """Resample to this many rows, each of which has ink if any row that it covers has."""
+    return np.logical_or.reduceat(drawn, np.arange(rows) * len(drawn) // rows, axis=0)
+
+
+def _crossings(fine: Pixels, solid: Pixels, detail: int) -> Pixels:
+    """One pixel for each stroke that crosses the middle of a row and inks no pixel there."""
+    middles = np.pad(fine[detail // 2 :: detail], ((0, 0), (1, 1))).astype(np.int8)
+    rows, starts = np.nonzero(np.diff(middles) == 1)
+    _, stops = np.nonzero(np.diff(middles) == -1)
+    solid_before = np.pad(solid.cumsum(axis=1), ((0, 0), (1, 0)))
+    dropped = solid_before[rows, (stops - 1) // detail + 1] == solid_before[rows, starts // detail]
+    pixels = np.zeros_like(solid)
+    pixels[rows[dropped], ((starts + stops) // (2 * detail))[dropped]] = True
+    return pixels

@@ -1,0 +1,97 @@
+"""What the names and values in a trial table's cells mean."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from perceptlab.stimuli.stimulus import StimulusError
+
+COLUMNS = ("stimulus", "category", "phase", "learn", "repeats")
+MAX_TRIALS = 1_000_000
+
+_YES = "yes y true t 1 ja wahr waar oui vrai sí si sim verdadero verdadeiro vero sant sand sann "
+_YES += "tosi prawda pravda igaz doğru да истина 是 真 はい"
+_NO = "no n false f 0 nein nee nej nei falsch onwaar non faux não falso falskt falsk usann "
+_NO += "epätosi fałsz nepravda hamis yanlış нет ложь 否 假 いいえ"
+# Compared in upper case, as spreadsheets write them; Turkish has no one lower case for I.
+_BOOLEANS = dict.fromkeys(_YES.upper().split(), True) | dict.fromkeys(_NO.upper().split(), False)
+
+_SYNONYMS = {"reps": "repeats", "repetitions": "repeats"}
+_WORDS_OF_THEIR_OWN = {"phrase", "pause", "learner"}
+_FORMULA_ERROR = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL|SPILL)!|NAME\?)")
+
+
+def tidy(cell: str) -> str:
+    """A cell's text without what a spreadsheet would not show."""
+    cell = re.sub(r"^[\s\u200b-\u200f\ufeff]+|[\s\u200b-\u200f\ufeff]+$", "", cell)
+    guarded = re.fullmatch(r'="([^"]*)"', cell)  # how exports keep Excel from making 007 a number
+    return unicodedata.normalize("NFC", guarded[1] if guarded else cell)
+
+
+def column_key(cell: str) -> str:
+    return unicodedata.normalize("NFKC", tidy(cell)).casefold()
+
+
+def header_score(cells: Sequence[str]) -> int:
+    """How many of the known columns a row names, or 0 without `stimulus`."""
+    keys = set(map(column_key, cells))
+    return len(keys.intersection(COLUMNS)) if "stimulus" in keys else 0
+
+
+def column_names(header: Sequence[str]) -> list[str]:
+    """Known columns in lower case, others as written, and nameless ones as ""."""
+    names = [column_key(cell) if column_key(cell) in COLUMNS else tidy(cell) for cell in header]
+    absent = [column for column in COLUMNS if column not in names]
+    for name in filter(None, names):
+        if names.count(name) > 1:
+            raise StimulusError(f"two columns are named {name!r}. Rename or remove one.")
+        if name not in COLUMNS and (meant := resembled_column(name)) in absent:
+            raise StimulusError(
+                f"the column {name!r} looks like a misspelling of {meant!r}. Rename it to "
+                f"{meant!r}, or to something less alike if it should only pass through."
+            )
+    return names
+
+
+def resembled_column(cell: str) -> str | None:
+    key = column_key(cell)
+    if key in _WORDS_OF_THEIR_OWN:
+        return None
+    close = difflib.get_close_matches(key, COLUMNS, n=1, cutoff=0.75)
+    return close[0] if close else _SYNONYMS.get(key)
+
+
+def check_known_cell(column: str, cell: str) -> None:
+    if _FORMULA_ERROR.fullmatch(cell):
+        raise StimulusError(f"{column} is the spreadsheet error {cell}. Mend its formula.")
+    if "\n" in cell or "\r" in cell:
+        raise StimulusError(
+            f"{column} runs over several lines. Remove the line break, or a stray quotation mark."
+        )
+
+
+def parse_learn(cell: str) -> bool | None:
+    """None for an empty cell."""
+    if not cell:
+        return None
+    try:
+        return _BOOLEANS[_without_zero_decimals(cell).upper()]
+    except KeyError:
+        raise StimulusError(f"learn is {cell!r}. Write yes or no.") from None
+
+
+def parse_repeats(cell: str) -> int:
+    digits = re.sub(r"(?<=\d)[ '’](?=\d{3}\b)", "", _without_zero_decimals(cell or "1"))
+    if re.fullmatch(r"\d{1,3}[.,]\d{3}", digits):
+        raise StimulusError(
+            f"repeats is {cell!r}, which may be thousands or a decimal. Write it as plain digits."
+        )
+    if not re.fullmatch(r"\+?\d{1,15}", digits) or not 1 <= int(digits) <= MAX_TRIALS:
+        raise StimulusError(f"repeats is {cell!r}. Write a whole number from 1 to {MAX_TRIALS:,}.")
+    return int(digits)
+
+
+def _without_zero_decimals(cell: str) -> str:
+    # Exactly three zeros stay: 2.000 is two thousand in much of Europe.
+    return re.sub(r"(?<=\d)[.,](0{1,2}|0{4,})$", "", unicodedata.normalize("NFKC", cell))
