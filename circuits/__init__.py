@@ -1,0 +1,13 @@
+"""Brian2 networks: the circuits, their dynamics and their learning rules."""
+
+from perceptlab.circuits.attractor import Attractor
+from perceptlab.circuits.blueprint import Array, Blueprint, Epoch, Population, Projection, Step
+from perceptlab.circuits.circuit import Circuit, Labelled, Weights
+from perceptlab.circuits.description import CircuitError
+from perceptlab.circuits.dynamics.contract import Dynamics
+from perceptlab.circuits.dynamics.discrete import Discrete
+from perceptlab.circuits.manipulation import Manipulation
+from perceptlab.circuits.network import Network
+from perceptlab.circuits.perceptual import Perceptual
+from perceptlab.circuits.plasticity import Rule, SpikeRule
+from perceptlab.circuits.rules import BCM, Chen, Competitive, Covariance, Hebb, Oja, PairSTDP, TripletSTDP

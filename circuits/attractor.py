@@ -1,0 +1,87 @@
+"""The circuit of Chen et al.: one neuron per pixel, all connected, holding a concept."""
+
+from collections.abc import Mapping
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from perceptlab.circuits.blueprint import Array, Blueprint
+from perceptlab.circuits.circuit import Circuit, Labelled, Weights
+from perceptlab.circuits.description import CircuitError
+from perceptlab.circuits.plasticity import Rule
+from perceptlab.circuits.rules import Chen
+
+
+class PixelMemory(Circuit):
+    """A circuit that takes its size from the stimuli and answers with a picture."""
+
+    size: int | None = Field(None, ge=1, description="side that image files are fitted to")
+    rows: int = Field(16, ge=1, description="follows the stimuli")
+    cols: int = Field(32, ge=1, description="follows the stimuli")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows, self.cols
+
+    @property
+    def image_size(self) -> int | None:
+        return self.size
+
+    @property
+    def synapse_count(self) -> int:
+        return (self.rows * self.cols) ** 2
+
+    def fitted(self, shape: tuple[int, int], categories: int) -> Self:
+        if categories:
+            raise CircuitError(f"The {self.kind()} circuit learns without categories; remove them.")
+        if self.size and shape != (self.size, self.size):
+            raise CircuitError(f"size applies to image files, and these stimuli are {shape}.")
+        return self.changed({"rows": shape[0], "cols": shape[1]})
+
+    def read_out(self, raw: Mapping[str, Array]) -> dict[str, Labelled]:
+        activity = raw["units.response"].reshape(-1, *self.shape)
+        film = raw["film"].reshape(len(activity), -1, *self.shape)
+        responses = {
+            "recalled": Labelled(("row", "col"), activity > self.dynamics.active_above),
+            "settling": Labelled(("frame", "row", "col"), film > self.dynamics.active_above),
+            "steps": Labelled((), raw["steps"]),
+            "cycled": Labelled((), raw["cycled"]),
+        }
+        if self.dynamics.level != "discrete":
+            responses["activity"] = Labelled(("row", "col"), activity.astype(np.float32))
+        return responses
+
+
+class Attractor(PixelMemory):
+    theta: float | None = Field(None, gt=0, description="threshold, or auto")
+    theta_share: float = Field(0.6, gt=0, le=1, description="auto: share of the largest row sum")
+    updating: Literal["together", "one-at-a-time"] = Field("together", description="in recall")
+    initial_low: float = Field(0.2, ge=0, le=1, description="least initial weight; the most is 1")
+    recurrent: Rule = Chen()
+
+    @classmethod
+    def family(cls) -> str:
+        return "attractor"
+
+    def wire(self) -> Blueprint:
+        neurons = self.dynamics.assembly(self.rows * self.cols, self.updating == "one-at-a-time")
+        acts = self.dynamics.transmission("recurrent")
+        recurrent = self.recurrent.projection(
+            neurons, "recurrent", "units", "units", acts, only_where="i != j"
+        )
+        return neurons.extended(recurrent, theta=self.theta or 1, largest_sum=1)
+
+    def initial_weights(self, rng: np.random.Generator) -> Weights:
+        size = self.rows * self.cols
+        weights = np.zeros((size, size))
+        upper = np.triu(np.ones((size, size), bool), 1)
+        drawn = rng.uniform(self.initial_low, 1, size * (size - 1) // 2)
+        weights[upper] = weights.T[upper] = drawn
+        return {"w_recurrent": weights.T}
+
+    def calibration(self, weights: Weights) -> dict[str, float]:
+        if self.theta and self.dynamics.level == "discrete":
+            return {}
+        largest = float(weights["w_recurrent"].sum(axis=1).max())
+        return {"largest_sum": largest, "theta": self.theta or self.theta_share * largest}

@@ -1,0 +1,78 @@
+"""Rules, dynamics and circuits by name: the built-in ones, and those in a user's file."""
+
+import inspect
+import runpy
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from perceptlab.circuits import rules
+from perceptlab.circuits.attractor import Attractor
+from perceptlab.circuits.circuit import Circuit
+from perceptlab.circuits.description import CircuitError, Description, unknown
+from perceptlab.circuits.dynamics.contract import Dynamics
+from perceptlab.circuits.dynamics.discrete import Discrete
+from perceptlab.circuits.perceptual import Perceptual
+from perceptlab.circuits.plasticity import Rule
+
+Part = TypeVar("Part", bound=Description)
+BUILT_IN: tuple[type[Description], ...] = (
+    *(Discrete,),
+    *(Perceptual, Attractor),
+    *(each for _, each in inspect.getmembers(rules, inspect.isclass) if each.__module__ == rules.__name__),
+)
+
+
+def by_name(family: type[Part], among: Iterable[type] = BUILT_IN) -> dict[str, type[Part]]:
+    return {each.kind(): each for each in among if issubclass(each, family)}
+
+
+def defined_in(path: Path) -> list[type[Description]]:
+    """Run a Python file, and list the rules and dynamics that it defines."""
+    if not path.is_file():
+        raise CircuitError(f"There is no file {path}.")
+    try:
+        names = runpy.run_path(str(path), run_name="extension")
+    except Exception as error:
+        raise CircuitError(f"{path} fails to load: {type(error).__name__}: {error}") from error
+    classes = [each for each in names.values() if inspect.isclass(each)]
+    return [c for c in classes if issubclass(c, Rule | Dynamics) and c.__module__ == "extension"]
+
+
+def find(family: type[Part], name: str) -> Part:
+    """A built-in name, `file.py`, or `file.py:name` where the file defines several."""
+    file, is_file, chosen = name.partition(".py")
+    known = by_name(family, defined_in(Path(file + ".py")) if is_file else BUILT_IN)
+    if is_file and not chosen:
+        if len(known) != 1:
+            raise CircuitError(
+                f"{name} defines {len(known)} kinds of {family.kind()}. Name one, as in "
+                f"{name}:{next(iter(known), 'NAME')}."
+            )
+        return next(iter(known.values()))()
+    if (name := chosen.removeprefix(":") if is_file else name) not in known:
+        raise CircuitError(unknown(family.kind(), name, known))
+    return known[name]()
+
+
+def configured(circuit: Circuit, settings: Mapping[str, Any]) -> Circuit:
+    """`circuit.changed`, where a rule may also be given by name."""
+    resolved = dict(settings)
+    for name, value in settings.items():
+        if isinstance(current := getattr(circuit, name, None), Rule) and isinstance(value, str):
+            resolved[name] = current if value == current.kind() else find(Rule, value)
+    return circuit.changed(resolved)
+
+
+def restored(kind: str, settings: Mapping[str, Any], using: Iterable[type] = ()) -> Circuit:
+    """The circuit whose `settings()` these were. `using` lists classes that are not built in."""
+    known = by_name(Description, (*BUILT_IN, *using))
+
+    def made(name: str) -> Any:
+        if name not in known:
+            raise CircuitError(f"{name!r} is not built in. Pass its class, as in using=[TheClass].")
+        return known[name]()
+
+    circuit: Circuit = made(kind)
+    parts = {name: made(settings[name]) for name, part in circuit if isinstance(part, Description)}
+    return circuit.changed({**settings, **parts})

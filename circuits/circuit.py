@@ -1,0 +1,128 @@
+"""What every circuit provides: wiring, first weights, and the meaning of inputs and responses."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from perceptlab.circuits.blueprint import Array, Blueprint
+from perceptlab.circuits.description import CircuitError, Description, unknown
+from perceptlab.circuits.dynamics.contract import Dynamics
+from perceptlab.circuits.dynamics.discrete import Discrete
+from perceptlab.circuits.plasticity import Rule
+
+if TYPE_CHECKING:
+    from perceptlab.circuits.engine.assembly import Brian2Objects
+
+DEFAULT_READING = "completed"
+Weights = dict[str, Array]  # by "w_projection"; each has the axes (block, post, pre) or (post, pre)
+
+
+class Labelled(NamedTuple):
+    axes: tuple[str, ...]
+    values: Array
+
+
+class Circuit(Description):
+    readings: ClassVar[Mapping[str, Mapping[str, Any]]] = {DEFAULT_READING: {}}
+    levels: ClassVar[tuple[str, ...]] = ("discrete", "rate", "spiking")
+
+    dynamics: Dynamics = Discrete()
+
+    @model_validator(mode="after")
+    def _level_is_known(self) -> Self:
+        if self.dynamics.level not in self.levels:
+            raise ValueError(
+                f"The {self.kind()} circuit has no {self.dynamics.level} form. "
+                f"It runs under: {', '.join(self.levels)}."
+            )
+        return self
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, int]:
+        """Rows and columns of a stimulus."""
+
+    @property
+    @abstractmethod
+    def synapse_count(self) -> int:
+        """Known without building anything, so that a circuit too large is refused at once."""
+
+    @abstractmethod
+    def wire(self) -> Blueprint: ...
+
+    @abstractmethod
+    def initial_weights(self, rng: np.random.Generator) -> Weights:
+        """The weights that do not start at zero."""
+
+    @abstractmethod
+    def read_out(self, raw: Mapping[str, Array]) -> dict[str, Labelled]:
+        """Name the blueprint's readouts. Each array has one row per trial before its axes."""
+
+    @property
+    def image_size(self) -> int | tuple[int, int] | None:
+        """The size that image files are fitted to, or None to leave them as they are."""
+        return self.shape
+
+    def fitted(self, shape: tuple[int, int], categories: int) -> Self:
+        """The circuit for an experiment with such stimuli and this many categories."""
+        return self
+
+    def encode(self, images: Array) -> Array:
+        """One row of input per image."""
+        return images.reshape(len(images), -1).astype(float)
+
+    def calibration(self, weights: Weights) -> dict[str, float]:
+        """Values that follow from the weights, set before each test."""
+        return {}
+
+    @property
+    def blueprint(self) -> Blueprint:
+        return _wired(self)
+
+    def preset(self, settings: Mapping[str, Any]) -> Self:
+        """Like `changed`, but only for what was left at its default."""
+        free = {k: v for k, v in settings.items() if k.split(".")[0] not in self.model_fields_set}
+        return self.changed(free)
+
+    def under(self, reading: str = DEFAULT_READING, dynamics: Dynamics | None = None) -> Self:
+        """The circuit with the presets of a reading and of the dynamics."""
+        if reading not in self.readings:
+            raise CircuitError(unknown(f"reading of the {self.kind()} circuit", reading, self.readings))
+        dynamics = dynamics or self.dynamics
+        presets = {**self.readings[reading], **dynamics.presets.get(self.family(), {})}
+        return self.preset(presets).changed({"dynamics": dynamics})
+
+    @classmethod
+    def family(cls) -> str:
+        """The name under which dynamics know this circuit and its subclasses."""
+        return next(each for each in cls.mro() if Circuit in each.__bases__).__name__.lower()
+
+    def to_brian2(self, seed: int = 0, weights: Weights | None = None) -> "Brian2Objects":
+        """Plain Brian2 objects, connected and initialised, to add to a `Network` of one's own."""
+        from perceptlab.circuits.engine.assembly import Brian2Objects
+
+        objects = Brian2Objects(self.blueprint)
+        objects.connect()
+        for variable, value in self.blueprint.first_values():
+            objects.assign(variable, value)
+        weights = weights or self.initial_weights(np.random.default_rng(seed))
+        for projection in self.blueprint.projections:
+            for name, first in projection.learned.items():
+                given = weights.get(f"{name}_{projection.name}")
+                value = first if given is None else given.swapaxes(-1, -2).ravel()
+                objects.assign(f"{projection.name}.{name}", value)
+        objects.set_values(self.calibration(weights))
+        objects.enter(self.blueprint.testing[0])
+        return objects
+
+
+@lru_cache(maxsize=64)
+def _wired(circuit: Circuit) -> Blueprint:
+    for name, rule in circuit:
+        if isinstance(rule, Rule):
+            circuit.dynamics.admit(rule, name)
+    return circuit.wire()

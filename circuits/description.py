@@ -1,0 +1,76 @@
+"""Small, frozen, validated descriptions: the common ground of rules, dynamics and circuits."""
+
+import difflib
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+
+class CircuitError(ValueError):
+    """A circuit, rule or dynamics that cannot be built as described."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> str:
+    """The message for a name that does not exist, with the one that was probably meant."""
+    names = list(known)
+    meant = "".join(f" Did you mean {m!r}?" for m in difflib.get_close_matches(name, names, 1))
+    return f"Unknown {kind} {name!r}.{meant} Choose from: {', '.join(names) or 'none'}."
+
+
+class Description(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    error: ClassVar[type[ValueError]] = CircuitError
+
+    def __init__(self, **values: Any) -> None:
+        for name in values.keys() - type(self).model_fields.keys():
+            raise self.error(unknown(f"{self.kind()} parameter", name, type(self).model_fields))
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            reason = first["msg"].removeprefix("Value error, ")
+            if first["loc"]:
+                reason = f"{self.kind()} cannot take {first['loc'][0]}={first['input']}: {reason}."
+            raise self.error(reason) from None
+
+    @classmethod
+    def kind(cls) -> str:
+        """The name on the command line and in result files: `PairSTDP` is `pair-stdp`."""
+        return re.sub(r"(?<=[a-z])(?=[A-Z])", "-", cls.__name__).lower()
+
+    def changed(self, settings: Mapping[str, Any]) -> Self:
+        """A copy with other values. A dotted name reaches inside: `horizontal.rate`."""
+        values = {name: getattr(self, name) for name in self.model_fields_set}
+        inner: dict[str, dict[str, Any]] = {}
+        for name, value in settings.items():
+            part, dot, rest = name.partition(".")
+            if dot:
+                inner.setdefault(part, {})[rest] = value
+            else:
+                is_none = isinstance(value, str) and value.lower() in ("none", "auto")
+                values[name] = None if is_none else value
+        for part, changes in inner.items():
+            current = values.get(part, getattr(self, part, None))
+            if not isinstance(current, Description):
+                name = f"{part}.{next(iter(changes))}"
+                raise self.error(unknown("parameter", name, self.settings()))
+            values[part] = current.changed(changes)
+        return type(self)(**values)
+
+    def settings(self) -> dict[str, Any]:
+        """Every value under its dotted name, ready for JSON."""
+        flat: dict[str, Any] = {}
+        for name, value in self:
+            if isinstance(value, Description):
+                flat[name] = value.kind()
+                flat |= {f"{name}.{inner}": each for inner, each in value.settings().items()}
+            else:
+                flat[name] = value
+        return flat
+
+    def numbers(self) -> dict[str, float]:
+        """The values that equations can use."""
+        return {name: float(value) for name, value in self if isinstance(value, int | float)}

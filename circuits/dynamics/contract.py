@@ -1,0 +1,57 @@
+"""What a circuit asks of its dynamics."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
+
+from perceptlab.circuits.blueprint import Array, Blueprint, Step
+from perceptlab.circuits.description import CircuitError, Description
+from perceptlab.circuits.plasticity import Rule, SpikeRule
+
+Fault = Literal["silent", "runaway"]
+
+
+class Dynamics(Description):
+    """Supplies the neurons of a circuit, which then adds the synapses that learn.
+
+    Every population has an activity `a` in 0..1. `units` also has `alive` (1, or 0 if silenced)
+    and `response`, and its code uses the values `inhibition` and `noise`.
+    """
+
+    level: ClassVar[str]  # "discrete", "rate" or "spiking"
+    active_above: ClassVar[float] = 0.5  # the `response` above which a unit counts as active
+    # For each kind of circuit, the settings that this level needs in place of the papers'.
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+
+    @abstractmethod
+    def clusters(self, fields: int, pixels: int, units: int, outputs: int) -> Blueprint:
+        """`retina`, competing `units` with a `cluster` number each, and `outputs` if any."""
+
+    @abstractmethod
+    def assembly(self, size: int, one_at_a_time: bool) -> Blueprint:
+        """The attractor's `units`."""
+
+    @abstractmethod
+    def transmission(self, projection: str) -> tuple[Step, ...]:
+        """How `feedforward`, `horizontal`, `output` or `recurrent` acts on its target."""
+
+    def test_repeats(self, circuit: str) -> int:
+        """How often a test is repeated; the response is the median."""
+        return 1
+
+    def diagnose(self, circuit: str, response: Array, given: Array) -> Fault | None:
+        """What is wrong with the response of `units` to one stimulus, if anything."""
+        return None
+
+    def admit(self, rule: Rule, projection: str) -> None:
+        """Refuse a rule that does not fit."""
+        if isinstance(rule, SpikeRule) and self.level != "spiking":
+            raise CircuitError(
+                f"The rule {rule.kind()} acts on spikes, and {self.kind()} dynamics have none. "
+                "Use spiking dynamics, or a rule over activities."
+            )
+        if self.level != "discrete" and (rule.low is None or rule.low < 0):
+            raise CircuitError(
+                f"The {projection} rule lets weights turn negative, but under {self.kind()} "
+                f"dynamics only interneurons inhibit (Dale's law). Set {projection}.low to 0."
+            )

@@ -1,0 +1,197 @@
+"""One circuit with one set of weights, ready to be trained and tested."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from perceptlab.circuits.blueprint import LEARNING, NOISE, Array, Epoch
+from perceptlab.circuits.circuit import Circuit, Labelled, Weights
+from perceptlab.circuits.description import CircuitError
+from perceptlab.circuits.engine import Feed, simulator_for
+from perceptlab.circuits.manipulation import Manipulation
+from perceptlab.circuits.recording import Recording, recording_from, taps_for
+
+FRAMES = 6  # of a settling cue; the last is always the final state
+MOST_STEPS = 200  # a state that has not recurred by then counts as cycling
+RUNAWAY_SHARE = 0.1  # of a phase's trials
+
+
+class Network:
+    def __init__(self, circuit: Circuit, weights: Weights) -> None:
+        self.circuit, self._blueprint = circuit, circuit.blueprint
+        self._simulator = simulator_for(self._blueprint)
+        self._views: Weights = {}
+        self._first: dict[str, float] = {}
+        for projection in self._blueprint.projections:
+            shape = self._blueprint.block_shape(projection)[-len(projection.axes) :]
+            for name, first in projection.learned.items():
+                array = self._simulator.arrays[f"{projection.name}.{name}"]
+                self._views[f"{name}_{projection.name}"] = array.reshape(shape).swapaxes(-1, -2)
+                self._first[f"{name}_{projection.name}"] = first
+        self.load(weights)
+        self.begin(np.random.default_rng(0))
+
+    @property
+    def weights(self) -> Weights:
+        """Read-only views that go on changing as the network learns; see `snapshot`."""
+        return {name: np.broadcast_to(view, view.shape) for name, view in self._views.items()}
+
+    def snapshot(self) -> Weights:
+        copies = {name: view.copy(order="K") for name, view in self._views.items()}
+        return {name: np.broadcast_to(copy, copy.shape) for name, copy in copies.items()}
+
+    def load(self, weights: Weights) -> None:
+        for name, given in weights.items():
+            if name not in self._views or self._views[name].shape != given.shape:
+                raise CircuitError(f"This circuit has no {name} of shape {given.shape}.")
+        for name, view in self._views.items():
+            view[:] = weights.get(name, self._first[name])
+        self._simulator.weights_changed()
+        self._calibration: dict[str, float] | None = None
+
+    def begin(
+        self,
+        rng: np.random.Generator,
+        manipulation: Manipulation | None = None,
+        lesion_seed: int | Sequence[int] = 0,
+    ) -> None:
+        """Start a phase: all but the weights return to rest, so the weights are the whole past."""
+        simulator = self._simulator
+        simulator.restore()
+        simulator.seed(rng)
+        self._gates: tuple[str, ...] = ()
+        self._off: tuple[str, ...] = ()
+        self._diagnoses: Counter[str | None] = Counter()
+        if manipulation:
+            manipulation.check(self._blueprint)
+            simulator.set_values(manipulation.numbers())
+            self._gates = (NOISE,) if manipulation.noise else ()
+            self._off = (manipulation.cut,) if manipulation.cut else ()
+            if manipulation.silence:
+                alive = simulator.arrays["units.alive"]
+                order = np.random.default_rng(lesion_seed).permutation(len(alive))
+                alive[order[: round(manipulation.silence * len(alive))]] = 0
+        self._rest = simulator.checkpoint()
+
+    def fault(self) -> str | None:
+        """Why the trials since `begin` cannot be scored, if they cannot."""
+        trials = self._diagnoses.total()
+        if self._diagnoses["runaway"] > RUNAWAY_SHARE * trials:
+            return f"runaway activity in {self._diagnoses['runaway']} of {trials} trials"
+        if trials and self._diagnoses["silent"] == trials:
+            return f"silent in all {trials} trials"
+        return None
+
+    def train(
+        self, images: Array, order: Array, teachers: Array | None = None, record: Sequence[str] = ()
+    ) -> list[Recording]:
+        """Learn from `images[order]`. `teachers` has a row per image; without it outputs rest."""
+        blueprint, self._calibration = self._blueprint, None
+        tables = {blueprint.stimulus: self._encode(images)}
+        off = self._off
+        if blueprint.teacher and teachers is not None:
+            tables[blueprint.teacher] = teachers
+        elif blueprint.teacher:
+            self._simulator.arrays[blueprint.teacher][:] = 0
+            taught = [p for p in blueprint.projections if blueprint.teacher.startswith(f"{p.target}.")]
+            off += tuple(f"{p.name}.{s.name}" for p in taught for s in p.steps if s.gate == LEARNING)
+        if self._is_one_tick(blueprint.training) and not record:
+            feeds = [Feed(variable, table, order) for variable, table in tables.items()]
+            self._advance(blueprint.training[0], len(order), off, feeds)
+            return []
+        recordings = []
+        for shown in order:
+            given = {variable: table[shown] for variable, table in tables.items()}
+            recordings += self._trial(blueprint.training, given, off, record)[1]
+        return recordings
+
+    def test(
+        self, images: Array, record: Sequence[str] = ()
+    ) -> tuple[dict[str, Labelled], list[Recording]]:
+        """Respond to each image, from rest and without learning."""
+        blueprint, inputs = self._blueprint, self._encode(images)
+        if self._calibration is None:
+            self._calibration = self.circuit.calibration(self.weights)
+        if self._is_one_tick(blueprint.testing) and not record:
+            self._to_rest()
+            feeds = [Feed(blueprint.stimulus, inputs, np.arange(len(inputs)))]
+            raw = self._advance(blueprint.testing[0], len(inputs), self._off, feeds, blueprint.readouts)
+            return self.circuit.read_out(raw), []
+        rows, recordings = defaultdict(list), []
+        for given in inputs:
+            repeats = []
+            for repeat in range(self.circuit.dynamics.test_repeats(self.circuit.family())):
+                self._to_rest()
+                signals = () if repeat else record
+                read, made = self._trial(blueprint.testing, {blueprint.stimulus: given}, self._off, signals)
+                repeats.append(read)
+                recordings += made
+            for name, first in repeats[0].items():
+                many = len(repeats) > 1 and name in blueprint.readouts
+                rows[name].append(np.median([r[name] for r in repeats], axis=0) if many else first)
+        return self.circuit.read_out({k: np.array(v) for k, v in rows.items()}), recordings
+
+    def _encode(self, images: Array) -> Array:
+        if images.shape[1:] != self.circuit.shape:
+            raise CircuitError(
+                f"A stimulus of shape {images.shape[1:]} does not fit a circuit of shape "
+                f"{self.circuit.shape}."
+            )
+        return self.circuit.encode(images)
+
+    def _to_rest(self) -> None:
+        self._simulator.restore(self._rest)
+        self._simulator.set_values(self._calibration or {})
+
+    @staticmethod
+    def _is_one_tick(epochs: Sequence[Epoch]) -> bool:
+        return len(epochs) == 1 and epochs[0].ticks == 1 and not epochs[0].until_stable
+
+    def _advance(
+        self,
+        epoch: Epoch,
+        ticks: int,
+        off: tuple[str, ...],
+        feeds: Sequence[Feed] = (),
+        taps: Sequence[str] = (),
+    ) -> dict[str, Array]:
+        self._simulator.set_values(epoch.values)
+        return self._simulator.advance(ticks, epoch.gates + self._gates, off, feeds, taps)
+
+    def _trial(
+        self,
+        epochs: Sequence[Epoch],
+        given: Mapping[str, Array],
+        off: tuple[str, ...],
+        record: Sequence[str],
+    ) -> tuple[dict[str, Array], list[Recording]]:
+        blueprint, arrays = self._blueprint, self._simulator.arrays
+        for variable, value in given.items():
+            arrays[variable][:] = value
+        taps = taps_for(blueprint, record) if record else []
+        tapped, film, steps, cycled = [], [], 0, False
+        for epoch in epochs:
+            if epoch.until_stable and blueprint.state:
+                seen = [arrays[blueprint.state].tobytes()]
+                while len(seen) <= MOST_STEPS and seen[-1] not in seen[:-1]:
+                    tapped.append(self._advance(epoch, epoch.ticks, off, taps=taps))
+                    film.append(arrays[blueprint.state].copy())
+                    seen.append(film[-1].tobytes())
+                cycled = seen[-1] != seen[-2]
+                steps = len(seen) - 2
+            else:
+                tapped.append(self._advance(epoch, epoch.ticks, off, taps=taps))
+                if blueprint.state and epoch.filmed:
+                    film.append(arrays[blueprint.state].copy())
+        read = {variable: arrays[variable].copy() for variable in blueprint.readouts}
+        if film:
+            frames = [*film[: FRAMES - 1], *[film[-1]] * FRAMES][:FRAMES]
+            read |= {"film": np.array(frames), "steps": np.array(steps), "cycled": np.array(cycled)}
+        if (stimulus := given[blueprint.stimulus]).any():
+            diagnose = self.circuit.dynamics.diagnose
+            self._diagnoses[diagnose(self.circuit.family(), read[blueprint.readouts[0]], stimulus)] += 1
+        if not record:
+            return read, []
+        whole = {variable: np.concatenate([part[variable] for part in tapped]) for variable in taps}
+        return read, [recording_from(blueprint, whole, self.weights if "weights" in record else {})]

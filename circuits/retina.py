@@ -1,0 +1,53 @@
+"""The geometry of receptive fields. Fields, and pixels within one, are numbered row by row."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from perceptlab.circuits.blueprint import Array
+from perceptlab.circuits.description import CircuitError
+
+
+class Retina(NamedTuple):
+    size: int
+    field: int
+    stride: int
+
+    def check(self) -> None:
+        if self.field > self.size or (self.size - self.field) % self.stride:
+            raise CircuitError(
+                f"Fields of {self.field} pixels, {self.stride} apart, do not tile a retina of "
+                f"size {self.size}. Set a field that divides the size."
+            )
+
+    @property
+    def side(self) -> int:
+        """Fields along one edge."""
+        return (self.size - self.field) // self.stride + 1
+
+    @property
+    def fields(self) -> int:
+        return self.side**2
+
+    def fragments(self, images: Array) -> Array:
+        """(..., row, col) to (..., field, pixel)."""
+        windows = sliding_window_view(images, (self.field, self.field), (-2, -1))  # type: ignore[call-overload]
+        tiles: Array = windows[..., :: self.stride, :: self.stride, :, :]
+        return tiles.reshape(*images.shape[:-2], self.fields, self.field**2)
+
+    def picture(self, fragments: Array) -> Array:
+        """(field, pixel) back to (row, col); where fields overlap, their mean."""
+        places = self.fragments(np.arange(self.size**2).reshape(self.size, self.size)).ravel()
+        total = np.bincount(places, fragments.ravel()) / np.bincount(places)
+        return total.reshape(self.size, self.size)
+
+    def percept(self, feedforward: Array, active: Array) -> Array:
+        """The active units' weights laid out on the retina."""
+        share = active / np.maximum(active.sum(axis=1, keepdims=True), 1)
+        return self.picture(np.einsum("fu,fup->fp", share, feedforward))
+
+    def detectors(self, feedforward: Array, output: Array) -> Array:
+        """For each output, the picture that its positive weights look for."""
+        positive = np.maximum(output, 0).reshape(len(output), *feedforward.shape[:2])
+        return np.array([self.picture(p) for p in np.einsum("kfu,fup->kfp", positive, feedforward)])
