@@ -39,11 +39,7 @@ def read_folder(
 
 def find_image(folder: FilePath, stem: str) -> Path:
     """The one image in a folder with this name, whatever its extension and case."""
-    by_stem = _images_by_stem(Path(folder))
-    stem = unicodedata.normalize("NFC", stem)
-    found = by_stem.get(stem) or [
-        path for name, paths in by_stem.items() if _fold(name) == _fold(stem) for path in paths
-    ]
+    found = _images_named(Path(folder), stem)
     if not found:
         raise StimulusError(f"{folder}: has no image named {stem!r}. Add one, such as {stem}.png.")
     return _only(found)
@@ -58,8 +54,9 @@ def locate_image(folder: Path, written: str) -> Path:
             found = _entry(found, part)
         if found.is_file():
             return found.parent.resolve() / found.name
-        if found.suffix.lower() not in _image_suffixes() and found.parent.is_dir():
-            return find_image(found.parent.resolve(), found.name)  # Explorer hides extensions.
+        # File managers hide extensions, so people leave them out.
+        if found.parent.is_dir() and (named := _images_named(found.parent.resolve(), found.name)):
+            return _only(named)
     except OSError as error:
         raise StimulusError(
             f"'{written}' cannot be opened ({error.strerror}). Check it."
@@ -79,6 +76,13 @@ def _entry(folder: Path, name: str) -> Path:
 def _fold(name: str) -> str:
     """A file name without the differences that Windows and macOS ignore."""
     return unicodedata.normalize("NFC", name).casefold()
+
+
+def _images_named(folder: Path, stem: str) -> list[Path]:
+    by_stem = _images_by_stem(folder)
+    return by_stem.get(unicodedata.normalize("NFC", stem)) or [
+        path for name, paths in by_stem.items() if _fold(name) == _fold(stem) for path in paths
+    ]
 
 
 def _images_by_stem(folder: Path) -> dict[str, list[Path]]:

@@ -38,9 +38,10 @@ def find_ink(image: Image.Image, ink: str | None) -> Pixels:
     lighter = _strongest_channel(ImageChops.subtract(image, sheet))
     contrast = ImageChops.lighter(darker, lighter)
     visible = np.asarray(contrast) > floor
-    # Ink in the shade has less contrast, so weaken the well-lit ink to match.
-    evened = ImageChops.multiply(contrast, paper.evening.resize(image.size))
-    levels = np.asarray(evened)
+    if np.asarray(darker).max() >= np.asarray(lighter).max():
+        # Dark ink in the shade has less contrast, so weaken the well-lit ink to match.
+        contrast = ImageChops.multiply(contrast, paper.evening.resize(image.size))
+    levels = np.asarray(contrast)
     marks = visible & (levels > INK_CONTRAST * _ink_level(levels[visible], min(image.size)))
     if not marks.any():
         return marks

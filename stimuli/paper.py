@@ -41,7 +41,7 @@ def estimate_paper(image: Image.Image) -> Paper:
             noise = _spread((sample - sheet)[border])
 
     sheet = sheet.clip(0, 255)
-    light = sheet.mean(axis=2) + 32  # The offset keeps a black board from dividing by zero.
+    light = sheet.mean(axis=2) + 32  # The offset keeps black paper from dividing by zero.
     colour = sheet.round().astype(np.uint8)
     return Paper(
         colour=Image.fromarray(colour if image.mode == "RGB" else colour[..., 0]),
@@ -66,14 +66,13 @@ def _spread(residuals: Values) -> float:
 
 def _smooth_fit(sample: Values, where: Pixels, degree: int) -> Values:
     """A polynomial surface of least absolute deviation, which strokes hardly pull."""
-    rows, cols, channels = sample.shape
+    rows, cols, _ = sample.shape
     y, x = np.meshgrid(np.linspace(-1, 1, rows), np.linspace(-1, 1, cols), indexing="ij")
     terms = np.dstack([y**i * x**j for i in range(degree + 1) for j in range(degree + 1 - i)])
     design, values = terms[where], sample[where]
     weights = np.ones((len(values), 1))
-    coefficients = np.zeros((terms.shape[2], channels))
     for _ in range(12):
         weighted = (design * weights).T
         coefficients = np.linalg.lstsq(weighted @ design, weighted @ values)[0]
         weights = 1 / np.abs(values - design @ coefficients).max(axis=1, keepdims=True).clip(0.5)
-    return terms @ coefficients
+    return np.asarray(terms @ coefficients, np.float64)

@@ -27,7 +27,7 @@ def _enlarge(drawn: Pixels, rows: int, cols: int) -> Pixels:
     height, width = drawn.shape
     down = (2 * np.arange(rows) + 1) * height // (2 * rows)
     right = (2 * np.arange(cols) + 1) * width // (2 * cols)
-    return drawn[np.ix_(down, right)]
+    return np.asarray(drawn[np.ix_(down, right)])
 
 
 def _shrink(drawn: Pixels, rows: int, cols: int) -> Pixels:
@@ -50,7 +50,10 @@ def _shrink(drawn: Pixels, rows: int, cols: int) -> Pixels:
         else:
             marks.append(points // detail)
 
-    pixels = solid | _crossings(fine, solid, detail) | _crossings(fine.T, solid.T, detail).T
+    upright, along_rows = _crossings(fine, solid, detail)
+    level, along_cols = _crossings(fine.T, solid.T, detail)
+    corners = along_rows & along_cols.T
+    pixels = solid | upright | level.T | corners
     for cells in marks:
         if not pixels[tuple(cells.T)].any():  # a dot or dash between the pixels' middles
             touched, counts = np.unique(cells, axis=0, return_counts=True)
@@ -63,13 +66,23 @@ def _any_ink(drawn: Pixels, rows: int) -> Pixels:
     return np.logical_or.reduceat(drawn, np.arange(rows) * len(drawn) // rows, axis=0)
 
 
-def _crossings(fine: Pixels, solid: Pixels, detail: int) -> Pixels:
-    """One pixel for each stroke that crosses the middle of a row and inks no pixel there."""
-    middles = np.pad(fine[detail // 2 :: detail], ((0, 0), (1, 1))).astype(np.int8)
-    rows, starts = np.nonzero(np.diff(middles) == 1)
-    _, stops = np.nonzero(np.diff(middles) == -1)
+def _crossings(fine: Pixels, solid: Pixels, detail: int) -> tuple[Pixels, Pixels]:
+    """Scan along the rows of `fine` for strokes that ink no solid pixel.
+
+    Gives one pixel for each stroke that crosses most of a retina row, and the pixels whose
+    middle lies on a stroke that runs along the row.
+    """
+    steps = np.diff(np.pad(fine, ((0, 0), (1, 1))).astype(np.int8))
+    lines, starts = np.nonzero(steps == 1)
+    _, stops = np.nonzero(steps == -1)
+    rows = lines // detail
     solid_before = np.pad(solid.cumsum(axis=1), ((0, 0), (1, 0)))
     dropped = solid_before[rows, (stops - 1) // detail + 1] == solid_before[rows, starts // detail]
-    pixels = np.zeros_like(solid)
-    pixels[rows[dropped], ((starts + stops) // (2 * detail))[dropped]] = True
-    return pixels
+    long = stops - starts > 1.5 * detail
+
+    votes = np.zeros(solid.shape, int)
+    np.add.at(votes, (rows, (starts + stops) // (2 * detail)), dropped & ~long)
+    along = np.zeros_like(fine)
+    for line, start, stop in zip(lines[long], starts[long], stops[long], strict=True):
+        along[line, start:stop] = True
+    return votes > detail // 2, along[detail // 2 :: detail, detail // 2 :: detail]

@@ -68,7 +68,7 @@ class _Arc:
         down, right = (ring - self.centre).T
         along = np.round(np.degrees(np.arctan2(-down, right)) - self.start, _DIGITS) % 360
         if not self.jaws:
-            return ring[along <= self.sweep]
+            return ring.compress(along <= self.sweep, axis=0)
         # Each jaw runs from the centre to a pixel of the ring, so the outline is closed.
         # Its ends are taken just inside the mouth, which leaves the rest of the ring whole.
         strokes = [ring[along <= self.sweep]]
@@ -172,7 +172,7 @@ def _ring(centre: Point, radius: float) -> Points:
     steps = np.argwhere(np.ones((3, 3))) - 1
     near = np.unique((path[:, None] + steps).reshape(-1, 2), axis=0)
     outside = np.round(np.hypot(*(near - centre).T) - radius, _DIGITS)
-    return near[(outside >= -0.5) & (outside < 0.5)]
+    return near.compress((outside >= -0.5) & (outside < 0.5), axis=0)
 
 
 def _nearest_pixel(points: NDArray[np.floating]) -> Points:

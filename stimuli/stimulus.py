@@ -78,7 +78,7 @@ class Stimulus:
         """Shift by whole pixels. Ink that passes the edge is lost; losing all is an error."""
         if not (float(down).is_integer() and float(right).is_integer()):
             raise StimulusError(f"Move {self.name!r} by whole pixels, not by ({down}, {right}).")
-        moved = ink_at(np.argwhere(self.pixels) + (int(down), int(right)), self.shape)
+        moved = ink_at(np.argwhere(self.pixels) + np.array([down, right], int), self.shape)
         if self.pixels.any() and not moved.any():
             raise StimulusError(
                 f"Moving {self.name!r} by ({down}, {right}) takes it off the retina. Move it less."

@@ -17,6 +17,7 @@ _NO += "epätosi fałsz nepravda hamis yanlış нет ложь 否 假 いい�
 # Compared in upper case, as spreadsheets write them; Turkish has no one lower case for I.
 _BOOLEANS = dict.fromkeys(_YES.upper().split(), True) | dict.fromkeys(_NO.upper().split(), False)
 
+_INVISIBLE = "\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"
 _SYNONYMS = {"reps": "repeats", "repetitions": "repeats"}
 _WORDS_OF_THEIR_OWN = {"phrase", "pause", "learner"}
 _FORMULA_ERROR = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL|SPILL)!|NAME\?)")
@@ -24,7 +25,7 @@ _FORMULA_ERROR = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL|SPILL)!|NAME\?)")
 
 def tidy(cell: str) -> str:
     """A cell's text without what a spreadsheet would not show."""
-    cell = re.sub(r"^[\s\u200b-\u200f\ufeff]+|[\s\u200b-\u200f\ufeff]+$", "", cell)
+    cell = cell.replace("\u00a0", " ").strip().strip(_INVISIBLE).strip()
     guarded = re.fullmatch(r'="([^"]*)"', cell)  # how exports keep Excel from making 007 a number
     return unicodedata.normalize("NFC", guarded[1] if guarded else cell)
 
@@ -63,11 +64,22 @@ def resembled_column(cell: str) -> str | None:
 
 
 def check_known_cell(column: str, cell: str) -> None:
-    if _FORMULA_ERROR.fullmatch(cell):
-        raise StimulusError(f"{column} is the spreadsheet error {cell}. Mend its formula.")
-    if "\n" in cell or "\r" in cell:
+    """Refuse what would silently become a label. `cell` is not yet tidied."""
+    if _FORMULA_ERROR.fullmatch(tidy(cell)):
+        raise StimulusError(f"{column} is the spreadsheet error {tidy(cell)}. Mend its formula.")
+    if re.search(r"[\r\n]", cell.rstrip()):
         raise StimulusError(
             f"{column} runs over several lines. Remove the line break, or a stray quotation mark."
+        )
+
+
+def check_spelling(column: str, label: str, seen: dict[str, str]) -> None:
+    """Refuse "Left" beside "left", which would be one more label. Codes like aB may differ."""
+    key = " ".join(column_key(label).rstrip(".").split())
+    if len(key) > 2 and seen.setdefault(key, label) != label:
+        raise StimulusError(
+            f"{column} is {label!r}, but {seen[key]!r} in an earlier row. Spell both alike, or "
+            "give them clearly different names."
         )
 
 
@@ -87,9 +99,11 @@ def parse_repeats(cell: str) -> int:
         raise StimulusError(
             f"repeats is {cell!r}, which may be thousands or a decimal. Write it as plain digits."
         )
-    if not re.fullmatch(r"\+?\d{1,15}", digits) or not 1 <= int(digits) <= MAX_TRIALS:
+    is_number = re.fullmatch(r"\+?\d+([.,]\d+)?([eE]\+?\d+)?", digits)
+    count = float(digits.replace(",", ".")) if is_number else 0.0
+    if not (count.is_integer() and 1 <= count <= MAX_TRIALS):
         raise StimulusError(f"repeats is {cell!r}. Write a whole number from 1 to {MAX_TRIALS:,}.")
-    return int(digits)
+    return int(count)
 
 
 def _without_zero_decimals(cell: str) -> str:

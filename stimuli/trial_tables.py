@@ -17,6 +17,7 @@ from perceptlab.stimuli.table_cells import (
     COLUMNS,
     MAX_TRIALS,
     check_known_cell,
+    check_spelling,
     column_key,
     column_names,
     header_score,
@@ -112,6 +113,10 @@ def _records(path: Path, rows: Rows) -> dict[int, dict[str, str]]:
                 f"{path}, row {row}: has more cells than the header in row {header_row}. Name "
                 "every column, and put quotation marks round a cell that holds the separator."
             )
+        with _at_row(path, row):
+            for name, cell in zip(names, raw, strict=False):
+                if name in COLUMNS:
+                    check_known_cell(name, cell)
         # Tables pasted one below the other repeat their header.
         repeats_header = all(column_key(c) == key for c, key in zip(cells, keys, strict=False))
         if any(cells) and not repeats_header:
@@ -133,11 +138,12 @@ def _trials(path: Path, records: dict[int, dict[str, str]], stimulus: Stimulus) 
     """The rows with their cells parsed, and a stand-in for the stimulus."""
     trials = []
     first_row_saying: dict[bool | None, int] = {}
+    spellings: dict[str, dict[str, str]] = {"category": {}, "phase": {}}
     total = 0
     for row, cells in records.items():
         with _at_row(path, row):
-            for column in COLUMNS:
-                check_known_cell(column, cells.get(column, ""))
+            for column, seen in spellings.items():
+                check_spelling(column, cells.get(column, ""), seen)
             if not cells["stimulus"]:
                 raise StimulusError(
                     f"stimulus is empty. Give an image's path or {BLANK_CELL}, or delete the row."
