@@ -1,0 +1,1 @@
+"""Running many participants: workers, progress, sweeps and the replication."""

@@ -1,0 +1,1 @@
+"""What an experiment is made of: phases, conditions, claims, and a participant who lives them."""

@@ -1,0 +1,50 @@
+"""The options of a run."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from perceptlab.circuits import Dynamics
+from perceptlab.circuits.catalogue import find
+from perceptlab.circuits.circuit import DEFAULT_READING
+from perceptlab.circuits.description import Description
+from perceptlab.protocols.design.errors import ProtocolError
+
+MOST_PARTICIPANTS = 1_000_000
+
+
+class Options(Description):
+    error = ProtocolError
+
+    participants: int = Field(30, ge=1, le=MOST_PARTICIPANTS)
+    seed: int = Field(0, ge=0, lt=2**63)
+    jobs: int | None = Field(None, ge=1)
+    keep: int = Field(5, ge=1)
+    conditions: tuple[str, ...] = ()
+    reading: str = DEFAULT_READING
+    dynamics: Dynamics | None = None
+    settings: dict[str, Any] = Field(default_factory=dict)
+    stimuli: Path | None = None
+    ink: Literal["dark", "light"] | None = None
+    force: bool = False
+    quiet: bool = False
+
+    @classmethod
+    def kind(cls) -> str:
+        return "a run"
+
+    @field_validator("keep", mode="before")
+    @classmethod
+    def _all(cls, value: Any) -> Any:
+        return MOST_PARTICIPANTS if value == "all" else value
+
+    @field_validator("conditions", mode="before")
+    @classmethod
+    def _one(cls, value: Any) -> Any:
+        return (value,) if isinstance(value, str) else value
+
+    @field_validator("dynamics", mode="before")
+    @classmethod
+    def _by_name(cls, value: Any) -> Any:
+        return find(Dynamics, value) if isinstance(value, str) else value  # type: ignore[type-abstract]

@@ -1,0 +1,232 @@
+"""One simulated participant: goes through phases, and remembers what happened in each."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+
+from perceptlab.circuits import Array, Circuit, Labelled, Manipulation, Network, Weights
+from perceptlab.circuits.description import unknown
+from perceptlab.circuits.recording import Recording
+from perceptlab.protocols.design.errors import ProtocolError, blamed_on
+from perceptlab.protocols.design.phases import Phase
+from perceptlab.stimuli import Stimulus
+
+INITIAL = "initial"
+
+
+def seed_words(*parts: int | str) -> list[int]:
+    """Entropy that depends on these parts alone."""
+    return np.frombuffer(hashlib.sha256(repr(parts).encode()).digest(), "<u4").tolist()  # type: ignore[no-any-return]
+
+
+def pixels_of(stimuli: Sequence[Stimulus]) -> Array:
+    return np.array([stimulus.pixels for stimulus in stimuli])
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A test trial. `trial["active"]` and the like give the circuit's responses."""
+
+    phase: str
+    stimulus: Stimulus
+    category: str | None
+    responses: Mapping[str, Array]
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self.responses:
+            raise ProtocolError(unknown("response", name, self.responses))
+        return self.responses[name]
+
+
+@dataclass
+class Episode:
+    """What happened in one phase."""
+
+    weights: Weights
+    phase: Phase | None = None
+    stimuli: tuple[Stimulus, ...] = ()
+    order: Array = field(default_factory=lambda: np.arange(0))
+    responses: dict[str, Labelled] = field(default_factory=dict)
+    tracks: dict[str, Labelled] = field(default_factory=dict)
+    recordings: dict[int, Recording] = field(default_factory=dict)
+    fault: str | None = None
+
+
+class Participant:
+    """Random numbers depend on the seed, the index and a phase's name, and on nothing else."""
+
+    def __init__(
+        self,
+        circuit: Circuit,
+        seed: int = 0,
+        index: int = 0,
+        *,
+        categories: Sequence[str] = (),
+        stream: str = "",
+        history: Mapping[str, Episode] | None = None,
+        records: bool = True,
+    ) -> None:
+        self.circuit, self.seed, self.index = circuit, seed, index
+        self.categories = tuple(categories)  # the label of each output
+        self.materials: Any = None
+        self.partner: Participant | None = None
+        self._stream, self._records = stream, records
+        self._network: Network | None = None
+        self._probe: Network | None = None
+        self._probe_holds: Weights | None = None
+        self._running: Phase | None = None
+        if history:
+            self.history = dict(history)
+        else:
+            self._network = Network(circuit, circuit.initial_weights(self.rng("weights")))
+            self.history = {INITIAL: Episode(self._network.snapshot())}
+
+    def rng(self, *purpose: int | str) -> np.random.Generator:
+        """A generator of this participant's own, the same whenever the purpose is."""
+        return np.random.default_rng(seed_words(self.seed, self.index, self._stream, *purpose))
+
+    @property
+    def fault(self) -> str | None:
+        """Runaway or silent activity, which keeps a participant from being scored."""
+        return next((f"{n}: {e.fault}" for n, e in self.history.items() if e.fault), None)
+
+    def weights(self, projection: str, after: str | None = None) -> Array:
+        """A projection's weights at the end of a phase, at "initial", or (by default) now."""
+        weights = self._weights(after)
+        if f"w_{projection}" not in weights:
+            names = [name[2:] for name in weights if name.startswith("w_")]
+            raise ProtocolError(unknown("projection", projection, names))
+        return weights[f"w_{projection}"]
+
+    def trials(self, phase: str) -> list[Trial]:
+        episode = self._episode(phase)
+        if not episode.phase:
+            return []
+        labels = episode.phase.categories or [None] * len(episode.stimuli)
+        return [
+            Trial(phase, episode.stimuli[shown], labels[shown], _row(episode.responses, row))
+            for row, shown in enumerate(episode.phase.tested(len(episode.stimuli)))
+        ]
+
+    def trial(self, phase: str, stimulus: str | Stimulus) -> Trial:
+        """The first test of a stimulus, or of a name, in a phase."""
+        trials = self.trials(phase)
+        for trial in trials:
+            if stimulus in (trial.stimulus, trial.stimulus.name):
+                return trial
+        names = dict.fromkeys(trial.stimulus.name for trial in trials)
+        name = stimulus if isinstance(stimulus, str) else stimulus.name
+        raise ProtocolError(unknown(f"test stimulus of the phase {phase!r}:", name, names))
+
+    def probe(self, stimuli: Sequence[Stimulus], after: str | None = None) -> list[Trial]:
+        """Test on the side, leaving no trace, with a phase's final weights and manipulation."""
+        weights = self._weights(after)
+        if self._probe is None:
+            self._probe = Network(self.circuit, weights)
+        elif self._probe_holds is not weights:
+            self._probe.load(weights)
+        self._probe_holds = weights
+        phase = self._episode(after).phase if after else self._running
+        self._begin(self._probe, self.rng("probe"), phase.manipulation if phase else None)
+        responses, _ = self._probe.test(pixels_of(stimuli))
+        name = after or list(self.history)[-1]
+        return [Trial(name, each, None, _row(responses, row)) for row, each in enumerate(stimuli)]
+
+    def run(self, *phases: Phase) -> Self:
+        for phase in phases:
+            if phase.name in self.history:
+                raise ProtocolError(f"Two phases are named {phase.name!r}. Rename one.")
+            self._running = phase
+            try:
+                self.history[phase.name] = self._live(phase)
+            except BaseException:
+                self._network = None  # half trained
+                raise
+            finally:
+                self._running = None
+        return self
+
+    def release(self) -> None:
+        """Free the networks. They are rebuilt from the weights if needed again."""
+        self._network = self._probe = self._probe_holds = None
+
+    def teachers(self, phase: Phase) -> Array | None:
+        """One row per stimulus: one-hot, or all zero where it has no category."""
+        if phase.categories is None:
+            return None
+        for label in set(phase.categories) - {*self.categories, None}:
+            raise ProtocolError(unknown("category", str(label), self.categories))
+        return np.array([[label == each for each in self.categories] for label in phase.categories])
+
+    def _episode(self, phase: str) -> Episode:
+        if phase not in self.history:
+            raise ProtocolError(unknown("phase", phase, self.history))
+        return self.history[phase]
+
+    def _weights(self, after: str | None) -> Weights:
+        if after is None and self._running and self._network:
+            return self._network.weights
+        return self._episode(after or list(self.history)[-1]).weights
+
+    def _begin(self, network: Network, rng: np.random.Generator, done: Manipulation | None) -> None:
+        network.begin(rng, done, seed_words(self.seed, self.index, self._stream, "lesion"))
+
+    def _live(self, phase: Phase) -> Episode:
+        before = list(self.history.values())[-1].weights
+        network = self._network = self._network or Network(self.circuit, before)
+        rng = self.rng("phase", phase.name)
+        stimuli = phase.draw(rng)
+        images, teachers = pixels_of(stimuli), self.teachers(phase)
+        order, learning = phase.order(len(stimuli), rng), phase.learning(len(stimuli))
+        tested = len(phase.tested(len(stimuli))) > 0
+        taught = np.zeros(len(order), bool) if teachers is None else teachers.any(axis=1)[order]
+        record = phase.record if self._records and len(order) else None
+        recorded = {trial % len(order) for trial in record.trials} if record else set()
+        points = [set(track.points(len(order)).tolist()) for track in phase.track]
+        self._begin(network, rng, phase.manipulation)
+
+        # Trials run in the longest stretches that nothing needs to interrupt.
+        cuts = {0, len(order), *recorded, *(trial + 1 for trial in recorded)}.union(*points)
+        cuts.update((np.flatnonzero(np.diff(taught)) + 1).tolist())
+        if tested:
+            cuts.update(cut for trial in np.flatnonzero(learning).tolist() for cut in (trial, trial + 1))
+        episode = Episode(before, phase, stimuli, order)
+        answers, tracked = [], defaultdict(list)
+        for start, stop in pairwise([0, *sorted(cuts)]):
+            shown, made = order[start:stop], []
+            signals = record.signals if record and start in recorded else ()
+            if len(shown) and tested:
+                responses, made = network.test(images[shown], signals)
+                answers.append(responses)
+            if len(shown) and learning[start]:
+                used, rows = np.unique(shown, return_inverse=True)
+                teacher = teachers[used] if teachers is not None and taught[start] else None
+                made = network.train(images[used], rows, teacher, signals)
+            episode.recordings |= {start: recording for recording in made}
+            for track, due in zip(phase.track, points, strict=True):
+                if stop in due:
+                    with blamed_on(f"The track {track.name!r}"):
+                        tracked[track].append(np.array(track.measure(self), float))
+
+        for name, first in answers[0].items() if answers else ():
+            values = np.concatenate([answer[name].values for answer in answers])
+            episode.responses[name] = Labelled(first.axes, values)
+        for track, measured in tracked.items():
+            axes = (f"{track.name}_trial", *track.axes)
+            episode.tracks[track.name] = Labelled(axes, np.array(measured))
+        episode.fault = network.fault()
+        if learning.any():
+            episode.weights = network.snapshot()
+            with np.errstate(all="ignore"):
+                if not all(np.isfinite(each.sum()) for each in episode.weights.values()):
+                    episode.fault = "runaway weights"
+        return episode
+
+
+def _row(responses: Mapping[str, Labelled], row: int) -> dict[str, Array]:
+    return {name: response.values[row] for name, response in responses.items()}

@@ -1,0 +1,192 @@
+"""The stretches of an experiment: training, testing, or a fixed list of trials."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from perceptlab.circuits import Array, Manipulation
+from perceptlab.circuits.description import Description
+from perceptlab.protocols.design.errors import ProtocolError, blamed_on
+from perceptlab.stimuli import Stimulus
+
+if TYPE_CHECKING:
+    from perceptlab.protocols.design.participant import Participant
+
+Stimuli = Sequence[Stimulus] | Callable[[np.random.Generator], Sequence[Stimulus]]
+TRACK_POINTS = 12
+
+
+class Record(Description):
+    """Which trials of a phase to record (negative numbers count from its end), and what."""
+
+    error = ProtocolError
+
+    trials: tuple[int, ...] = (0,)
+    signals: tuple[str, ...] = Field(("spikes", "rates", "voltages", "weights"), min_length=1)
+
+    @field_validator("trials", "signals", mode="before")
+    @classmethod
+    def _split(cls, value: Any) -> Any:
+        return value.split(",") if isinstance(value, str) else value
+
+
+@dataclass(frozen=True)
+class Track:
+    """A measure taken during training, after `every` trials or at ever wider intervals."""
+
+    name: str
+    measure: "Callable[[Participant], Any]"
+    axes: tuple[str, ...] = ()
+    every: int | None = None
+
+    def points(self, trials: int) -> Array:
+        if self.every:
+            return np.unique([*range(0, trials, self.every), trials])
+        return np.unique([0, *np.geomspace(1, max(trials, 1), TRACK_POINTS).round()]).astype(int)
+
+
+@dataclass(frozen=True)
+class Phase:
+    """`stimuli` may be a function that draws each participant's own from a random generator."""
+
+    SETTINGS: ClassVar[tuple[str, ...]] = (*Manipulation.model_fields, "record", "signals")
+
+    name: str
+    stimuli: Stimuli
+    _: KW_ONLY
+    categories: Sequence[str | None] | None = None  # one per stimulus
+    manipulation: Manipulation | None = None
+    record: Record | None = None
+    track: Sequence[Track] = ()
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name:
+            raise ProtocolError('A phase starts with its name, as in Test("after", stimuli).')
+        stimuli = [self.stimuli] if isinstance(self.stimuli, Stimulus) else self.stimuli
+        if self.categories is not None:
+            labels = tuple(None if each is None else str(each) for each in self.categories)
+            object.__setattr__(self, "categories", labels)
+        object.__setattr__(self, "track", tuple(self.track))
+        if not callable(stimuli):
+            object.__setattr__(self, "stimuli", self._checked(stimuli))
+
+    def _checked(self, stimuli: Sequence[Stimulus]) -> tuple[Stimulus, ...]:
+        stimuli = tuple(stimuli)
+        if not stimuli or not all(isinstance(each, Stimulus) for each in stimuli):
+            raise ProtocolError(
+                f"The phase {self.name!r} needs one or more stimuli. Draw a shape with "
+                ".draw(name, size), and load a file with read_image."
+            )
+        if self.categories is not None and len(self.categories) != len(stimuli):
+            raise ProtocolError(
+                f"The phase {self.name!r} has {len(stimuli)} stimuli and {len(self.categories)} "
+                "categories. Give one category per stimulus."
+            )
+        return stimuli
+
+    def draw(self, rng: np.random.Generator) -> tuple[Stimulus, ...]:
+        with blamed_on(f"Drawing the stimuli of {self.name!r}"):
+            return self._checked(self.stimuli(rng)) if callable(self.stimuli) else tuple(self.stimuli)
+
+    def trial_count(self, stimuli: int) -> int:
+        return stimuli
+
+    def order(self, stimuli: int, rng: np.random.Generator) -> Array:
+        """The stimulus of each trial."""
+        return np.arange(stimuli)
+
+    def learning(self, stimuli: int) -> Array:
+        """For each trial, whether it changes the weights."""
+        return np.zeros(self.trial_count(stimuli), bool)
+
+    def tested(self, stimuli: int) -> Array:
+        """The stimulus of each trial if responses are kept, or else nothing."""
+        return np.arange(stimuli)
+
+    def columns(self) -> Mapping[str, Sequence[str]]:
+        """Text for each stimulus that passes through to `trials.csv`."""
+        return {}
+
+    def changed(self, setting: str, value: Any) -> Self:
+        if setting in ("record", "signals"):
+            name = "trials" if setting == "record" else setting
+            return replace(self, record=(self.record or Record()).changed({name: value}))
+        changed = (self.manipulation or Manipulation()).changed({setting: value})
+        return replace(self, manipulation=changed)
+
+
+@dataclass(frozen=True)
+class Test(Phase):
+    """Shows each stimulus once, without learning, and keeps the responses."""
+
+    __test__ = False  # not for pytest to collect
+
+
+@dataclass(frozen=True, kw_only=True)
+class Train(Phase):
+    """Learns from `cycles` shuffled passes through the stimuli, or from independent `draws`."""
+
+    SETTINGS = (*Phase.SETTINGS, "cycles", "draws")
+
+    cycles: int | None = None
+    draws: int | None = None
+    shuffled: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        given = [count for count in (self.cycles, self.draws) if count is not None]
+        if len(given) != 1 or not isinstance(given[0], Integral) or given[0] < 0:
+            raise ProtocolError(
+                f"The phase {self.name!r} needs either cycles or draws, as a whole number from "
+                f"0 up; it has {given or 'neither'}."
+            )
+
+    def trial_count(self, stimuli: int) -> int:
+        return self.draws or (self.cycles or 0) * stimuli
+
+    def order(self, stimuli: int, rng: np.random.Generator) -> Array:
+        if self.draws:
+            return rng.integers(stimuli, size=self.draws)
+        passes = np.tile(np.arange(stimuli), (self.cycles or 0, 1))
+        return (rng.permuted(passes, axis=1) if self.shuffled else passes).ravel()
+
+    def learning(self, stimuli: int) -> Array:
+        return np.ones(self.trial_count(stimuli), bool)
+
+    def tested(self, stimuli: int) -> Array:
+        return np.arange(0)
+
+    def changed(self, setting: str, value: Any) -> Self:
+        if setting not in ("cycles", "draws"):
+            return super().changed(setting, value)
+        count = int(value) if str(value).isdecimal() else value
+        cycles, draws = (count, None) if setting == "cycles" else (None, count)
+        return replace(self, cycles=cycles, draws=draws)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrialList(Phase):
+    """Shows the stimuli in order. Each trial keeps the response from before it learned."""
+
+    learn: Sequence[bool]
+    repeats: Sequence[int]
+    notes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    def trial_count(self, stimuli: int) -> int:
+        return sum(self.repeats)
+
+    def order(self, stimuli: int, rng: np.random.Generator) -> Array:
+        return self.tested(stimuli)
+
+    def learning(self, stimuli: int) -> Array:
+        return np.repeat(self.learn, self.repeats)
+
+    def tested(self, stimuli: int) -> Array:
+        return np.repeat(np.arange(stimuli), self.repeats)
+
+    def columns(self) -> Mapping[str, Sequence[str]]:
+        return self.notes

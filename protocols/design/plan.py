@@ -1,0 +1,192 @@
+"""A protocol with its options applied and checked: all that a worker needs to run a condition."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from perceptlab.circuits import Circuit, Manipulation
+from perceptlab.circuits.catalogue import configured
+from perceptlab.circuits.description import unknown
+from perceptlab.circuits.recording import taps_for
+from perceptlab.protocols.design.errors import ProtocolError, blamed_on
+from perceptlab.protocols.design.limits import check_size
+from perceptlab.protocols.design.options import Options
+from perceptlab.protocols.design.participant import INITIAL, Participant, Trial
+from perceptlab.protocols.design.phases import Phase, Record, Test
+from perceptlab.protocols.design.protocol import Claim, Condition, Measure, Protocol
+from perceptlab.protocols.design.setup import Setup
+from perceptlab.stimuli import Stimulus
+
+FOLLOW_THE_STIMULI = ("outputs", "rows", "cols")
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    condition: str
+    circuit: Circuit
+    phases: tuple[Phase, ...]
+    stimuli: tuple[tuple[Stimulus, ...], ...]  # per phase; an example where each draws their own
+    categories: tuple[str, ...]
+    materials: Any
+    parameters: Mapping[str, Any]
+    seed: int
+    stream: str
+    keep: int
+    reading: str
+    claims: tuple[Claim, ...]
+    measures: tuple[Measure, ...]
+    columns: Mapping[str, Callable[[Participant, Trial], float]]
+    partner: "Plan | None" = None
+
+    @property
+    def trial_counts(self) -> list[int]:
+        return [p.trial_count(len(s)) for p, s in zip(self.phases, self.stimuli, strict=True)]
+
+
+def plan(protocol: Protocol, options: Options) -> dict[str, Plan]:
+    """The chosen conditions. Every error that can be found without simulating is raised here."""
+    if not protocol.conditions:
+        raise ProtocolError(f"{protocol.name} has no conditions. Add one with .condition(...).")
+    chosen = options.conditions or tuple(protocol.conditions)
+    scoped = [*protocol.claims.values(), *protocol.measures.values()]
+    partners = [each.partner for each in protocol.conditions.values() if each.partner]
+    for name in (*chosen, *partners, *(name for each in scoped for name in each.conditions or ())):  # type: ignore[attr-defined]
+        if name not in protocol.conditions:
+            raise ProtocolError(unknown("condition", name, protocol.conditions))
+    plans, used = {}, set[str]()
+    for name in chosen:
+        condition = protocol.conditions[name]
+        plans[name] = _plan(protocol, condition, options, used)
+        if condition.partner:
+            partner = _plan(protocol, protocol.conditions[condition.partner], options, set())
+            plans[name] = replace(plans[name], partner=partner)
+    for name in options.settings.keys() - used:
+        if name in FOLLOW_THE_STIMULI:
+            raise ProtocolError(f"{name} follows from the stimuli and cannot be set.")
+        if any(name in protocol.conditions[each].settings for each in chosen):
+            raise ProtocolError(f"The chosen conditions fix {name}. Choose others, or leave it.")
+        known = {key: 0 for each in plans.values() for key in setting_names(each)}
+        raise ProtocolError(unknown("parameter", name, known))
+    return plans
+
+
+def setting_names(planned: Plan) -> list[str]:
+    circuit = [n for n in planned.circuit.settings() if n not in (*FOLLOW_THE_STIMULI, "dynamics")]
+    phases = [f"{phase.name}.{name}" for phase in planned.phases for name in phase.SETTINGS]
+    return [*circuit, *planned.parameters, *phases]
+
+
+def presets(protocol: Protocol, circuit: Circuit) -> dict[str, Any]:
+    """What the circuit's dynamics change from the papers' values."""
+    dynamics = circuit.dynamics
+    return {**dynamics.presets.get(circuit.family(), {}), **protocol.presets.get(dynamics.level, {})}
+
+
+def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[str]) -> Plan:
+    circuit = (condition.circuit or protocol.circuit).under(options.reading, options.dynamics)
+    # A condition's own settings come last, since they are what makes it that condition.
+    settings = {**protocol.presets.get(circuit.dynamics.level, {}), **options.settings}
+    settings |= condition.settings
+    for_circuit = {
+        name: value
+        for name, value in settings.items()
+        if name.split(".")[0] in type(circuit).model_fields
+        and name not in (*FOLLOW_THE_STIMULI, "dynamics")
+    }
+    circuit = configured(circuit, for_circuit)
+    check_size(circuit)
+    parameters = {
+        name: _typed(name, settings.get(name, default), type(default))
+        for name, default in protocol.parameters.items()
+    }
+    folder = options.stimuli or protocol.stimuli
+    setup = Setup(circuit, parameters, Path(folder) if folder else None, options.ink, options.seed)
+    with blamed_on(f"Preparing the condition {condition.name!r}"):
+        materials = protocol.materials(setup) if protocol.materials else None
+        schedule = condition.schedule
+        phases = list(schedule(materials or setup) if callable(schedule) else schedule)
+    if options.stimuli and not setup.folder_was_read:
+        raise ProtocolError(f"{protocol.name} reads no stimulus folder. Leave out --stimuli.")
+    _check_names(condition.name, phases)
+    applied = {*for_circuit, *parameters}
+    for name, value in settings.items():
+        prefix, _, setting = name.rpartition(".")
+        for place, phase in enumerate(phases):
+            everywhere = not prefix and setting in Manipulation.model_fields
+            meant = everywhere or (prefix == phase.name and setting in phase.SETTINGS)
+            if meant and name not in for_circuit and name not in parameters:
+                phases[place] = phase.changed(setting, value)
+                applied.add(name)
+    for name in condition.settings.keys() - applied:
+        raise ProtocolError(f"The condition {condition.name!r} sets an unknown parameter, {name!r}.")
+    used |= applied - condition.settings.keys()
+
+    stimuli = tuple(phase.draw(np.random.default_rng(0)) for phase in phases)
+    labels = (label for phase in phases for label in phase.categories or ())
+    categories = tuple(dict.fromkeys(label for label in labels if label is not None))
+    circuit = circuit.fitted(stimuli[0][0].shape, len(categories))
+    check_size(circuit)
+    for phase, shown in zip(phases, stimuli, strict=True):
+        _check_phase(phase, shown, circuit)
+    if circuit.dynamics.level != "discrete" and not any(phase.record for phase in phases):
+        tests = [place for place, phase in enumerate(phases) if isinstance(phase, Test)]
+        for place in tests[:2]:
+            phases[place] = replace(phases[place], record=Record(signals=("spikes", "rates")))
+
+    def applies(each: Claim | Measure) -> bool:
+        return each.conditions is None or condition.name in each.conditions
+
+    return Plan(
+        condition.name,
+        circuit,
+        tuple(phases),
+        stimuli,
+        categories,
+        materials,
+        parameters,
+        options.seed,
+        condition.name if condition.independent else "",
+        options.keep,
+        options.reading,
+        tuple(filter(applies, protocol.claims.values())),
+        tuple(filter(applies, protocol.measures.values())),
+        protocol.columns,
+    )
+
+
+def _typed(name: str, value: Any, kind: type) -> Any:
+    try:
+        return str(value) if kind is str else TypeAdapter(kind).validate_python(value)
+    except ValidationError as error:
+        raise ProtocolError(f"Cannot set {name}={value}: {error.errors()[0]['msg']}.") from None
+
+
+def _check_names(condition: str, phases: Sequence[Phase]) -> None:
+    if not phases or not all(isinstance(phase, Phase) for phase in phases):
+        raise ProtocolError(f"The condition {condition!r} needs a list of Train and Test phases.")
+    tracks = [track.name for phase in phases for track in phase.track]
+    for kind, names in (("phase", [INITIAL, *(p.name for p in phases)]), ("track", tracks)):
+        if len(set(names)) < len(names):
+            twice = next(name for name in names if names.count(name) > 1)
+            raise ProtocolError(f"In {condition!r} the {kind} name {twice!r} is taken. Use another.")
+
+
+def _check_phase(phase: Phase, stimuli: Sequence[Stimulus], circuit: Circuit) -> None:
+    for stimulus in stimuli:
+        if stimulus.shape != circuit.shape:
+            raise ProtocolError(
+                f"The stimulus {stimulus.name!r} in {phase.name!r} has {stimulus.shape} pixels, "
+                f"but the circuit takes {circuit.shape}. Give all stimuli that size."
+            )
+    blueprint, trials = circuit.blueprint, phase.trial_count(len(stimuli))
+    if phase.manipulation:
+        phase.manipulation.check(blueprint)
+    if phase.record:
+        taps_for(blueprint, phase.record.signals)
+        for trial in phase.record.trials:
+            if not -trials <= trial < trials:
+                raise ProtocolError(f"{phase.name!r} has {trials} trials; cannot record {trial}.")

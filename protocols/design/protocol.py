@@ -1,0 +1,177 @@
+"""An experiment as its author describes it: conditions, claims, measures and figures."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from perceptlab.circuits import Circuit
+from perceptlab.protocols.design.errors import ProtocolError
+from perceptlab.protocols.design.participant import Participant, Trial
+from perceptlab.protocols.design.phases import Phase
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from perceptlab.protocols.design.setup import Setup
+    from perceptlab.protocols.results.reading import Results
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Source = Literal["paper", "ours", "own"]  # who makes a claim: a paper, perceptlab, or the user
+Schedule = Sequence[Phase] | Callable[[Any], Sequence[Phase]]
+
+
+@dataclass(frozen=True)
+class Condition:
+    name: str
+    schedule: Schedule
+    description: str
+    settings: Mapping[str, Any]
+    control: bool
+    independent: bool
+    partner: str | None
+    circuit: Circuit | None
+
+
+@dataclass(frozen=True)
+class Claim:
+    name: str
+    words: str
+    holds: Callable[[Participant], Any]
+    source: Source
+    conditions: tuple[str, ...] | None
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    take: Callable[[Participant], Any]
+    axes: tuple[str, ...]
+    conditions: tuple[str, ...] | None
+
+
+@dataclass(frozen=True)
+class Illustration:
+    name: str
+    caption: str
+    draw: "Callable[[Results, Figure], None]"
+
+
+@dataclass(eq=False)
+class Protocol:
+    """`materials` turns the `Setup` into whatever the schedules and claims need."""
+
+    name: str
+    circuit: Circuit
+    _: KW_ONLY
+    title: str = ""
+    notes: Sequence[str] = ()  # choices and limits that the report states
+    stimuli: str | Path | None = None  # the folder that `--stimuli` replaces
+    parameters: Mapping[str, str | int | float | bool] = field(default_factory=dict)
+    materials: "Callable[[Setup], Any] | None" = None
+    presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by dynamics level
+    sources: tuple[Path, ...] = ()  # input files that results must never replace
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.circuit, Circuit):
+            raise ProtocolError('A protocol needs a name and a circuit: Protocol("x", Perceptual()).')
+        self.conditions: dict[str, Condition] = {}
+        self.claims: dict[str, Claim] = {}
+        self.measures: dict[str, Measure] = {}
+        self.columns: dict[str, Callable[[Participant, Trial], float]] = {}
+        self.figures: dict[str, Illustration] = {}
+
+    def condition(
+        self,
+        name: str,
+        schedule: Schedule,
+        description: str = "",
+        *,
+        settings: Mapping[str, Any] | None = None,
+        control: bool = False,
+        independent: bool = False,
+        partner: str | None = None,
+        circuit: Circuit | None = None,
+    ) -> None:
+        """Add a group. All groups get the same participants, unless one is `independent`.
+
+        `schedule` is a list of phases, or a function from the materials to one. Claims see the
+        same participant in the `partner` condition as `participant.partner`.
+        """
+        options = dict(settings or {}), control, independent, partner, circuit
+        _add(self.conditions, "condition", name, Condition(name, schedule, description, *options))
+
+    def claim(
+        self,
+        name: str,
+        words: str,
+        *,
+        source: Source = "own",
+        conditions: Sequence[str] | None = None,
+    ) -> Callable[[Function], Function]:
+        """Decorates a function that says whether the claim holds for one participant."""
+
+        def register(holds: Function) -> Function:
+            _add(self.claims, "claim", name, Claim(name, words, holds, source, _names(conditions)))
+            return holds
+
+        return register
+
+    def measure(
+        self, name: str, *, axes: Sequence[str] = (), conditions: Sequence[str] | None = None
+    ) -> Callable[[Function], Function]:
+        """Decorates a function that gives a number, or an array with `axes`, per participant."""
+
+        def register(take: Function) -> Function:
+            _add(self.measures, "measure", name, Measure(name, take, tuple(axes), _names(conditions)))
+            return take
+
+        return register
+
+    def column(self, name: str) -> Callable[[Function], Function]:
+        """Decorates a function of a participant and a trial: a column of `trials.csv`."""
+
+        def register(take: Function) -> Function:
+            _add(self.columns, "column", name, take)
+            return take
+
+        return register
+
+    def figure(self, name: str, caption: str) -> Callable[[Function], Function]:
+        """Decorates a function that draws the results on the Matplotlib figure it is given."""
+
+        def register(draw: Function) -> Function:
+            _add(self.figures, "figure", name, Illustration(name, caption, draw))
+            return draw
+
+        return register
+
+    def show(self, *figures: Illustration) -> None:
+        """Add ready-made figures from `perceptlab.protocols.figures`."""
+        for figure in figures:
+            _add(self.figures, "figure", figure.name, figure)
+
+    def run(self, out: str | Path | None = None, **options: Any) -> "Results":
+        """Simulate a cohort and write its report. The options are those of `run`."""
+        from perceptlab.protocols.cohorts.single import run
+
+        return run(self, out, **options)
+
+    def main(self) -> None:
+        """Run as a script, with the options of `perceptlab run`."""
+        from perceptlab.protocols.commands import run_as_script
+
+        run_as_script(self)
+
+
+def _names(names: Sequence[str] | None) -> tuple[str, ...] | None:
+    return None if names is None else (names,) if isinstance(names, str) else tuple(names)
+
+
+def _add(known: dict[str, Any], kind: str, name: str, item: Any) -> None:
+    if not isinstance(name, str) or not name.strip() or len(name.encode()) > 80:
+        raise ProtocolError(f"A {kind} needs a name of 1 to 80 bytes, not {name!r}.")
+    # Names become file names, and most file systems ignore case.
+    if name.casefold() in (each.casefold() for each in known):
+        raise ProtocolError(f"There are two of the {kind} {name!r}. Rename one.")
+    known[name] = item

@@ -1,0 +1,1 @@
+"""What several protocols share: their materials, measures and claims."""

@@ -1,0 +1,45 @@
+"""Brings a kept participant back from a result file."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+import h5netcdf
+
+from perceptlab.circuits.catalogue import restored
+from perceptlab.circuits.description import unknown
+from perceptlab.protocols.design.errors import ProtocolError
+from perceptlab.protocols.design.participant import Episode, Participant
+from perceptlab.protocols.results.netcdf import read_header
+
+
+def load_participant(
+    path: str | Path, index: int = 0, after: str | None = None, using: Iterable[type] = ()
+) -> Participant:
+    """The participant as at the end of a phase (by default the last), ready to probe or `run`.
+
+    `using` lists the classes of any rule, dynamics or circuit that is not built in. No code is
+    ever taken from a result file.
+    """
+    if not (header := read_header(Path(path))):
+        raise ProtocolError(f"{path} is not a perceptlab result. Give a CONDITION.nc file.")
+    about, parameters = json.loads(header["description"]), json.loads(header["parameters"])
+    circuit = restored(header["circuit"], parameters, using)
+    with Path(path).open("rb") as raw, h5netcdf.File(raw, "r", decode_vlen_strings=True) as file:
+        phases, kept = list(file["snapshot"][...]), file["kept"].shape[0]
+        if after is not None and after not in phases:
+            raise ProtocolError(unknown("phase", after, phases))
+        if not 0 <= index < kept:
+            raise ProtocolError(
+                f"{path} keeps the weights of participants 0 to {kept - 1}, not {index}. "
+                "Run with --keep all to keep everyone's."
+            )
+        learned = [f"{v}_{each.name}" for each in circuit.blueprint.projections for v in each.learned]
+        history = {
+            phase: Episode({name: file[name][index, snapshot] for name in learned})
+            for snapshot, phase in enumerate(phases[: phases.index(after or phases[-1]) + 1])
+        }
+        categories = list(file["output"][...]) if "output" in file.variables else []
+    return Participant(
+        circuit, header["seed"], index, categories=categories, stream=about["stream"], history=history
+    )

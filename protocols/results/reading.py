@@ -1,0 +1,105 @@
+"""Saved results, as figures and users see them."""
+
+import html
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from perceptlab.circuits.description import unknown
+from perceptlab.protocols.design.errors import ProtocolError
+from perceptlab.protocols.results import netcdf
+from perceptlab.protocols.results.folder import RunFolder
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+
+class Report:
+    """A folder with a report and a table of claims."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder)
+        self.report = self.folder / "report.html"
+
+    @property
+    def claims(self) -> "pd.DataFrame":
+        return self._table("claims.csv")
+
+    def _table(self, name: str) -> "pd.DataFrame":
+        import pandas as pd
+
+        labels = "condition", "claim", "measure", "phase", "stimulus", "category", "choice"
+        text = dict.fromkeys(labels, str)
+        return pd.read_csv(self.folder / name, dtype=text, keep_default_na=False, na_values=[""])
+
+    def _repr_html_(self) -> str:
+        page = html.escape(self.report.read_text("utf-8"))
+        return f'<iframe srcdoc="{page}" style="width:100%;height:640px;border:0"></iframe>'
+
+
+class Results(Report, Mapping[str, "xr.Dataset"]):
+    """The folder of one run. `results[condition]` is that condition's dataset."""
+
+    def __init__(self, folder: str | Path) -> None:
+        super().__init__(folder)
+        headers = RunFolder(self.folder).headers()
+        if not headers:
+            raise ProtocolError(f"{folder} holds no perceptlab results.")
+        about = {path: json.loads(header["description"]) for path, header in headers.items()}
+        paths = sorted(headers, key=lambda path: about[path]["position"])
+        self.files = {headers[path]["condition"]: path for path in paths}
+        self.headers = {headers[path]["condition"]: headers[path] for path in paths}
+        self.descriptions = {headers[path]["condition"]: about[path] for path in paths}
+        self._open: dict[str, xr.Dataset] = {}
+
+    def __getitem__(self, condition: str) -> "xr.Dataset":
+        import xarray as xr
+
+        if condition not in self.files:
+            raise KeyError(unknown("condition", condition, self.files))
+        if condition not in self._open:
+            path = self.files[condition]
+            self._open[condition] = xr.open_dataset(path, engine="h5netcdf", decode_timedelta=False)
+        return self._open[condition]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.files)
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    def close(self) -> None:
+        while self._open:
+            self._open.popitem()[1].close()
+
+    @property
+    def first(self) -> "xr.Dataset":
+        """The first condition: in the built-in protocols, the main one."""
+        return self[next(iter(self))]
+
+    @property
+    def trials(self) -> "pd.DataFrame":
+        return self._table("trials.csv")
+
+    @property
+    def measures(self) -> "pd.DataFrame":
+        return self._table("measures.csv")
+
+    @property
+    def comparisons(self) -> "pd.DataFrame":
+        return self._table("comparisons.csv")
+
+    def parameters(self, condition: str | None = None) -> dict[str, Any]:
+        return dict(json.loads(self.headers[condition or next(iter(self))]["parameters"]))
+
+    def recordings(self, condition: str | None = None, participant: int = 0) -> "list[xr.Dataset]":
+        """A kept participant's recorded trials; `phase`, `trial` and `stimulus` are attributes."""
+        import xarray as xr
+
+        path = self.files[condition or next(iter(self))]
+        return [
+            xr.Dataset({name: tuple(each) for name, each in recording.items()}, attrs=about)
+            for about, recording in netcdf.read_recordings(path, participant)
+        ]

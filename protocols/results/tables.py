@@ -1,0 +1,137 @@
+"""The tidy tables of a run, drawn from its result files."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from perceptlab.circuits import Array
+from perceptlab.protocols.results.files import write_csv
+from perceptlab.protocols.results.outcome import NOT_SCORED
+from perceptlab.protocols.results.reading import Results
+from perceptlab.protocols.results.statistics import estimate, verdict, wilson
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+Row = dict[str, Any]
+CLAIM_COLUMNS = "protocol condition reading dynamics claim passed n ci_low ci_high verdict".split()  # noqa: SIM905
+COMPARISON_COLUMNS = "measure condition minus n difference ci_low ci_high t p".split()  # noqa: SIM905
+BLOCK_TRIALS = 1_000_000  # read at once, so that memory does not grow with the cohort
+
+
+def write_rows(path: Path, columns: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> None:
+    write_csv(path, columns, ([row.get(column, "") for column in columns] for row in rows))
+
+
+def claim_rows(results: Results) -> list[Row]:
+    rows = []
+    for condition, data in results.items():
+        header, about = results.headers[condition], results.descriptions[condition]
+        for place, claim in enumerate(about["claims"]):
+            held = data["holds"].values[:, place]
+            passed, n = int((held == 1).sum()), int((held != NOT_SCORED).sum())
+            low, high = wilson(passed, n)
+            rows.append(
+                {name: header[name] for name in CLAIM_COLUMNS[:4]}
+                | {"claim": claim["name"], "passed": passed, "n": n}
+                | {"ci_low": round(low, 6), "ci_high": round(high, 6)}
+                | {"verdict": verdict(passed, n, len(held) - n), "control": about["control"]}
+                | {"words": claim["words"], "source": claim["source"]}
+            )
+    return rows
+
+
+def measured(results: Results) -> dict[str, dict[str, Array]]:
+    """By measure and then condition, a value per participant."""
+    found: dict[str, dict[str, Array]] = {}
+    for condition, data in results.items():
+        for place, name in enumerate(data["measure"].values if "measured" in data else ()):
+            found.setdefault(str(name), {})[condition] = data["measured"].values[:, place]
+    return found
+
+
+def comparison_rows(results: Results) -> list[Row]:
+    """Paired t tests between conditions that had the same participants."""
+    rows = []
+    for name, groups in measured(results).items():
+        for (one, first), (other, second) in combinations(groups.items(), 2):
+            if results.descriptions[one]["stream"] == results.descriptions[other]["stream"]:
+                both = min(len(first), len(second))
+                cells = name, one, other, *estimate(first[:both] - second[:both])
+                rows.append(dict(zip(COMPARISON_COLUMNS, cells, strict=True)))
+    return rows
+
+
+def write_measures(results: Results) -> None:
+    rows = (
+        (participant, condition, name, value)
+        for name, groups in measured(results).items()
+        for condition, values in groups.items()
+        for participant, value in enumerate(values.tolist())
+    )
+    write_csv(results.folder / "measures.csv", ["participant", "condition", "measure", "value"], rows)
+    write_rows(results.folder / "comparisons.csv", COMPARISON_COLUMNS, comparison_rows(results))
+
+
+def _trial_columns(condition: str, data: "xr.Dataset", who: slice) -> dict[str, Array]:
+    """Arrays that broadcast to (participant, probe)."""
+
+    def read(name: str) -> Array:
+        return np.asarray(data[name][who].values)
+
+    trials = data["probe_trial"].values
+    columns = {
+        "participant": read("participant")[:, None],
+        "condition": np.array(condition),
+        "phase": data["probe_phase"].values,
+        "trial": trials,
+        "stimulus": data["stimulus"].values[read("shown")[:, trials]],
+        "learn": data["learning"].values[trials].astype(int),
+    }
+    if "out" in data:
+        labels, out, teacher = data["output"].values, read("out"), read("teacher")[:, trials]
+        labelled, decided = teacher.any(axis=2), (out == out.max(2, keepdims=True)).sum(2) == 1
+        columns["category"] = np.where(labelled, labels[teacher.argmax(axis=2)], "")
+        columns["choice"] = np.where(decided, labels[out.argmax(axis=2)], "")
+        columns["correct"] = np.where(labelled, columns["category"] == columns["choice"], np.nan)
+        columns["error"] = np.where(labelled, ((out - teacher) ** 2).mean(axis=2), np.nan)
+        columns |= {f"out_{label}": out[:, :, place] for place, label in enumerate(labels)}
+    if "active" in data:
+        winners = [
+            [" ".join(f"f{field}u{unit}" for field, unit in np.argwhere(each)) for each in row]
+            for row in read("active")
+        ]
+        columns["winners"] = np.array(winners)
+    if "recalled" in data:
+        columns["recalled_pixels"] = read("recalled").sum(axis=(2, 3))
+    for name, variable in data.data_vars.items():
+        if variable.dims == ("participant", "probe"):
+            columns[str(name)] = read(str(name)) * 1
+    columns["fault"] = read("fault")[:, None]
+    own = [(n, read("scored")[:, :, at]) for at, n in enumerate(data.coords.get("score", ()))]
+    own += [(n, data["probe_note"].values[:, at]) for at, n in enumerate(data.coords.get("note", ()))]
+    for label, values in own:
+        name = label.item()
+        while name in columns:
+            name = f"own_{name}"
+        columns[name] = values
+    return columns
+
+
+def write_trials(results: Results) -> None:
+    tested = {condition: data for condition, data in results.items() if "probe_trial" in data}
+    names = (name for each in tested.items() for name in _trial_columns(*each, slice(1)))
+    header = list(dict.fromkeys(["participant", "condition", "phase", "trial", "stimulus", *names]))
+
+    def rows() -> Iterator[Sequence[Any]]:
+        for condition, data in tested.items():
+            block = 1 + BLOCK_TRIALS // (data.sizes["trial"] + 500 * data.sizes["probe"])
+            for start in range(0, data.sizes["participant"], block):
+                columns = _trial_columns(condition, data, slice(start, start + block))
+                cells = np.broadcast_arrays(*(columns.get(name, np.array("")) for name in header))
+                yield from zip(*(each.ravel().tolist() for each in cells), strict=True)
+
+    write_csv(results.folder / "trials.csv", header, rows())
