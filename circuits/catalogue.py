@@ -75,4 +75,5 @@ def restored(kind: str, settings: Mapping[str, Any], using: Iterable[type] = ())
 
     circuit: Circuit = made(kind)
     parts = {name: made(settings[name]) for name, part in circuit if isinstance(part, Description)}
-    return circuit.changed({**settings, **parts})
+    own = {k: v for k, v in settings.items() if k.split(".")[0] in type(circuit).model_fields}
+    return circuit.changed(own | parts)

@@ -1,0 +1,42 @@
+"""Experiments: how to describe one, run it over a cohort, and read its results."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from perceptlab.protocols.cohorts.single import run
+    from perceptlab.protocols.cohorts.sweeps import replicate, sweep
+    from perceptlab.protocols.design.errors import ProtocolError
+    from perceptlab.protocols.design.participant import Participant, Trial
+    from perceptlab.protocols.design.phases import Record, Test, Track, Train, TrialList
+    from perceptlab.protocols.design.protocol import Protocol
+    from perceptlab.protocols.design.setup import Setup
+    from perceptlab.protocols.paradigms.percepts import cosine, novelty, novelty_preference, percept
+    from perceptlab.protocols.report.overview import rebuild_report
+    from perceptlab.protocols.results.kept import load_participant
+    from perceptlab.protocols.results.reading import Results
+
+# Imported on first use, so that `perceptlab --help` answers at once.
+_HOMES = {
+    "cohorts.single": ("run",),
+    "cohorts.sweeps": ("replicate", "sweep"),
+    "design.errors": ("ProtocolError",),
+    "design.participant": ("Participant", "Trial"),
+    "design.phases": ("Record", "Test", "Track", "Train", "TrialList"),
+    "design.protocol": ("Protocol",),
+    "design.setup": ("Setup",),
+    "paradigms.percepts": ("cosine", "novelty", "novelty_preference", "percept"),
+    "report.overview": ("rebuild_report",),
+    "results.kept": ("load_participant",),
+    "results.reading": ("Results",),
+}
+__all__ = [
+    "Participant", "Protocol", "ProtocolError", "Record", "Results", "Setup", "Test", "Track", "Train", "Trial", "TrialList", "cosine", "load_participant", "novelty", "novelty_preference", "percept", "rebuild_report", "replicate", "run", "sweep",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

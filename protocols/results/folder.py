@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -42,7 +42,8 @@ class RunFolder:
     ) -> str | None:
         """Why this experiment may not use the folder, if it may not."""
         headers = self.headers()
-        begun = [json.loads(path.read_bytes()) for path in self._journal.glob("*/plan.json")]
+        journals = [each for each in self._journal.glob("*") if any(each.glob("[0-9]*"))]
+        begun = [json.loads((each / "plan.json").read_bytes()) for each in journals]
         if (self.path / MANIFEST).exists():
             return "holds a sweep or a replication"
         for each in (*headers.values(), *begun):
@@ -55,7 +56,7 @@ class RunFolder:
             if header["condition"] in conditions and header["participants"] > count:
                 return f"holds {header['participants']} participants, more than the {count} asked for"
         names = [self.result_file(condition) for condition in conditions]
-        if not headers and not self.is_unfinished:
+        if not headers and not begun:
             names += [self.path / name for name in (*DERIVED, "figures")]
         for path in names:
             if path.exists() and path not in headers:
@@ -67,12 +68,19 @@ class RunFolder:
         headers = self.headers()
         self.withdraw_report()
         for header in headers.values():
-            for figure in json.loads(header["description"])["figures"]:
-                for suffix in ("png", "svg"):
-                    (self.path / "figures" / f"{file_name(figure['name'])}.{suffix}").unlink(True)
+            figures = json.loads(header["description"])["figures"]
+            self.remove_figures(figure["name"] for figure in figures)
         for path in headers:
             path.unlink()
         shutil.rmtree(self._journal, ignore_errors=True)
+
+    def figure_files(self, name: str) -> list[Path]:
+        return [self.path / "figures" / f"{file_name(name)}.{kind}" for kind in ("png", "svg")]
+
+    def remove_figures(self, names: Iterable[str]) -> None:
+        for name in names:
+            for path in self.figure_files(name):
+                path.unlink(missing_ok=True)
 
     def withdraw_report(self) -> None:
         """So that an interrupted run does not look complete."""
@@ -124,11 +132,16 @@ class RunFolder:
         for index in range(count) if entries.exists() else ():
             (entries / str(index)).unlink(missing_ok=True)
         # Participants beyond this cohort, from a larger run that was interrupted, stay.
-        if not any(entries.glob("[0-9]*")):
-            shutil.rmtree(entries, ignore_errors=True)
+        self.tidy()
+
+    def tidy(self) -> None:
+        """Remove the journals that hold nobody."""
+        for entries in self._journal.glob("*"):
+            if not any(entries.glob("[0-9]*")):
+                shutil.rmtree(entries)
         if self.is_unfinished and not any(self._journal.iterdir()):
             self._journal.rmdir()
 
     def check_finished(self) -> None:
-        if self.is_unfinished:
+        if self.is_unfinished and not (self.path / "claims.csv").exists():
             raise ProtocolError(f"The run in {self.path} is unfinished. Repeat its command first.")

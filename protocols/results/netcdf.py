@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import h5netcdf
+import h5py
 import numpy as np
 
 from perceptlab.circuits import Array, Labelled
@@ -24,10 +25,16 @@ COMPRESS_ABOVE = 4096  # bytes per participant
 SPARSE_ABOVE = 100_000  # weights; in larger matrices a row of zeros takes no space
 
 
+def check_format(path: Path, found: int) -> None:
+    if found > FORMAT_VERSION:
+        raise ProtocolError(
+            f"{path} has result format {found}, which is newer than this perceptlab reads "
+            f"({FORMAT_VERSION}). Upgrade perceptlab."
+        )
+
+
 def read_header(path: Path) -> dict[str, Any] | None:
     """The attributes of a result file, or None if the file is something else."""
-    import h5py
-
     try:
         with h5py.File(path, "r", locking=False) as file:
             attributes = {k: v.decode() if isinstance(v, bytes) else v for k, v in file.attrs.items()}
@@ -35,11 +42,7 @@ def read_header(path: Path) -> dict[str, Any] | None:
         return None
     if "format_version" not in attributes or "fingerprint" not in attributes:
         return None
-    if (found := int(np.ravel(attributes["format_version"])[0])) > FORMAT_VERSION:
-        raise ProtocolError(
-            f"{path} has result format {found}, which is newer than this perceptlab reads "
-            f"({FORMAT_VERSION}). Upgrade perceptlab."
-        )
+    check_format(path, int(np.ravel(attributes["format_version"])[0]))
     return {k: v.item() if isinstance(v, np.ndarray | np.generic) else v for k, v in attributes.items()}
 
 
@@ -52,8 +55,6 @@ def _define(group: Any, name: str, axes: tuple[str, ...], shape: Any, dtype: Any
             raise ProtocolError(f"{name!r} has {size} along {axis!r}, not {known}. Rename that axis.")
     if name in group.variables:
         raise ProtocolError(f"The name {name!r} is taken in result files. Rename that measure.")
-    import h5py
-
     kind = np.dtype(dtype).kind
     stored = {"b": np.int8, "U": h5py.string_dtype(), "O": h5py.string_dtype()}.get(kind, dtype)
     variable = group.create_variable(name, axes, stored, **how)

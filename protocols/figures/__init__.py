@@ -1,0 +1,25 @@
+"""Ready-made figures for `Protocol.show`."""
+
+from perceptlab.protocols.figures.attractor import (
+    basin,
+    concept,
+    encoding,
+    pruning,
+    settling,
+    weight_matrix,
+)
+from perceptlab.protocols.figures.general import measures, recordings, stimuli
+from perceptlab.protocols.figures.perceptual import (
+    detectors,
+    error_curve,
+    filmstrip,
+    output_weights,
+    percepts,
+    unit_weights,
+)
+
+ALWAYS = stimuli, measures, recordings  # the first opens the figures, the others close them
+
+__all__ = [
+    "ALWAYS", "basin", "concept", "detectors", "encoding", "error_curve", "filmstrip", "output_weights", "percepts", "pruning", "settling", "unit_weights", "weight_matrix",
+]

@@ -1,0 +1,57 @@
+"""Gives a figure its canvas and style, and saves it."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from perceptlab.protocols.design.errors import BAD_INPUT, blamed_on
+from perceptlab.protocols.results.files import replacing
+from perceptlab.stimuli import label_font
+
+COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"]
+
+
+@cache
+def _style() -> dict[Any, Any]:
+    from matplotlib import cycler, font_manager
+
+    font_manager.fontManager.addfont(label_font())
+    return {
+        "font.family": ["DejaVu Sans", font_manager.FontProperties(fname=label_font()).get_name()],
+        "font.size": 9,
+        "text.parse_math": False,  # a label with $ signs is still text
+        "text.usetex": False,
+        "axes.prop_cycle": cycler(color=COLOURS),
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.titlesize": 9,
+        "legend.frameon": False,
+        "image.interpolation": "none",
+        "svg.hashsalt": "perceptlab",
+    }
+
+
+def draw(drawer: Callable[[Any, Any], None], results: Any, files: Sequence[Path]) -> str | None:
+    """Returns what went wrong, if anything. A figure left empty does not apply, and is not saved."""
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    with rc_context(_style()), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Mean of empty slice|All-NaN", RuntimeWarning)
+        figure = Figure(figsize=(7.5, 3.4), dpi=130, layout="constrained")
+        try:
+            with blamed_on("Drawing"):
+                drawer(results, figure)
+                figure.draw_without_rendering() if figure.get_layout_engine() else None
+        except BAD_INPUT as error:
+            return str(error)
+        figure.set_layout_engine("none")  # laid out once for both formats
+        for path in files:
+            path.unlink(missing_ok=True)
+            if figure.axes:
+                path.parent.mkdir(exist_ok=True)
+                with replacing(path) as temporary:
+                    figure.savefig(temporary, format=path.suffix[1:], metadata={"Date": None})
+    return None
