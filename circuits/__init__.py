@@ -10,4 +10,42 @@ from perceptlab.circuits.manipulation import Manipulation
 from perceptlab.circuits.network import Network
 from perceptlab.circuits.perceptual import Perceptual
 from perceptlab.circuits.plasticity import Rule, SpikeRule
-from perceptlab.circuits.rules import BCM, Chen, Competitive, Covariance, Hebb, Oja, PairSTDP, TripletSTDP
+from perceptlab.circuits.rules import (
+    BCM,
+    Chen,
+    Competitive,
+    Covariance,
+    Hebb,
+    Oja,
+    PairSTDP,
+    TripletSTDP,
+)
+
+__all__ = [
+    "BCM",
+    "Array",
+    "Attractor",
+    "Blueprint",
+    "Chen",
+    "Circuit",
+    "CircuitError",
+    "Competitive",
+    "Covariance",
+    "Discrete",
+    "Dynamics",
+    "Epoch",
+    "Hebb",
+    "Labelled",
+    "Manipulation",
+    "Network",
+    "Oja",
+    "PairSTDP",
+    "Perceptual",
+    "Population",
+    "Projection",
+    "Rule",
+    "SpikeRule",
+    "Step",
+    "TripletSTDP",
+    "Weights",
+]

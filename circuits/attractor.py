@@ -54,6 +54,12 @@ class PixelMemory(Circuit):
 
 
 class Attractor(PixelMemory):
+    choices = (
+        "Our text of Chen et al. lost its characters and the operators of equation 2. The samples "
+        "are ours, and the rule is the one reading out of five that gives the paper's results.",
+        "Samples are drawn independently, since shuffled passes keep pixels that most of them share.",
+    )
+
     theta: float | None = Field(None, gt=0, description="threshold, or auto")
     theta_share: float = Field(0.6, gt=0, le=1, description="auto: share of the largest row sum")
     updating: Literal["together", "one-at-a-time"] = Field("together", description="in recall")

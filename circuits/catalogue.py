@@ -19,7 +19,11 @@ Part = TypeVar("Part", bound=Description)
 BUILT_IN: tuple[type[Description], ...] = (
     *(Discrete,),
     *(Perceptual, Attractor),
-    *(each for _, each in inspect.getmembers(rules, inspect.isclass) if each.__module__ == rules.__name__),
+    *(
+        each
+        for _, each in inspect.getmembers(rules, inspect.isclass)
+        if each.__module__ == rules.__name__
+    ),
 )
 
 

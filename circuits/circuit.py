@@ -28,6 +28,7 @@ class Labelled(NamedTuple):
 
 class Circuit(Description):
     readings: ClassVar[Mapping[str, Mapping[str, Any]]] = {DEFAULT_READING: {}}
+    choices: ClassVar[tuple[str, ...]] = ()  # what the paper leaves open, for the report
     levels: ClassVar[tuple[str, ...]] = ("discrete", "rate", "spiking")
 
     dynamics: Dynamics = Discrete()
@@ -91,7 +92,9 @@ class Circuit(Description):
     def under(self, reading: str = DEFAULT_READING, dynamics: Dynamics | None = None) -> Self:
         """The circuit with the presets of a reading and of the dynamics."""
         if reading not in self.readings:
-            raise CircuitError(unknown(f"reading of the {self.kind()} circuit", reading, self.readings))
+            raise CircuitError(
+                unknown(f"reading of the {self.kind()} circuit", reading, self.readings)
+            )
         dynamics = dynamics or self.dynamics
         presets = {**self.readings[reading], **dynamics.presets.get(self.family(), {})}
         return self.preset(presets).changed({"dynamics": dynamics})

@@ -56,17 +56,17 @@ class Description(BaseModel):
             current = values.get(part, getattr(self, part, None))
             if not isinstance(current, Description):
                 name = f"{part}.{next(iter(changes))}"
-                raise self.error(unknown("parameter", name, self.settings()))
+                raise self.error(unknown("parameter", name, self.flattened()))
             values[part] = current.changed(changes)
         return type(self)(**values)
 
-    def settings(self) -> dict[str, Any]:
+    def flattened(self) -> dict[str, Any]:
         """Every value under its dotted name, ready for JSON."""
         flat: dict[str, Any] = {}
         for name, value in self:
             if isinstance(value, Description):
                 flat[name] = value.kind()
-                flat |= {f"{name}.{inner}": each for inner, each in value.settings().items()}
+                flat |= {f"{name}.{inner}": each for inner, each in value.flattened().items()}
             else:
                 flat[name] = value
         return flat

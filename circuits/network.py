@@ -94,8 +94,12 @@ class Network:
             tables[blueprint.teacher] = teachers
         elif blueprint.teacher:
             self._simulator.arrays[blueprint.teacher][:] = 0
-            taught = [p for p in blueprint.projections if blueprint.teacher.startswith(f"{p.target}.")]
-            off += tuple(f"{p.name}.{s.name}" for p in taught for s in p.steps if s.gate == LEARNING)
+            taught = [
+                p for p in blueprint.projections if blueprint.teacher.startswith(f"{p.target}.")
+            ]
+            off += tuple(
+                f"{p.name}.{s.name}" for p in taught for s in p.steps if s.gate == LEARNING
+            )
         if self._is_one_tick(blueprint.training) and not record:
             feeds = [Feed(variable, table, order) for variable, table in tables.items()]
             self._advance(blueprint.training[0], len(order), off, feeds)
@@ -116,7 +120,9 @@ class Network:
         if self._is_one_tick(blueprint.testing) and not record:
             self._to_rest()
             feeds = [Feed(blueprint.stimulus, inputs, np.arange(len(inputs)))]
-            raw = self._advance(blueprint.testing[0], len(inputs), self._off, feeds, blueprint.readouts)
+            raw = self._advance(
+                blueprint.testing[0], len(inputs), self._off, feeds, blueprint.readouts
+            )
             return self.circuit.read_out(raw), []
         rows, recordings = defaultdict(list), []
         for given in inputs:
@@ -124,7 +130,9 @@ class Network:
             for repeat in range(self.circuit.dynamics.test_repeats(self.circuit.family())):
                 self._to_rest()
                 signals = () if repeat else record
-                read, made = self._trial(blueprint.testing, {blueprint.stimulus: given}, self._off, signals)
+                read, made = self._trial(
+                    blueprint.testing, {blueprint.stimulus: given}, self._off, signals
+                )
                 repeats.append(read)
                 recordings += made
             for name, first in repeats[0].items():
@@ -190,7 +198,9 @@ class Network:
             read |= {"film": np.array(frames), "steps": np.array(steps), "cycled": np.array(cycled)}
         if (stimulus := given[blueprint.stimulus]).any():
             diagnose = self.circuit.dynamics.diagnose
-            self._diagnoses[diagnose(self.circuit.family(), read[blueprint.readouts[0]], stimulus)] += 1
+            self._diagnoses[
+                diagnose(self.circuit.family(), read[blueprint.readouts[0]], stimulus)
+            ] += 1
         if not record:
             return read, []
         whole = {variable: np.concatenate([part[variable] for part in tapped]) for variable in taps}

@@ -26,6 +26,15 @@ class Perceptual(Circuit):
         "gated": {"horizontal.gated": True, "output.gated": True},
     }
 
+    choices = (
+        "Gerganov et al. leave choices open. The literal reading adds nothing. The completed one "
+        "starts feed-forward weights at 0.9 to 1, gives a blank field no winner, and bounds the "
+        "Hebbian weights. The gated one also lets a weight decay only while one of its units is "
+        "active, which departs from the printed rule.",
+        "We lack that paper's figures. The shipped stimuli and the choices above are ours, and were "
+        "selected because they reproduce its results.",
+    )
+
     size: int = Field(15, ge=1, description="side of the square retina, in pixels")
     field: int = Field(5, ge=1, description="side of a receptive field")
     units: int = Field(8, ge=1, description="competing units per field")

@@ -35,7 +35,9 @@ def taps_for(blueprint: Blueprint, signals: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(taps))
 
 
-def recording_from(blueprint: Blueprint, tapped: Mapping[str, Array], weights: Weights) -> Recording:
+def recording_from(
+    blueprint: Blueprint, tapped: Mapping[str, Array], weights: Weights
+) -> Recording:
     """Times are in ms from the start of the trial; weights are those at its end."""
     recording = {}
     for variable, values in tapped.items():
@@ -49,5 +51,7 @@ def recording_from(blueprint: Blueprint, tapped: Mapping[str, Array], weights: W
             recording[group] = Labelled((group,), np.arange(values.shape[1] - 1))
         else:
             recording[f"{group}_{name}"] = Labelled(("time", group), values.astype(np.float32))
-    axes_of = {f"{v}_{each.name}": each.axes for each in blueprint.projections for v in each.learned}
+    axes_of = {
+        f"{v}_{each.name}": each.axes for each in blueprint.projections for v in each.learned
+    }
     return recording | {name: Labelled(axes_of[name], w.copy()) for name, w in weights.items()}

@@ -15,7 +15,7 @@ class Retina(NamedTuple):
     stride: int
 
     def check(self) -> None:
-        if self.field > self.size or (self.size - self.field) % self.stride:
+        if not 1 <= self.field <= self.size or (self.size - self.field) % self.stride:
             raise CircuitError(
                 f"Fields of {self.field} pixels, {self.stride} apart, do not tile a retina of "
                 f"size {self.size}. Set a field that divides the size."

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from perceptlab.protocols.cohorts.sweeps import replicate, sweep
     from perceptlab.protocols.design.errors import ProtocolError
     from perceptlab.protocols.design.participant import Participant, Trial
-    from perceptlab.protocols.design.phases import Record, Test, Track, Train, TrialList
+    from perceptlab.protocols.design.phases import Phase, Record, Test, Track, Train, TrialList
     from perceptlab.protocols.design.protocol import Protocol
     from perceptlab.protocols.design.setup import Setup
     from perceptlab.protocols.paradigms.percepts import cosine, novelty, novelty_preference, percept
@@ -22,7 +22,7 @@ _HOMES = {
     "cohorts.sweeps": ("replicate", "sweep"),
     "design.errors": ("ProtocolError",),
     "design.participant": ("Participant", "Trial"),
-    "design.phases": ("Record", "Test", "Track", "Train", "TrialList"),
+    "design.phases": ("Phase", "Record", "Test", "Track", "Train", "TrialList"),
     "design.protocol": ("Protocol",),
     "design.setup": ("Setup",),
     "paradigms.percepts": ("cosine", "novelty", "novelty_preference", "percept"),
@@ -31,7 +31,27 @@ _HOMES = {
     "results.reading": ("Results",),
 }
 __all__ = [
-    "Participant", "Protocol", "ProtocolError", "Record", "Results", "Setup", "Test", "Track", "Train", "Trial", "TrialList", "cosine", "load_participant", "novelty", "novelty_preference", "percept", "rebuild_report", "replicate", "run", "sweep",
+    "Participant",
+    "Phase",
+    "Protocol",
+    "ProtocolError",
+    "Record",
+    "Results",
+    "Setup",
+    "Test",
+    "Track",
+    "Train",
+    "Trial",
+    "TrialList",
+    "cosine",
+    "load_participant",
+    "novelty",
+    "novelty_preference",
+    "percept",
+    "rebuild_report",
+    "replicate",
+    "run",
+    "sweep",
 ]
 
 

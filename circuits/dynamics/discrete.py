@@ -15,7 +15,12 @@ from perceptlab.circuits.dynamics.contract import Dynamics
 
 JITTER = Step("jitter", "jitter = noise * randn()", 5, gate=NOISE)
 # A rival beats a unit if its input is greater, or equal and its index lower.
-RIVALS = Step("rivals", "alive_pre * int(net_pre > net_post) + alive_pre * int(net_pre == net_post) * int(i < j)", 50, "sum")
+RIVALS = Step(
+    "rivals",
+    "alive_pre * int(net_pre > net_post) + alive_pre * int(net_pre == net_post) * int(i < j)",
+    50,
+    "sum",
+)
 
 
 def variables(*names: str) -> str:
@@ -47,7 +52,9 @@ class Discrete(Dynamics):
             initial={"alive": 1, "cluster": np.arange(fields * units) // units},
         )
         answer = Step("answer", "response = 1 / (1 + exp(-drive))\na = teacher", 66)
-        layer = Population("outputs", outputs, variables("a", "teacher", "drive", "response"), (answer,))
+        layer = Population(
+            "outputs", outputs, variables("a", "teacher", "drive", "response"), (answer,)
+        )
         return Blueprint(
             populations=(retina, competitors, layer) if outputs else (retina, competitors),
             projections=(Projection("inhibitory", "units", "units", (RIVALS,), fields),),

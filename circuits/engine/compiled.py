@@ -38,7 +38,10 @@ class CompiledSimulator(Simulator):
         copies = [(name, table, rows.ctypes.data) for name, table, rows in feeds]
         copies += [(name, table, 0) for name, table in taps.items()]
         transfers = np.array(
-            [(self._address[v], t.ctypes.data, rows, self.arrays[v].nbytes) for v, t, rows in copies],
+            [
+                (self._address[v], t.ctypes.data, rows, self.arrays[v].nbytes)
+                for v, t, rows in copies
+            ],
             np.uintp,
         )
         generator = self._random.ctypes

@@ -28,7 +28,9 @@ class Simulator(ABC):
             arrays[variable][:] = value
         arrays["tick.dt"][:] = blueprint.dt_ms * 1e-3
         lasting = {f"{each.name}.{v}" for each in blueprint.projections for v in each.learned}
-        self._transient = [name for name in arrays if name not in lasting and "._pruned" not in name]
+        self._transient = [
+            name for name in arrays if name not in lasting and "._pruned" not in name
+        ]
         self._first = self.checkpoint()
 
     def checkpoint(self) -> list[tuple[Array, Array]]:

@@ -46,14 +46,16 @@ class Experiment:
         if condition in self.plans:
             return str(self.attributes[condition]["fingerprint"])
         try:
-            others = plan(self.protocol, self.options.changed({"conditions": (*self.plans, condition)}))
+            others = plan(
+                self.protocol, self.options.changed({"conditions": (*self.plans, condition)})
+            )
         except BAD_INPUT:
             return None
         return fingerprint(self.protocol.name, others[condition])
 
     def _attributes(self, planned: Plan) -> dict[str, Any]:
         protocol, circuit = self.protocol, planned.circuit
-        condition, settings = protocol.conditions[planned.condition], circuit.settings()
+        condition, settings = protocol.conditions[planned.condition], circuit.flattened()
         phases = zip(planned.phases, planned.trial_counts, strict=True)
         overridden = self.options.settings.keys() | condition.settings.keys()
         description = {
@@ -68,7 +70,8 @@ class Experiment:
                     "name": phase.name,
                     "kind": type(phase).__name__,
                     "trials": int(count),
-                    "manipulation": phase.manipulation and phase.manipulation.model_dump(exclude_defaults=True),
+                    "manipulation": phase.manipulation
+                    and phase.manipulation.model_dump(exclude_defaults=True),
                 }
                 for phase, count in phases
             ],
@@ -78,7 +81,9 @@ class Experiment:
                 for name, value in presets(protocol, circuit).items()
                 if name not in overridden and settings.get(name, value) == value
             },
-            "claims": [{"name": c.name, "words": c.words, "source": c.source} for c in planned.claims],
+            "claims": [
+                {"name": c.name, "words": c.words, "source": c.source} for c in planned.claims
+            ],
             "figures": [
                 {"name": each.name, "caption": each.caption, "built_in": each in BUILT_IN.values()}
                 for each in self.figures.values()

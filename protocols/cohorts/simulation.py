@@ -41,7 +41,11 @@ def _live(plan: Plan, index: int, lived: dict[str, tuple[Plan, Participant]]) ->
         return lived[plan.condition][1]
     history, shared = None, 0
     for other, earlier in lived.values():
-        if (other.circuit, other.stream, other.categories) == (plan.circuit, plan.stream, plan.categories):
+        if (other.circuit, other.stream, other.categories) == (
+            plan.circuit,
+            plan.stream,
+            plan.categories,
+        ):
             same = [a == b for a, b in zip(plan.phases, other.phases, strict=False)]
             if (count := [*same, False].index(False)) >= shared:
                 history, shared = dict(list(earlier.history.items())[: count + 1]), count
@@ -74,7 +78,9 @@ def _outcome(plan: Plan, participant: Participant) -> Outcome:
             teachers.append(rows.astype(np.int8)[episode.order])
         for trial, recording in episode.recordings.items():
             stimulus = episode.stimuli[episode.order[trial]].name
-            recordings.append(({"phase": phase.name, "trial": trial, "stimulus": stimulus}, recording))
+            recordings.append(
+                ({"phase": phase.name, "trial": trial, "stimulus": stimulus}, recording)
+            )
     used, renumbered = in_order_of_showing(np.concatenate(shown))
     known = list(numbers)
     stimuli = [known[number] for number in used]
@@ -87,7 +93,9 @@ def _outcome(plan: Plan, participant: Participant) -> Outcome:
         values = np.concatenate([responses[name].values for responses in answered])
         variables[name] = Labelled(("probe", *axes), values)
     own_arrays = [track for episode in episodes for track in episode.tracks.items()]
-    own_arrays += [(m.name, Labelled(m.axes, _take(m, participant))) for m in plan.measures if m.axes]
+    own_arrays += [
+        (m.name, Labelled(m.axes, _take(m, participant))) for m in plan.measures if m.axes
+    ]
     variables |= _scores(plan, participant)
     for name, array in own_arrays:
         if name in variables or not name.isidentifier() or array.values.ndim != len(array.axes):
@@ -140,5 +148,7 @@ def _take(measure: Measure, participant: Participant) -> Array:
     with blamed_on(f"The measure {measure.name!r}"):
         value = np.array(measure.take(participant), float)
     if value.ndim != len(measure.axes):
-        raise ProtocolError(f"The measure {measure.name!r} has {value.ndim} axes. Name them in axes=.")
+        raise ProtocolError(
+            f"The measure {measure.name!r} has {value.ndim} axes. Name them in axes=."
+        )
     return value

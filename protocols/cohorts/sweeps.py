@@ -42,7 +42,9 @@ def sweep(
     point gets the protocol's own figures too. The other options are those of `run`.
     """
     chosen, loaded = Options(**options), load_protocol(protocol)
-    axes = {name: {_label(value): value for value in _listed(values)} for name, values in vary.items()}
+    axes = {
+        name: {_label(value): value for value in _listed(values)} for name, values in vary.items()
+    }
     if not axes or not all(axes.values()):
         raise ProtocolError("A sweep needs a parameter and its values, as in --vary eta=0,0.1.")
     if (count := math.prod(map(len, axes.values()))) > MOST_POINTS:
@@ -58,7 +60,9 @@ def sweep(
         return Experiment(loaded, point, (folder / member.folder).absolute(), figures)
 
     points = [dict(zip(axes, labels, strict=True)) for labels in product(*axes.values())]
-    members = [Member(folder=_folder_name(each), protocol=loaded.name, varied=each) for each in points]
+    members = [
+        Member(folder=_folder_name(each), protocol=loaded.name, varied=each) for each in points
+    ]
     title = f"{loaded.name} against {' and '.join(axes)}"
     identity = repr((loaded.name, sorted(axes)))
     collection = Collection(title=title, identity=identity, is_sweep=True, members=members)
@@ -119,7 +123,9 @@ def _collect(
         stored = read_collection(folder)
         if stored:
             now = {member.folder for member in collection.members}
-            collection.earlier = [m for m in (*stored.members, *stored.earlier) if m.folder not in now]
+            collection.earlier = [
+                m for m in (*stored.members, *stored.earlier) if m.folder not in now
+            ]
         reason = _conflict(folder, stored, collection, experiment)
         if options.force and (reason or any(each.conflict() for each in experiments)):
             clear(folder)
@@ -153,7 +159,10 @@ def _cause(error: Exception) -> str:
 
 
 def _prepare(
-    collection: Collection, experiment: Callable[[Member], Experiment], options: Options, client: Any
+    collection: Collection,
+    experiment: Callable[[Member], Experiment],
+    options: Options,
+    client: Any,
 ) -> list[tuple[Member, Experiment]]:
     """The members that can run. In a sweep the others keep their error, unless all have one."""
     planned, errors = [], []
@@ -162,7 +171,9 @@ def _prepare(
             planned.append((member, experiment(member)))
         except BAD_INPUT as error:
             errors.append((member, error))
-    built: Sequence[Any] = [None] * len(planned) if client else build([e for _, e in planned], options)
+    built: Sequence[Any] = (
+        [None] * len(planned) if client else build([e for _, e in planned], options)
+    )
     errors += [(member, error) for (member, _), error in zip(planned, built, strict=True) if error]
     for member, cause in errors:
         if len(errors) == len(collection.members) or not collection.is_sweep:

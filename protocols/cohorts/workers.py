@@ -57,7 +57,9 @@ def local_workers(jobs: int) -> Iterator[Workers]:
     # Unlike multiprocessing, loky can send functions from notebooks and unguarded scripts.
     import loky
 
-    pool = loky.ProcessPoolExecutor(jobs, initializer=_serve, initargs=(os.getpid(),), env=ONE_THREAD)
+    pool = loky.ProcessPoolExecutor(
+        jobs, initializer=_serve, initargs=(os.getpid(),), env=ONE_THREAD
+    )
     try:
         yield Workers(pool, lambda: 2 * jobs, True)
     finally:
@@ -89,7 +91,9 @@ def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise ProtocolError("--scheduler needs Dask. Install perceptlab's `cluster` extra.") from None
+        raise ProtocolError(
+            "--scheduler needs Dask. Install perceptlab's `cluster` extra."
+        ) from None
     try:
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:

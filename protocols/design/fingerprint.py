@@ -50,7 +50,7 @@ def _contents(value: Any) -> Any:
     if isinstance(value, set | frozenset):
         return sorted(map(repr, value))
     if isinstance(value, Description):
-        return value.kind(), value.settings(), isinstance(value, Circuit) and value.blueprint
+        return value.kind(), value.flattened(), isinstance(value, Circuit) and value.blueprint
     if isinstance(value, Claim):
         return value.name, value.holds
     if dataclasses.is_dataclass(value) and not isinstance(value, type | Protocol):
@@ -66,7 +66,12 @@ def _contents(value: Any) -> Any:
         if code.co_filename.startswith(LIBRARIES) and "perceptlab" not in code.co_filename:
             return value.__qualname__
         used = [value.__globals__.get(name) for name in _names(code)]
-        return code, value.__defaults__, [cell.cell_contents for cell in value.__closure__ or ()], used
+        return (
+            code,
+            value.__defaults__,
+            [cell.cell_contents for cell in value.__closure__ or ()],
+            used,
+        )
     return type(value).__name__
 
 

@@ -60,8 +60,12 @@ def _saved_bytes(plan: "Plan") -> float:
         total += weights * bool(phase.learning(len(stimuli)).any())
         total += 8 * neurons * len(phase.tested(len(stimuli)))
         if record := phase.record:
-            traced = sum(blueprint.sizes[v.split(".")[0]] for v in taps_for(blueprint, record.signals))
-            total += len(record.trials) * (8 * ticks * traced + weights * ("weights" in record.signals))
+            traced = sum(
+                blueprint.sizes[v.split(".")[0]] for v in taps_for(blueprint, record.signals)
+            )
+            total += len(record.trials) * (
+                8 * ticks * traced + weights * ("weights" in record.signals)
+            )
     return total
 
 

@@ -21,7 +21,9 @@ def load_protocol(source: Protocol | str | Path) -> Protocol:
     if isinstance(source, Protocol):
         return source
     if source in (*PAPERS, *EXTENSIONS):
-        found: Protocol = import_module(f"perceptlab.protocols.{str(source).replace('-', '_')}").protocol
+        found: Protocol = import_module(
+            f"perceptlab.protocols.{str(source).replace('-', '_')}"
+        ).protocol
         return found
     path = Path(source)
     if not path.is_file():

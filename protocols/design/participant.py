@@ -123,6 +123,16 @@ class Participant:
         name = stimulus if isinstance(stimulus, str) else stimulus.name
         raise ProtocolError(unknown(f"test stimulus of the phase {phase!r}:", name, names))
 
+    def tracked(self, name: str) -> dict[int, Array]:
+        """A track's values, by the number of trials of its phase that had passed."""
+        for episode in self.history.values():
+            for track in episode.phase.track if episode.phase else ():
+                if track.name == name:
+                    points = track.points(len(episode.order)).tolist()
+                    return dict(zip(points, episode.tracks[name].values, strict=True))
+        names = [known for episode in self.history.values() for known in episode.tracks]
+        raise ProtocolError(unknown("track", name, names))
+
     def probe(self, stimuli: Sequence[Stimulus], after: str | None = None) -> list[Trial]:
         """Test on the side, leaving no trace, with a phase's final weights and manipulation."""
         weights = self._weights(after)
@@ -194,7 +204,9 @@ class Participant:
         cuts = {0, len(order), *recorded, *(trial + 1 for trial in recorded)}.union(*points)
         cuts.update((np.flatnonzero(np.diff(taught)) + 1).tolist())
         if tested:
-            cuts.update(cut for trial in np.flatnonzero(learning).tolist() for cut in (trial, trial + 1))
+            cuts.update(
+                cut for trial in np.flatnonzero(learning).tolist() for cut in (trial, trial + 1)
+            )
         episode = Episode(before, phase, stimuli, order)
         answers, tracked = [], defaultdict(list)
         for start, stop in pairwise([0, *sorted(cuts)]):
@@ -207,7 +219,8 @@ class Participant:
                 used, rows = np.unique(shown, return_inverse=True)
                 teacher = teachers[used] if teachers is not None and taught[start] else None
                 made = network.train(images[used], rows, teacher, signals)
-            episode.recordings |= {start: recording for recording in made}
+            if made:
+                episode.recordings[start] = made[0]
             for track, due in zip(phase.track, points, strict=True):
                 if stop in due:
                     with blamed_on(f"The track {track.name!r}"):

@@ -46,7 +46,8 @@ class Track:
     def points(self, trials: int) -> Array:
         if self.every:
             return np.unique([*range(0, trials, self.every), trials])
-        return np.unique([0, *np.geomspace(1, max(trials, 1), TRACK_POINTS).round()]).astype(int)
+        widening = np.geomspace(1, trials, TRACK_POINTS).round() if trials else []
+        return np.unique([0, *widening]).astype(int)
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,9 @@ class Phase:
 
     def draw(self, rng: np.random.Generator) -> tuple[Stimulus, ...]:
         with blamed_on(f"Drawing the stimuli of {self.name!r}"):
-            return self._checked(self.stimuli(rng)) if callable(self.stimuli) else tuple(self.stimuli)
+            return (
+                self._checked(self.stimuli(rng)) if callable(self.stimuli) else tuple(self.stimuli)
+            )
 
     def trial_count(self, stimuli: int) -> int:
         return stimuli

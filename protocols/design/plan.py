@@ -75,7 +75,7 @@ def plan(protocol: Protocol, options: Options) -> dict[str, Plan]:
 
 
 def setting_names(planned: Plan) -> list[str]:
-    circuit = [n for n in planned.circuit.settings() if n not in (*FOLLOW_THE_STIMULI, "dynamics")]
+    circuit = [n for n in planned.circuit.flattened() if n not in (*FOLLOW_THE_STIMULI, "dynamics")]
     phases = [f"{phase.name}.{name}" for phase in planned.phases for name in phase.SETTINGS]
     return [*circuit, *planned.parameters, *phases]
 
@@ -83,7 +83,10 @@ def setting_names(planned: Plan) -> list[str]:
 def presets(protocol: Protocol, circuit: Circuit) -> dict[str, Any]:
     """What the circuit's dynamics change from the papers' values."""
     dynamics = circuit.dynamics
-    return {**dynamics.presets.get(circuit.family(), {}), **protocol.presets.get(dynamics.level, {})}
+    return {
+        **dynamics.presets.get(circuit.family(), {}),
+        **protocol.presets.get(dynamics.level, {}),
+    }
 
 
 def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[str]) -> Plan:
@@ -122,7 +125,9 @@ def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[
                 phases[place] = phase.changed(setting, value)
                 applied.add(name)
     for name in condition.settings.keys() - applied:
-        raise ProtocolError(f"The condition {condition.name!r} sets an unknown parameter, {name!r}.")
+        raise ProtocolError(
+            f"The condition {condition.name!r} sets an unknown parameter, {name!r}."
+        )
     used |= applied - condition.settings.keys()
 
     stimuli = tuple(phase.draw(np.random.default_rng(0)) for phase in phases)
@@ -172,7 +177,9 @@ def _check_names(condition: str, phases: Sequence[Phase]) -> None:
     for kind, names in (("phase", [INITIAL, *(p.name for p in phases)]), ("track", tracks)):
         if len(set(names)) < len(names):
             twice = next(name for name in names if names.count(name) > 1)
-            raise ProtocolError(f"In {condition!r} the {kind} name {twice!r} is taken. Use another.")
+            raise ProtocolError(
+                f"In {condition!r} the {kind} name {twice!r} is taken. Use another."
+            )
 
 
 def _check_phase(phase: Phase, stimuli: Sequence[Stimulus], circuit: Circuit) -> None:

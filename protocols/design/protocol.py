@@ -74,7 +74,9 @@ class Protocol:
 
     def __post_init__(self) -> None:
         if not isinstance(self.circuit, Circuit):
-            raise ProtocolError('A protocol needs a name and a circuit: Protocol("x", Perceptual()).')
+            raise ProtocolError(
+                'A protocol needs a name and a circuit: Protocol("x", Perceptual()).'
+            )
         self.conditions: dict[str, Condition] = {}
         self.claims: dict[str, Claim] = {}
         self.measures: dict[str, Measure] = {}
@@ -123,7 +125,9 @@ class Protocol:
         """Decorates a function that gives a number, or an array with `axes`, per participant."""
 
         def register(take: Function) -> Function:
-            _add(self.measures, "measure", name, Measure(name, take, tuple(axes), _names(conditions)))
+            _add(
+                self.measures, "measure", name, Measure(name, take, tuple(axes), _names(conditions))
+            )
             return take
 
         return register

@@ -21,5 +21,17 @@ from perceptlab.protocols.figures.perceptual import (
 ALWAYS = stimuli, measures, recordings  # the first opens the figures, the others close them
 
 __all__ = [
-    "ALWAYS", "basin", "concept", "detectors", "encoding", "error_curve", "filmstrip", "output_weights", "percepts", "pruning", "settling", "unit_weights", "weight_matrix",
+    "ALWAYS",
+    "basin",
+    "concept",
+    "detectors",
+    "encoding",
+    "error_curve",
+    "filmstrip",
+    "output_weights",
+    "percepts",
+    "pruning",
+    "settling",
+    "unit_weights",
+    "weight_matrix",
 ]

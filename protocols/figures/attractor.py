@@ -27,7 +27,9 @@ def encoding(results: "Results", figure: "Figure") -> None:
     matrix, vector = figure.subplots(2, 1, height_ratios=[5, 1])
     matrix.plot(*np.indices(image.shape)[::-1].reshape(2, -1), ".", color="#ccc", markersize=1.5)
     matrix.plot(*np.nonzero(image)[::-1], "ko", markersize=min(5, 330 / image.shape[1]))
-    matrix.set(aspect="equal", ylim=(len(image), -1), title=str(results.first["stimulus"].values[0]))
+    matrix.set(
+        aspect="equal", ylim=(len(image), -1), title=str(results.first["stimulus"].values[0])
+    )
     matrix.set_axis_off()
     vector.vlines(np.flatnonzero(image), 0, 1, "k", linewidth=0.7)
     vector.set(xlim=(0, image.size), yticks=[0, 1], xlabel="neuron")
@@ -86,8 +88,12 @@ def settling(results: "Results", figure: "Figure") -> None:
     "pixels belong to it in some participants only.",
 )
 def concept(results: "Results", figure: "Figure") -> None:
-    formed: dict[str, Array] = {n: d["concept"].values for n, d in results.items() if "concept" in d}
-    strips = [(n, [("" if v.any() else "no concept formed", v.mean(axis=0))]) for n, v in formed.items()]
+    formed: dict[str, Array] = {
+        n: d["concept"].values for n, d in results.items() if "concept" in d
+    }
+    strips = [
+        (n, [("" if v.any() else "no concept formed", v.mean(axis=0))]) for n, v in formed.items()
+    ]
     gallery(figure, strips, height=1.1)
 
 

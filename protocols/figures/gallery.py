@@ -31,7 +31,9 @@ def shortened(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
-def gallery(figure: "Figure", strips: Sequence[Strip], field: int | None = None, height: float = 0.95) -> None:
+def gallery(
+    figure: "Figure", strips: Sequence[Strip], field: int | None = None, height: float = 0.95
+) -> None:
     """Labelled rows of pictures. `field` draws the grid of receptive fields over them."""
     from matplotlib.collections import LineCollection
 
@@ -39,7 +41,9 @@ def gallery(figure: "Figure", strips: Sequence[Strip], field: int | None = None,
         return
     room = WIDTH - LABEL_WIDTH
     aspect = max(values.shape[1] / values.shape[0] for _, tiles in strips for _, values in tiles)
-    per_line = min(max(len(tiles) for _, tiles in strips), max(1, int(room / (0.6 * aspect**0.6 + GAP))))
+    per_line = min(
+        max(len(tiles) for _, tiles in strips), max(1, int(room / (0.6 * aspect**0.6 + GAP)))
+    )
     width = min(room / per_line - GAP, height * aspect)
     tall = width / aspect
     figure.set_layout_engine(None)
@@ -47,7 +51,9 @@ def gallery(figure: "Figure", strips: Sequence[Strip], field: int | None = None,
     for label, tiles in strips:
         headroom = TITLE * max(len(title.splitlines()) for title, _ in tiles)
         wrapped = "\n".join(textwrap.fill(shortened(part, 50), 18) for part in label.split("\n"))
-        axes.text(LABEL_WIDTH - GAP, top + headroom + tall / 2, wrapped, ha="right", va="center", size=8)
+        axes.text(
+            LABEL_WIDTH - GAP, top + headroom + tall / 2, wrapped, ha="right", va="center", size=8
+        )
         for place, (title, values) in enumerate(tiles):
             x = LABEL_WIDTH + place % per_line * (width + GAP)
             y = top + place // per_line * (headroom + tall + GAP) + headroom
@@ -85,7 +91,9 @@ def band(axes: Any, x: Array, values: Array, label: str) -> None:
 def legend(axes: Any, outside: bool = False) -> None:
     """Unlike Matplotlib's own, this keeps a label that starts with an underscore."""
     lines = [line for line in axes.lines if not line.get_label().startswith("_child")]
-    owner, how = (axes.figure, {"loc": "outside upper center", "ncols": 5}) if outside else (axes, {})
+    owner, how = (
+        (axes.figure, {"loc": "outside upper center", "ncols": 5}) if outside else (axes, {})
+    )
     made = owner.legend(lines, ["label"] * len(lines), fontsize=8, **how)
     for text, line in zip(made.get_texts(), lines, strict=True):
         text.set_text(shortened(line.get_label(), 40))

@@ -44,7 +44,9 @@ def measures(results: "Results", figure: "Figure") -> None:
         for row, values in enumerate(groups.values()):
             dots, mean = values[:MOST_DOTS], estimate(values)
             axes.plot(dots, row + np.linspace(-0.25, 0.25, len(dots)), ".", color="C0", alpha=0.35)
-            axes.plot([mean.low, mean.high], [row, row], "k|-", [mean.mean], [row], "kd", markersize=5)
+            axes.plot(
+                [mean.low, mean.high], [row, row], "k|-", [mean.mean], [row], "kd", markersize=5
+            )
         axes.set_yticks(range(len(groups)), [shortened(each, 24) for each in groups])
         axes.set(xlabel=shortened(name, 50), ylim=(len(groups) - 0.5, -0.5))
         axes.locator_params(axis="x", nbins=4)
@@ -78,7 +80,11 @@ def _traces(axes: Any, time: Any, values: Any, label: str) -> None:
 )
 def recordings(results: "Results", figure: "Figure") -> None:
     trials = [each for condition in results for each in results.recordings(condition)][:2]
-    rows = [name for name in ("units_spike_time", "units_a", "units_v") if any(name in t for t in trials)]
+    rows = [
+        name
+        for name in ("units_spike_time", "units_a", "units_v")
+        if any(name in t for t in trials)
+    ]
     if not rows:
         return
     figure.set_size_inches(7.5, 0.6 + 1.9 * len(rows))

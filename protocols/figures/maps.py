@@ -42,7 +42,9 @@ def sweep_maps(
                 yield f"map-{'-'.join(values)}", caption, partial(_heat_maps, *axes[:2]), chosen
 
 
-def _panels(rows: Sequence[Row], figure: "Figure", height: float) -> Iterator[tuple[Any, list[Row]]]:
+def _panels(
+    rows: Sequence[Row], figure: "Figure", height: float
+) -> Iterator[tuple[Any, list[Row]]]:
     claims = list(dict.fromkeys(row["claim"] for row in rows))
     across = min(PANELS_ACROSS, len(claims))
     down = -(-len(claims) // across)
@@ -67,7 +69,11 @@ def _curves(axis: Axis, rows: Sequence[Row], figure: "Figure") -> None:
         for number, condition in enumerate(conditions):
             shares = np.full((3, len(values)), np.nan)
             for row in (each for each in claimed if each["condition"] == condition):
-                shares[:, values.index(row[name])] = row["passed"] / row["n"], row["ci_low"], row["ci_high"]
+                shares[:, values.index(row[name])] = (
+                    row["passed"] / row["n"],
+                    row["ci_low"],
+                    row["ci_high"],
+                )
             x = np.arange(len(values)) + 0.05 * (number - (len(conditions) - 1) / 2)
             axes.plot(x, 100 * shares[0], "o-", color=f"C{number}", markersize=3, label=condition)
             axes.vlines(x, *100 * shares[1:], color=f"C{number}", alpha=0.45)
@@ -91,4 +97,6 @@ def _heat_maps(across: Axis, down: Axis, rows: Sequence[Row], figure: "Figure") 
         image = axes.imshow(shares, cmap=colours, vmin=0, vmax=100, origin="lower", aspect="auto")
         _label(axes.xaxis, *across)
         _label(axes.yaxis, *down)
-    figure.colorbar(image, ax=figure.axes, label="holds (%); grey: no result", shrink=0.6, aspect=30)
+    figure.colorbar(
+        image, ax=figure.axes, label="holds (%); grey: no result", shrink=0.6, aspect=30
+    )

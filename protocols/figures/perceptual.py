@@ -61,11 +61,19 @@ def percepts(results: "Results", figure: "Figure") -> None:
         if "active" not in data:
             continue
         retina, phases = retina_of(results, condition), data["probe_phase"].values
-        shown, active = data["shown"][0].values[data["probe_trial"].values], data["active"][0].values
+        shown, active = (
+            data["shown"][0].values[data["probe_trial"].values],
+            data["active"][0].values,
+        )
         snapshots, tiles = list(data["snapshot"].values), []
         if not strips:
             seen = list(dict.fromkeys(shown))[:MOST_TILES]
-            strips.append(("shown", [(str(data["stimulus"].values[n]), data["image"][n].values) for n in seen]))
+            strips.append(
+                (
+                    "shown",
+                    [(str(data["stimulus"].values[n]), data["image"][n].values) for n in seen],
+                )
+            )
         for probe, phase in enumerate(phases[:MOST_TILES]):
             weights = data["w_feedforward"][0, snapshots.index(phase)].values
             title = f"{phase}:\n{data['stimulus'].values[shown[probe]]}"
@@ -104,10 +112,17 @@ def filmstrip(results: "Results", figure: "Figure") -> None:
     "(Gerganov et al., figure 5).",
 )
 def output_weights(results: "Results", figure: "Figure") -> None:
-    taught = [(name, data) for name, data in results.items() if "w_output" in data][:MOST_CONDITIONS]
-    figure.set_size_inches(7.5, 0.5 + sum(0.6 + 0.2 * min(d.sizes["output"], 20) for _, d in taught))
+    taught = [(name, data) for name, data in results.items() if "w_output" in data][
+        :MOST_CONDITIONS
+    ]
+    figure.set_size_inches(
+        7.5, 0.5 + sum(0.6 + 0.2 * min(d.sizes["output"], 20) for _, d in taught)
+    )
     for place, (condition, data) in enumerate(taught):
-        axes, weights = figure.add_subplot(len(taught), 1, place + 1), data["w_output"][0, -1].values
+        axes, weights = (
+            figure.add_subplot(len(taught), 1, place + 1),
+            data["w_output"][0, -1].values,
+        )
         reach = max(float(np.abs(weights).max()), 1e-9)
         image = axes.imshow(weights, cmap="RdBu_r", vmin=-reach, vmax=reach, aspect="auto")
         axes.set_yticks(range(len(weights)), [shortened(str(n), 20) for n in data["output"].values])
@@ -150,5 +165,7 @@ def detectors(results: "Results", figure: "Figure") -> None:
             weights = data["w_feedforward"][0, -1].values, data["w_output"][0, -1].values
             pictures = retina_of(results, condition).detectors(*weights)
             named = zip(data["output"].values[:24], pictures, strict=False)
-            strips.append((condition, [(str(n), each / max(each.max(), 1e-12)) for n, each in named]))
+            strips.append(
+                (condition, [(str(n), each / max(each.max(), 1e-12)) for n, each in named])
+            )
     gallery(figure, strips, _grid_lines(results))

@@ -25,14 +25,18 @@ def write_overview(folder: Path, collection: Collection, summaries: list[Summary
     ]
     maps = []
     if collection.is_sweep:
-        axes = {column[n]: list(dict.fromkeys(m.varied[n] for m in collection.members)) for n in names}
+        axes = {
+            column[n]: list(dict.fromkeys(m.varied[n] for m in collection.members)) for n in names
+        }
         for name, caption, drawer, chosen in sweep_maps(axes, rows):
             files = RunFolder(folder).figure_files(name)
             maps.append(Picture(name, caption, files[0], draw(drawer, chosen, files)))
     for member in collection.members:
         if member.error:
             varied = {column[name]: value for name, value in member.varied.items()}
-            rows.append({"protocol": member.protocol, "verdict": f"error: {member.error}", **varied})
+            rows.append(
+                {"protocol": member.protocol, "verdict": f"error: {member.error}", **varied}
+            )
     collection.figures = [picture.name for picture in maps]
     write_page(folder, collection.title, summaries, collection, maps)
     write_rows(folder / "claims.csv", list(dict.fromkeys([*CLAIM_COLUMNS, *column.values()])), rows)

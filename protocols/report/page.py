@@ -49,7 +49,9 @@ class Summary:
     @property
     def label(self) -> str:
         varied = self.varied or {"reading": self.header["reading"]}
-        return ", ".join(v if k in ("reading", "dynamics") else f"{k}={v}" for k, v in varied.items())
+        return ", ".join(
+            v if k in ("reading", "dynamics") else f"{k}={v}" for k, v in varied.items()
+        )
 
 
 class Verdicts(NamedTuple):

@@ -25,10 +25,14 @@ def console() -> Console:
 def _cell(row: Row | None) -> Text:
     if not row:
         return Text()
-    return Text(f"{share(row)} {row['verdict']}" if row["n"] else share(row), STYLES[row["verdict"]])
+    return Text(
+        f"{share(row)} {row['verdict']}" if row["n"] else share(row), STYLES[row["verdict"]]
+    )
 
 
-def announce(summaries: Sequence[Summary], folder: Path, collection: Collection | None = None) -> None:
+def announce(
+    summaries: Sequence[Summary], folder: Path, collection: Collection | None = None
+) -> None:
     screen = console()
     for runs in by_protocol(summaries).values():
         screen.print(f"\n{runs[0].about['title']}", style="bold")
@@ -44,7 +48,9 @@ def announce(summaries: Sequence[Summary], folder: Path, collection: Collection 
             screen.print(table)
         lines = []
         if not (collection and collection.is_sweep):
-            lines += [f"Does not reproduce: {c}: {'; '.join(w)}" for c, w in shortfalls(runs).items()]
+            lines += [
+                f"Does not reproduce: {c}: {'; '.join(w)}" for c, w in shortfalls(runs).items()
+            ]
         for run in runs:
             for measure, groups in run.measures.items() if not collection else ():
                 means = (f"{c} {e.mean:.4g} [{e.low:.4g}, {e.high:.4g}]" for c, e in groups.items())

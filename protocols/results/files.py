@@ -8,7 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-UNSAFE_IN_NAMES = re.compile(r'[\x00-\x1f/\\:*?"<>|%]|^[. ]|[. ]$|^(?i:[cpanl](?=(on|rn|ux|ul|om\d|pt\d)$))')
+UNSAFE_IN_NAMES = re.compile(
+    r'[\x00-\x1f/\\:*?"<>|%]|^[. ]|[. ]$|^(?i:[cpanl](?=(on|rn|ux|ul|om\d|pt\d)$))'
+)
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 

@@ -54,7 +54,9 @@ class RunFolder:
                 )
         for header in headers.values():
             if header["condition"] in conditions and header["participants"] > count:
-                return f"holds {header['participants']} participants, more than the {count} asked for"
+                return (
+                    f"holds {header['participants']} participants, more than the {count} asked for"
+                )
         names = [self.result_file(condition) for condition in conditions]
         if not headers and not begun:
             names += [self.path / name for name in (*DERIVED, "figures")]
@@ -89,7 +91,10 @@ class RunFolder:
 
     def begin(self, attributes: Mapping[str, Any], count: int) -> list[int]:
         """Open a condition's journal. Returns the participants who are still to be simulated."""
-        entries, stored = self._entries(attributes["condition"]), self._stored(attributes["condition"])
+        entries, stored = (
+            self._entries(attributes["condition"]),
+            self._stored(attributes["condition"]),
+        )
         if stored >= count:
             return []
         entries.mkdir(parents=True, exist_ok=True)

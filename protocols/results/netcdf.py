@@ -37,22 +37,30 @@ def read_header(path: Path) -> dict[str, Any] | None:
     """The attributes of a result file, or None if the file is something else."""
     try:
         with h5py.File(path, "r", locking=False) as file:
-            attributes = {k: v.decode() if isinstance(v, bytes) else v for k, v in file.attrs.items()}
+            attributes = {
+                k: v.decode() if isinstance(v, bytes) else v for k, v in file.attrs.items()
+            }
     except OSError:
         return None
     if "format_version" not in attributes or "fingerprint" not in attributes:
         return None
     check_format(path, int(np.ravel(attributes["format_version"])[0]))
-    return {k: v.item() if isinstance(v, np.ndarray | np.generic) else v for k, v in attributes.items()}
+    return {
+        k: v.item() if isinstance(v, np.ndarray | np.generic) else v for k, v in attributes.items()
+    }
 
 
-def _define(group: Any, name: str, axes: tuple[str, ...], shape: Any, dtype: Any, **how: Any) -> Any:
+def _define(
+    group: Any, name: str, axes: tuple[str, ...], shape: Any, dtype: Any, **how: Any
+) -> Any:
     for axis, size in zip(axes, shape, strict=True):
         if axis not in group.dimensions:
             group.dimensions[axis] = size
         elif group.dimensions[axis].size != size:
             known = group.dimensions[axis].size
-            raise ProtocolError(f"{name!r} has {size} along {axis!r}, not {known}. Rename that axis.")
+            raise ProtocolError(
+                f"{name!r} has {size} along {axis!r}, not {known}. Rename that axis."
+            )
     if name in group.variables:
         raise ProtocolError(f"The name {name!r} is taken in result files. Rename that measure.")
     kind = np.dtype(dtype).kind
@@ -79,13 +87,17 @@ def _schedule(plan: Plan) -> Iterator[tuple[str, tuple[str, ...], Any]]:
     yield "snapshot", ("snapshot",), [INITIAL, *(phase.name for phase in plan.phases)]
     yield "trials_done", ("snapshot",), np.cumsum([0, *counts])
     yield "learning", ("trial",), np.concatenate([p.learning(size) for p, size, _ in phases])
-    probes = [(p, start + n, at) for p, size, start in phases for n, at in enumerate(p.tested(size))]
+    probes = [
+        (p, start + n, at) for p, size, start in phases for n, at in enumerate(p.tested(size))
+    ]
     if probes:
         yield "probe_trial", ("probe",), [trial for _, trial, _ in probes]
         yield "probe_phase", ("probe",), [phase.name for phase, _, _ in probes]
     if notes := list(dict.fromkeys(name for phase in plan.phases for name in phase.columns())):
         yield "note", ("note",), notes
-        rows = [[p.columns()[n][at] if n in p.columns() else "" for n in notes] for p, _, at in probes]
+        rows = [
+            [p.columns()[n][at] if n in p.columns() else "" for n in notes] for p, _, at in probes
+        ]
         yield "probe_note", ("probe", "note"), rows
     labels = {
         "output": plan.categories,
@@ -116,7 +128,9 @@ def write(
         numbers: dict[tuple[str, bytes], int] = {}
         faults, block = [], []
         for index, outcome in enumerate(outcomes):
-            keys = zip(outcome.names, (np.packbits(i).tobytes() for i in outcome.images), strict=True)
+            keys = zip(
+                outcome.names, (np.packbits(i).tobytes() for i in outcome.images), strict=True
+            )
             known = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int32)
             shown = Labelled(("trial",), known[outcome.variables["shown"].values])
             block.append(outcome.variables | {"shown": shown})
@@ -158,7 +172,9 @@ def _write_kept(file: Any, plan: Plan, index: int, outcome: Outcome) -> None:
                 # Axes of different projections share a name only if they have the same length.
                 axes = ("kept", "snapshot", *projection.axes)
                 whole = (file.dimensions["kept"].size, len(history), *shape)
-                _define(file, name, axes, whole, float, chunks=(1, 1, 1, *shape[1:]) if sparse else None)
+                _define(
+                    file, name, axes, whole, float, chunks=(1, 1, 1, *shape[1:]) if sparse else None
+                )
             if not sparse:
                 file[name][index] = np.array(history)
             for snapshot, weights in enumerate(history if sparse else ()):
@@ -195,7 +211,11 @@ def read_outcomes(path: Path, count: int) -> Iterator[Outcome]:
     """The first `count` participants, as they were before they were written."""
     with path.open("rb") as raw, h5netcdf.File(raw, "r", decode_vlen_strings=True) as file:
         first_axis = {name: each.dimensions[0] for name, each in file.variables.items()}
-        own = [n for n, axis in first_axis.items() if axis == "participant" and n not in (axis, "fault")]
+        own = [
+            n
+            for n, axis in first_axis.items()
+            if axis == "participant" and n not in (axis, "fault")
+        ]
         learned = [name for name, axis in first_axis.items() if axis == "kept" and name != axis]
         names: Array = file["stimulus"][...]
         images = file["image"][...].astype(bool)

@@ -50,7 +50,11 @@ def measured(results: Results) -> dict[str, dict[str, Array]]:
     for condition, data in results.items():
         for place, name in enumerate(data["measure"].values if "measured" in data else ()):
             found.setdefault(str(name), {})[condition] = data["measured"].values[:, place]
-    return found
+    return {
+        n: groups
+        for n, groups in found.items()
+        if any(np.isfinite(v).any() for v in groups.values())
+    }
 
 
 def comparison_rows(results: Results) -> list[Row]:
@@ -72,7 +76,9 @@ def write_measures(results: Results) -> None:
         for condition, values in groups.items()
         for participant, value in enumerate(values.tolist())
     )
-    write_csv(results.folder / "measures.csv", ["participant", "condition", "measure", "value"], rows)
+    write_csv(
+        results.folder / "measures.csv", ["participant", "condition", "measure", "value"], rows
+    )
     write_rows(results.folder / "comparisons.csv", COMPARISON_COLUMNS, comparison_rows(results))
 
 
@@ -112,10 +118,12 @@ def _trial_columns(condition: str, data: "xr.Dataset", who: slice) -> dict[str, 
             columns[str(name)] = read(str(name)) * 1
     columns["fault"] = read("fault")[:, None]
     own = [(n, read("scored")[:, :, at]) for at, n in enumerate(data.coords.get("score", ()))]
-    own += [(n, data["probe_note"].values[:, at]) for at, n in enumerate(data.coords.get("note", ()))]
+    own += [
+        (n, data["probe_note"].values[:, at]) for at, n in enumerate(data.coords.get("note", ()))
+    ]
     for label, values in own:
         name = label.item()
-        while name in columns:
+        while name in columns and name != "phase":  # a trial table labels its own phases
             name = f"own_{name}"
         columns[name] = values
     return columns

@@ -1,0 +1,188 @@
+"""The command line. Heavy imports wait until a command runs."""
+
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Context, Option
+
+from perceptlab.protocols.commands import options as the
+
+if TYPE_CHECKING:
+    from perceptlab.protocols.design.protocol import Protocol
+
+app = typer.Typer(
+    help="Models of perceptual learning and concept formation, on Brian2.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+INTERRUPTED = 130
+
+
+@app.command()
+def replicate(
+    context: Context,
+    out: the.Out = None,
+    participants: the.Participants = 30,
+    seed: the.Seed = 0,
+    jobs: the.Jobs = None,
+    keep: the.Keep = "5",
+    reading: the.Reading = None,
+    dynamics: the.Dynamics = None,
+    force: the.Force = False,
+    scheduler: the.Scheduler = None,
+) -> None:
+    """Run both papers' experiments, readings and controls into one report."""
+    from perceptlab.protocols.cohorts import sweeps
+
+    sweeps.replicate(**the.chosen(context))
+
+
+@app.command()
+def run(
+    context: Context,
+    protocol: the.ProtocolName,
+    out: the.Out = None,
+    participants: the.Participants = 30,
+    seed: the.Seed = 0,
+    jobs: the.Jobs = None,
+    keep: the.Keep = "5",
+    conditions: the.Conditions = None,
+    reading: the.Reading = None,
+    dynamics: the.Dynamics = None,
+    settings: the.Settings = None,
+    stimuli: the.Stimuli = None,
+    ink: the.Ink = None,
+    force: the.Force = False,
+    scheduler: the.Scheduler = None,
+) -> None:
+    """Run one protocol over a cohort. --dynamics A,B sets several side by side."""
+    from perceptlab.protocols.cohorts import single, sweeps
+
+    options, source = the.chosen(context), context.obj or protocol
+    if dynamics and "," in dynamics:
+        sweeps.sweep(
+            source, {"dynamics": options.pop("dynamics").split(",")}, figures=True, **options
+        )
+    else:
+        single.run(source, **options)
+
+
+@app.command()
+def concept(
+    context: Context,
+    samples: Annotated[list[str], Argument(help="Texts or image files.")],
+    probe: Annotated[list[str] | None, Option(metavar="CUE", help="A cue; repeatable.")] = None,
+    font: the.Font = None,
+    out: the.Out = None,
+    participants: the.Participants = 30,
+    seed: the.Seed = 0,
+    jobs: the.Jobs = None,
+    keep: the.Keep = "5",
+    dynamics: the.Dynamics = None,
+    settings: the.Settings = None,
+    ink: the.Ink = None,
+    force: the.Force = False,
+    scheduler: the.Scheduler = None,
+) -> None:
+    """Form a concept from your own samples, and cue it."""
+    from perceptlab.protocols.cohorts import single
+    from perceptlab.protocols.commands.showing import show_concept
+    from perceptlab.protocols.paradigms.own_concept import own_concept_protocol
+
+    protocol = own_concept_protocol(samples, probe or (), font)
+    show_concept(single.run(protocol, **the.chosen(context)))
+
+
+@app.command()
+def sweep(
+    context: Context,
+    protocol: the.ProtocolName,
+    vary: Annotated[list[str], Option(metavar="NAME=V1,V2", help="Values to try; repeatable.")],
+    out: the.Out = None,
+    participants: the.Participants = 30,
+    seed: the.Seed = 0,
+    jobs: the.Jobs = None,
+    keep: the.Keep = "5",
+    conditions: the.Conditions = None,
+    reading: the.Reading = None,
+    dynamics: the.Dynamics = None,
+    settings: the.Settings = None,
+    stimuli: the.Stimuli = None,
+    ink: the.Ink = None,
+    force: the.Force = False,
+    scheduler: the.Scheduler = None,
+    figures: Annotated[bool, Option("--figures", help="Draw each point's own figures.")] = False,
+) -> None:
+    """Map where a protocol's claims hold, over parameters, readings, dynamics or rules."""
+    from perceptlab.protocols.cohorts import sweeps
+
+    varied = {
+        name: [value.strip() for value in values.split(",") if value.strip()]
+        for name, values in the.assignments("--vary", vary).items()
+    }
+    sweeps.sweep(protocol, varied, figures=figures, **the.chosen(context))
+
+
+@app.command()
+def preview(
+    image: Annotated[Path, Argument(help="An image file.")],
+    size: Annotated[int, Option(help="Side of the retina.")] = 15,
+    field: Annotated[int | None, Option(help="Side of a field, for the grid.")] = None,
+    text: Annotated[bool, Option("--text", help="Print bare rows of # and . instead.")] = False,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Also save a PNG or SVG.")] = None,
+    ink: the.Ink = None,
+) -> None:
+    """Show what the retina gets from an image, with the grid of receptive fields."""
+    from perceptlab.protocols.commands.showing import show_preview
+
+    show_preview(image, size, field, ink, text, out)
+
+
+@app.command()
+def report(folder: Annotated[Path, Argument(help="A results folder.")]) -> None:
+    """Rebuild the tables, figures and report from saved results."""
+    from perceptlab.protocols.report.overview import rebuild_report
+
+    rebuild_report(folder)
+
+
+@app.command("list")
+def list_(protocol: Annotated[str | None, Argument(help="Only this protocol.")] = None) -> None:
+    """List protocols, conditions, readings, dynamics, rules and parameters."""
+    from perceptlab.protocols.commands.listing import show_everything, show_protocol
+
+    show_protocol(protocol) if protocol else show_everything()
+
+
+def main(arguments: Sequence[str] | None = None, **how: Any) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(arguments, prog_name="perceptlab", **how)
+    except SystemExit as stop:
+        if stop.code == INTERRUPTED:
+            print("\nInterrupted. The same command finishes the rest.", file=sys.stderr)
+        raise
+    except OSError as error:
+        print(f"Error: {error}. Once that is mended, repeat the command.", file=sys.stderr)
+        sys.exit(2)
+    except ValueError as error:
+        from perceptlab.protocols.design.errors import BAD_INPUT
+
+        if not isinstance(error, BAD_INPUT):
+            raise
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
+def run_as_script(protocol: "Protocol") -> None:
+    from perceptlab.protocols.design.loading import is_loading, send_neighbours
+
+    if not is_loading.get():
+        send_neighbours(Path(sys.argv[0]).resolve().parent)
+        main(["run", protocol.name, *sys.argv[1:]], obj=protocol)

@@ -1,0 +1,65 @@
+"""Pictures in the terminal."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from perceptlab.circuits.retina import Retina
+from perceptlab.protocols.design.errors import ProtocolError
+from perceptlab.protocols.paradigms.overlap import RECALLED_FROM, jaccard
+from perceptlab.stimuli import Stimulus, read_image
+
+if TYPE_CHECKING:
+    from perceptlab.protocols.results.reading import Results
+
+PAPER_FIELDS = (5, 8)
+
+
+def with_grid(stimulus: Stimulus, field: int) -> str:
+    lines = []
+    for number, row in enumerate(stimulus.as_text().splitlines()):
+        line = " | ".join(" ".join(row[at : at + field]) for at in range(0, len(row), field))
+        if number and number % field == 0:
+            lines.append("".join("+" if mark == "|" else "-" for mark in line))
+        lines.append(line)
+    return "\n".join(lines)
+
+
+def show_preview(
+    image: Path, size: int, field: int | None, ink: str | None, bare: bool, out: Path | None
+) -> None:
+    stimulus = read_image(image, size, ink)
+    if field is None:
+        field = next((side for side in PAPER_FIELDS if size % side == 0), size)
+    Retina(size, field, field).check()
+    if out and (out.suffix not in (".png", ".svg") or out.resolve() == image.resolve()):
+        raise ProtocolError("Give --out a .png or .svg file other than the image.")
+    print(stimulus.as_text() if bare else with_grid(stimulus, field))
+    if out:
+        from perceptlab.protocols.figures.gallery import gallery
+        from perceptlab.protocols.report.drawing import draw
+
+        strips = [(stimulus.name, [("", stimulus.pixels)])]
+        draw(lambda _, figure: gallery(figure, strips, field, height=3), None, [out])
+
+
+def show_concept(results: "Results") -> None:
+    with closing(results):
+        data = results.first.isel(participant=np.flatnonzero(results.first["fault"].values == ""))
+        concepts, recalled = data["concept"].values > 0, data["recalled"].values
+        formed = concepts.any(axis=(1, 2))
+        if formed.sum() <= len(formed) / 2:
+            print(
+                f"\nNo concept formed in {len(formed) - formed.sum()} of {len(formed)} participants."
+            )
+            return
+        print(
+            f"\nThe concept, as most participants hold it:\n{Stimulus('', concepts.mean(0) > 0.5).as_text()}"
+        )
+        names = data["stimulus"].values[data["shown"][0].values[data["probe_trial"].values]]
+        for probe, name in enumerate(names):
+            pairs = zip(recalled[:, probe], concepts, strict=True)
+            hits = sum(jaccard(*pair) >= RECALLED_FROM for pair in pairs)
+            print(f"{name} recalls it in {hits} of {len(formed)} participants.")

@@ -1,0 +1,146 @@
+"""`perceptlab concept`: the attractor on a user's own samples."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from perceptlab import stimuli
+from perceptlab.circuits import Array, Attractor
+from perceptlab.circuits.attractor import PixelMemory
+from perceptlab.protocols import figures
+from perceptlab.protocols.design.errors import ProtocolError
+from perceptlab.protocols.design.limits import check_size
+from perceptlab.protocols.design.participant import Participant
+from perceptlab.protocols.design.phases import Phase, Test, Track, Train
+from perceptlab.protocols.design.protocol import Protocol
+from perceptlab.protocols.design.setup import Setup
+from perceptlab.protocols.figures.attractor import MOST_NOISE
+from perceptlab.protocols.paradigms.concept_formation import (
+    BASIN_SHARES,
+    LEARNING,
+    RECALL,
+    connections,
+)
+from perceptlab.protocols.paradigms.overlap import RECALLED_FROM, jaccard
+from perceptlab.stimuli import Stimulus
+
+LARGEST_IMAGE = 32 * 32  # pixels; a larger one is shrunk to about this many
+PICTURE_SUFFIXES = {
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".gif",
+    ".bmp",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".pbm",
+    ".pgm",
+}
+# With few samples, each one's own pixels recur so often that they take long to be pruned.
+DRAWS_BY_SAMPLES = {2: 20_000, 3: 3_000, 4: 600}
+PAPER_DRAWS = 150
+
+
+@dataclass(frozen=True)
+class OwnSamples:
+    samples: tuple[Stimulus, ...]
+    probes: tuple[Stimulus, ...]
+    draws: int
+
+
+def _is_image(given: str) -> bool:
+    """A mistyped file name is an error, not text to be drawn."""
+    path = Path(given)
+    return len(given.encode()) < 256 * len(path.parts) and (
+        path.suffix.lower() in PICTURE_SUFFIXES or (bool(path.suffix) and path.is_file())
+    )
+
+
+def _image_shape(paths: Sequence[str], ink: str | None) -> tuple[int, int]:
+    shapes = [stimuli.read_image(path, ink=ink).shape for path in paths]
+    rows, cols = np.max(shapes, axis=0).tolist()
+    is_row_of_characters = rows == 16 and len(set(shapes)) == 1
+    scale = 1 if is_row_of_characters else min(1, math.sqrt(LARGEST_IMAGE / (rows * cols)))
+    return max(1, round(rows * scale)), max(1, round(cols * scale))
+
+
+def _read(
+    samples: Sequence[str], probes: Sequence[str], font: Path | None, setup: Setup
+) -> OwnSamples:
+    texts = {each: stimuli.text(each, font) for each in (*samples, *probes) if not _is_image(each)}
+    shapes = {drawn.shape: each for each, drawn in texts.items()}
+    for shape in shapes:
+        check_size(setup.circuit.fitted(shape, 0))
+    if len(shapes) > 1:
+        one, other, *_ = shapes.values()
+        raise ProtocolError(
+            f"{one!r} and {other!r} differ in length, and a concept is tied to its place. Pad the "
+            "shorter with spaces, so that the shared characters line up."
+        )
+    size = next(iter(shapes), None) or setup.circuit.image_size or _image_shape(samples, setup.ink)
+    drawn = [
+        tuple(texts.get(each) or stimuli.read_image(each, size, setup.ink) for each in group)
+        for group in (samples, probes)
+    ]
+    distinct = len({sample.pixels.tobytes() for sample in drawn[0]})
+    is_quick = isinstance(setup.circuit, Attractor) and setup.circuit.dynamics.level == "discrete"
+    draws = DRAWS_BY_SAMPLES.get(distinct, PAPER_DRAWS) if is_quick else PAPER_DRAWS
+    return OwnSamples(drawn[0], drawn[1] or drawn[0], draws)
+
+
+def _schedule(own: OwnSamples) -> list[Phase]:
+    pruning = Track("connections", connections)
+    return [
+        Train(LEARNING, own.samples, draws=own.draws, track=[pruning]),
+        Test(RECALL, own.probes),
+    ]
+
+
+def concept_of(participant: Participant) -> Array:
+    """The pixels that every sample recalls."""
+    trials = participant.probe(participant.materials.samples, RECALL)
+    return np.asarray(np.all([trial["recalled"] for trial in trials], axis=0))
+
+
+def _formed(participant: Participant) -> bool:
+    return bool(concept_of(participant).any())
+
+
+def _basin(flipping: bool, participant: Participant) -> Array:
+    concept, rng = Stimulus("concept", concept_of(participant)), participant.rng("basin")
+    if not concept.pixels.any():
+        return np.full(len(BASIN_SHARES), np.nan)
+    damage = stimuli.noisy if flipping else stimuli.partial
+    cues = [damage(concept, share * (MOST_NOISE if flipping else 1), rng) for share in BASIN_SHARES]
+    trials = participant.probe(cues, RECALL)
+    return np.array([jaccard(each["recalled"], concept.pixels) >= RECALLED_FROM for each in trials])
+
+
+def own_concept_protocol(
+    samples: Sequence[str],
+    probes: Sequence[str] = (),
+    font: Path | None = None,
+    circuit: PixelMemory | None = None,
+) -> Protocol:
+    """Samples and probes are texts or the paths of images. Without probes, the samples are cued."""
+    protocol = Protocol(
+        "concept",
+        circuit or Attractor(),
+        title="A concept from your samples",
+        materials=partial(_read, samples, probes, font),
+        notes=[
+            "A damaged cue counts as recalled when the Jaccard overlap with the concept is 0.9."
+        ],
+    )
+    protocol.condition("main", _schedule)
+    protocol.claim("concept-formed", "Some pixels are recalled from every sample.")(_formed)
+    protocol.measure("concept", axes=["row", "col"])(concept_of)
+    protocol.measure("basin", axes=["share"])(partial(_basin, False))
+    protocol.measure("noise_basin", axes=["flipped"])(partial(_basin, True))
+    protocol.show(figures.concept, figures.settling, figures.basin, figures.pruning)
+    return protocol

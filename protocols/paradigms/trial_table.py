@@ -1,0 +1,80 @@
+"""A trial table as a protocol: its rows in order, on the circuit of `categories`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from perceptlab.circuits import Perceptual
+from perceptlab.protocols import figures
+from perceptlab.protocols.design.participant import INITIAL, Participant
+from perceptlab.protocols.design.phases import Phase, Track, TrialList
+from perceptlab.protocols.design.protocol import Protocol
+from perceptlab.protocols.design.setup import Setup
+from perceptlab.protocols.paradigms.category_learning import error
+from perceptlab.stimuli import TableRow, read_trial_table
+
+Rows = Sequence[TableRow]
+CURVE_POINTS = 50
+MOST_PHASES = 50  # with more stretches than this, weights are kept only at the start and the end
+UNNAMED = "trials"
+
+
+def _read(path: Path, setup: Setup) -> Rows:
+    return read_trial_table(path, setup.circuit.shape, setup.ink)
+
+
+def _error(rows: Rows, participant: Participant) -> float:
+    """Over the labelled stimuli that are learned from."""
+    taught = dict.fromkeys((r.stimulus, r.category) for r in rows if r.learn and r.category)
+    if not taught:
+        return np.nan
+    return error([each for each, _ in taught], [label for _, label in taught], participant)
+
+
+def _schedule(rows: Rows) -> list[Phase]:
+    stretches = [(name, list(run)) for name, run in groupby(rows, lambda row: row.phase or UNNAMED)]
+    if len(stretches) > MOST_PHASES:
+        stretches = [(UNNAMED, list(rows))]
+    taught = list({(r.stimulus, r.category): r for r in rows if r.learn and r.category}.values())
+    phases: list[Phase] = []
+    seen = Counter([INITIAL])
+    for snapshot, (name, stretch) in enumerate(stretches, 1):
+        seen[name] += 1
+        every = max(1, sum(row.repeats for row in stretch) // CURVE_POINTS)
+        curve = Track(f"error_{snapshot}", partial(_error, taught), every=every)
+        notes = {column: [row.extra[column] for row in stretch] for column in stretch[0].extra}
+        phases.append(
+            TrialList(
+                name if seen[name] == 1 else f"{name} ({seen[name]})",
+                [row.stimulus for row in stretch],
+                categories=[row.category for row in stretch],
+                learn=[row.learn for row in stretch],
+                repeats=[row.repeats for row in stretch],
+                notes={"phase": [row.phase or UNNAMED for row in stretch], **notes},
+                track=[curve] if taught and any(row.learn for row in stretch) else [],
+            )
+        )
+    return phases
+
+
+def _final_error(participant: Participant) -> float:
+    return _error(participant.materials, participant)
+
+
+def table_protocol(path: Path) -> Protocol:
+    protocol = Protocol(
+        path.stem,
+        Perceptual(size=16, field=8, units=4),
+        title=f"Trial list {path.name}",
+        materials=partial(_read, path),
+        sources=(path,),
+    )
+    protocol.condition("main", _schedule)
+    protocol.measure("final error")(_final_error)
+    protocol.show(figures.error_curve, figures.detectors, figures.output_weights)
+    protocol.show(figures.unit_weights)
+    return protocol
