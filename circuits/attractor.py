@@ -16,9 +16,9 @@ from perceptlab.circuits.rules import Chen
 class PixelMemory(Circuit):
     """A circuit that takes its size from the stimuli and answers with a picture."""
 
-    size: int | None = Field(None, ge=1, description="side that image files are fitted to")
-    rows: int = Field(16, ge=1, description="follows the stimuli")
-    cols: int = Field(32, ge=1, description="follows the stimuli")
+    size: int | None = Field(default=None, ge=1, description="side that image files are fitted to")
+    rows: int = Field(default=16, ge=1, description="follows the stimuli")
+    cols: int = Field(default=32, ge=1, description="follows the stimuli")
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -57,13 +57,19 @@ class Attractor(PixelMemory):
     choices = (
         "Our text of Chen et al. lost its characters and the operators of equation 2. The samples "
         "are ours, and the rule is the one reading out of five that gives the paper's results.",
-        "Samples are drawn independently, since shuffled passes keep pixels that most of them share.",
+        "Samples are drawn independently, since shuffled passes keep pixels that most share.",
     )
 
-    theta: float | None = Field(None, gt=0, description="threshold, or auto")
-    theta_share: float = Field(0.6, gt=0, le=1, description="auto: share of the largest row sum")
-    updating: Literal["together", "one-at-a-time"] = Field("together", description="in recall")
-    initial_low: float = Field(0.2, ge=0, le=1, description="least initial weight; the most is 1")
+    theta: float | None = Field(default=None, gt=0, description="threshold, or auto")
+    theta_share: float = Field(
+        default=0.6, gt=0, le=1, description="auto: share of the largest row sum"
+    )
+    updating: Literal["together", "one-at-a-time"] = Field(
+        default="together", description="in recall"
+    )
+    initial_low: float = Field(
+        default=0.2, ge=0, le=1, description="least initial weight; the most is 1"
+    )
     recurrent: Rule = Chen()
 
     @classmethod

@@ -19,11 +19,8 @@ Part = TypeVar("Part", bound=Description)
 BUILT_IN: tuple[type[Description], ...] = (
     *(Discrete,),
     *(Perceptual, Attractor),
-    *(
-        each
-        for _, each in inspect.getmembers(rules, inspect.isclass)
-        if each.__module__ == rules.__name__
-    ),
+    *(rules.Competitive, rules.Hebb, rules.Chen, rules.Oja, rules.BCM, rules.Covariance),
+    *(rules.PairSTDP, rules.TripletSTDP),
 )
 
 

@@ -7,10 +7,14 @@ from perceptlab.circuits.description import CircuitError, Description, unknown
 
 
 class Manipulation(Description):
-    silence: float = Field(0, ge=0, le=1, description="share of the units that cannot fire")
-    cut: str | None = Field(None, description="a projection that neither transmits nor learns")
-    inhibition: float = Field(1, ge=0, description="factor on inhibition")
-    noise: float = Field(0, ge=0, description="standard deviation of noise in the units' input")
+    silence: float = Field(default=0, ge=0, le=1, description="share of the units that cannot fire")
+    cut: str | None = Field(
+        default=None, description="a projection that neither transmits nor learns"
+    )
+    inhibition: float = Field(default=1, ge=0, description="factor on inhibition")
+    noise: float = Field(
+        default=0, ge=0, description="standard deviation of noise in the units' input"
+    )
 
     def check(self, blueprint: Blueprint) -> None:
         names = [projection.name for projection in blueprint.projections]

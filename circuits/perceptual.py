@@ -31,18 +31,22 @@ class Perceptual(Circuit):
         "starts feed-forward weights at 0.9 to 1, gives a blank field no winner, and bounds the "
         "Hebbian weights. The gated one also lets a weight decay only while one of its units is "
         "active, which departs from the printed rule.",
-        "We lack that paper's figures. The shipped stimuli and the choices above are ours, and were "
-        "selected because they reproduce its results.",
+        "We lack that paper's figures. The shipped stimuli and the choices above are ours, and "
+        "were selected because they reproduce its results.",
     )
 
-    size: int = Field(15, ge=1, description="side of the square retina, in pixels")
-    field: int = Field(5, ge=1, description="side of a receptive field")
-    units: int = Field(8, ge=1, description="competing units per field")
-    outputs: int = Field(0, ge=0, description="output units; follows the number of categories")
-    eta: float = Field(0.1, ge=0, description="strength of horizontal input")
-    initial_low: float = Field(0.9, ge=0, le=1, description="least initial feed-forward weight")
-    initial_high: float = Field(1.0, ge=0, le=1, description="greatest one")
-    blank_wins: bool = Field(False, description="whether a blank field has a winner")
+    size: int = Field(default=15, ge=1, description="side of the square retina, in pixels")
+    field: int = Field(default=5, ge=1, description="side of a receptive field")
+    units: int = Field(default=8, ge=1, description="competing units per field")
+    outputs: int = Field(
+        default=0, ge=0, description="output units; follows the number of categories"
+    )
+    eta: float = Field(default=0.1, ge=0, description="strength of horizontal input")
+    initial_low: float = Field(
+        default=0.9, ge=0, le=1, description="least initial feed-forward weight"
+    )
+    initial_high: float = Field(default=1.0, ge=0, le=1, description="greatest one")
+    blank_wins: bool = Field(default=False, description="whether a blank field has a winner")
     feedforward: Rule = Competitive()
     horizontal: Rule = Hebb()
     output: Rule = Hebb(rate=0.1, decay=0.04, low=-1, high=None)

@@ -25,8 +25,8 @@ class Rule(Description):
     memory: ClassVar[Mapping[str, float]] = {}
     prunes: ClassVar[bool] = False  # a weight that reaches zero stays there, so it can be skipped
 
-    low: float | None = Field(0.0, description="lower bound of a weight, or none")
-    high: float | None = Field(1.0, description="upper bound of a weight, or none")
+    low: float | None = Field(default=0.0, description="lower bound of a weight, or none")
+    high: float | None = Field(default=1.0, description="upper bound of a weight, or none")
 
     @model_validator(mode="after")
     def _bounds_are_ordered(self) -> Self:

@@ -13,8 +13,8 @@ class Competitive(Rule):
 
     equation = "dw = (rate * a_post + loser_rate * (1 - a_post)) * (a_pre - w)"
 
-    rate: float = Field(0.1, ge=0, le=1, description="learning rate of a winner")
-    loser_rate: float = Field(0.001, ge=0, le=1, description="learning rate of the others")
+    rate: float = Field(default=0.1, ge=0, le=1, description="learning rate of a winner")
+    loser_rate: float = Field(default=0.001, ge=0, le=1, description="learning rate of the others")
 
 
 class Hebb(Rule):
@@ -22,9 +22,11 @@ class Hebb(Rule):
 
     equation = "dw = rate * a_pre * a_post - decay * (1 - gated * (1 - a_pre) * (1 - a_post))"
 
-    rate: float = Field(0.05, ge=0, le=1, description="gain when both units are active")
-    decay: float = Field(0.009, ge=0, le=1, description="loss per presentation")
-    gated: bool = Field(False, description="decay only where one of the two units is active")
+    rate: float = Field(default=0.05, ge=0, le=1, description="gain when both units are active")
+    decay: float = Field(default=0.009, ge=0, le=1, description="loss per presentation")
+    gated: bool = Field(
+        default=False, description="decay only where one of the two units is active"
+    )
 
 
 class Chen(Rule):
@@ -33,8 +35,8 @@ class Chen(Rule):
     equation = "dw = (3 * a_pre * a_post - a_pre - a_post) * rate * w - decay"
     prunes = True
 
-    rate: float = Field(0.25, ge=0, le=1, description="share of a weight gained or lost")
-    decay: float = Field(0.05, ge=0, le=1, description="loss per presentation")
+    rate: float = Field(default=0.25, ge=0, le=1, description="share of a weight gained or lost")
+    decay: float = Field(default=0.05, ge=0, le=1, description="loss per presentation")
 
 
 class Oja(Rule):
@@ -42,7 +44,7 @@ class Oja(Rule):
 
     equation = "dw = rate * a_post * (a_pre - a_post * w)"
 
-    rate: float = Field(0.1, ge=0, le=1, description="learning rate")
+    rate: float = Field(default=0.1, ge=0, le=1, description="learning rate")
 
 
 class BCM(Rule):
@@ -54,9 +56,11 @@ class BCM(Rule):
     """
     memory: ClassVar[Mapping[str, float]] = {"sliding": 0.0}
 
-    rate: float = Field(0.05, ge=0, le=1, description="learning rate")
-    target: float = Field(0.25, gt=0, description="the mean activity that the threshold seeks")
-    window: float = Field(20, ge=1, description="presentations that the threshold averages")
+    rate: float = Field(default=0.05, ge=0, le=1, description="learning rate")
+    target: float = Field(
+        default=0.25, gt=0, description="the mean activity that the threshold seeks"
+    )
+    window: float = Field(default=20, ge=1, description="presentations that the threshold averages")
 
 
 class Covariance(Rule):
@@ -69,8 +73,8 @@ class Covariance(Rule):
     """
     memory: ClassVar[Mapping[str, float]] = {"usual_in": 0.0, "usual_out": 0.0}
 
-    rate: float = Field(0.1, ge=0, le=1, description="learning rate")
-    window: float = Field(20, ge=1, description="presentations that the means average")
+    rate: float = Field(default=0.1, ge=0, le=1, description="learning rate")
+    window: float = Field(default=20, ge=1, description="presentations that the means average")
 
 
 class PairSTDP(SpikeRule):
@@ -89,10 +93,14 @@ class PairSTDP(SpikeRule):
         lag += 1
     """
 
-    potentiation: float = Field(0.01, ge=0, le=1, description="gain for an input just before")
-    depression: float = Field(0.0105, ge=0, le=1, description="loss for an input just after")
-    tau_plus: float = Field(20, gt=0, description="width of the gain window, ms")
-    tau_minus: float = Field(20, gt=0, description="width of the loss window, ms")
+    potentiation: float = Field(
+        default=0.01, ge=0, le=1, description="gain for an input just before"
+    )
+    depression: float = Field(
+        default=0.0105, ge=0, le=1, description="loss for an input just after"
+    )
+    tau_plus: float = Field(default=20, gt=0, description="width of the gain window, ms")
+    tau_minus: float = Field(default=20, gt=0, description="width of the loss window, ms")
 
 
 class TripletSTDP(SpikeRule):
@@ -115,11 +123,15 @@ class TripletSTDP(SpikeRule):
         slow_lag += 1
     """
 
-    potentiation: float = Field(0, ge=0, le=1, description="gain of a lone pair")
-    depression: float = Field(0.007, ge=0, le=1, description="loss of a lone pair")
-    triplet_potentiation: float = Field(0.0062, ge=0, le=1, description="gain per recent output")
-    triplet_depression: float = Field(0.00023, ge=0, le=1, description="loss per recent input")
-    tau_plus: float = Field(16.8, gt=0, description="width of the gain window, ms")
-    tau_minus: float = Field(33.7, gt=0, description="width of the loss window, ms")
-    tau_x: float = Field(101, gt=0, description="memory for input spikes, ms")
-    tau_y: float = Field(125, gt=0, description="memory for output spikes, ms")
+    potentiation: float = Field(default=0, ge=0, le=1, description="gain of a lone pair")
+    depression: float = Field(default=0.007, ge=0, le=1, description="loss of a lone pair")
+    triplet_potentiation: float = Field(
+        default=0.0062, ge=0, le=1, description="gain per recent output"
+    )
+    triplet_depression: float = Field(
+        default=0.00023, ge=0, le=1, description="loss per recent input"
+    )
+    tau_plus: float = Field(default=16.8, gt=0, description="width of the gain window, ms")
+    tau_minus: float = Field(default=33.7, gt=0, description="width of the loss window, ms")
+    tau_x: float = Field(default=101, gt=0, description="memory for input spikes, ms")
+    tau_y: float = Field(default=125, gt=0, description="memory for output spikes, ms")

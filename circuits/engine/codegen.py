@@ -111,9 +111,9 @@ def _function(name: str, code_object: Any, arrays: dict[str, Any]) -> dict[str, 
         raise CircuitError(f"{name} uses {variable}, which compiled circuits do not have.")
     render = CPPNodeRenderer().render_expr
     constants = [
-        f"const {c_data_type(variable.dtype)} {key} = {render(repr(np.array(variable.value).item()))};"
-        for key, variable in code_object.variables.items()
-        if isinstance(variable, Constant)
+        f"const {c_data_type(each.dtype)} {key} = {render(repr(np.array(each.value).item()))};"
+        for key, each in code_object.variables.items()
+        if isinstance(each, Constant)
     ]
     typed = [(c_data_type(arrays[array][1]), array) for array in used]
     parameters = ", ".join(f"{c_type}* __restrict {array}" for c_type, array in typed)

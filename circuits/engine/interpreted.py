@@ -2,6 +2,7 @@
 
 import sys
 import threading
+from typing import Any
 from unittest import mock
 
 import numpy as np
@@ -16,7 +17,8 @@ with mock.patch("signal.signal"), mock.patch("sys.excepthook", sys.excepthook):
 
     from perceptlab.circuits.engine.assembly import Brian2Objects
 
-_GLOBAL_STATE = threading.Lock()  # Brian2's device, and NumPy's generator that it draws from
+legacy: Any = np.random  # Brian2's `numpy` target draws from NumPy's global generator
+_GLOBAL_STATE = threading.Lock()  # Brian2's device, and that generator
 
 
 class InterpretedSimulator(Simulator):
@@ -40,15 +42,15 @@ class InterpretedSimulator(Simulator):
 
     def _run(self, ticks: int, periods: Array, feeds: list[Feed], taps: dict[str, Array]) -> None:
         with _GLOBAL_STATE, np.errstate(all="ignore"):  # overflow is reported as a fault later
-            theirs = np.random.get_bit_generator(), np.random.get_state(legacy=False)  # noqa: NPY002
-            np.random.set_bit_generator(self._random)
-            np.random.set_state(self._legacy_state)  # noqa: NPY002
+            theirs = legacy.get_bit_generator(), legacy.get_state(legacy=False)
+            legacy.set_bit_generator(self._random)
+            legacy.set_state(self._legacy_state)
             try:
                 self._tick(ticks, periods, feeds, taps)
             finally:
-                self._legacy_state = np.random.get_state(legacy=False)  # noqa: NPY002
-                np.random.set_bit_generator(theirs[0])
-                np.random.set_state(theirs[1])  # noqa: NPY002
+                self._legacy_state = legacy.get_state(legacy=False)
+                legacy.set_bit_generator(theirs[0])
+                legacy.set_state(theirs[1])
 
     def _tick(self, ticks: int, periods: Array, feeds: list[Feed], taps: dict[str, Array]) -> None:
         # `Network.run` would regenerate all code on every call, which takes longer than a trial.

@@ -55,7 +55,9 @@ def sweep(
 
     def experiment(member: Member) -> Experiment:
         values = {name: axes[name].get(label, label) for name, label in member.varied.items()}
-        whole = {name: values.pop(name) for name in ("reading", "dynamics") if name in values}
+        whole: dict[str, Any] = {
+            name: values.pop(name) for name in ("reading", "dynamics") if name in values
+        }
         point = chosen.changed({**whole, "settings": chosen.settings | values})
         return Experiment(loaded, point, (folder / member.folder).absolute(), figures)
 

@@ -49,17 +49,14 @@ def show_concept(results: "Results") -> None:
     with closing(results):
         data = results.first.isel(participant=np.flatnonzero(results.first["fault"].values == ""))
         concepts, recalled = data["concept"].values > 0, data["recalled"].values
-        formed = concepts.any(axis=(1, 2))
-        if formed.sum() <= len(formed) / 2:
-            print(
-                f"\nNo concept formed in {len(formed) - formed.sum()} of {len(formed)} participants."
-            )
+        count, formed = len(concepts), sum(bool(each.any()) for each in concepts)
+        if formed <= count / 2:
+            print(f"\nNo concept formed in {count - formed} of {count} scored participants.")
             return
-        print(
-            f"\nThe concept, as most participants hold it:\n{Stimulus('', concepts.mean(0) > 0.5).as_text()}"
-        )
+        print("\nThe concept, as most participants hold it:")
+        print(Stimulus("concept", concepts.mean(axis=0) > 0.5).as_text())
         names = data["stimulus"].values[data["shown"][0].values[data["probe_trial"].values]]
         for probe, name in enumerate(names):
             pairs = zip(recalled[:, probe], concepts, strict=True)
             hits = sum(jaccard(*pair) >= RECALLED_FROM for pair in pairs)
-            print(f"{name} recalls it in {hits} of {len(formed)} participants.")
+            print(f"{name} recalls it in {hits} of {count} participants.")

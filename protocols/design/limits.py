@@ -41,8 +41,8 @@ def check_size(circuit: Circuit) -> None:
         raise _refuse(f"A circuit of {circuit.synapse_count:,} synapses", needed)
     if circuit.synapse_count > MOST_SYNAPSES:
         raise ProtocolError(
-            f"A circuit of {circuit.synapse_count:,} synapses ({needed / 1e9:,.1f} GB of memory) is "
-            f"past the limit of {MOST_SYNAPSES:,}. Use smaller stimuli or a smaller circuit."
+            f"A circuit of {circuit.synapse_count:,} synapses ({needed / 1e9:,.1f} GB of memory) "
+            f"is past the limit of {MOST_SYNAPSES:,}. Use smaller stimuli or a smaller circuit."
         )
 
 
@@ -50,7 +50,8 @@ def _saved_bytes(plan: "Plan") -> float:
     blueprint, trials = plan.circuit.blueprint, sum(plan.trial_counts)
     if trials > MOST_TRIALS:
         raise ProtocolError(
-            f"{plan.condition!r} has {trials:,} trials per participant; the limit is {MOST_TRIALS:,}."
+            f"The condition {plan.condition!r} has {trials:,} trials per participant. "
+            f"The limit is {MOST_TRIALS:,}."
         )
     weights = 8 * sum(blueprint.sizes[p.name] * len(p.learned) for p in blueprint.projections)
     neurons = sum(population.size for population in blueprint.populations)

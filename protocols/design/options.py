@@ -17,10 +17,10 @@ MOST_PARTICIPANTS = 1_000_000
 class Options(Description):
     error = ProtocolError
 
-    participants: int = Field(30, ge=1, le=MOST_PARTICIPANTS)
-    seed: int = Field(0, ge=0, lt=2**63)
-    jobs: int | None = Field(None, ge=1)
-    keep: int = Field(5, ge=1)
+    participants: int = Field(default=30, ge=1, le=MOST_PARTICIPANTS)
+    seed: int = Field(default=0, ge=0, lt=2**63)
+    jobs: int | None = Field(default=None, ge=1)
+    keep: int = Field(default=5, ge=1)
     conditions: tuple[str, ...] = ()
     reading: str = DEFAULT_READING
     dynamics: Dynamics | None = None

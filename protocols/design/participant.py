@@ -194,7 +194,7 @@ class Participant:
         images, teachers = pixels_of(stimuli), self.teachers(phase)
         order, learning = phase.order(len(stimuli), rng), phase.learning(len(stimuli))
         tested = len(phase.tested(len(stimuli))) > 0
-        taught = np.zeros(len(order), bool) if teachers is None else teachers.any(axis=1)[order]
+        taught = np.zeros(len(order), bool) if teachers is None else teachers.sum(axis=1)[order] > 0
         record = phase.record if self._records and len(order) else None
         recorded = {trial % len(order) for trial in record.trials} if record else set()
         points = [set(track.points(len(order)).tolist()) for track in phase.track]
@@ -210,7 +210,7 @@ class Participant:
         episode = Episode(before, phase, stimuli, order)
         answers, tracked = [], defaultdict(list)
         for start, stop in pairwise([0, *sorted(cuts)]):
-            shown, made = order[start:stop], []
+            shown, made = order[start:stop], list[Recording]()
             signals = record.signals if record and start in recorded else ()
             if len(shown) and tested:
                 responses, made = network.test(images[shown], signals)

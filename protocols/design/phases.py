@@ -26,7 +26,9 @@ class Record(Description):
     error = ProtocolError
 
     trials: tuple[int, ...] = (0,)
-    signals: tuple[str, ...] = Field(("spikes", "rates", "voltages", "weights"), min_length=1)
+    signals: tuple[str, ...] = Field(
+        default=("spikes", "rates", "voltages", "weights"), min_length=1
+    )
 
     @field_validator("trials", "signals", mode="before")
     @classmethod
@@ -46,7 +48,7 @@ class Track:
     def points(self, trials: int) -> Array:
         if self.every:
             return np.unique([*range(0, trials, self.every), trials])
-        widening = np.geomspace(1, trials, TRACK_POINTS).round() if trials else []
+        widening = np.geomspace(1, max(trials, 1), TRACK_POINTS).round().clip(max=trials)
         return np.unique([0, *widening]).astype(int)
 
 

@@ -39,7 +39,12 @@ def sweep_maps(
             where = ", ".join(f"{name}={value}" for name, value in fixed.items())
             caption = f"The percentage of participants for whom each claim holds, at {where}."
             if chosen := [row for row in rows if fixed.items() <= row.items()]:
-                yield f"map-{'-'.join(values)}", caption, partial(_heat_maps, *axes[:2]), chosen
+                yield (
+                    f"map-{'-'.join(values)}",
+                    caption,
+                    partial(_heat_maps, axes[0], axes[1]),
+                    chosen,
+                )
 
 
 def _panels(

@@ -1,5 +1,6 @@
 """Figures for the perceptual circuit. Pictures are the first participant's."""
 
+import re
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -138,18 +139,17 @@ def output_weights(results: "Results", figure: "Figure") -> None:
 )
 def error_curve(results: "Results", figure: "Figure") -> None:
     for condition, data in results.items():
-        start, x, errors = 0, [], []
-        done = data["trials_done"].values
-        for at in _learning_snapshots(data):
-            name = next((n for n in (f"error_{at}", "error") if n in data), None)
-            if name and (name != "error" or not x):
-                x.append(start + data[f"{name}_trial"].values)
-                errors.append(data[name].values)
-            start += done[at] - done[at - 1]
-        if x:
-            band(figure.gca(), np.concatenate(x), np.concatenate(errors, axis=1), condition)
+        # Either one track, or a numbered one per phase.
+        names = sorted(filter(re.compile(r"error(_\d+)?").fullmatch, map(str, data)), key=len)
+        start, x = 0, []
+        for name in names:
+            x.append(start + data[f"{name}_trial"].values)
+            start = x[-1][-1]
+        if names:
+            errors = np.concatenate([data[name].values for name in names], axis=1)
+            band(figure.gca(), np.concatenate(x), errors, condition)
     for axes in figure.axes:
-        axes.set(xlabel="training trials", ylabel="error", ylim=(0, None))
+        axes.set(xlabel="trials", ylabel="error", ylim=(0, None))
         legend(axes)
 
 

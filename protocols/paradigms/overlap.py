@@ -1,7 +1,5 @@
 """How closely a recalled picture matches the one that was meant."""
 
-import numpy as np
-
 from perceptlab.circuits import Array
 
 RECALLED_FROM = 0.9
@@ -9,4 +7,4 @@ RECALLED_FROM = 0.9
 
 def jaccard(one: Array, other: Array) -> float:
     """Pixels in both, over pixels in either."""
-    return np.count_nonzero(one & other) / max(1, np.count_nonzero(one | other))
+    return int((one & other).sum()) / max(1, int((one | other).sum()))

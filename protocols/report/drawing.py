@@ -15,7 +15,7 @@ COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5
 
 @cache
 def _style() -> dict[Any, Any]:
-    from matplotlib import cycler, font_manager
+    from matplotlib import font_manager
 
     font_manager.fontManager.addfont(label_font())
     return {
@@ -23,7 +23,7 @@ def _style() -> dict[Any, Any]:
         "font.size": 9,
         "text.parse_math": False,  # a label with $ signs is still text
         "text.usetex": False,
-        "axes.prop_cycle": cycler(color=COLOURS),
+        "axes.prop_cycle": f"cycler(color={COLOURS})",
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.titlesize": 9,
@@ -34,7 +34,7 @@ def _style() -> dict[Any, Any]:
 
 
 def draw(drawer: Callable[[Any, Any], None], results: Any, files: Sequence[Path]) -> str | None:
-    """Returns what went wrong, if anything. A figure left empty does not apply, and is not saved."""
+    """Returns what went wrong, if anything. A figure that is left empty is not saved."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 

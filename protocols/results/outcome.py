@@ -50,7 +50,7 @@ class Outcome:
     @classmethod
     def read(cls, file: BinaryIO) -> Self:
         header = json.loads(file.readline())
-        arrays = [np.lib.format.read_array(file) for _ in range(header["arrays"])]
+        arrays = [np.load(file) for _ in range(header["arrays"])]
 
         def labelled(listed: dict[str, Any]) -> dict[str, Labelled]:
             return {name: Labelled(tuple(axes), arrays[at]) for name, (axes, at) in listed.items()}
