@@ -1,8 +1,20 @@
 """Brian2 networks: the circuits, their dynamics and their learning rules."""
 
 from perceptlab.circuits.attractor import Attractor
-from perceptlab.circuits.blueprint import Array, Blueprint, Epoch, Population, Projection, Step
+from perceptlab.circuits.blueprint import (
+    LEARNING,
+    NOISE,
+    TAUGHT,
+    UNTAUGHT,
+    Array,
+    Blueprint,
+    Epoch,
+    Population,
+    Projection,
+    Step,
+)
 from perceptlab.circuits.circuit import Circuit, Labelled, Weights
+from perceptlab.circuits.clusters import Clusters
 from perceptlab.circuits.description import CircuitError
 from perceptlab.circuits.dynamics.contract import Dynamics
 from perceptlab.circuits.dynamics.discrete import Discrete
@@ -23,12 +35,17 @@ from perceptlab.circuits.rules import (
 
 __all__ = [
     "BCM",
+    "LEARNING",
+    "NOISE",
+    "TAUGHT",
+    "UNTAUGHT",
     "Array",
     "Attractor",
     "Blueprint",
     "Chen",
     "Circuit",
     "CircuitError",
+    "Clusters",
     "Competitive",
     "Covariance",
     "Discrete",

@@ -54,6 +54,7 @@ class PixelMemory(Circuit):
 
 
 class Attractor(PixelMemory):
+    family = "attractor"
     choices = (
         "Our text of Chen et al. lost its characters and the operators of equation 2. The samples "
         "are ours, and the rule is the one reading out of five that gives the paper's results.",
@@ -71,10 +72,6 @@ class Attractor(PixelMemory):
         default=0.2, ge=0, le=1, description="least initial weight; the most is 1"
     )
     recurrent: Rule = Chen()
-
-    @classmethod
-    def family(cls) -> str:
-        return "attractor"
 
     def wire(self) -> Blueprint:
         neurons = self.dynamics.assembly(self.rows * self.cols, self.updating == "one-at-a-time")

@@ -8,14 +8,15 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
-LEARNING = "learning"  # the gate of every rule; open only in some epochs of a training trial
+LEARNING = "learning"  # the gate of a rule; open only in some epochs of a training trial
+TAUGHT, UNTAUGHT = "taught", "untaught"  # one opens with it, by whether there is a teacher
 NOISE = "noise"  # open only while a manipulation adds noise
 
 
@@ -48,6 +49,7 @@ class Population:
     reset: str | None = None
     refractory: str | None = None
     initial: Mapping[str, float | Array] = field(default_factory=dict, repr=False)
+    learned: Mapping[str, float] = field(default_factory=dict, repr=False)  # as for a projection
 
     @property
     def code(self) -> str:
@@ -86,6 +88,22 @@ class Epoch:
     filmed: bool = False  # the state at its end is a frame of the settling cue
 
 
+class Learned(NamedTuple):
+    """A variable that outlasts a phase, laid out as in result files."""
+
+    variable: str
+    first: float
+    axes: tuple[str, ...]
+    shape: tuple[int, ...]
+
+    def view(self, flat: Array) -> Array:
+        """Brian2 holds synapses as (block, pre, post); weights are given as (block, post, pre)."""
+        if len(self.shape) == 1:
+            return flat
+        *blocks, post, pre = self.shape
+        return flat.reshape(*blocks, pre, post).swapaxes(-1, -2)
+
+
 @dataclass(frozen=True)
 class Blueprint:
     populations: tuple[Population, ...]
@@ -107,6 +125,18 @@ class Blueprint:
             projections=self.projections + tuple(p for p in parts if isinstance(p, Projection)),
             values={**self.values, **values},
         )
+
+    def amended(self, name: str, model: str = "", *steps: Step, **learned: float) -> Self:
+        """With further equations, steps and learned variables in one of the groups."""
+
+        def changed(group: Any) -> Any:
+            if group.name != name:
+                return group
+            whole = f"{group.model}\n{model}", group.steps + steps, {**group.learned, **learned}
+            return replace(group, model=whole[0], steps=whole[1], learned=whole[2])
+
+        populations, projections = map(changed, self.populations), map(changed, self.projections)
+        return replace(self, populations=tuple(populations), projections=tuple(projections))
 
     @property
     def groups(self) -> tuple[Population | Projection, ...]:
@@ -131,6 +161,20 @@ class Blueprint:
         blocks = projection.blocks
         pre, post = self.sizes[projection.source], self.sizes[projection.target]
         return blocks, pre // blocks, post // blocks
+
+    @cached_property
+    def learned(self) -> dict[str, Learned]:
+        """By their names in result files, such as `w_feedforward`."""
+        found = {}
+        for group in self.groups:
+            axes: tuple[str, ...] = (group.name,)
+            shape: tuple[int, ...] = (self.sizes[group.name],)
+            if isinstance(group, Projection):
+                blocks, pre, post = self.block_shape(group)
+                axes, shape = group.axes, (blocks, post, pre)[-len(group.axes) :]
+            for name, first in group.learned.items():
+                found[f"{name}_{group.name}"] = Learned(f"{group.name}.{name}", first, axes, shape)
+        return found
 
     def pairs(self, projection: Projection) -> tuple[Array, Array]:
         _, pre_count, post_count = shape = self.block_shape(projection)

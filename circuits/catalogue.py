@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from perceptlab.circuits import rules
+from perceptlab.circuits import extensions, rules
 from perceptlab.circuits.attractor import Attractor
 from perceptlab.circuits.circuit import Circuit
 from perceptlab.circuits.description import CircuitError, Description, unknown
@@ -21,6 +21,7 @@ BUILT_IN: tuple[type[Description], ...] = (
     *(Perceptual, Attractor),
     *(rules.Competitive, rules.Hebb, rules.Chen, rules.Oja, rules.BCM, rules.Covariance),
     *(rules.PairSTDP, rules.TripletSTDP),
+    *(getattr(extensions, name) for name in extensions.__all__ if name != "Labelling"),
 )
 
 

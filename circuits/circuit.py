@@ -1,5 +1,6 @@
 """What every circuit provides: wiring, first weights, and the meaning of inputs and responses."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from functools import lru_cache
@@ -28,6 +29,7 @@ class Labelled(NamedTuple):
 
 class Circuit(Description):
     readings: ClassVar[Mapping[str, Mapping[str, Any]]] = {DEFAULT_READING: {}}
+    family: ClassVar[str] = ""  # the name under which dynamics know the circuit
     choices: ClassVar[tuple[str, ...]] = ()  # what the paper leaves open, for the report
     levels: ClassVar[tuple[str, ...]] = ("discrete", "rate", "spiking")
 
@@ -68,12 +70,17 @@ class Circuit(Description):
         """The size that image files are fitted to, or None to leave them as they are."""
         return self.shape
 
+    @property
+    def glimpses(self) -> int:
+        """How many presentations one stimulus takes."""
+        return 1
+
     def fitted(self, shape: tuple[int, int], categories: int) -> Self:
         """The circuit for an experiment with such stimuli and this many categories."""
         return self
 
     def encode(self, images: Array) -> Array:
-        """One row of input per image."""
+        """One row of input per glimpse of each image."""
         return images.reshape(len(images), -1).astype(float)
 
     def calibration(self, weights: Weights) -> dict[str, float]:
@@ -96,13 +103,8 @@ class Circuit(Description):
                 unknown(f"reading of the {self.kind()} circuit", reading, self.readings)
             )
         dynamics = dynamics or self.dynamics
-        presets = {**self.readings[reading], **dynamics.presets.get(self.family(), {})}
+        presets = {**self.readings[reading], **dynamics.presets.get(self.family, {})}
         return self.preset(presets).changed({"dynamics": dynamics})
-
-    @classmethod
-    def family(cls) -> str:
-        """The name under which dynamics know this circuit and its subclasses."""
-        return next(each for each in cls.mro() if Circuit in each.__bases__).__name__.lower()
 
     def to_brian2(self, seed: int = 0, weights: Weights | None = None) -> "Brian2Objects":
         """Plain Brian2 objects, connected and initialised, to add to a `Network` of one's own."""
@@ -113,11 +115,10 @@ class Circuit(Description):
         for variable, value in self.blueprint.first_values():
             objects.assign(variable, value)
         weights = weights or self.initial_weights(np.random.default_rng(seed))
-        for projection in self.blueprint.projections:
-            for name, first in projection.learned.items():
-                given = weights.get(f"{name}_{projection.name}")
-                value = first if given is None else given.swapaxes(-1, -2).ravel()
-                objects.assign(f"{projection.name}.{name}", value)
+        for name, each in self.blueprint.learned.items():
+            flat = np.empty(math.prod(each.shape))
+            each.view(flat)[:] = weights.get(name, each.first)
+            objects.assign(each.variable, flat)
         objects.set_values(self.calibration(weights))
         objects.enter(self.blueprint.testing[0])
         return objects

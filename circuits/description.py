@@ -71,6 +71,7 @@ class Description(BaseModel):
                 flat[name] = value
         return flat
 
-    def numbers(self) -> dict[str, float]:
-        """The values that equations can use."""
-        return {name: float(value) for name, value in self if isinstance(value, int | float)}
+    def numbers(self, names: str = "") -> dict[str, float]:
+        """The values that equations can use: those named, with spaces between, or else all."""
+        numbers = {name: float(value) for name, value in self if isinstance(value, int | float)}
+        return {name: numbers[name] for name in names.split() or numbers}

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from perceptlab.circuits.blueprint import LEARNING, NOISE, Array, Epoch
+from perceptlab.circuits.blueprint import LEARNING, NOISE, TAUGHT, UNTAUGHT, Array, Epoch
 from perceptlab.circuits.circuit import Circuit, Labelled, Weights
 from perceptlab.circuits.description import CircuitError
 from perceptlab.circuits.engine import Feed, simulator_for
@@ -21,14 +21,10 @@ class Network:
     def __init__(self, circuit: Circuit, weights: Weights) -> None:
         self.circuit, self._blueprint = circuit, circuit.blueprint
         self._simulator = simulator_for(self._blueprint)
-        self._views: Weights = {}
-        self._first: dict[str, float] = {}
-        for projection in self._blueprint.projections:
-            shape = self._blueprint.block_shape(projection)[-len(projection.axes) :]
-            for name, first in projection.learned.items():
-                array = self._simulator.arrays[f"{projection.name}.{name}"]
-                self._views[f"{name}_{projection.name}"] = array.reshape(shape).swapaxes(-1, -2)
-                self._first[f"{name}_{projection.name}"] = first
+        self._views = {
+            name: each.view(self._simulator.arrays[each.variable])
+            for name, each in self._blueprint.learned.items()
+        }
         self.load(weights)
         self.begin(np.random.default_rng(0))
 
@@ -46,7 +42,7 @@ class Network:
             if name not in self._views or self._views[name].shape != given.shape:
                 raise CircuitError(f"This circuit has no {name} of shape {given.shape}.")
         for name, view in self._views.items():
-            view[:] = weights.get(name, self._first[name])
+            view[:] = weights.get(name, self._blueprint.learned[name].first)
         self._simulator.weights_changed()
         self._calibration: dict[str, float] | None = None
 
@@ -89,25 +85,20 @@ class Network:
         """Learn from `images[order]`. `teachers` has a row per image; without it outputs rest."""
         blueprint, self._calibration = self._blueprint, None
         tables = {blueprint.stimulus: self._encode(images)}
-        off = self._off
-        if blueprint.teacher and teachers is not None:
-            tables[blueprint.teacher] = teachers
-        elif blueprint.teacher:
-            self._simulator.arrays[blueprint.teacher][:] = 0
-            taught = [
-                p for p in blueprint.projections if blueprint.teacher.startswith(f"{p.target}.")
-            ]
-            off += tuple(
-                f"{p.name}.{s.name}" for p in taught for s in p.steps if s.gate == LEARNING
-            )
+        if blueprint.teacher:
+            rest = np.zeros((len(images), self._simulator.arrays[blueprint.teacher].size))
+            tables[blueprint.teacher] = rest if teachers is None else teachers
+        self._mode = UNTAUGHT if teachers is None else TAUGHT
+        if (glimpses := self.circuit.glimpses) > 1:
+            order = (order[:, None] * glimpses + np.arange(glimpses)).ravel()
         if self._is_one_tick(blueprint.training) and not record:
             feeds = [Feed(variable, table, order) for variable, table in tables.items()]
-            self._advance(blueprint.training[0], len(order), off, feeds)
+            self._advance(blueprint.training[0], len(order), feeds)
             return []
         recordings = []
         for shown in order:
             given = {variable: table[shown] for variable, table in tables.items()}
-            recordings += self._trial(blueprint.training, given, off, record)[1]
+            recordings += self._trial(blueprint.training, given, record)[1]
         return recordings
 
     def test(
@@ -120,19 +111,15 @@ class Network:
         if self._is_one_tick(blueprint.testing) and not record:
             self._to_rest()
             feeds = [Feed(blueprint.stimulus, inputs, np.arange(len(inputs)))]
-            raw = self._advance(
-                blueprint.testing[0], len(inputs), self._off, feeds, blueprint.readouts
-            )
+            raw = self._advance(blueprint.testing[0], len(inputs), feeds, blueprint.readouts)
             return self.circuit.read_out(raw), []
         rows, recordings = defaultdict(list), []
         for given in inputs:
             repeats = []
-            for repeat in range(self.circuit.dynamics.test_repeats(self.circuit.family())):
+            for repeat in range(self.circuit.dynamics.test_repeats(self.circuit.family)):
                 self._to_rest()
                 signals = () if repeat else record
-                read, made = self._trial(
-                    blueprint.testing, {blueprint.stimulus: given}, self._off, signals
-                )
+                read, made = self._trial(blueprint.testing, {blueprint.stimulus: given}, signals)
                 repeats.append(read)
                 recordings += made
             for name, first in repeats[0].items():
@@ -160,18 +147,17 @@ class Network:
         self,
         epoch: Epoch,
         ticks: int,
-        off: tuple[str, ...],
         feeds: Sequence[Feed] = (),
         taps: Sequence[str] = (),
     ) -> dict[str, Array]:
         self._simulator.set_values(epoch.values)
-        return self._simulator.advance(ticks, epoch.gates + self._gates, off, feeds, taps)
+        gates = epoch.gates + self._gates + ((self._mode,) if LEARNING in epoch.gates else ())
+        return self._simulator.advance(ticks, gates, self._off, feeds, taps)
 
     def _trial(
         self,
         epochs: Sequence[Epoch],
         given: Mapping[str, Array],
-        off: tuple[str, ...],
         record: Sequence[str],
     ) -> tuple[dict[str, Array], list[Recording]]:
         blueprint, arrays = self._blueprint, self._simulator.arrays
@@ -183,13 +169,13 @@ class Network:
             if epoch.until_stable and blueprint.state:
                 seen = [arrays[blueprint.state].tobytes()]
                 while len(seen) <= MOST_STEPS and seen[-1] not in seen[:-1]:
-                    tapped.append(self._advance(epoch, epoch.ticks, off, taps=taps))
+                    tapped.append(self._advance(epoch, epoch.ticks, taps=taps))
                     film.append(arrays[blueprint.state].copy())
                     seen.append(film[-1].tobytes())
                 cycled = seen[-1] != seen[-2]
                 steps = len(seen) - 2
             else:
-                tapped.append(self._advance(epoch, epoch.ticks, off, taps=taps))
+                tapped.append(self._advance(epoch, epoch.ticks, taps=taps))
                 if blueprint.state and epoch.filmed:
                     film.append(arrays[blueprint.state].copy())
         read = {variable: arrays[variable].copy() for variable in blueprint.readouts}
@@ -199,7 +185,7 @@ class Network:
         if (stimulus := given[blueprint.stimulus]).any():
             diagnose = self.circuit.dynamics.diagnose
             self._diagnoses[
-                diagnose(self.circuit.family(), read[blueprint.readouts[0]], stimulus)
+                diagnose(self.circuit.family, read[blueprint.readouts[0]], stimulus)
             ] += 1
         if not record:
             return read, []

@@ -55,6 +55,7 @@ class Rule(Description):
         blocks: int = 1,
         only_where: str | None = None,
         axes: tuple[str, ...] = ("post", "pre"),
+        gate: str = LEARNING,
     ) -> Projection:
         """Synapses that learn by this rule. Where `only_where` is false, a weight stays zero."""
         mask = f" * int({only_where})" if only_where else ""
@@ -72,7 +73,7 @@ class Rule(Description):
             lines += [f"{variable} += {share}d{variable}" for variable in self.memory]
             every = within.rule_every if update.kind == "regular" else 1
             code, pruned = "\n".join(lines), update.skips_pruned
-            steps.append(Step(update.name, code, LAST, update.kind, LEARNING, every, pruned))
+            steps.append(Step(update.name, code, LAST, update.kind, gate, every, pruned))
         values = {"low": -math.inf, "high": math.inf, "share": within.rule_share} | self.numbers()
         learned = {"w": 0.0, **self.memory}
         return Projection(

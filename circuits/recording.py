@@ -45,13 +45,11 @@ def recording_from(
         recording["time"] = Labelled(("time",), np.arange(len(values)) * blueprint.dt_ms)
         if name == "_spikespace":  # per tick: who fired, and in the last place how many did
             tick, place = np.nonzero(np.arange(values.shape[1] - 1) < values[:, -1:])
-            axes = (f"{group}_spike",)
-            recording[f"{group}_spike_time"] = Labelled(axes, tick * blueprint.dt_ms)
-            recording[f"{group}_spike_neuron"] = Labelled(axes, values[tick, place])
+            spike = (f"{group}_spike",)
+            recording[f"{group}_spike_time"] = Labelled(spike, tick * blueprint.dt_ms)
+            recording[f"{group}_spike_neuron"] = Labelled(spike, values[tick, place])
             recording[group] = Labelled((group,), np.arange(values.shape[1] - 1))
         else:
             recording[f"{group}_{name}"] = Labelled(("time", group), values.astype(np.float32))
-    axes_of = {
-        f"{v}_{each.name}": each.axes for each in blueprint.projections for v in each.learned
-    }
-    return recording | {name: Labelled(axes_of[name], w.copy()) for name, w in weights.items()}
+    axes = {name: each.axes for name, each in blueprint.learned.items()}
+    return recording | {name: Labelled(axes[name], w.copy()) for name, w in weights.items()}

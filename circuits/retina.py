@@ -15,7 +15,10 @@ class Retina(NamedTuple):
     stride: int
 
     def check(self) -> None:
-        if not 1 <= self.field <= self.size or (self.size - self.field) % self.stride:
+        if (
+            not 1 <= self.stride <= self.field <= self.size
+            or (self.size - self.field) % self.stride
+        ):
             raise CircuitError(
                 f"Fields of {self.field} pixels, {self.stride} apart, do not tile a retina of "
                 f"size {self.size}. Set a field that divides the size."
@@ -36,6 +39,11 @@ class Retina(NamedTuple):
         tiles: Array = windows[..., :: self.stride, :: self.stride, :, :]
         return tiles.reshape(*images.shape[:-2], self.fields, self.field**2)
 
+    def tiling(self) -> Array:
+        """The fields that lie side by side, as they would without overlap."""
+        along = np.flatnonzero(np.arange(self.side) * self.stride % self.field == 0)
+        return np.add.outer(along * self.side, along).ravel()
+
     def picture(self, fragments: Array) -> Array:
         """(field, pixel) back to (row, col); where fields overlap, their mean."""
         places = self.fragments(np.arange(self.size**2).reshape(self.size, self.size)).ravel()
@@ -45,7 +53,7 @@ class Retina(NamedTuple):
     def percept(self, feedforward: Array, active: Array) -> Array:
         """The active units' weights laid out on the retina."""
         share = active / np.maximum(active.sum(axis=1, keepdims=True), 1)
-        return self.picture(np.einsum("fu,fup->fp", share, feedforward))
+        return self.picture((share[:, None] @ feedforward)[:, 0])
 
     def detectors(self, feedforward: Array, output: Array) -> Array:
         """For each output, the picture that its positive weights look for."""

@@ -15,16 +15,17 @@ from perceptlab.circuits.dynamics.contract import Dynamics
 
 JITTER = Step("jitter", "jitter = noise * randn()", 5, gate=NOISE)
 # A rival beats a unit if its input is greater, or equal and its index lower.
-RIVALS = Step(
-    "rivals",
-    "alive_pre * int(net_pre > net_post) + alive_pre * int(net_pre == net_post) * int(i < j)",
-    50,
-    "sum",
-)
+BEATS = "int(net_pre > net_post) + int(net_pre == net_post) * int(i < j)"
+RIVALS = Step("rivals", f"({BEATS}) * alive_pre", 50, "sum")
 
 
-def variables(*names: str) -> str:
-    return "\n".join(f"{name} : 1" for name in names)
+def variables(names: str) -> str:
+    """Brian2 declarations of dimensionless variables, from their names with spaces between."""
+    return "\n".join(f"{name} : 1" for name in names.split())
+
+
+def binary_retina(size: int) -> Population:
+    return Population("retina", size, variables("x a"), (Step("see", "a = x"),))
 
 
 class Discrete(Dynamics):
@@ -33,8 +34,7 @@ class Discrete(Dynamics):
     level = "discrete"
 
     def clusters(self, fields: int, pixels: int, units: int, outputs: int) -> Blueprint:
-        retina = Population("retina", fields * pixels, variables("x", "a"), (Step("see", "a = x"),))
-        names = "a", "response", "alive", "cluster", "ink", "drive", "context", "net", "rivals"
+        retina = binary_retina(fields * pixels)
         compete = """
             a = alive * int(ink + blank_wins > 0) * int(inhibition * rivals < 1)
             response = a
@@ -42,7 +42,7 @@ class Discrete(Dynamics):
         competitors = Population(
             "units",
             fields * units,
-            variables(*names, "jitter"),
+            variables("a response alive cluster ink drive context net rivals jitter"),
             (
                 JITTER,
                 Step("lesion", "drive *= alive", 20),
@@ -52,9 +52,7 @@ class Discrete(Dynamics):
             initial={"alive": 1, "cluster": np.arange(fields * units) // units},
         )
         answer = Step("answer", "response = 1 / (1 + exp(-drive))\na = teacher", 66)
-        layer = Population(
-            "outputs", outputs, variables("a", "teacher", "drive", "response"), (answer,)
-        )
+        layer = Population("outputs", outputs, variables("a teacher drive response"), (answer,))
         return Blueprint(
             populations=(retina, competitors, layer) if outputs else (retina, competitors),
             projections=(Projection("inhibitory", "units", "units", (RIVALS,), fields),),
@@ -76,7 +74,7 @@ class Discrete(Dynamics):
         units = Population(
             "units",
             size,
-            variables("x", "a", "response", "alive", "recurrence", "jitter"),
+            variables("x a response alive recurrence jitter"),
             (
                 JITTER,
                 Step("clamp", "a = alive * int(x + jitter > 0.5)", 10, gate="clamped"),

@@ -8,7 +8,16 @@ import brian2
 import numpy as np
 from brian2.core.variables import ArrayVariable
 
-from perceptlab.circuits.blueprint import Array, Blueprint, Epoch, Population, Projection
+from perceptlab.circuits.blueprint import (
+    LEARNING,
+    TAUGHT,
+    UNTAUGHT,
+    Array,
+    Blueprint,
+    Epoch,
+    Population,
+    Projection,
+)
 from perceptlab.circuits.description import CircuitError
 
 
@@ -102,12 +111,15 @@ class Brian2Objects:
             for variable in self.blueprint.holders.get(name, ()):
                 self.assign(variable, value)
 
-    def enter(self, epoch: Epoch) -> Any:
+    def enter(self, epoch: Epoch, taught: bool = False) -> Any:
         """Open the epoch's gates and set its values. Returns how long to run it for."""
         self.set_values(epoch.values)
+        gates = {None, *epoch.gates}
+        if LEARNING in gates:
+            gates.add(TAUGHT if taught else UNTAUGHT)
         for part in self.blueprint.groups:
             for step in part.steps:
-                is_open = step.gate is None or step.gate in epoch.gates
+                is_open = step.gate in gates
                 self._steps[f"{part.name}.{step.name}"].active = is_open
         return epoch.ticks * self.clock.dt
 

@@ -27,7 +27,7 @@ class Simulator(ABC):
         for variable, value in blueprint.first_values():
             arrays[variable][:] = value
         arrays["tick.dt"][:] = blueprint.dt_ms * 1e-3
-        lasting = {f"{each.name}.{v}" for each in blueprint.projections for v in each.learned}
+        lasting = {each.variable for each in blueprint.learned.values()}
         self._transient = [
             name for name in arrays if name not in lasting and "._pruned" not in name
         ]
@@ -63,7 +63,7 @@ class Simulator(ABC):
         feeds: Sequence[Feed] = (),
         taps: Sequence[str] = (),
     ) -> dict[str, Array]:
-        """Run with `gates` open and the groups or steps in `off` stopped.
+        """Run with `gates` open and the groups in `off` stopped.
 
         Returns the value of each tapped variable after each tick.
         """
@@ -90,7 +90,7 @@ class Simulator(ABC):
             for group in self.blueprint.groups
             for step in group.steps
         }
-        stopped = [name in off or name.partition(".")[0] in off for name in self._runners]
+        stopped = [name.partition(".")[0] in off for name in self._runners]
         return np.where(stopped, 0, [periods.get(name, 1) for name in self._runners]).astype("i8")
 
     @abstractmethod

@@ -1,5 +1,6 @@
 """Works out what a job needs, so that one that cannot fit is refused before it starts."""
 
+import math
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
@@ -53,7 +54,7 @@ def _saved_bytes(plan: "Plan") -> float:
             f"The condition {plan.condition!r} has {trials:,} trials per participant. "
             f"The limit is {MOST_TRIALS:,}."
         )
-    weights = 8 * sum(blueprint.sizes[p.name] * len(p.learned) for p in blueprint.projections)
+    weights = 8 * sum(math.prod(each.shape) for each in blueprint.learned.values())
     neurons = sum(population.size for population in blueprint.populations)
     ticks = max(sum(e.ticks for e in trial) for trial in (blueprint.training, blueprint.testing))
     total = weights + trials * (TRIAL_BYTES + len(plan.categories))

@@ -13,7 +13,7 @@ from perceptlab.protocols.design.errors import ProtocolError, blamed_on
 from perceptlab.protocols.design.protocol import Protocol
 
 PAPERS = ("infant", "categories", "horse", "three", "addition")
-EXTENSIONS: tuple[str, ...] = ()
+EXTENSIONS = ("many-concepts", "parts-to-concepts", "part-whole", "transfer")
 is_loading = ContextVar("is_loading", default=False)
 
 

@@ -190,7 +190,7 @@ class Participant:
         before = list(self.history.values())[-1].weights
         network = self._network = self._network or Network(self.circuit, before)
         rng = self.rng("phase", phase.name)
-        stimuli = phase.draw(rng)
+        stimuli = phase.draw(self.rng("stimuli", phase.same_draw_as or phase.name))
         images, teachers = pixels_of(stimuli), self.teachers(phase)
         order, learning = phase.order(len(stimuli), rng), phase.learning(len(stimuli))
         tested = len(phase.tested(len(stimuli))) > 0

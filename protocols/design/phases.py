@@ -65,6 +65,7 @@ class Phase:
     manipulation: Manipulation | None = None
     record: Record | None = None
     track: Sequence[Track] = ()
+    same_draw_as: str | None = None  # a phase whose random numbers `stimuli` gets again
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:

@@ -51,7 +51,14 @@ def plan(protocol: Protocol, options: Options) -> dict[str, Plan]:
     """The chosen conditions. Every error that can be found without simulating is raised here."""
     if not protocol.conditions:
         raise ProtocolError(f"{protocol.name} has no conditions. Add one with .condition(...).")
-    chosen = options.conditions or tuple(protocol.conditions)
+    # Left to choose, skip the conditions whose circuit lacks the dynamics or the reading.
+    level = (options.dynamics or protocol.circuit.dynamics).level
+    circuits = {
+        name: each.circuit or protocol.circuit for name, each in protocol.conditions.items()
+    }
+    able = [n for n, c in circuits.items() if level in c.levels and options.reading in c.readings]
+    able = able if next(iter(circuits)) in able else []
+    chosen = options.conditions or able or tuple(protocol.conditions)
     scoped = [*protocol.claims.values(), *protocol.measures.values()]
     partners = [each.partner for each in protocol.conditions.values() if each.partner]
     for name in (*chosen, *partners, *(name for each in scoped for name in each.conditions or ())):  # type: ignore[attr-defined]
@@ -84,7 +91,7 @@ def presets(protocol: Protocol, circuit: Circuit) -> dict[str, Any]:
     """What the circuit's dynamics change from the papers' values."""
     dynamics = circuit.dynamics
     return {
-        **dynamics.presets.get(circuit.family(), {}),
+        **dynamics.presets.get(circuit.family, {}),
         **protocol.presets.get(dynamics.level, {}),
     }
 

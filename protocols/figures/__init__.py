@@ -8,6 +8,7 @@ from perceptlab.protocols.figures.attractor import (
     settling,
     weight_matrix,
 )
+from perceptlab.protocols.figures.extensions import capacity, completion, latencies
 from perceptlab.protocols.figures.general import measures, recordings, stimuli
 from perceptlab.protocols.figures.perceptual import (
     detectors,
@@ -23,11 +24,14 @@ ALWAYS = stimuli, measures, recordings  # the first opens the figures, the other
 __all__ = [
     "ALWAYS",
     "basin",
+    "capacity",
+    "completion",
     "concept",
     "detectors",
     "encoding",
     "error_curve",
     "filmstrip",
+    "latencies",
     "output_weights",
     "percepts",
     "pruning",

@@ -79,7 +79,7 @@ def settling(results: "Results", figure: "Figure") -> None:
         titles = ["cue", *later, "recalled"] if not probe else [""] * (frames + 1)
         label = f"{name} (cycles)" if data["cycled"].values[probe] else str(name)
         strips.append((label, list(zip(titles, [cue, *between, recalled[probe]], strict=True))))
-    gallery(figure, strips, height=0.5)
+    gallery(figure, strips, height=0.5, wrap=False)
 
 
 @illustration(

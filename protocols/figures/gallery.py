@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 # They read result files only, so that `perceptlab report` can draw them again.
 BUILT_IN: dict[str, Illustration] = {}
+DASHES = "-", (0, (3, 3))  # so that curves which coincide both show
 Tile = tuple[str, Array]  # a title and values in 0..1
 Strip = tuple[str, Sequence[Tile]]
 WIDTH, LABEL_WIDTH, GAP, TITLE = 7.5, 1.35, 0.1, 0.14  # inches
@@ -32,7 +33,11 @@ def shortened(text: str, length: int) -> str:
 
 
 def gallery(
-    figure: "Figure", strips: Sequence[Strip], field: int | None = None, height: float = 0.95
+    figure: "Figure",
+    strips: Sequence[Strip],
+    field: int | None = None,
+    height: float = 0.95,
+    wrap: bool = True,
 ) -> None:
     """Labelled rows of pictures. `field` draws the grid of receptive fields over them."""
     from matplotlib.collections import LineCollection
@@ -44,6 +49,7 @@ def gallery(
     per_line = min(
         max(len(tiles) for _, tiles in strips), max(1, int(room / (0.6 * aspect**0.6 + GAP)))
     )
+    per_line = per_line if wrap else max(len(tiles) for _, tiles in strips)
     width = min(room / per_line - GAP, height * aspect)
     tall = width / aspect
     figure.set_layout_engine(None)
@@ -83,7 +89,9 @@ def _ink() -> Any:
 
 def band(axes: Any, x: Array, values: Array, label: str) -> None:
     """The mean over participants, and the range of the middle 90% of them."""
-    (line,) = axes.plot(x, np.nanmean(values, axis=0), label=label)
+    (line,) = axes.plot(
+        x, np.nanmean(values, axis=0), label=label, linestyle=DASHES[len(axes.lines) % 2]
+    )
     low, high = np.nanpercentile(values, [5, 95], axis=0)
     axes.fill_between(x, low, high, color=line.get_color(), alpha=0.18, linewidth=0)
 

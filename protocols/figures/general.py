@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from perceptlab.protocols.results.reading import Results
 
-MOST_TILES, MOST_STRIPS, MOST_PANELS, MOST_DOTS, MOST_TRACES = 12, 8, 6, 200, 12
+MOST_TILES, MOST_STRIPS, MOST_PANELS, MOST_DOTS, MOST_TRACES = 12, 5, 6, 200, 12
 
 
 @illustration("stimuli", "What the network was shown in each phase (up to twelve stimuli each).")
@@ -26,9 +26,12 @@ def stimuli(results: "Results", figure: "Figure") -> None:
         shown, names = data["shown"][0].values, data["stimulus"].values
         stretches = pairwise(data["trials_done"].values)
         for phase, (start, stop) in zip(data["snapshot"].values[1:], stretches, strict=True):
+            if data is not results.first and not data["learning"].values[start:stop].any():
+                continue
             used = sorted(np.unique(shown[start:stop]), key=lambda at: names[at])[:MOST_TILES]
             tiles = [(str(names[at]), data["image"][at].values) for at in used]
-            strips.setdefault(b"".join(image.tobytes() for _, image in tiles), (str(phase), tiles))
+            label = str(phase) if data is results.first else f"{phase}\n({data.attrs['condition']})"
+            strips.setdefault(b"".join(image.tobytes() for _, image in tiles), (label, tiles))
     gallery(figure, list(strips.values())[:MOST_STRIPS], results.parameters().get("field"))
 
 

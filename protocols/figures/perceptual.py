@@ -89,9 +89,10 @@ def percepts(results: "Results", figure: "Figure") -> None:
     "black is 1 (Gerganov et al., figure 5).",
 )
 def unit_weights(results: "Results", figure: "Figure") -> None:
-    data = results.first
+    if "w_feedforward" not in (data := results.first):
+        return
     snapshots = [0, *_learning_snapshots(data)][-3:]
-    weights = data["w_feedforward"][0].values[:, :25, :16]
+    weights = data["w_feedforward"][0].values[:, :25, :32]
     tiles = [(str(data["snapshot"].values[at]), _mosaic(weights[at])) for at in snapshots]
     gallery(figure, [(next(iter(results)), tiles)], height=3)
 

@@ -50,9 +50,11 @@ class Samples:
 
     def cues(self, rng: np.random.Generator) -> list[Stimulus]:
         """The paper's cues A to D, then the other samples."""
-        partial_cue = self.weakened(PARTIAL_SHARE, rng).named("partial")
-        negative = self.weakened(NEGATIVE_SHARE, rng).named("negative")
-        return [self.samples[0], partial_cue, self.novel, negative, *self.samples[1:]]
+        partial_cue = self.weakened(PARTIAL_SHARE, rng).named("partial (B)")
+        negative = self.weakened(NEGATIVE_SHARE, rng).named("negative (D)")
+        trained, novel = self.samples[0], self.novel
+        trained, novel = trained.named(f"{trained.name} (A)"), novel.named(f"{novel.name} (C)")
+        return [trained, partial_cue, novel, negative, *self.samples[1:]]
 
 
 def read_samples(setup: Setup) -> Samples:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from perceptlab.circuits import Array, Perceptual
+from perceptlab.circuits import Array, Clusters
 from perceptlab.circuits.retina import Retina
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.participant import Participant
@@ -21,7 +21,7 @@ def cosine(one: Array | Stimulus, other: Array | Stimulus) -> float:
 
 
 def retina_of(participant: Participant) -> Retina:
-    if not isinstance(participant.circuit, Perceptual):
+    if not isinstance(participant.circuit, Clusters):
         raise ProtocolError("Percepts need the perceptual circuit.")
     return participant.circuit.retina
 

@@ -6,10 +6,10 @@ from itertools import permutations
 
 import numpy as np
 
-from perceptlab.circuits import Array, Perceptual
+from perceptlab.circuits import Array, Clusters
 from perceptlab.circuits.retina import Retina
 from perceptlab.protocols.design.errors import ProtocolError
-from perceptlab.protocols.design.participant import Participant, pixels_of
+from perceptlab.protocols.design.participant import Participant, Trial, pixels_of
 from perceptlab.protocols.design.setup import Setup
 from perceptlab.protocols.paradigms.percepts import NO_WINNER, novelty_preference, winners
 from perceptlab.stimuli import Stimulus
@@ -27,7 +27,8 @@ def _is_straight(stimulus: Stimulus) -> bool:
 
 @dataclass(frozen=True)
 class Shapes:
-    retina: Retina
+    retina: Retina  # without overlap
+    scored_fields: Array  # where its fields are among the circuit's
     pretraining: tuple[Stimulus, ...]
     familiarisation: tuple[Stimulus, ...]
     ambiguous: Stimulus
@@ -81,10 +82,14 @@ class Shapes:
 
 
 def read_shapes(setup: Setup) -> Shapes:
-    assert isinstance(setup.circuit, Perceptual)
+    assert isinstance(setup.circuit, Clusters)
     folders = setup.folder("pretraining"), setup.folder("familiarisation")
     images = setup.image("ambiguous"), setup.image("circle"), setup.image("pacman")
-    shapes = Shapes(setup.circuit.retina, *folders, *images)
+    retina = setup.circuit.retina
+    tiled = retina._replace(stride=retina.field)
+    if len(retina.tiling()) * retina.field**2 != retina.size**2:
+        raise ProtocolError("These claims need stride to divide field, and field to divide size.")
+    shapes = Shapes(tiled, retina.tiling(), *folders, *images)
     if not len(shapes.critical):
         raise ProtocolError(f"{setup.root}: circle and pacman are the same on this retina.")
     return shapes
@@ -94,7 +99,8 @@ def _meanings(participant: Participant, phase: str, units: Array) -> Array:
     """For each field, the fragment that the given unit stands for, or a blank."""
     candidates = participant.materials.candidates
     fields = np.arange(len(units))
-    weights = participant.weights("feedforward", phase)[fields, units]
+    clusters = participant.weights("feedforward", phase)
+    weights = clusters[participant.materials.scored_fields % len(clusters), units]  # one, if shared
     lengths = np.sqrt(candidates.sum(axis=2) * (weights**2).sum(axis=1, keepdims=True))
     cosines = np.einsum("fcp,fp->fc", candidates, weights) / np.maximum(lengths, 1e-300)
     stands = (units != NO_WINNER) & (cosines.max(axis=1) >= LEAST_COSINE)
@@ -108,15 +114,19 @@ def _stand_for(participant: Participant, phase: str, units: Array, fragments: Ar
     return np.asarray(same | ~fragments.any(axis=1))
 
 
+def _winners(participant: Participant, trial: Trial) -> Array:
+    return winners(trial["active"][participant.materials.scored_fields])
+
+
 def _reading(participant: Participant, phase: str) -> Array:
-    return winners(participant.trial(phase, "ambiguous")["active"])
+    return _winners(participant, participant.trial(phase, "ambiguous"))
 
 
 def specialisation(participant: Participant) -> bool:
     shapes: Shapes = participant.materials
     trials = participant.probe(shapes.pretraining, BEFORE)
     return all(
-        _stand_for(participant, BEFORE, winners(trial["active"]), fragments).all()
+        _stand_for(participant, BEFORE, _winners(participant, trial), fragments).all()
         for trial, fragments in zip(trials, shapes.familiar, strict=True)
     )
 
@@ -128,7 +138,8 @@ def circle_first(participant: Participant) -> bool:
 
 def two_lines(participant: Participant) -> bool:
     shapes: Shapes = participant.materials
-    active, outside = participant.trial(BEFORE, "ambiguous")["active"], ~shapes.arcs.any(axis=1)
+    active = participant.trial(BEFORE, "ambiguous")["active"][shapes.scored_fields]
+    outside = ~shapes.arcs.any(axis=1)
     meanings = _meanings(participant, BEFORE, winners(active))
     is_line = (shapes.familiar[shapes.straight] == meanings).all(axis=2).any(axis=0)
     lines = is_line & meanings.any(axis=1) & outside
@@ -137,10 +148,11 @@ def two_lines(participant: Participant) -> bool:
 
 def continuity_stored(participant: Participant) -> bool:
     fields = np.flatnonzero(participant.materials.arcs.any(axis=1))
-    if not circle_first(participant) or len(fields) < 2:
+    clusters, per_cluster, _ = participant.weights("feedforward").shape
+    if not circle_first(participant) or min(clusters, len(fields)) < 2:
         return False
-    per_field = participant.weights("feedforward").shape[1]
-    units = fields * per_field + _reading(participant, BEFORE)[fields]
+    first = participant.materials.scored_fields[fields] * per_cluster
+    units = first + _reading(participant, BEFORE)[fields]
     among = participant.weights("horizontal", BEFORE)[np.ix_(units, units)]
     return bool(among[~np.eye(len(units), dtype=bool)].mean() >= LEAST_CONTINUITY)
 
@@ -151,7 +163,7 @@ def context_decides(participant: Participant) -> bool:
         return False
     trials = participant.probe([shown for shown, _ in shapes.rival_arcs], BEFORE)
     return all(
-        _stand_for(participant, BEFORE, winners(trial["active"]), own)[shapes.critical].all()
+        _stand_for(participant, BEFORE, _winners(participant, trial), own)[shapes.critical].all()
         for trial, (_, own) in zip(trials, shapes.rival_arcs, strict=True)
     )
 
@@ -177,4 +189,5 @@ def preference_flips(participant: Participant) -> bool:
 
 
 def critical_units(participant: Participant) -> Array:
-    return np.asarray(participant.weights("feedforward")[participant.materials.critical[0]])
+    shapes, clusters = participant.materials, participant.weights("feedforward")
+    return np.asarray(clusters[shapes.scored_fields[shapes.critical[0]] % len(clusters)])

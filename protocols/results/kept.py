@@ -34,11 +34,10 @@ def load_participant(
                 f"{path} keeps the weights of participants 0 to {kept - 1}, not {index}. "
                 "Run with --keep all to keep everyone's."
             )
-        learned = [
-            f"{v}_{each.name}" for each in circuit.blueprint.projections for v in each.learned
-        ]
         history = {
-            phase: Episode({name: file[name][index, snapshot] for name in learned})
+            phase: Episode(
+                {name: file[name][index, snapshot] for name in circuit.blueprint.learned}
+            )
             for snapshot, phase in enumerate(phases[: phases.index(after or phases[-1]) + 1])
         }
         categories = list(file["output"][...]) if "output" in file.variables else []

@@ -163,24 +163,19 @@ def _write_block(file: Any, count: int, start: int, block: list[dict[str, Labell
 
 
 def _write_kept(file: Any, plan: Plan, index: int, outcome: Outcome) -> None:
-    for projection in plan.circuit.blueprint.projections if outcome.snapshots else ():
-        for name in (f"{variable}_{projection.name}" for variable in projection.learned):
-            history = [snapshot[name] for snapshot in outcome.snapshots]
-            shape = history[0].shape
-            sparse = history[0].size > SPARSE_ABOVE
-            if index == 0:
-                # Axes of different projections share a name only if they have the same length.
-                axes = ("kept", "snapshot", *projection.axes)
-                whole = (file.dimensions["kept"].size, len(history), *shape)
-                _define(
-                    file, name, axes, whole, float, chunks=(1, 1, 1, *shape[1:]) if sparse else None
-                )
-            if not sparse:
-                file[name][index] = np.array(history)
-            for snapshot, weights in enumerate(history if sparse else ()):
-                filled = np.pad(weights.any(axis=tuple(range(1, len(shape)))), 1)
-                for start, stop in np.flatnonzero(np.diff(filled)).reshape(-1, 2):
-                    file[name][index, snapshot, start:stop] = weights[start:stop]
+    for name, learned in plan.circuit.blueprint.learned.items() if outcome.snapshots else ():
+        history = [snapshot[name] for snapshot in outcome.snapshots]
+        sparse = history[0].size > SPARSE_ABOVE
+        if index == 0:
+            whole = (file.dimensions["kept"].size, len(history), *learned.shape)
+            chunks = (1, 1, 1, *learned.shape[1:]) if sparse else None
+            _define(file, name, ("kept", "snapshot", *learned.axes), whole, float, chunks=chunks)
+        if not sparse:
+            file[name][index] = np.array(history)
+        for snapshot, weights in enumerate(history if sparse else ()):
+            filled = np.pad(weights.any(axis=tuple(range(1, weights.ndim))), 1)
+            for start, stop in np.flatnonzero(np.diff(filled)).reshape(-1, 2):
+                file[name][index, snapshot, start:stop] = weights[start:stop]
     for number, (about, recording) in enumerate(outcome.recordings):
         group = file.create_group(f"recordings/{index}/{number}")
         group.attrs["about"] = json.dumps(about)

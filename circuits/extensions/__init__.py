@@ -1,0 +1,27 @@
+"""Circuits that are in neither paper, wired from the same public parts."""
+
+from perceptlab.circuits.extensions.assemblies import Assemblies, Reciprocal
+from perceptlab.circuits.extensions.bipolar import Bipolar, Hopfield, Storkey
+from perceptlab.circuits.extensions.labelling import (
+    Delta,
+    Labelling,
+    PartsToConcepts,
+    PixelsToConcepts,
+)
+from perceptlab.circuits.extensions.recruiting import Recruiting, RunningMean
+from perceptlab.circuits.extensions.search import Search
+
+__all__ = [
+    "Assemblies",
+    "Bipolar",
+    "Delta",
+    "Hopfield",
+    "Labelling",
+    "PartsToConcepts",
+    "PixelsToConcepts",
+    "Reciprocal",
+    "Recruiting",
+    "RunningMean",
+    "Search",
+    "Storkey",
+]
