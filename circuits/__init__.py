@@ -18,6 +18,8 @@ from perceptlab.circuits.clusters import Clusters
 from perceptlab.circuits.description import CircuitError
 from perceptlab.circuits.dynamics.contract import Dynamics
 from perceptlab.circuits.dynamics.discrete import Discrete
+from perceptlab.circuits.dynamics.rate import Rate
+from perceptlab.circuits.dynamics.spiking import Spiking
 from perceptlab.circuits.manipulation import Manipulation
 from perceptlab.circuits.network import Network
 from perceptlab.circuits.perceptual import Perceptual
@@ -60,8 +62,10 @@ __all__ = [
     "Perceptual",
     "Population",
     "Projection",
+    "Rate",
     "Rule",
     "SpikeRule",
+    "Spiking",
     "Step",
     "TripletSTDP",
     "Weights",

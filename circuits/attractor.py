@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from perceptlab.circuits.blueprint import Array, Blueprint
-from perceptlab.circuits.circuit import Circuit, Labelled, Weights
+from perceptlab.circuits.circuit import Circuit, Fault, Labelled, Weights
 from perceptlab.circuits.description import CircuitError
 from perceptlab.circuits.plasticity import Rule
 from perceptlab.circuits.rules import Chen
@@ -79,7 +79,7 @@ class Attractor(PixelMemory):
         recurrent = self.recurrent.projection(
             neurons, "recurrent", "units", "units", acts, only_where="i != j"
         )
-        return neurons.extended(recurrent, theta=self.theta or 1, largest_sum=1)
+        return neurons.extended(recurrent, theta=self.theta or 1)
 
     def initial_weights(self, rng: np.random.Generator) -> Weights:
         size = self.rows * self.cols
@@ -87,10 +87,19 @@ class Attractor(PixelMemory):
         upper = np.triu(np.ones((size, size), bool), 1)
         drawn = rng.uniform(self.initial_low, 1, size * (size - 1) // 2)
         weights[upper] = weights.T[upper] = drawn
-        return {"w_recurrent": weights.T}
+        return {"w_recurrent": weights.T}  # symmetric; the transpose is in Brian2's order
 
     def calibration(self, weights: Weights) -> dict[str, float]:
-        if self.theta and self.dynamics.level == "discrete":
+        if self.theta:
             return {}
-        largest = float(weights["w_recurrent"].sum(axis=1).max())
-        return {"largest_sum": largest, "theta": self.theta or self.theta_share * largest}
+        return {"theta": self.theta_share * float(weights["w_recurrent"].sum(axis=1).max())}
+
+    def diagnose(self, raw: Mapping[str, Array], given: Array) -> Fault | None:
+        """Silence after a cue is an answer. Silence while it is shown is a fault."""
+        response, is_test, dynamics = raw["units.response"], "film" in raw, self.dynamics
+        if (response > dynamics.active_above).sum() > max(given.size / 2, given.sum()):
+            return "runaway"
+        if is_test and response.max() > dynamics.runaway_above:
+            return "runaway"
+        while_shown = (raw["film"][0] if is_test else response)[given > 0]
+        return "silent" if (while_shown > dynamics.active_above).mean() < 0.1 else None

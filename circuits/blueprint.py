@@ -33,7 +33,7 @@ class Step:
     order: int = 0
     kind: Literal["regular", "sum", "on_pre", "on_post"] = "regular"
     gate: str | None = None
-    every: int = field(default=1, repr=False)  # in ticks, counted from the start of the epoch
+    every: int = field(default=1, repr=False)  # it runs at the end of each run of this many ticks
     skips_pruned: bool = False  # promises that the code leaves a zero `w` at zero
 
 
@@ -146,7 +146,7 @@ class Blueprint:
     def rule_share(self) -> float:
         """The share of a trial's weight change that one application of a rule makes."""
         learning = [epoch for epoch in self.training if LEARNING in epoch.gates]
-        return 1 / max(1, sum(-(-epoch.ticks // self.rule_every) for epoch in learning))
+        return 1 / max(1, sum(epoch.ticks // self.rule_every for epoch in learning))
 
     @cached_property
     def sizes(self) -> dict[str, int]:

@@ -12,12 +12,14 @@ from perceptlab.circuits.circuit import Circuit
 from perceptlab.circuits.description import CircuitError, Description, unknown
 from perceptlab.circuits.dynamics.contract import Dynamics
 from perceptlab.circuits.dynamics.discrete import Discrete
+from perceptlab.circuits.dynamics.rate import Rate
+from perceptlab.circuits.dynamics.spiking import Spiking
 from perceptlab.circuits.perceptual import Perceptual
 from perceptlab.circuits.plasticity import Rule
 
 Part = TypeVar("Part", bound=Description)
 BUILT_IN: tuple[type[Description], ...] = (
-    *(Discrete,),
+    *(Discrete, Rate, Spiking),
     *(Perceptual, Attractor),
     *(rules.Competitive, rules.Hebb, rules.Chen, rules.Oja, rules.BCM, rules.Covariance),
     *(rules.PairSTDP, rules.TripletSTDP),

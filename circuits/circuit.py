@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from perceptlab.circuits.engine.assembly import Brian2Objects
 
 DEFAULT_READING = "completed"
+Fault = Literal["silent", "runaway"]
 Weights = dict[str, Array]  # by "w_projection"; each has the axes (block, post, pre) or (post, pre)
 
 
@@ -31,6 +32,7 @@ class Circuit(Description):
     readings: ClassVar[Mapping[str, Mapping[str, Any]]] = {DEFAULT_READING: {}}
     family: ClassVar[str] = ""  # the name under which dynamics know the circuit
     choices: ClassVar[tuple[str, ...]] = ()  # what the paper leaves open, for the report
+    tolerated_runaway: ClassVar[float] = 0  # the share of a phase's trials
     levels: ClassVar[tuple[str, ...]] = ("discrete", "rate", "spiking")
 
     dynamics: Dynamics = Discrete()
@@ -86,6 +88,10 @@ class Circuit(Description):
     def calibration(self, weights: Weights) -> dict[str, float]:
         """Values that follow from the weights, set before each test."""
         return {}
+
+    def diagnose(self, raw: Mapping[str, Array], given: Array) -> Fault | None:
+        """What is wrong with the activity in one trial of continuous dynamics, if anything."""
+        return None
 
     @property
     def blueprint(self) -> Blueprint:

@@ -6,11 +6,13 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from perceptlab.circuits.blueprint import Array
-from perceptlab.circuits.circuit import Circuit, Labelled
+from perceptlab.circuits.circuit import Circuit, Fault, Labelled
 from perceptlab.circuits.retina import Retina
 
 
 class Clusters(Circuit):
+    tolerated_runaway = 0.5  # untrained units may tie for a while
+
     size: int = Field(default=15, ge=1, description="side of the square retina, in pixels")
     field: int = Field(default=5, ge=1, description="side of a receptive field")
     stride: int | None = Field(
@@ -59,6 +61,14 @@ class Clusters(Circuit):
 
     def encode(self, images: Array) -> Array:
         return self.retina.fragments(images).reshape(len(images) * self.glimpses, -1).astype(float)
+
+    def diagnose(self, raw: Mapping[str, Array], given: Array) -> Fault | None:
+        lit = given.reshape(self.clusters, -1).any(axis=1)
+        response = raw["units.response"].reshape(self.clusters, -1)[lit]
+        active = (response > self.dynamics.active_above).sum(axis=1)
+        if 2 * (active > max(1, self.units / 2)).sum() > len(active):
+            return "runaway"
+        return "silent" if 2 * (active == 0).sum() > len(active) else None
 
     def read_out(self, raw: Mapping[str, Array]) -> dict[str, Labelled]:
         activity = raw["units.response"].reshape(-1, self.retina.fields, self.units)

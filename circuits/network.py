@@ -1,5 +1,6 @@
 """One circuit with one set of weights, ready to be trained and tested."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -14,7 +15,6 @@ from perceptlab.circuits.recording import Recording, recording_from, taps_for
 
 FRAMES = 6  # of a settling cue; the last is always the final state
 MOST_STEPS = 200  # a state that has not recurred by then counts as cycling
-RUNAWAY_SHARE = 0.1  # of a phase's trials
 
 
 class Network:
@@ -25,6 +25,8 @@ class Network:
             name: each.view(self._simulator.arrays[each.variable])
             for name, each in self._blueprint.learned.items()
         }
+        integrated = taps_for(self._blueprint, ["voltages", "rates"])
+        self._integrated = [self._simulator.arrays[variable] for variable in integrated]
         self.load(weights)
         self.begin(np.random.default_rng(0))
 
@@ -73,10 +75,10 @@ class Network:
     def fault(self) -> str | None:
         """Why the trials since `begin` cannot be scored, if they cannot."""
         trials = self._diagnoses.total()
-        if self._diagnoses["runaway"] > RUNAWAY_SHARE * trials:
+        if self._diagnoses["runaway"] > self.circuit.tolerated_runaway * trials:
             return f"runaway activity in {self._diagnoses['runaway']} of {trials} trials"
-        if trials and self._diagnoses["silent"] == trials:
-            return f"silent in all {trials} trials"
+        if 2 * self._diagnoses["silent"] > trials:
+            return f"silent in {self._diagnoses['silent']} of {trials} trials"
         return None
 
     def train(
@@ -126,6 +128,12 @@ class Network:
                 many = len(repeats) > 1 and name in blueprint.readouts
                 rows[name].append(np.median([r[name] for r in repeats], axis=0) if many else first)
         return self.circuit.read_out({k: np.array(v) for k, v in rows.items()}), recordings
+
+    def _diagnose(self, read: Mapping[str, Array], stimulus: Array) -> str | None:
+        """A state that has overflowed may well be silent, so it is looked for first."""
+        if not all(math.isfinite(each.sum()) for each in self._integrated):
+            return "runaway"
+        return self.circuit.diagnose(read, stimulus)
 
     def _encode(self, images: Array) -> Array:
         if images.shape[1:] != self.circuit.shape:
@@ -182,11 +190,8 @@ class Network:
         if film:
             frames = [*film[: FRAMES - 1], *[film[-1]] * FRAMES][:FRAMES]
             read |= {"film": np.array(frames), "steps": np.array(steps), "cycled": np.array(cycled)}
-        if (stimulus := given[blueprint.stimulus]).any():
-            diagnose = self.circuit.dynamics.diagnose
-            self._diagnoses[
-                diagnose(self.circuit.family, read[blueprint.readouts[0]], stimulus)
-            ] += 1
+        if self.circuit.dynamics.level != "discrete" and given[blueprint.stimulus].any():
+            self._diagnoses[self._diagnose(read, given[blueprint.stimulus])] += 1
         if not record:
             return read, []
         whole = {variable: np.concatenate([part[variable] for part in tapped]) for variable in taps}

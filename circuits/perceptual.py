@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from perceptlab.circuits.blueprint import TAUGHT, Blueprint
 from perceptlab.circuits.circuit import Weights
 from perceptlab.circuits.clusters import Clusters
+from perceptlab.circuits.description import CircuitError
 from perceptlab.circuits.plasticity import Rule
 from perceptlab.circuits.rules import Competitive, Hebb
 
@@ -55,6 +56,8 @@ class Perceptual(Clusters):
     def wire(self) -> Blueprint:
         fields, acts = self.clusters, self.dynamics.transmission
         neurons = self.dynamics.clusters(fields, self.field**2, self.units, self.outputs)
+        if self.blank_wins and self.dynamics.level != "discrete":
+            raise CircuitError("Without input no unit is active here. Leave blank_wins off.")
         synapses = [
             self.feedforward.projection(
                 neurons, "feedforward", "retina", "units", acts("feedforward"),

@@ -24,6 +24,7 @@ protocol = Protocol(
     title="Infants' parsing of an ambiguous figure (Gerganov et al.)",
     stimuli=paper_set("infant"),
     materials=read_shapes,
+    presets=dict.fromkeys(("rate", "spiking"), scored.FEWER_CYCLES),
     notes=[
         *Perceptual.choices,
         "Novelty, one minus the cosine between a shape and the percept of the ambiguous figure, "

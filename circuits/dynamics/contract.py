@@ -1,14 +1,13 @@
 """What a circuit asks of its dynamics."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
-from perceptlab.circuits.blueprint import Array, Blueprint, Step
+from perceptlab.circuits.blueprint import Blueprint, Step
 from perceptlab.circuits.description import CircuitError, Description
 from perceptlab.circuits.plasticity import Rule, SpikeRule
-
-Fault = Literal["silent", "runaway"]
 
 
 class Dynamics(Description):
@@ -20,6 +19,7 @@ class Dynamics(Description):
 
     level: ClassVar[str]  # "discrete", "rate" or "spiking"
     active_above: ClassVar[float] = 0.5  # the `response` above which a unit counts as active
+    runaway_above: ClassVar[float] = math.inf  # no healthy attractor holds a greater `response`
     # For each kind of circuit, the settings that this level needs in place of the papers'.
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
 
@@ -38,10 +38,6 @@ class Dynamics(Description):
     def test_repeats(self, circuit: str) -> int:
         """How often a test is repeated; the response is the median."""
         return 1
-
-    def diagnose(self, circuit: str, response: Array, given: Array) -> Fault | None:
-        """What is wrong with the response of `units` to one stimulus, if anything."""
-        return None
 
     def admit(self, rule: Rule, projection: str) -> None:
         """Refuse a rule that does not fit."""

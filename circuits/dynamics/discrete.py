@@ -13,7 +13,7 @@ from perceptlab.circuits.blueprint import (
 )
 from perceptlab.circuits.dynamics.contract import Dynamics
 
-JITTER = Step("jitter", "jitter = noise * randn()", 5, gate=NOISE)
+JITTER = Step("jitter", "jitter = noise * randn()", -5, gate=NOISE)
 # A rival beats a unit if its input is greater, or equal and its index lower.
 BEATS = "int(net_pre > net_post) + int(net_pre == net_post) * int(i < j)"
 RIVALS = Step("rivals", f"({BEATS}) * alive_pre", 50, "sum")
@@ -24,8 +24,8 @@ def variables(names: str) -> str:
     return "\n".join(f"{name} : 1" for name in names.split())
 
 
-def binary_retina(size: int) -> Population:
-    return Population("retina", size, variables("x a"), (Step("see", "a = x"),))
+def binary_retina(size: int, activity: str = "x") -> Population:
+    return Population("retina", size, variables("x a"), (Step("see", f"a = {activity}"),))
 
 
 class Discrete(Dynamics):

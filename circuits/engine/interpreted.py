@@ -60,7 +60,7 @@ class InterpretedSimulator(Simulator):
             for variable, table, rows in feeds:
                 arrays[variable][:] = table[rows[tick]]
             for period, code in due:
-                if period and tick % period == 0:
+                if period and (tick + 1) % period == 0:
                     code()
             for variable, table in taps.items():
                 table[tick] = arrays[variable]

@@ -167,6 +167,7 @@ def concept_protocol(name: str, title: str, samples: str, novel: str) -> Protoco
         title=title,
         parameters={"samples": samples, "novel": novel},
         materials=read_samples,
+        presets={level: {"theta": None} for level in ("rate", "spiking")},  # gains then scale
         notes=Attractor.choices,
     )
     paper = partial(protocol.claim, source="paper")

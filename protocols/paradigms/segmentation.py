@@ -15,6 +15,7 @@ from perceptlab.protocols.paradigms.percepts import NO_WINNER, novelty_preferenc
 from perceptlab.stimuli import Stimulus
 
 BEFORE, AFTER = "before", "after"  # the test phases
+FEWER_CYCLES = {"pretraining.cycles": 100, "familiarisation.cycles": 50}  # in continuous time
 LEAST_COSINE = 0.8
 LEAST_CONTINUITY = 0.5
 WIDEST_LINE = 0.6  # standard deviation of its pixels about its axis

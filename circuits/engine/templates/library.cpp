@@ -75,7 +75,7 @@ extern "C" void advance(void** arrays, const int64_t* periods, int64_t ticks,
     double& t = *(double*)arrays[{{slot['tick.t']}}];
     const double dt = *(double*)arrays[{{slot['tick.dt']}}];
     for (int64_t tick = 0; tick < ticks; tick++) {
-        const auto due = [tick](int64_t period) { return period == 1 || (period && tick % period == 0); };
+        const auto due = [tick](int64_t period) { return period == 1 || (period && (tick + 1) % period == 0); };
         for (const Transfer* feed = transfers; feed < transfers + feeds; feed++)
             std::memcpy(feed->array, feed->table + feed->rows[tick] * feed->bytes, feed->bytes);
         {% for function in functions %}
