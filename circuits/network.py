@@ -2,14 +2,14 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from perceptlab.circuits.blueprint import LEARNING, NOISE, TAUGHT, UNTAUGHT, Array, Epoch
+from perceptlab.circuits.blueprint import LEARNING, NOISE, TAUGHT, UNTAUGHT, Array, Blueprint, Epoch
 from perceptlab.circuits.circuit import Circuit, Labelled, Weights
 from perceptlab.circuits.description import CircuitError
-from perceptlab.circuits.engine import Feed, simulator_for
+from perceptlab.circuits.engine import Feed, Simulator, simulator_for
 from perceptlab.circuits.manipulation import Manipulation
 from perceptlab.circuits.recording import Recording, recording_from, taps_for
 
@@ -18,9 +18,14 @@ MOST_STEPS = 200  # a state that has not recurred by then counts as cycling
 
 
 class Network:
-    def __init__(self, circuit: Circuit, weights: Weights) -> None:
+    def __init__(
+        self,
+        circuit: Circuit,
+        weights: Weights,
+        simulator: Callable[[Blueprint], Simulator] = simulator_for,
+    ) -> None:
         self.circuit, self._blueprint = circuit, circuit.blueprint
-        self._simulator = simulator_for(self._blueprint)
+        self._simulator = simulator(self._blueprint)
         self._views = {
             name: each.view(self._simulator.arrays[each.variable])
             for name, each in self._blueprint.learned.items()
@@ -172,6 +177,7 @@ class Network:
         for variable, value in given.items():
             arrays[variable][:] = value
         taps = taps_for(blueprint, record) if record else []
+        started = int(arrays["tick.timestep"][0])
         tapped, film, steps, cycled = [], [], 0, False
         for epoch in epochs:
             if epoch.until_stable and blueprint.state:
@@ -195,4 +201,6 @@ class Network:
         if not record:
             return read, []
         whole = {variable: np.concatenate([part[variable] for part in tapped]) for variable in taps}
-        return read, [recording_from(blueprint, whole, self.weights if "weights" in record else {})]
+        ticks = int(arrays["tick.timestep"][0]) - started
+        weights = self.weights if "weights" in record else {}
+        return read, [recording_from(blueprint, ticks, whole, weights)]

@@ -36,13 +36,15 @@ def taps_for(blueprint: Blueprint, signals: Sequence[str]) -> list[str]:
 
 
 def recording_from(
-    blueprint: Blueprint, tapped: Mapping[str, Array], weights: Weights
+    blueprint: Blueprint, ticks: int, tapped: Mapping[str, Array], weights: Weights
 ) -> Recording:
     """Times are in ms from the start of the trial; weights are those at its end."""
-    recording = {}
+    recording = {
+        "time": Labelled(("time",), np.arange(ticks) * blueprint.dt_ms),
+        "dt_ms": Labelled((), np.array(blueprint.dt_ms)),
+    }
     for variable, values in tapped.items():
         group, _, name = variable.partition(".")
-        recording["time"] = Labelled(("time",), np.arange(len(values)) * blueprint.dt_ms)
         if name == "_spikespace":  # per tick: who fired, and in the last place how many did
             tick, place = np.nonzero(np.arange(values.shape[1] - 1) < values[:, -1:])
             spike = (f"{group}_spike",)

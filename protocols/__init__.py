@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from perceptlab.protocols.design.setup import Setup
     from perceptlab.protocols.paradigms.percepts import cosine, novelty, novelty_preference, percept
     from perceptlab.protocols.report.overview import rebuild_report
+    from perceptlab.protocols.results.export import export, to_neo, to_nwb
     from perceptlab.protocols.results.kept import load_participant
     from perceptlab.protocols.results.reading import Results
 
@@ -27,6 +28,7 @@ _HOMES = {
     "design.setup": ("Setup",),
     "paradigms.percepts": ("cosine", "novelty", "novelty_preference", "percept"),
     "report.overview": ("rebuild_report",),
+    "results.export": ("export", "to_neo", "to_nwb"),
     "results.kept": ("load_participant",),
     "results.reading": ("Results",),
 }
@@ -44,6 +46,7 @@ __all__ = [
     "Trial",
     "TrialList",
     "cosine",
+    "export",
     "load_participant",
     "novelty",
     "novelty_preference",
@@ -52,6 +55,8 @@ __all__ = [
     "replicate",
     "run",
     "sweep",
+    "to_neo",
+    "to_nwb",
 ]
 
 

@@ -78,9 +78,8 @@ def _outcome(plan: Plan, participant: Participant) -> Outcome:
             teachers.append(rows.astype(np.int8)[episode.order])
         for trial, recording in episode.recordings.items():
             stimulus = episode.stimuli[episode.order[trial]].name
-            recordings.append(
-                ({"phase": phase.name, "trial": trial, "stimulus": stimulus}, recording)
-            )
+            about = {"phase": phase.name, "trial": trial, "stimulus": stimulus}
+            recordings.append((about, recording))
     used, renumbered = in_order_of_showing(np.concatenate(shown))
     known = list(numbers)
     stimuli = [known[number] for number in used]

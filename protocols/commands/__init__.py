@@ -78,6 +78,9 @@ def concept(
     context: Context,
     samples: Annotated[list[str], Argument(help="Texts or image files.")],
     probe: Annotated[list[str] | None, Option(metavar="CUE", help="A cue; repeatable.")] = None,
+    concepts: Annotated[
+        int, Option(min=1, max=32, metavar="N", help="How many concepts the samples hold.")
+    ] = 1,
     font: the.Font = None,
     out: the.Out = None,
     participants: the.Participants = 30,
@@ -95,7 +98,7 @@ def concept(
     from perceptlab.protocols.commands.showing import show_concept
     from perceptlab.protocols.paradigms.own_concept import own_concept_protocol
 
-    protocol = own_concept_protocol(samples, probe or (), font)
+    protocol = own_concept_protocol(samples, probe or (), font, concepts)
     show_concept(single.run(protocol, **the.chosen(context)))
 
 
@@ -150,6 +153,22 @@ def report(folder: Annotated[Path, Argument(help="A results folder.")]) -> None:
     from perceptlab.protocols.report.overview import rebuild_report
 
     rebuild_report(folder)
+
+
+@app.command()
+def export(folder: Annotated[Path, Argument(help="The results folder of a run.")]) -> None:
+    """Write a run's recordings as NWB and Neo files."""
+    from perceptlab.protocols.results.export import export
+
+    print(*export(folder), sep="\n")
+
+
+@app.command()
+def check(file: Annotated[Path, Argument(help="Defines rules or dynamics.")]) -> None:
+    """Test your own rule or dynamics against the contract."""
+    from perceptlab.protocols.commands.checking import check_file
+
+    check_file(file)
 
 
 @app.command("list")

@@ -49,14 +49,31 @@ def show_concept(results: "Results") -> None:
     with closing(results):
         data = results.first.isel(participant=np.flatnonzero(results.first["fault"].values == ""))
         concepts, recalled = data["concept"].values > 0, data["recalled"].values
-        count, formed = len(concepts), sum(bool(each.any()) for each in concepts)
+        count, formed = len(concepts), int(data["holds"].values.sum())
         if formed <= count / 2:
-            print(f"\nNo concept formed in {count - formed} of {count} scored participants.")
+            several = (
+                f"Fewer than {concepts.shape[1]} concepts"
+                if concepts.shape[1] > 1
+                else "No concept"
+            )
+            print(f"\n{several} formed in {count - formed} of {count} scored participants.")
             return
-        print("\nThe concept, as most participants hold it:")
-        print(Stimulus("concept", concepts.mean(axis=0) > 0.5).as_text())
+        held = (
+            concepts.mean(axis=0) > 0.5
+            if concepts.shape[1] == 1
+            else concepts[data["holds"].values.argmax()]
+        )
+        for number, concept in enumerate(held, 1):
+            print(f"\nConcept {number}:\n{Stimulus('concept', concept).as_text()}")
         names = data["stimulus"].values[data["shown"][0].values[data["probe_trial"].values]]
         for probe, name in enumerate(names):
-            pairs = zip(recalled[:, probe], concepts, strict=True)
-            hits = sum(jaccard(*pair) >= RECALLED_FROM for pair in pairs)
-            print(f"{name} recalls it in {hits} of {count} participants.")
+            own = concepts[:, 0] if len(held) == 1 else None
+            hits = [
+                sum(
+                    jaccard(state, each if own is None else own[who]) >= RECALLED_FROM
+                    for who, state in enumerate(recalled[:, probe])
+                )
+                for each in held
+            ]
+            which = f"concept {np.argmax(hits) + 1} in {max(hits)} of {count} participants"
+            print(f"{name} recalls {which if any(hits) else 'no concept'}.")

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from perceptlab.circuits import Array
 from perceptlab.protocols.figures.gallery import Strip, band, gallery, illustration, legend
 
 if TYPE_CHECKING:
@@ -88,17 +87,21 @@ def settling(results: "Results", figure: "Figure") -> None:
     "pixels belong to it in some participants only.",
 )
 def concept(results: "Results", figure: "Figure") -> None:
-    formed: dict[str, Array] = {
-        n: d["concept"].values for n, d in results.items() if "concept" in d
-    }
-    strips = [
-        (n, [("" if v.any() else "no concept formed", v.mean(axis=0))]) for n, v in formed.items()
-    ]
+    strips: list[Strip] = []
+    for name, data in results.items():
+        formed = data["concept"].values
+        # Several concepts come in no fixed order, so they cannot be averaged over participants.
+        pictures = formed.mean(axis=0) if formed.shape[1] == 1 else formed[0]
+        strips.append(
+            (name, [("" if each.any() else "no concept formed", each) for each in pictures])
+        )
     gallery(figure, strips, height=1.1)
 
 
 @illustration("pruning", "Connections left during learning: the mean, and the middle 90%.")
 def pruning(results: "Results", figure: "Figure") -> None:
+    if "connections" not in results.first:
+        return
     axes = figure.gca()
     for condition, data in results.items():
         band(axes, data["connections_trial"].values, data["connections"].values, condition)

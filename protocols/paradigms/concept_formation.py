@@ -156,7 +156,7 @@ def _basin(participant: Participant) -> list[bool]:
 
 def _formed(participant: Participant) -> Array:
     first, _, _, _, *others = participant.trials(RECALL)
-    return np.asarray(np.all([trial["recalled"] for trial in (first, *others)], axis=0))
+    return np.asarray(np.all([trial["recalled"] for trial in (first, *others)], axis=0)[None])
 
 
 def concept_protocol(name: str, title: str, samples: str, novel: str) -> Protocol:
@@ -179,7 +179,7 @@ def concept_protocol(name: str, title: str, samples: str, novel: str) -> Protoco
     paper("rejects-negative", "20% of the concept does not recall it.")(_rejects_negative)
     protocol.column("recalls")(recalls)
     protocol.measure("basin", axes=["share"], conditions=["main"])(_basin)
-    protocol.measure("concept", axes=["row", "col"])(_formed)
+    protocol.measure("concept", axes=["which", "row", "col"])(_formed)
     protocol.show(figures.weight_matrix, figures.settling, figures.concept)
     protocol.show(figures.pruning, figures.basin)
     return protocol

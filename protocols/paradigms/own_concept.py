@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from perceptlab import stimuli
-from perceptlab.circuits import Array, Attractor
-from perceptlab.circuits.attractor import PixelMemory
+from perceptlab.circuits import Array, Attractor, Circuit
+from perceptlab.circuits.extensions import Assemblies
 from perceptlab.protocols import figures
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.limits import check_size
-from perceptlab.protocols.design.participant import Participant
+from perceptlab.protocols.design.participant import Participant, pixels_of
 from perceptlab.protocols.design.phases import Phase, Test, Track, Train
 from perceptlab.protocols.design.protocol import Protocol
 from perceptlab.protocols.design.setup import Setup
@@ -25,6 +25,7 @@ from perceptlab.protocols.paradigms.concept_formation import (
     RECALL,
     connections,
 )
+from perceptlab.protocols.paradigms.nouns import SAMPLES_EACH
 from perceptlab.protocols.paradigms.overlap import RECALLED_FROM, jaccard
 from perceptlab.stimuli import Stimulus
 
@@ -41,9 +42,8 @@ PICTURE_SUFFIXES = {
     ".pbm",
     ".pgm",
 }
-# With few samples, each one's own pixels recur so often that they take long to be pruned.
-DRAWS_BY_SAMPLES = {2: 20_000, 3: 3_000, 4: 600}
 PAPER_DRAWS = 150
+DRAWS_BY_SAMPLES = {2: 20_000, 3: 3_000, 4: 3_000}
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,7 @@ class OwnSamples:
     samples: tuple[Stimulus, ...]
     probes: tuple[Stimulus, ...]
     draws: int
+    concepts: int
 
 
 def _is_image(given: str) -> bool:
@@ -70,7 +71,7 @@ def _image_shape(paths: Sequence[str], ink: str | None) -> tuple[int, int]:
 
 
 def _read(
-    samples: Sequence[str], probes: Sequence[str], font: Path | None, setup: Setup
+    samples: Sequence[str], probes: Sequence[str], font: Path | None, concepts: int, setup: Setup
 ) -> OwnSamples:
     texts = {each: stimuli.text(each, font) for each in (*samples, *probes) if not _is_image(each)}
     shapes = {drawn.shape: each for each, drawn in texts.items()}
@@ -87,32 +88,53 @@ def _read(
         tuple(texts.get(each) or stimuli.read_image(each, size, setup.ink) for each in group)
         for group in (samples, probes)
     ]
-    distinct = len({sample.pixels.tobytes() for sample in drawn[0]})
-    is_quick = isinstance(setup.circuit, Attractor) and setup.circuit.dynamics.level == "discrete"
-    draws = DRAWS_BY_SAMPLES.get(distinct, PAPER_DRAWS) if is_quick else PAPER_DRAWS
-    return OwnSamples(drawn[0], drawn[1] or drawn[0], draws)
+    draws = concepts * SAMPLES_EACH if concepts > 1 else _draws(drawn[0], setup.circuit)
+    return OwnSamples(drawn[0], drawn[1] or drawn[0], draws, concepts)
+
+
+def _draws(samples: Sequence[Stimulus], circuit: Circuit) -> int:
+    """With few samples, each one's own pixels recur so often that they are slow to be pruned.
+
+    That matters if they are many enough to outlast the cue, or to set the threshold.
+    """
+    images = pixels_of(samples)
+    shared = images.all(axis=0).sum()
+    own = images.sum(axis=(1, 2)).max() - shared
+    assert isinstance(circuit, Attractor)
+    if circuit.dynamics.level == "discrete" and 0 < circuit.theta_share * shared <= own:
+        return DRAWS_BY_SAMPLES.get(len(np.unique(images, axis=0)), PAPER_DRAWS)
+    return PAPER_DRAWS
 
 
 def _schedule(own: OwnSamples) -> list[Phase]:
-    pruning = Track("connections", connections)
-    return [
-        Train(LEARNING, own.samples, draws=own.draws, track=[pruning]),
-        Test(RECALL, own.probes),
+    track = [Track("connections", connections)] if own.concepts == 1 else []
+    return [Train(LEARNING, own.samples, draws=own.draws, track=track), Test(RECALL, own.probes)]
+
+
+def concepts_of(participant: Participant) -> Array:
+    """One concept is what every sample recalls. Several are the pictures that most samples do."""
+    own: OwnSamples = participant.materials
+    trials = participant.probe(
+        list({each.pixels.tobytes(): each for each in own.samples}.values()), RECALL
+    )
+    recalled = np.array([trial["recalled"] for trial in trials])
+    if own.concepts == 1:
+        return np.asarray(recalled.all(axis=0, keepdims=True))
+    pictures, counts = np.unique(recalled, axis=0, return_counts=True)
+    found = [
+        pictures[at]
+        for at in np.argsort(-counts, kind="stable")
+        if counts[at] > 1 and pictures[at].any()
     ]
-
-
-def concept_of(participant: Participant) -> Array:
-    """The pixels that every sample recalls."""
-    trials = participant.probe(participant.materials.samples, RECALL)
-    return np.asarray(np.all([trial["recalled"] for trial in trials], axis=0))
+    return np.array([*found, *np.zeros((own.concepts, *recalled.shape[1:]), bool)][: own.concepts])
 
 
 def _formed(participant: Participant) -> bool:
-    return bool(concept_of(participant).any())
+    return all(concept.any() for concept in concepts_of(participant))
 
 
 def _basin(flipping: bool, participant: Participant) -> Array:
-    concept, rng = Stimulus("concept", concept_of(participant)), participant.rng("basin")
+    concept, rng = Stimulus("concept", concepts_of(participant)[0]), participant.rng("basin")
     if not concept.pixels.any():
         return np.full(len(BASIN_SHARES), np.nan)
     damage = stimuli.noisy if flipping else stimuli.partial
@@ -125,21 +147,21 @@ def own_concept_protocol(
     samples: Sequence[str],
     probes: Sequence[str] = (),
     font: Path | None = None,
-    circuit: PixelMemory | None = None,
+    concepts: int = 1,
 ) -> Protocol:
     """Samples and probes are texts or the paths of images. Without probes, the samples are cued."""
     protocol = Protocol(
         "concept",
-        circuit or Attractor(),
+        Attractor() if concepts == 1 else Assemblies(),
         title="A concept from your samples",
-        materials=partial(_read, samples, probes, font),
+        materials=partial(_read, samples, probes, font, concepts),
         notes=[
             "A damaged cue counts as recalled when the Jaccard overlap with the concept is 0.9."
         ],
     )
     protocol.condition("main", _schedule)
-    protocol.claim("concept-formed", "Some pixels are recalled from every sample.")(_formed)
-    protocol.measure("concept", axes=["row", "col"])(concept_of)
+    protocol.claim("concept-formed", "What the samples share is recalled from them.")(_formed)
+    protocol.measure("concept", axes=["which", "row", "col"])(concepts_of)
     protocol.measure("basin", axes=["share"])(partial(_basin, False))
     protocol.measure("noise_basin", axes=["flipped"])(partial(_basin, True))
     protocol.show(figures.concept, figures.settling, figures.basin, figures.pruning)

@@ -1,6 +1,7 @@
 """A run's folder: whose it is, who in it is finished, and how it is completed."""
 
 import json
+import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
@@ -15,6 +16,7 @@ from perceptlab.protocols.results.outcome import Outcome
 
 JOURNAL = ".partial"  # holds finished participants until all are in
 MANIFEST = "collection.json"  # marks the folder of a sweep or a replication
+EXPORTS = "exports"
 DERIVED = ("report.html", "claims.csv", "trials.csv", "measures.csv", "comparisons.csv")
 REMEDY = "Choose another folder with --out, or replace what it holds with --force."
 
@@ -71,6 +73,10 @@ class RunFolder:
         self.withdraw_report()
         for header in headers.values():
             figures = json.loads(header["description"])["figures"]
+            stem = re.escape(file_name(header["condition"]))
+            for exported in self.path.glob(f"{EXPORTS}/*"):
+                if re.fullmatch(rf"{stem}-\d+\.(nwb|mat)", exported.name):
+                    exported.unlink()
             self.remove_figures(figure["name"] for figure in figures)
         for path in headers:
             path.unlink()

@@ -1,0 +1,146 @@
+"""Recordings as Neo objects and as NWB files. Needs the `export` extra."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from perceptlab.circuits import Array
+from perceptlab.protocols.design.errors import ProtocolError
+from perceptlab.protocols.results.files import file_name, replacing
+from perceptlab.protocols.results.folder import EXPORTS
+from perceptlab.protocols.results.reading import Results
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def _spike_trains(trial: "xr.Dataset") -> Iterator[tuple[str, int, Array]]:
+    """Population, neuron, and its spike times in ms."""
+    for name in (str(each) for each in trial.coords if f"{each}_spike_time" in trial):
+        times, neurons = trial[f"{name}_spike_time"].values, trial[f"{name}_spike_neuron"].values
+        for neuron in range(trial.sizes[name]):
+            yield name, neuron, times[neurons == neuron]
+
+
+def _traces(trial: "xr.Dataset") -> Iterator[tuple[str, Array]]:
+    return (
+        (str(name), each.values) for name, each in trial.data_vars.items() if "time" in each.dims
+    )
+
+
+def _weights(trial: "xr.Dataset") -> Iterator[tuple[str, Array]]:
+    return (
+        (str(name), each.values)
+        for name, each in trial.data_vars.items()
+        if str(name).startswith("w_")
+    )
+
+
+def _duration_ms(trial: "xr.Dataset") -> float:
+    return trial.sizes["time"] * float(trial.dt_ms)
+
+
+def _label(trial: "xr.Dataset") -> str:
+    return f"{trial.phase}, trial {trial.trial}: {trial.stimulus}"
+
+
+def to_neo(results: Results, condition: str | None = None, participant: int = 0) -> Any:
+    """A `neo.Block` with a segment per recorded trial. Voltages are dimensionless."""
+    import neo
+    import quantities
+
+    block, ms = neo.Block(name=f"participant {participant}"), quantities.ms
+    for trial in results.recordings(condition, participant):
+        segment, end = neo.Segment(name=_label(trial), **trial.attrs), _duration_ms(trial) * ms
+        segment.spiketrains = [
+            neo.SpikeTrain(times * ms, t_stop=end, name=f"{population} {neuron}")
+            for population, neuron, times in _spike_trains(trial)
+        ]
+        for name, values in _traces(trial):
+            signal = neo.AnalogSignal(
+                values, "dimensionless", sampling_period=float(trial.dt_ms) * ms, name=name
+            )
+            segment.analogsignals.append(signal)
+        for name, values in _weights(trial):
+            at_end = neo.IrregularlySampledSignal(
+                [_duration_ms(trial)] * ms, values.reshape(1, -1), "dimensionless", name=name
+            )
+            segment.irregularlysampledsignals.append(at_end)
+        block.segments.append(segment)
+    return block
+
+
+def to_nwb(results: Results, condition: str | None = None, participant: int = 0) -> Any:
+    """An `NWBFile` in which the recorded trials follow each other without gaps."""
+    from pynwb import NWBFile, TimeSeries
+    from pynwb.file import Subject
+
+    condition = condition or next(iter(results))
+    header = results.headers[condition]
+    file = NWBFile(
+        session_description=f"Simulation: {header['protocol']}, {condition}",
+        identifier=f"{header['fingerprint']}-{participant}",
+        session_start_time=datetime.fromtimestamp(results.files[condition].stat().st_mtime, UTC),
+        notes=header["parameters"],
+        subject=Subject(subject_id=str(participant), description="A simulated participant"),
+    )
+    for column in ("phase", "trial", "stimulus"):
+        file.add_trial_column(column, f"the {column} in the protocol")
+    start, spikes = 0.0, dict[tuple[str, int], list[float]]()
+    for number, trial in enumerate(results.recordings(condition, participant)):
+        stop, about = (
+            start + _duration_ms(trial) / 1000,
+            {"unit": "dimensionless", "description": _label(trial)},
+        )
+        file.add_trial(start, stop, phase=trial.phase, trial=trial.trial, stimulus=trial.stimulus)
+        for name, values in _traces(trial):
+            file.add_acquisition(
+                TimeSeries(
+                    name=f"{name}_{number}",
+                    data=values,
+                    starting_time=start,
+                    rate=1000 / float(trial.dt_ms),
+                    **about,
+                )
+            )
+        for name, values in _weights(trial):
+            file.add_acquisition(
+                TimeSeries(name=f"{name}_{number}", data=values[None], timestamps=[stop], **about)
+            )
+        for population, neuron, times in _spike_trains(trial):
+            spikes.setdefault((population, neuron), []).extend(start + times / 1000)
+        start = stop
+    if spikes:
+        file.add_unit_column("population", "the group that the neuron belongs to")
+        file.add_unit_column("neuron", "its index there")
+    for (population, neuron), train in spikes.items():
+        file.add_unit(spike_times=np.array(train), population=population, neuron=neuron)
+    return file
+
+
+def export(folder: str | Path) -> list[Path]:
+    """Write every kept participant's recordings under `exports/`, as NWB and as Neo's MAT files."""
+    if not (find_spec("neo") and find_spec("pynwb")):
+        raise ProtocolError("Exporting needs Neo and PyNWB. Install perceptlab's `export` extra.")
+    from neo.io import NeoMatlabIO
+    from pynwb import NWBHDF5IO
+
+    results, written = Results(folder), []
+    for condition, header in results.headers.items():
+        for participant in range(header["participants"]):
+            if not results.recordings(condition, participant):
+                break
+            stem = Path(folder, EXPORTS, f"{file_name(condition)}-{participant}")
+            stem.parent.mkdir(exist_ok=True)
+            written += [Path(f"{stem}.nwb"), Path(f"{stem}.mat")]
+            with replacing(written[-2]) as temporary, NWBHDF5IO(temporary, "w") as nwb:
+                nwb.write(to_nwb(results, condition, participant))
+            with replacing(written[-1]) as temporary:
+                NeoMatlabIO(str(temporary)).write_block(to_neo(results, condition, participant))
+    if not written:
+        raise ProtocolError(f"{folder} has no recordings. Run with --set PHASE.record=0 first.")
+    return written

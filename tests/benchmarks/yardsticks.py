@@ -1,0 +1,142 @@
+"""The same work done three other ways: plain NumPy, tuned Numba and stock Brian2 standalone.
+
+Each function replays one participant's learning trials and returns (seconds, final weights).
+"""
+
+import tempfile
+import time
+
+import numba
+import numpy as np
+
+import reference
+
+
+def timed(work):
+    start = time.perf_counter()
+    result = work()
+    return time.perf_counter() - start, result
+
+
+def numpy_infant(w, images, order):
+    model, fragments = reference.PerceptualReference(w), [reference.fragments(i, 5) for i in images]
+    seconds, _ = timed(lambda: [model.learn(fragments[shown]) for shown in order])
+    return seconds, [model.w, model.h]
+
+
+def numpy_horse(w, images, order):
+    def learn(w=w):
+        for shown in order:
+            w = reference.attractor_learn(w, images[shown])
+        return [w]
+
+    return timed(learn)
+
+
+@numba.njit(fastmath={"nnan", "nsz"})
+def _infant(w, fragments, order):
+    """`w` is (field, pixel, unit). Silent pixels and rows of zero weights are skipped."""
+    h, alive = np.zeros((72, 72)), np.zeros(72, np.bool_)
+    drive, context, rate = np.empty(72), np.empty(72), np.empty(8)
+    winner = np.empty(9, np.int64)
+    for shown in order:
+        x = fragments[shown]
+        drive[:], context[:], winner[:] = 0, 0, -1
+        for field in range(9):
+            for pixel in range(25):
+                if x[field, pixel]:
+                    winner[field] = 0
+                    for unit in range(8):
+                        drive[8 * field + unit] += w[field, pixel, unit]
+        for pre in range(72):
+            if alive[pre] and drive[pre]:
+                for post in range(72):
+                    context[post] += h[pre, post] * drive[pre]
+        for field in range(9):
+            rate[:] = 0.001
+            if winner[field] == 0:
+                best = -1.0
+                for unit in range(8 * field, 8 * field + 8):
+                    if drive[unit] + 0.1 * context[unit] > best:
+                        best, winner[field] = drive[unit] + 0.1 * context[unit], unit
+                rate[winner[field] % 8] = 0.1
+            for pixel in range(25):
+                for unit in range(8):
+                    w[field, pixel, unit] += rate[unit] * (x[field, pixel] - w[field, pixel, unit])
+        for pre in winner:
+            for post in winner:
+                if pre >= 0 and post >= 0 and pre != post:
+                    h[pre, post] += 0.05
+                    alive[pre] = True
+        for pre in range(72):
+            if alive[pre]:
+                left = 0
+                for post in range(72):
+                    h[pre, post] = min(1.0, max(0.0, h[pre, post] - 0.009))
+                    left += h[pre, post] > 0
+                alive[pre] = left > 0
+    return h
+
+
+def numba_infant(w, images, order):
+    fragments = np.array([reference.fragments(image, 5) for image in images])
+    w = w.swapaxes(1, 2).copy()
+    _infant(w.copy(), fragments, order[:1].copy())
+    seconds, h = timed(lambda: _infant(w, fragments, order))
+    return seconds, [w.swapaxes(1, 2), h.T]
+
+
+@numba.njit(fastmath={"nnan", "nsz"})
+def _horse(w, samples, order):
+    alive = np.ones(len(w), np.bool_)
+    for shown in order:
+        x = samples[shown]
+        for row in range(len(w)):
+            if alive[row]:
+                left, factor = 0, 3 * x[row] - 1
+                for col in range(len(w)):
+                    change = (factor * x[col] - x[row]) * 0.25 * w[row, col] - 0.05
+                    w[row, col] = min(1.0, max(0.0, w[row, col] + change))
+                    left += w[row, col] > 0
+                alive[row] = left > 0
+    return [w]
+
+
+def numba_horse(w, images, order):
+    samples, w = images.reshape(len(images), -1) * 1.0, w.copy()
+    _horse(w.copy(), samples, order[:1].copy())
+    return timed(lambda: _horse(w, samples, order))
+
+
+def stock_brian2(circuit, weights, images, order):
+    """The product's own equations through Brian2's own templates. Start-up is not counted."""
+    import brian2
+
+    brian2.set_device("cpp_standalone", build_on_run=False)
+    brian2.device.reinit()
+    brian2.device.activate(build_on_run=False)
+    brian2.prefs.codegen.cpp.extra_compile_args_gcc = [
+        "-w",
+        "-O3",
+        "-march=native",
+        "-ffp-contract=off",
+    ]
+    objects, tick = circuit.to_brian2(weights=weights), brian2.ms
+    objects.enter(circuit.blueprint.training[0])
+    names = {
+        "shown": brian2.TimedArray(order * 1.0, dt=tick),
+        "pixels": brian2.TimedArray(circuit.encode(images), dt=brian2.second),
+    }
+    objects[circuit.blueprint.stimulus.split(".")[0]].run_regularly(
+        "x = pixels(shown(t) * second, i)"
+    )
+    brian2.Network(*objects).run(len(order) * tick, namespace=names)
+    with tempfile.TemporaryDirectory() as folder:
+        brian2.device.build(folder, with_output=False)
+        learned = [
+            each.view(np.array(objects[each.variable.split(".")[0]].w[:]))
+            for each in circuit.blueprint.learned.values()
+        ]
+        seconds = brian2.device._last_run_time
+    brian2.set_device("runtime")
+    return seconds, learned
