@@ -14,6 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+# While `low` is 0, a zero weight stays zero: for good, or as long as `a_pre` is zero.
+Pruning = Literal["for good", "while silent"] | None
 
 LEARNING = "learning"  # the gate of a rule; open only in some epochs of a training trial
 TAUGHT, UNTAUGHT = "taught", "untaught"  # one opens with it, by whether there is a teacher
@@ -34,7 +36,7 @@ class Step:
     kind: Literal["regular", "sum", "on_pre", "on_post"] = "regular"
     gate: str | None = None
     every: int = field(default=1, repr=False)  # it runs at the end of each run of this many ticks
-    skips_pruned: bool = False  # promises that the code leaves a zero `w` at zero
+    prunes: Pruning = None  # a rule's promise, which lets compiled code skip zero weights
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from perceptlab.circuits.attractor import Attractor
 from perceptlab.circuits.blueprint import Array
-from perceptlab.circuits.circuit import Circuit, Weights
+from perceptlab.circuits.circuit import Circuit
 from perceptlab.circuits.description import CircuitError, Description
 from perceptlab.circuits.dynamics.contract import Dynamics
 from perceptlab.circuits.dynamics.spiking import Spiking
@@ -69,13 +69,13 @@ def _targets_agree(circuit: Circuit) -> str | None:
     return None
 
 
-def _pruning_is_final(circuit: Circuit) -> str | None:
-    zero: Weights = {}
-    network = Network(circuit, zero)
-    for image in range(4):
-        network.load(zero)
-        network.train(_images(), np.array([image]))
-        if network.weights["w_feedforward"].any():
+def _keeps_its_promise(rule: Rule, circuit: Circuit) -> str | None:
+    network, images = Network(circuit, {}), _images()
+    for image, given in enumerate(circuit.encode(images)):
+        network.load({})
+        network.train(images, np.array([image]))
+        grown = network.weights["w_feedforward"].any(axis=1).ravel()
+        if grown[given == 0].any() or (grown.any() and rule.prunes == "for good"):
             return "A zero weight grew again, and would be skipped by mistake. Remove `prunes`."
     return None
 
@@ -115,8 +115,8 @@ def _rule_checks(rule: Rule) -> Iterator[Check]:
     yield "its equations build", partial(_builds, circuit)
     yield "weights stay finite", partial(_stays_finite, circuit)
     yield "weights change in learning", partial(_learns, circuit)
-    if rule.prunes:
-        yield "a pruned weight stays at zero", partial(_pruning_is_final, circuit)
+    if rule.prunes and rule.low == 0:
+        yield "a pruned weight stays at zero", partial(_keeps_its_promise, rule, circuit)
     yield "compiled code and the numpy target agree", partial(_targets_agree, circuit)
 
 

@@ -30,6 +30,7 @@ class Network:
             name: each.view(self._simulator.arrays[each.variable])
             for name, each in self._blueprint.learned.items()
         }
+        self._read_only = {name: np.broadcast_to(v, v.shape) for name, v in self._views.items()}
         integrated = taps_for(self._blueprint, ["voltages", "rates"])
         self._integrated = [self._simulator.arrays[variable] for variable in integrated]
         self.load(weights)
@@ -38,7 +39,7 @@ class Network:
     @property
     def weights(self) -> Weights:
         """Read-only views that go on changing as the network learns; see `snapshot`."""
-        return {name: np.broadcast_to(view, view.shape) for name, view in self._views.items()}
+        return dict(self._read_only)
 
     def snapshot(self) -> Weights:
         copies = {name: view.copy(order="K") for name, view in self._views.items()}

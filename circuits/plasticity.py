@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from perceptlab.circuits.blueprint import LEARNING, Blueprint, Projection, Step
+from perceptlab.circuits.blueprint import LEARNING, Blueprint, Projection, Pruning, Step
 from perceptlab.circuits.description import CircuitError, Description
 
 LAST = 70  # rules run after the activities of a tick are known
@@ -23,7 +23,7 @@ class Rule(Description):
 
     equation: ClassVar[str] = ""
     memory: ClassVar[Mapping[str, float]] = {}
-    prunes: ClassVar[bool] = False  # a weight that reaches zero stays there, so it can be skipped
+    prunes: ClassVar[Pruning] = None
 
     low: float | None = Field(default=0.0, description="lower bound of a weight, or none")
     high: float | None = Field(default=1.0, description="upper bound of a weight, or none")
@@ -39,7 +39,7 @@ class Rule(Description):
 
     def _updates(self) -> list[Step]:
         code = inspect.cleandoc(self.equation)
-        return [Step("learn", code, LAST, skips_pruned=self.prunes and self.low == 0)]
+        return [Step("learn", code, LAST, prunes=None if self.memory else self.prunes)]
 
     def _model(self) -> str:
         return "\n".join(f"{name} : 1" for name in ("w", *self.memory))
@@ -72,7 +72,7 @@ class Rule(Description):
             lines = [update.code, f"w = clip(w + {share}dw, low, high){mask}"]
             lines += [f"{variable} += {share}d{variable}" for variable in self.memory]
             every = within.rule_every if update.kind == "regular" else 1
-            code, pruned = "\n".join(lines), update.skips_pruned
+            code, pruned = "\n".join(lines), update.prunes
             steps.append(Step(update.name, code, LAST, update.kind, gate, every, pruned))
         values = {"low": -math.inf, "high": math.inf, "share": within.rule_share} | self.numbers()
         learned = {"w": 0.0, **self.memory}

@@ -1,9 +1,9 @@
 """The geometry of receptive fields. Fields, and pixels within one, are numbered row by row."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from perceptlab.circuits.blueprint import Array
 from perceptlab.circuits.description import CircuitError
@@ -35,9 +35,7 @@ class Retina(NamedTuple):
 
     def fragments(self, images: Array) -> Array:
         """(..., row, col) to (..., field, pixel)."""
-        windows = sliding_window_view(images, (self.field, self.field), (-2, -1))  # type: ignore[call-overload]
-        tiles: Array = windows[..., :: self.stride, :: self.stride, :, :]
-        return tiles.reshape(*images.shape[:-2], self.fields, self.field**2)
+        return images.reshape(*images.shape[:-2], -1)[..., _places(self)]
 
     def tiling(self) -> Array:
         """The fields that lie side by side, as they would without overlap."""
@@ -46,7 +44,7 @@ class Retina(NamedTuple):
 
     def picture(self, fragments: Array) -> Array:
         """(field, pixel) back to (row, col); where fields overlap, their mean."""
-        places = self.fragments(np.arange(self.size**2).reshape(self.size, self.size)).ravel()
+        places = _places(self).ravel()
         total = np.bincount(places, fragments.ravel()) / np.bincount(places)
         return total.reshape(self.size, self.size)
 
@@ -59,3 +57,11 @@ class Retina(NamedTuple):
         """For each output, the picture that its positive weights look for."""
         positive = np.maximum(output, 0).reshape(len(output), *feedforward.shape[:2])
         return np.array([self.picture(p) for p in np.einsum("kfu,fup->kfp", positive, feedforward)])
+
+
+@cache
+def _places(retina: Retina) -> Array:
+    """(field, pixel): where each lies in the flattened image."""
+    corners, within = np.arange(retina.side) * retina.stride, np.arange(retina.field)
+    starts, offsets = (np.add.outer(each * retina.size, each).ravel() for each in (corners, within))
+    return np.asarray(np.add.outer(starts, offsets))

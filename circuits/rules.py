@@ -21,6 +21,7 @@ class Hebb(Rule):
     """Hebbian growth against a constant decay (Gerganov et al.)."""
 
     equation = "dw = rate * a_pre * a_post - decay * (1 - gated * (1 - a_pre) * (1 - a_post))"
+    prunes = "while silent"
 
     rate: float = Field(default=0.05, ge=0, le=1, description="gain when both units are active")
     decay: float = Field(default=0.009, ge=0, le=1, description="loss per presentation")
@@ -33,7 +34,7 @@ class Chen(Rule):
     """Growth where both neurons are on, loss where one is, and a constant decay (Chen et al.)."""
 
     equation = "dw = (3 * a_pre * a_post - a_pre - a_post) * rate * w - decay"
-    prunes = True
+    prunes = "for good"
 
     rate: float = Field(default=0.25, ge=0, le=1, description="share of a weight gained or lost")
     decay: float = Field(default=0.05, ge=0, le=1, description="loss per presentation")

@@ -28,7 +28,7 @@ from perceptlab.circuits.blueprint import Blueprint, Projection, Step
 from perceptlab.circuits.description import CircuitError
 from perceptlab.circuits.engine.assembly import Brian2Objects
 
-PRUNED_RUN = 64  # neighbouring synapses that are skipped together once all of them are pruned
+PRUNED_RUN = 128  # neighbouring synapses that are skipped together once all of them are pruned
 
 
 class BlockCodeObject(CPPStandaloneCodeObject):  # type: ignore[misc]
@@ -40,24 +40,32 @@ class BlockDevice(CPPStandaloneDevice):  # type: ignore[misc]
         return BlockCodeObject
 
 
-def _presynaptic_factor(term: ast.expr) -> str | None:
-    """A presynaptic variable that multiplies the whole term: where it is zero, so is the term."""
-    if isinstance(term, ast.Name) and term.id.endswith("_pre"):
-        return term.id
+def _factors(term: ast.expr) -> list[str]:
+    """The variables that multiply the whole term: where one of them is zero, so is the term."""
     if isinstance(term, ast.BinOp) and isinstance(term.op, ast.Mult):
-        return _presynaptic_factor(term.left) or _presynaptic_factor(term.right)
-    return None
+        return _factors(term.left) + _factors(term.right)
+    return [term.id] if isinstance(term, ast.Name) else []
 
 
 def _loop(blueprint: Blueprint, projection: Projection, step: Step, group: Any) -> dict[str, Any]:
     blocks, pre, post = blueprint.block_shape(projection)
+    run = max(n for n in range(1, PRUNED_RUN + 1) if post % n == 0)
     loop: dict[str, Any] = {"blocks": blocks, "pre": pre, "post": post}
     if step.kind == "sum" and post > 1:
-        factor = _presynaptic_factor(ast.parse(step.code.strip(), mode="eval").body)
-        if factor and getattr(group.variables.get(factor), "size", 0) == blocks * pre:
-            loop["silent"] = group.variables[factor]
-    if step.skips_pruned:
-        loop["run"] = max(n for n in range(1, PRUNED_RUN + 1) if post % n == 0)
+        factors = _factors(ast.parse(step.code.strip(), mode="eval").body)
+        for name in factors:
+            if (
+                name.endswith("_pre")
+                and getattr(group.variables.get(name), "size", 0) == blocks * pre
+            ):
+                loop["silent"] = group.variables[name]
+        loop["rows_pruned"] = (
+            "w" in factors and run == post and any(s.prunes for s in projection.steps)
+        )
+    if step.prunes:
+        loop["run"] = run
+    if step.prunes == "while silent":
+        loop["wakes"] = group.source.variables["a"]
     return loop
 
 

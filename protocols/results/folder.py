@@ -114,7 +114,7 @@ class RunFolder:
         try:
             with entry.open("rb") as file:
                 Outcome.read(file)
-        except (OSError, ValueError, EOFError):  # missing, or cut short by a power failure
+        except (OSError, ValueError):  # missing, or cut short by a power failure
             return False
         return True
 

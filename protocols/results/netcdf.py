@@ -156,7 +156,8 @@ def _write_block(file: Any, count: int, start: int, block: list[dict[str, Labell
                 how = {"chunks": (1, *first.shape), "compression": "gzip", "compression_opts": 1}
                 how["shuffle"] = True
             _define(file, name, ("participant", *axes), (count, *first.shape), first.dtype, **how)
-        if any(each[name].values.shape != file[name].shape[1:] for each in block):
+        shape = file[name].shape[1:]
+        if any(each[name].values.shape != shape for each in block):
             raise ProtocolError(f"The measure {name!r} must have the same shape for everyone.")
         values = np.array([each[name].values for each in block])
         file[name][start : start + len(block)] = values.astype(file[name].dtype, copy=False)

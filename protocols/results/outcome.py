@@ -1,7 +1,7 @@
 """All that is saved of one participant in one condition, and its form on the way to disk."""
 
-import io
 import json
+import math
 from dataclasses import dataclass
 from typing import Any, BinaryIO, Self
 
@@ -23,7 +23,7 @@ class Outcome:
     recordings: list[tuple[dict[str, Any], Recording]]  # with the trial that each is of
 
     def packed(self) -> bytes:
-        """A JSON header and its arrays, one after another in NumPy's own format."""
+        """A JSON header and its arrays, one after another."""
         arrays: dict[int, tuple[int, Array]] = {}
 
         def place(array: Array) -> int:
@@ -39,18 +39,21 @@ class Outcome:
             "fault": self.fault,
             "snapshots": [{name: place(w) for name, w in each.items()} for each in self.snapshots],
             "recordings": [[about, listed(recording)] for about, recording in self.recordings],
-            "arrays": len(arrays),
         }
-        file = io.BytesIO()
-        file.write(json.dumps(header).encode() + b"\n")
-        for _, array in arrays.values():
-            np.save(file, array, allow_pickle=False)
-        return file.getvalue()
+        # A transposed matrix is stored as it lies in memory, which saves rearranging it.
+        lying = [(a.T, True) if a.flags.f_contiguous else (a, False) for _, a in arrays.values()]
+        header["arrays"] = [(array.dtype.str, array.shape, turned) for array, turned in lying]
+        blocks = (np.ascontiguousarray(array).data for array, _ in lying if array.size)
+        return b"".join([json.dumps(header).encode(), b"\n", *blocks])
 
     @classmethod
     def read(cls, file: BinaryIO) -> Self:
         header = json.loads(file.readline())
-        arrays = [np.load(file) for _ in range(header["arrays"])]
+        arrays = []
+        for dtype, shape, turned in header["arrays"]:
+            raw = file.read(np.dtype(dtype).itemsize * math.prod(shape))
+            array = np.frombuffer(raw, dtype).reshape(shape)
+            arrays.append(array.T if turned else array)
 
         def labelled(listed: dict[str, Any]) -> dict[str, Labelled]:
             return {name: Labelled(tuple(axes), arrays[at]) for name, (axes, at) in listed.items()}

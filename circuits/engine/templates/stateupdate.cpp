@@ -17,17 +17,21 @@
         const int _first = _pre * {{wiring.post}} + _start;
         {% if 'run' in wiring %}
         auto& _pruned = _array_{{owner.name}}__pruned[_first / {{run}}];
+        {% if 'wakes' in wiring %}
+        if (_pruned & !_is_nonzero({{get_array_name(wiring.wakes)}}[_pre])) continue;
+        {% else %}
         if (_pruned) continue;
         {% endif %}
-        // Left whole for the vectoriser: unrolled first, a short loop would stay scalar.
-        #pragma GCC unroll 1
+        {% endif %}
+        // Unrolled whole before the vectoriser sees it, a short loop would stay scalar.
+        #pragma GCC unroll {{[1, [run // 4, 4]|min]|max}}
         for (int _k = 0; _k < {{run}}; _k++) {
             const int _post = _block * {{wiring.post}} + _start + _k;
             const int _idx = _first + _k;
             {{vector_code|autoindent}}
         }
         {% if 'run' in wiring %}
-        _pruned = _all_zero<{{run}}>(_array_{{owner.name}}_w + _first);
+        _pruned = low_{{owner.name}} == 0 && _all_zero<{{run}}>(_array_{{owner.name}}_w + _first);
         {% endif %}
     }
     {% endif %}
