@@ -122,7 +122,10 @@ class _Conductor:
         self._finisher = workers.executor if shared else InThisProcess()
 
     def _tasks(self) -> Iterator[tuple[int, int, bytes]]:
-        for number, experiment in enumerate(self._experiments):
+        # The largest go first, so that no long task is left to run alone at the end.
+        for number, experiment in sorted(
+            enumerate(self._experiments), key=lambda e: -e[1].synapse_count
+        ):
             plans = cloudpickle.dumps(experiment.plans) if self._waiting[number] else b""
             for index in sorted(self._waiting[number]):
                 if number not in self.ended:

@@ -32,6 +32,7 @@ class Experiment:
                 raise ProtocolError(f"The results would replace {source}. Choose another --out.")
         self.plans = plan(protocol, options)
         self.jobs_that_fit = jobs_that_fit(self.plans.values())
+        self.synapse_count = max(each.circuit.synapse_count for each in self.plans.values())
         first, *last = ALWAYS
         self.figures = {each.name: each for each in (first, *protocol.figures.values())}
         self.figures |= {each.name: each for each in last if each.name not in self.figures}

@@ -1,5 +1,6 @@
 """Gives a figure its canvas and style, and saves it."""
 
+import io
 import warnings
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from perceptlab.protocols.design.errors import BAD_INPUT, blamed_on
-from perceptlab.protocols.results.files import replacing
+from perceptlab.protocols.results.files import write_bytes
 from perceptlab.stimuli import label_font
 
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"]
@@ -44,14 +45,24 @@ def draw(drawer: Callable[[Any, Any], None], results: Any, files: Sequence[Path]
         try:
             with blamed_on("Drawing"):
                 drawer(results, figure)
-                figure.draw_without_rendering() if figure.get_layout_engine() else None
+                rendered = _rendered(figure, files) if figure.axes else {}
         except BAD_INPUT as error:
             return str(error)
-        figure.set_layout_engine("none")  # laid out once for both formats
-        for path in files:
-            path.unlink(missing_ok=True)
-            if figure.axes:
-                path.parent.mkdir(exist_ok=True)
-                with replacing(path) as temporary:
-                    figure.savefig(temporary, format=path.suffix[1:], metadata={"Date": None})
+    for path in files:
+        path.unlink(missing_ok=True)
+    for path, content in rendered.items():
+        path.parent.mkdir(exist_ok=True)
+        write_bytes(path, content)
     return None
+
+
+def _rendered(figure: Any, files: Sequence[Path]) -> dict[Path, bytes]:
+    if layout := figure.get_layout_engine():
+        layout.execute(figure)
+        figure.set_layout_engine(None)  # laid out once for all formats
+    rendered = {}
+    for path in files:
+        with io.BytesIO() as file:
+            figure.savefig(file, format=path.suffix[1:], metadata={"Date": None})
+            rendered[path] = file.getvalue()
+    return rendered

@@ -174,9 +174,10 @@ def _write_kept(file: Any, plan: Plan, index: int, outcome: Outcome) -> None:
         if not sparse:
             file[name][index] = np.array(history)
         for snapshot, weights in enumerate(history if sparse else ()):
-            filled = np.pad(weights.any(axis=tuple(range(1, weights.ndim))), 1)
-            for start, stop in np.flatnonzero(np.diff(filled)).reshape(-1, 2):
-                file[name][index, snapshot, start:stop] = weights[start:stop]
+            rows = np.flatnonzero(weights.any(axis=tuple(range(1, weights.ndim))))
+            if len(rows):
+                chosen = slice(None) if len(rows) == len(weights) else rows
+                file[name][index, snapshot, chosen] = weights[chosen]
     for number, (about, recording) in enumerate(outcome.recordings):
         group = file.create_group(f"recordings/{index}/{number}")
         group.attrs["about"] = json.dumps(about)

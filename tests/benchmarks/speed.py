@@ -120,12 +120,10 @@ def scaling():
 
     base, small, large = best(30), Perceptual(), Perceptual(units=28)
     print(f"Ten times the participants: {best(300) / base:.1f}x the time of a run")
-    print(
-        f"Ten times the trials: {best(30, **{'pretraining.cycles': 20_000}) / base:.1f}x the time of a run"
-    )
-    print(
-        f"Ten times the trials: {learning(small, 200_000) / learning(small, 20_000):.1f}x the learning time"
-    )
+    longer = best(30, **{"pretraining.cycles": 20_000})
+    print(f"Ten times the trials: {longer / base:.1f}x the time of a run")
+    longer = learning(small, 200_000) / learning(small, 20_000)
+    print(f"Ten times the trials: {longer:.1f}x the learning time")
     growth, ratio = (
         large.synapse_count / small.synapse_count,
         learning(large, 20_000) / learning(small, 20_000),
