@@ -1,0 +1,152 @@
+"""The claims come out as specified, failures and controls included, and can be replayed."""
+
+import json
+from contextlib import closing
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import reference
+from perceptlab.protocols import run
+
+pytestmark = pytest.mark.usefixtures("no_figures")
+RECALL = "recalls-sample recalls-partial recalls-novel rejects-negative"
+
+
+def passed(protocol, folder, participants=5, **options):
+    options = {
+        "participants": participants,
+        "seed": 77,
+        "jobs": 1,
+        "keep": 1,
+        "quiet": True,
+    } | options
+    claims = run(protocol, folder, **options).claims
+    assert (claims["n"] == participants).all()
+    return (claims.set_index(["condition", "claim"])["passed"] / participants).sort_index()
+
+
+def check(shares, condition, holding="", failing=""):
+    assert shares[condition][holding.split()].ge(0.8).all(), shares[condition]
+    assert shares[condition][failing.split()].le(0.2).all(), shares[condition]
+
+
+def test_infant_and_its_controls(tmp_path):
+    shares = passed("infant", tmp_path)
+    flips = "pacman-after arc-survives preference-flips"
+    check(
+        shares,
+        "pacman",
+        f"specialisation circle-first two-lines {flips}",
+        "continuity-stored context-decides",
+    )
+    check(shares, "no-pacman", "circle-first", flips)
+    check(shares, "no-pretraining", "", "specialisation circle-first")
+    check(shares, "no-horizontal", "pacman-after")
+
+
+def test_infant_under_the_other_readings(tmp_path):
+    gated = passed(
+        "infant", tmp_path / "gated", reading="gated", conditions=["pacman", "no-horizontal"]
+    )
+    assert gated["pacman"].eq(1).all()
+    check(gated, "no-horizontal", "", "context-decides")
+    literal = passed("infant", tmp_path / "literal", 10, reading="literal", conditions="pacman")
+    check(literal, "pacman", "preference-flips", "specialisation two-lines arc-survives")
+
+
+@pytest.mark.parametrize("reading", ["completed", "gated"])
+def test_categories(reading, tmp_path):
+    shares = passed("categories", tmp_path, reading=reading).unstack()
+    assert len(shares) == 4 and shares.drop(columns="learned-fast").eq(1).all(axis=None)
+    assert shares["learned-fast"].eq(reading == "gated").all()
+
+
+def test_category_claims_fail_without_learning(tmp_path):
+    shares = passed("categories", tmp_path, conditions="ab-cd", settings={"learning.cycles": 0})
+    check(shares, "ab-cd", "", "categories-learned few-units diagnostic-detector")
+
+
+def test_horse(tmp_path):
+    shares = passed("horse", tmp_path, 10)
+    check(shares, "main", f"pruned concept-block stable {RECALL}", "strong-weights")
+    check(shares, "24-samples", "strong-weights residuals-vanish")
+
+
+@pytest.mark.parametrize(
+    ("settings", "failing"),
+    [
+        ({"theta": 60}, "recalls-sample recalls-partial recalls-novel"),
+        ({"theta": 5}, "rejects-negative"),
+        ({"learning.draws": 3}, "pruned concept-block stable"),
+    ],
+)
+def test_horse_claims_can_fail(settings, failing, tmp_path):
+    check(passed("horse", tmp_path, conditions="main", settings=settings), "main", "", failing)
+
+
+@pytest.mark.parametrize("protocol", ["three", "addition"])
+def test_number_concepts(protocol, tmp_path):
+    check(passed(protocol, tmp_path, 2), "main", RECALL)
+
+
+@pytest.mark.parametrize("dynamics", ["rate", "spiking"])
+def test_the_papers_results_survive_biological_dynamics(dynamics, tmp_path):
+    infant = passed(
+        "infant", tmp_path / "infant", dynamics=dynamics, conditions=["pacman", "no-pacman"]
+    )
+    check(infant, "pacman", "pacman-after")
+    check(infant, "no-pacman", "circle-first", "pacman-after")
+    categories = passed(
+        "categories", tmp_path / "categories", 2, dynamics=dynamics, conditions="ac-bd"
+    )
+    check(categories, "ac-bd", "diagnostic-detector categories-learned")
+    check(passed("three", tmp_path / "three", 2, dynamics=dynamics), "main", RECALL)
+
+
+def test_a_faulty_participant_is_not_scored(tmp_path, capsys):
+    settings = {"recall.inhibition": 0}
+    claims = run(
+        "three", tmp_path, participants=2, jobs=1, dynamics="spiking", settings=settings
+    ).claims
+    assert (claims["n"] == 0).all() and (claims["verdict"] == "not scored").all()
+    assert (
+        "runaway" in capsys.readouterr().out and "runaway" in (tmp_path / "report.html").read_text()
+    )
+
+
+def test_transfer(tmp_path):
+    shares = passed("transfer", tmp_path, 3)
+    for condition in ("main", "overlapping"):
+        check(shares, condition, "circle-first pacman-after")
+    for condition in ("no-pacman", "unshared", "overlapping-no-pacman"):
+        check(shares, condition, "circle-first", "pacman-after")
+    with xr.open_dataset(tmp_path / "main.nc") as data:
+        learned = data["image"].values[data["shown"].values[0, data["learning"].values]]
+        critical = data["image"].sel(stimulus="pacman").values[5:10, 5:10]
+        assert not (learned[:, 5:10, 5:10] == critical).all(axis=(1, 2)).any()
+
+
+def test_part_whole(tmp_path):
+    shares = passed("part-whole", tmp_path)
+    for condition in ("main", "ac-bd"):
+        check(shares, condition, "diagnostic-faster equal-before")
+    for condition in ("untrained", "no-feedback"):
+        check(shares, condition, "equal-before", "diagnostic-faster")
+
+
+def test_a_result_file_holds_all_that_a_replay_needs(tmp_path):
+    with closing(
+        run("categories", tmp_path, participants=3, keep=2, jobs=1, quiet=True, conditions="ac-bd")
+    ):
+        data = xr.load_dataset(tmp_path / "ac-bd.nc")
+    assert data["w_feedforward"].dims == ("kept", "snapshot", "field", "unit", "pixel")
+    assert data["w_output"].shape == (2, 3, 2, 16) and data["teacher"].shape == (3, 204, 2)
+    eta = json.loads(data.attrs["parameters"])["eta"]
+    model = reference.PerceptualReference(data["w_feedforward"].values[1, 0], 2, eta=eta)
+    for trial in np.flatnonzero(data["learning"]):
+        image = data["image"].values[data["shown"].values[1, trial]]
+        model.learn(reference.fragments(image, 8), data["teacher"].values[1, trial])
+    for name, expected in (("feedforward", model.w), ("horizontal", model.h), ("output", model.v)):
+        np.testing.assert_allclose(data[f"w_{name}"][1, -1], expected, rtol=0, atol=1e-9)

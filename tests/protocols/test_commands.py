@@ -1,0 +1,245 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+from perceptlab.stimuli import paper_set, read_image, text
+
+pytestmark = pytest.mark.usefixtures("no_figures")
+INPUTS = Path(__file__).parents[1] / "stimuli" / "inputs"
+FEW = "--participants", 2, "--jobs", 1, "--out", "out"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("run infnat", "Did you mean 'infant'"),
+        ("run nothing.py", "no file nothing.py"),
+        ("run infant --set etta=1", "Did you mean 'eta'"),
+        ("run infant --set eta", "NAME=VALUE"),
+        ("run infant --set field=4", "do not tile"),
+        ("run infant --set horizontal.decay=-1", "decay=-1"),
+        ("run infant --set pretraining.cycles=many", "whole number"),
+        ("run infant --set pretraining.cycles=99999999999", "limit"),
+        ("run infant --set after.cut=vertical", "projection"),
+        ("run infant --set after.record=3", "cannot record 3"),
+        ("run infant --set after.signals=volts", "voltages"),
+        ("run infant --set size=4000", "GB"),
+        ("run infant --set outputs=3", "follows from the stimuli"),
+        ("run infant --set eta=1 --condition no-horizontal", "fix eta"),
+        ("run infant --condition pac", "pacman"),
+        ("run infant --reading liberal", "Did you mean 'literal'"),
+        ("run infant --dynamics spikes", "Did you mean 'spiking'"),
+        ("run infant --participants 0", "participants=0"),
+        ("run infant --keep some", "keep=some"),
+        ("run infant --stimuli nowhere", "nowhere"),
+        ("run infant --set horizontal=pair-stdp", "acts on spikes"),
+        ("run horse --set samples=白马,黑牛", "no character in common"),
+        ("run many-concepts --dynamics spiking", "no spiking form"),
+        ("sweep infant --vary etta=1,2", "Did you mean 'eta'"),
+        ("sweep infant --vary eta=1 --set eta=2", "both set and varied"),
+        ("concept 白牛 红色牛", "differ in length"),
+        ("concept 白牛 黑牛 --probe 🐂牛", "🐂"),
+        ("concept a.png b.png", "a.png"),
+        (f"concept {'马' * 200} {'牛' * 200}", "GB"),
+        ("report .", "no perceptlab results"),
+        ("preview none.png", "none.png"),
+    ],
+    ids=lambda value: value[:50],
+)
+def test_bad_input_gets_one_message_before_any_work(arguments, message, perceptlab, tmp_path):
+    ran = perceptlab(*arguments.split())
+    assert ran.status == 2 and message in ran.err
+    assert not list(tmp_path.iterdir())
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, perceptlab.protocols.commands; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_list(perceptlab):
+    everything, one = perceptlab("list").out, perceptlab("list", "horse").out
+    names = (
+        "no-horizontal",
+        "transfer",
+        "gated",
+        "spiking",
+        "triplet-stdp",
+        "horizontal.decay=0.009",
+    )
+    assert all(name in everything for name in names)
+    assert "theta=30" in one and "recalls-novel" in one
+
+
+def test_a_protocol_runs_as_a_script_and_is_the_same_experiment(perceptlab, tmp_path):
+    from perceptlab.protocols import three
+
+    script = subprocess.run(
+        [sys.executable, three.__file__, "--participants", "2", "--out", "out"],
+        cwd=tmp_path,
+        capture_output=True,
+    )
+    assert script.returncode == 0, script.stderr
+    assert perceptlab("run", "three", "--participants", 3, "--jobs", 1, "--out", "out").status == 0
+
+
+def test_preview(perceptlab):
+    expected = read_image(paper_set("infant") / "pacman.pbm").as_text()
+    assert (
+        perceptlab("preview", INPUTS / "phone-rotated.jpg", "--size", 15, "--text").out
+        == expected + "\n"
+    )
+    assert perceptlab("preview", INPUTS / "plain.png").out.count("+") == 4
+
+
+def test_own_stimuli_replace_the_shipped_ones(perceptlab, tmp_path):
+    (own := tmp_path / "my 图").mkdir()
+    for path in paper_set("categories").iterdir():
+        type(image := read_image(path))(image.name, image.pixels.T).save(own / f"{path.stem}.png")
+    assert (
+        perceptlab("run", "categories", "--stimuli", own, "--condition", "ab-cd", *FEW).status == 0
+    )
+    shown = xr.load_dataset("out/ab-cd.nc")["image"].sel(stimulus="A")
+    np.testing.assert_array_equal(shown, read_image(paper_set("categories") / "A.pbm").pixels.T)
+
+
+@pytest.mark.parametrize("table", ["trials.csv", "trials-excel.csv", "trials-titled.csv"])
+def test_trial_tables_run_in_order(table, perceptlab):
+    assert perceptlab("run", INPUTS / table, *FEW).status == 0
+    data = xr.load_dataset("out/main.nc")
+    assert "".join(data["stimulus"].values[data["shown"][0]]) == "ABCD" and data["learning"].all()
+    assert list(data["output"].values[data["teacher"][0].values.argmax(axis=1)]) == [
+        "NA",
+        "NA",
+        "马",
+        "马",
+    ]
+
+
+def test_a_table_with_phases_repeats_and_other_columns(perceptlab, tmp_path):
+    for name in "ABCD":
+        shutil.copy(INPUTS / f"{name}.png", tmp_path)
+    rows = [
+        f"{name}.png,{label},study,yes,2,=x{n},t"
+        for n in range(40)
+        for name, label in zip("ABC", "xyz", strict=True)
+    ]
+    rows += ["A.png,x,test,no,1,007,t", "D.png,,test,no,1,,t", "B.png,,study,yes,1,,t"]
+    Path("trials.csv").write_text(
+        "\n".join(["stimulus,category,phase,learn,repeats,Note,trial", *rows])
+    )
+    assert perceptlab("run", "trials.csv", *FEW, "--reading", "gated").status == 0
+    trials = pd.read_csv("out/trials.csv", dtype=str, keep_default_na=False).query(
+        "participant == '1'"
+    )
+    assert len(trials) == 243 and set(trials["own_trial"]) == {"t"}
+    last = trials[["phase", "stimulus", "learn", "Note", "correct"]].values[-4:].tolist()
+    assert last == [
+        ["study", "C", "1", "'=x39", "1"],
+        ["test", "A", "0", "007", "1"],
+        ["test", "D", "0", "", ""],
+        ["study", "B", "1", "", ""],
+    ]
+    output = xr.load_dataset("out/main.nc")["w_output"][0]
+    assert output[1].any() and (output[1] == output[-1]).all()
+
+    ran = perceptlab("run", "trials.csv", "--out", ".", "--force")
+    assert ran.status == 2 and "would replace" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("samples", "probe", "concept"),
+    [
+        ("白牛 黑牛 红牛", "蓝牛", " 牛"),
+        ("黑一 白一", "蓝一", " 一"),
+        ("Ax Ay Az Aw Av", "Aq", "A "),
+        ("白马非马也 红马非马也 黑马非马也", "蓝马非马也", " 马非马也"),
+    ],
+)
+def test_concepts_small_and_large(samples, probe, concept, perceptlab):
+    ran = perceptlab("concept", *samples.split(), "--probe", probe, *FEW)
+    assert f"{probe} recalls concept 1 in 2 of 2" in ran.out
+    recalled, wanted = xr.load_dataset("out/main.nc")["recalled"], text(concept).pixels
+    assert recalled.dims == ("participant", "probe", "row", "col") and recalled.sizes["probe"] == 1
+    shared = np.repeat([character != " " for character in concept], 16)
+    assert (recalled.values[..., shared] == wanted[:, shared]).all()
+
+
+def test_samples_that_share_nothing_form_no_concept(perceptlab):
+    assert "No concept formed" in perceptlab("concept", "马 ", " 牛", *FEW).out
+
+
+def test_a_concept_from_image_files(perceptlab):
+    for first in "白黑红蓝":
+        text(f"{first}牛").save(f"{first} 1.png")
+    ran = perceptlab("concept", "白 1.png", "黑 1.png", "红 1.png", "--probe", "蓝 1.png", *FEW)
+    assert "蓝 1 recalls concept 1 in 2 of 2" in ran.out
+
+
+def test_sixteen_characters_and_a_large_retina_run(perceptlab):
+    shared = "天地玄黄宇宙洪荒日月盈昃辰宿列"
+    ran = perceptlab(
+        "concept", *(each + shared for each in "白黑红"), "--participants", 1, "--out", "a"
+    )
+    assert "recalls concept 1 in 1 of 1" in ran.out
+    assert perceptlab("run", INPUTS / "trials.csv", "--set", "size=64", *FEW).status == 0
+
+
+@pytest.mark.parametrize(
+    ("definition", "message"),
+    [
+        ("class Mine(Rule): equation = 'w += 1'", "needs a line `dw"),
+        ("class Mine(Rule): equation = 'dw = speed * a_pre'", "speed"),
+        ("class Mine(Rule): equation = 'dw = 0.1 *'", "Brian2 rejects"),
+        ("class Mine(Rule): equation = 'dw = a_pre\\na_post = 0'", "may only set `dw`"),
+        ("class Mine(Rule): equation = 'dw = a_pre / a_post'", "infinite or NaN"),
+        ("class Mine(Rule): equation = 'dw = a_pre * a_post'; prunes = 'for good'", "grew again"),
+        ("class Mine(Rule): equation = 'dw = rate * a_pre'; rate: float", "with its defaults"),
+        ("class Mine(Spiking): threshold = 'v > 100'", "silent"),
+        ("class Mine(Spiking): neuron = 'dv/dt = current - v : 1'", "Brian2 rejects"),
+        ("mine = 1 / 0", "ZeroDivisionError"),
+        ("mine = 1", "defines no subclass"),
+    ],
+)
+def test_check_explains_what_is_wrong(definition, message, perceptlab, monkeypatch):
+    monkeypatch.setenv("PERCEPTLAB_TARGET", "compiled" if "Spiking" in definition else "numpy")
+    Path("mine.py").write_text(f"from perceptlab.circuits import Rule, Spiking\n{definition}\n")
+    ran = perceptlab("check", "mine.py")
+    assert ran.status == 2 and message in ran.out + ran.err
+
+
+def test_exports_open_with_their_own_libraries(perceptlab):
+    import neo
+    import pynwb
+
+    from perceptlab.protocols import Results
+
+    recording = "--set", "before.record=0,-1", "--set", "pretraining.cycles=5", "--keep", 1
+    perceptlab("run", "infant", "--dynamics", "spiking", "--condition", "pacman", *recording, *FEW)
+    assert perceptlab("export", "out").out.split() == [
+        "out/exports/pacman-0.nwb",
+        "out/exports/pacman-0.mat",
+    ]
+    first, last = Results("out").recordings()
+    spikes = [
+        sum(each.sizes[axis] for axis in each.sizes if axis.endswith("_spike"))
+        for each in (first, last)
+    ]
+
+    assert pynwb.validate(path="out/exports/pacman-0.nwb") == []
+    with pynwb.NWBHDF5IO("out/exports/pacman-0.nwb") as io:
+        file = io.read()
+        assert list(file.trials["stimulus"][:]) == ["ambiguous", "pacman"]
+        assert len(file.units.spike_times) == sum(spikes) > 100
+        np.testing.assert_array_equal(file.acquisition["units_v_1"].data[:], last["units_v"])
+
+    segments = neo.io.NeoMatlabIO("out/exports/pacman-0.mat").read_block().segments
+    assert [sum(map(len, segment.spiketrains)) for segment in segments] == spikes
+    (voltage,) = (each for each in segments[1].analogsignals if each.name == "units_v")
+    np.testing.assert_array_equal(voltage.magnitude, last["units_v"])
