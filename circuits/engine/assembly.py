@@ -59,7 +59,7 @@ class Brian2Objects:
                 part.size,
                 "\n".join(model),
                 threshold=part.threshold,
-                reset=part.reset,
+                reset=part.reset or ("" if part.threshold else None),
                 refractory=part.refractory or False,
                 name=part.name,
                 namespace={},
@@ -146,9 +146,11 @@ class Brian2Objects:
             yield f"tick.{name}", self.clock.variables[name]
         for part in self.blueprint.groups:
             group = self.groups[part.name]
-            own = {*group.equations.names, "lastupdate"}
+            own = set(group.equations.names)
             if isinstance(part, Population):
                 own |= {"i", "_spikespace"}
+            elif group.event_driven:
+                own |= {*group.event_driven.names, "lastupdate"}
             for name in sorted(own):
                 if isinstance(variable := group.variables.get(name), ArrayVariable):
                     yield f"{part.name}.{name}", variable

@@ -49,7 +49,7 @@ def _label(trial: "xr.Dataset") -> str:
 
 
 def to_neo(results: Results, condition: str | None = None, participant: int = 0) -> Any:
-    """A `neo.Block` with a segment per recorded trial. Voltages are dimensionless."""
+    """A `neo.Block` with a segment per recorded trial. Weights are its annotations."""
     import neo
     import quantities
 
@@ -60,16 +60,16 @@ def to_neo(results: Results, condition: str | None = None, participant: int = 0)
             neo.SpikeTrain(times * ms, t_stop=end, name=f"{population} {neuron}")
             for population, neuron, times in _spike_trains(trial)
         ]
+        segment.annotate(**dict(_weights(trial)))
         for name, values in _traces(trial):
-            signal = neo.AnalogSignal(
-                values, "dimensionless", sampling_period=float(trial.dt_ms) * ms, name=name
-            )
-            segment.analogsignals.append(signal)
-        for name, values in _weights(trial):
-            at_end = neo.IrregularlySampledSignal(
-                [_duration_ms(trial)] * ms, values.reshape(1, -1), "dimensionless", name=name
-            )
-            segment.irregularlysampledsignals.append(at_end)
+            if len(values) == 1:  # Neo's MAT reader would mistake its channels for samples
+                segment.annotate(**{name: values[0]})
+            else:
+                period = float(trial.dt_ms) * ms
+                signal = neo.AnalogSignal(
+                    values, "dimensionless", sampling_period=period, name=name
+                )
+                segment.analogsignals.append(signal)
         block.segments.append(segment)
     return block
 

@@ -102,7 +102,8 @@ def _trial_columns(condition: str, data: "xr.Dataset", who: slice) -> dict[str, 
         labelled, decided = teacher.any(axis=2), (out == out.max(2, keepdims=True)).sum(2) == 1
         columns["category"] = np.where(labelled, labels[teacher.argmax(axis=2)], "")
         columns["choice"] = np.where(decided, labels[out.argmax(axis=2)], "")
-        columns["correct"] = np.where(labelled, columns["category"] == columns["choice"], np.nan)
+        is_right = columns["category"] == columns["choice"]
+        columns["correct"] = np.where(labelled, np.where(is_right, "1", "0"), "")
         columns["error"] = np.where(labelled, ((out - teacher) ** 2).mean(axis=2), np.nan)
         columns |= {f"out_{label}": out[:, :, place] for place, label in enumerate(labels)}
     if "active" in data:

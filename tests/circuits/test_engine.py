@@ -66,7 +66,8 @@ SCRIPT = """
 import sys, numpy
 from perceptlab.circuits import Attractor, Network
 network = Network(Attractor(rows=2, cols=4), {"w_recurrent": numpy.ones((8, 8))})
-print(network.test(numpy.ones((1, 2, 4), bool))[0]["recalled"].values.sum(), "brian2" in sys.modules)
+responses, _ = network.test(numpy.ones((1, 2, 4), bool))
+print(responses["recalled"].values.sum(), "brian2" in sys.modules)
 """
 
 

@@ -1,6 +1,5 @@
 """Each textbook rule against the behaviour that it is known for."""
 
-
 import numpy as np
 import pytest
 

@@ -90,7 +90,18 @@ def test_more_participants_extend_a_run(tmp_path, monkeypatch):
     assert grown.recordings(participant=3) == []
 
 
-LONG = ["run", "infant", "--condition", "pacman", "--participants", "40", "--jobs", "2", "--out", "out"]
+LONG = [
+    "run",
+    "infant",
+    "--condition",
+    "pacman",
+    "--participants",
+    "40",
+    "--jobs",
+    "2",
+    "--out",
+    "out",
+]
 
 
 @pytest.fixture(scope="module")
@@ -104,9 +115,8 @@ def unbroken(tmp_path_factory):
 @pytest.mark.parametrize("stop", ["Ctrl+C", "kill", "full disk"])
 def test_an_interrupted_run_resumes(stop, launch, perceptlab, tmp_path, unbroken):
     out = tmp_path / "out"
-    if (
-        stop == "full disk"
-    ):  # no file may grow beyond 500 kB: participants fit, and the cohort does not
+    if stop == "full disk":
+        # No file may grow beyond 500 kB: a participant fits, and the cohort does not.
         process = launch(
             *LONG, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500_000,) * 2)
         )
@@ -176,7 +186,7 @@ def test_an_edited_claim_is_another_experiment_and_an_edited_figure_is_not(tmp_p
 
 def test_files_that_are_not_results_are_left_alone(tmp_path):
     (tmp_path / "trials.csv").write_text("mine")
-    with pytest.raises(ProtocolError, match="trials.csv"):
+    with pytest.raises(ProtocolError, match=r"trials\.csv"):
         run("infant", tmp_path, participants=1, **QUICK)
     assert (tmp_path / "trials.csv").read_text() == "mine"
 

@@ -113,11 +113,11 @@ def test_own_stimuli_replace_the_shipped_ones(perceptlab, tmp_path):
 def test_trial_tables_run_in_order(table, perceptlab):
     assert perceptlab("run", INPUTS / table, *FEW).status == 0
     data = xr.load_dataset("out/main.nc")
-    assert "".join(data["stimulus"].values[data["shown"][0]]) == "ABCD" and data["learning"].all()
+    assert "".join(data["stimulus"].values[data["shown"][0]]) == "ACBD" and data["learning"].all()
     assert list(data["output"].values[data["teacher"][0].values.argmax(axis=1)]) == [
         "NA",
-        "NA",
         "马",
+        "NA",
         "马",
     ]
 
@@ -240,6 +240,7 @@ def test_exports_open_with_their_own_libraries(perceptlab):
         np.testing.assert_array_equal(file.acquisition["units_v_1"].data[:], last["units_v"])
 
     segments = neo.io.NeoMatlabIO("out/exports/pacman-0.mat").read_block().segments
+    np.testing.assert_array_equal(segments[0].annotations["w_feedforward"], first["w_feedforward"])
     assert [sum(map(len, segment.spiketrains)) for segment in segments] == spikes
     (voltage,) = (each for each in segments[1].analogsignals if each.name == "units_v")
     np.testing.assert_array_equal(voltage.magnitude, last["units_v"])

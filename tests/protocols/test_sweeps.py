@@ -1,3 +1,5 @@
+import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -11,6 +13,7 @@ import xarray as xr
 from perceptlab.circuits import Oja
 from perceptlab.protocols import ProtocolError, rebuild_report, sweep
 from perceptlab.protocols.cohorts import conductor
+from perceptlab.stimuli import paper_set
 
 QUICK = {"conditions": "ab-cd", "participants": 2, "jobs": 1, "quiet": True}
 
@@ -82,21 +85,22 @@ class Slow(Rule):
     equation = "dw = rate * a_post * (a_pre - w)"
     rate: float = 0.05
 
-protocol = Protocol("own", Perceptual(feedforward=Slow()), stimuli=Path(__file__).parent / "pictures")
-protocol.condition("main", lambda setup: [Train("a", setup.folder(), cycles=1500), Test("b", setup.folder())])
+def schedule(setup):
+    return [Train("a", setup.folder(), cycles=1500), Test("b", setup.folder())]
 
-@protocol.claim("even", "The first winner is even.")
+pictures = Path(__file__).parent / "pictures"
+protocol = Protocol("own", Perceptual(feedforward=Slow()), stimuli=pictures)
+protocol.condition("main", schedule)
+
+@protocol.claim("even", "The first winner is even. Cannot be scored at eta = 0.")
 def even(participant):
-    return is_even(participant.trials("b")[0]["active"].argmax()) and 1 / participant.circuit.eta > 0
+    winner = participant.trials("b")[0]["active"].argmax()
+    return 1 / participant.circuit.eta > 0 and is_even(winner)
 """
 
 
 @pytest.fixture
 def script(tmp_path):
-    import shutil
-
-    from perceptlab.stimuli import paper_set
-
     shutil.copytree(paper_set("infant") / "pretraining", tmp_path / "mine" / "pictures")
     (tmp_path / "mine" / "neighbour.py").write_text("def is_even(n):\n    return n % 2 == 0\n")
     (tmp_path / "mine" / "own.py").write_text(SCRIPT)
@@ -106,8 +110,6 @@ def script(tmp_path):
 @pytest.fixture
 def cluster(tmp_path):
     """A scheduler and two worker processes on loopback, each with a build cache of its own."""
-    import os
-
     from distributed import Client, LocalCluster
 
     with LocalCluster(
