@@ -90,7 +90,7 @@ class PairSTDP(SpikeRule):
         lead += 1
     """
     on_post = """
-        dw = potentiation * lead
+        dw = potentiation * lead - offset
         lag += 1
     """
 
@@ -100,6 +100,7 @@ class PairSTDP(SpikeRule):
     depression: float = Field(
         default=0.0105, ge=0, le=1, description="loss for an input just after"
     )
+    offset: float = Field(default=0, ge=0, le=1, description="loss at every output spike")
     tau_plus: float = Field(default=20, gt=0, description="width of the gain window, ms")
     tau_minus: float = Field(default=20, gt=0, description="width of the loss window, ms")
 

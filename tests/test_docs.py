@@ -16,7 +16,9 @@ RUNNERS = {"python": [sys.executable, "-c"], "sh": ["bash", "-ec"]}
 
 
 def examples(page):
-    return [each for each in BLOCK.findall(page.read_text("utf-8")) if each[0] in RUNNERS or each[1]]
+    return [
+        each for each in BLOCK.findall(page.read_text("utf-8")) if each[0] in RUNNERS or each[1]
+    ]
 
 
 @pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.stem)
@@ -40,10 +42,20 @@ def test_links_lead_somewhere(page):
         assert target.exists(), path
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
+            ]
 
 
 def test_the_wheel_lists_every_package():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]["packages"]
-    folders = [p.parent for top in ("circuits", "protocols", "stimuli") for p in (ROOT / top).rglob("__init__.py")]
-    assert set(listed) == {".".join(["perceptlab", *folder.relative_to(ROOT).parts]) for folder in folders}
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"][
+        "packages"
+    ]
+    folders = [
+        p.parent
+        for top in ("circuits", "protocols", "stimuli")
+        for p in (ROOT / top).rglob("__init__.py")
+    ]
+    assert set(listed) == {
+        ".".join(["perceptlab", *folder.relative_to(ROOT).parts]) for folder in folders
+    }

@@ -36,7 +36,8 @@ class Bipolar(PixelMemory):
 
     def wire(self) -> Blueprint:
         neurons = self.dynamics.assembly(self.rows * self.cols, one_at_a_time=False)
-        acts = (Step("recurrence", "w * (2 * a_pre - 1)", 30, "sum"),)
+        gate = None if "recurrence" in self.recurrent.equation else "free"  # as Storkey's needs it
+        acts = (Step("recurrence", "w * (2 * a_pre - 1)", 30, "sum", gate),)
         recurrent = self.recurrent.projection(
             neurons, "recurrent", "units", "units", acts, only_where="i != j"
         )

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +47,8 @@ def holding(folder: Path) -> Iterator[None]:
         try:
             yield
         finally:
-            (folder / ".lock").unlink(missing_ok=True)
+            with suppress(PermissionError):  # Windows removes it on release instead
+                (folder / ".lock").unlink(missing_ok=True)
 
 
 def refuse_conflicts(experiments: Sequence[Experiment]) -> None:

@@ -61,7 +61,7 @@ class Experiment:
         overridden = self.options.settings.keys() | condition.settings.keys()
         description = {
             "title": protocol.title or protocol.name,
-            "notes": list(protocol.notes),
+            "notes": [protocol.notes] if isinstance(protocol.notes, str) else list(protocol.notes),
             "position": list(protocol.conditions).index(condition.name),
             "description": condition.description,
             "control": condition.control,

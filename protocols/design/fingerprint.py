@@ -3,9 +3,10 @@
 import dataclasses
 import functools
 import hashlib
+import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
-from types import CodeType, FunctionType, MethodType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ def fingerprint(protocol: str, plan: Plan) -> str:
     return digest.hexdigest()[:24]
 
 
-def _parts(value: Any, seen: set[int]) -> Iterator[Any]:
+def _parts(value: Any, within: set[int]) -> Iterator[Any]:
     if value is None or isinstance(value, str | bytes | int | float | np.generic):
         yield value
     elif isinstance(value, np.ndarray):
@@ -34,17 +35,21 @@ def _parts(value: Any, seen: set[int]) -> Iterator[Any]:
     elif isinstance(value, tuple | list):
         yield len(value)
         for item in value:
-            yield from _parts(item, seen)
-    elif isinstance(value, FunctionType) and id(value) in seen:
-        yield value.__name__
+            yield from _parts(item, within)
+    elif id(value) in within:  # recursion
+        yield len(within)
     else:
-        if isinstance(value, FunctionType):
-            seen.add(id(value))
-        yield from _parts(_contents(value), seen)
+        yield from _parts(_contents(value), within | {id(value)})
+
+
+def _is_own(module: str | None, file: str | None) -> bool:
+    """Whether code is the user's or perceptlab's, and not some other library's."""
+    is_known = module in ("__main__", "script") or (module or "").startswith("perceptlab.")
+    return is_known or not (file or "<frozen").startswith(("<frozen", *LIBRARIES))
 
 
 def _contents(value: Any) -> Any:
-    """What a compound value stands for. Anything else, such as a module, counts by its type."""
+    """What a compound value stands for. A library's object counts by its type."""
     if isinstance(value, Mapping):
         return list(value.items())
     if isinstance(value, set | frozenset):
@@ -62,17 +67,32 @@ def _contents(value: Any) -> Any:
     if isinstance(value, CodeType):
         return value.co_code, value.co_consts, value.co_names
     if isinstance(value, FunctionType):
-        code = value.__code__
-        if code.co_filename.startswith(LIBRARIES) and "perceptlab" not in code.co_filename:
-            return value.__qualname__
-        used = [value.__globals__.get(name) for name in _names(code)]
-        return (
-            code,
-            value.__defaults__,
-            [cell.cell_contents for cell in value.__closure__ or ()],
-            used,
-        )
-    return type(value).__name__
+        return _function(value)
+    if isinstance(value, type | ModuleType | Protocol):
+        return type(value).__name__
+    if hasattr(value, "__array__"):  # such as a table
+        return np.asarray(value)
+    home = type(value).__module__
+    is_own = _is_own(home, getattr(sys.modules.get(home), "__file__", None))
+    return getattr(value, "__dict__", None) if is_own else type(value).__name__
+
+
+def _function(function: FunctionType) -> Any:
+    """Its code, and the values and functions that the code refers to."""
+    code = function.__code__
+    if not _is_own(function.__module__, code.co_filename):
+        return function.__qualname__
+    names = list(dict.fromkeys(_names(code)))
+    used = [function.__globals__.get(name) for name in names]
+    for module in [each for each in used if isinstance(each, ModuleType)]:
+        if _is_own(module.__name__, vars(module).get("__file__")):
+            used += [vars(module).get(name) for name in names]
+    return (
+        code,
+        function.__defaults__,
+        [cell.cell_contents for cell in function.__closure__ or ()],
+        used,
+    )
 
 
 def _names(code: CodeType) -> Iterator[str]:

@@ -200,7 +200,8 @@ def _check_phase(phase: Phase, stimuli: Sequence[Stimulus], circuit: Circuit) ->
     if phase.manipulation:
         phase.manipulation.check(blueprint)
     if phase.record:
-        taps_for(blueprint, phase.record.signals)
+        if not taps_for(blueprint, signals := phase.record.signals) and "weights" not in signals:
+            raise ProtocolError(f"These dynamics have no {' or '.join(signals)} to record.")
         for trial in phase.record.trials:
             if not -trials <= trial < trials:
                 raise ProtocolError(f"{phase.name!r} has {trials} trials; cannot record {trial}.")

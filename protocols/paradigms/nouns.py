@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -45,12 +46,12 @@ class Nouns:
         cues = [self._beside(stimuli.partial(noun, share, rng), rng) for noun in self.cued]
         return [stimuli.noisy(cue, CUE_NOISE, rng).named(cue.name) for cue in cues]
 
-    def learning(self, interleaved: bool = True) -> list[Phase]:
-        train = Train("learning", self.samples, cycles=1, shuffled=interleaved)
-        return [train, Test("recall", partial(self.cues, PARTIAL_SHARE))]
-
     def schedule(self, interleaved: bool = True) -> list[Phase]:
-        return [*self.learning(interleaved), Test("negative", partial(self.cues, NEGATIVE_SHARE))]
+        return [
+            Train("learning", self.samples, cycles=1, shuffled=interleaved),
+            Test("recall", partial(self.cues, PARTIAL_SHARE)),
+            Test("negative", partial(self.cues, NEGATIVE_SHARE)),
+        ]
 
     def share_recalled(self, trials: list[Trial], with_companion: bool = True) -> float:
         """The noun must come back, and (if that counts) its companion must not."""
@@ -94,12 +95,17 @@ def capacity(participant: Participant) -> Array:
     """(order, concepts, scoring): the share of cues recalled by fresh networks of this circuit."""
     own: Nouns = participant.materials
     nouns = tuple(dict.fromkeys([*own.nouns, *map(_glyph, SPARE_NOUNS)]))
-    shares = np.empty((2, len(CAPACITIES), 2))
-    for order, count in np.ndindex(shares.shape[:2]):
-        some = replace(own, nouns=nouns[: CAPACITIES[count]])
-        fresh = Participant(
-            participant.circuit, participant.seed, participant.index, stream="capacity"
+    fresh = partial(
+        Participant, participant.circuit, participant.seed, participant.index, stream="capacity"
+    )
+    in_turn, shares = fresh(), []
+    for known, count in pairwise((0, *CAPACITIES)):
+        some, added = replace(own, nouns=nouns[:count]), replace(own, nouns=nouns[known:count])
+        mixed = fresh().run(Train("learning", some.samples, cycles=1))
+        in_turn.run(Train(f"up to {count}", added.samples, cycles=1, shuffled=False))
+        cues = some.cues(PARTIAL_SHARE, participant.rng("capacity", count))
+        tested = [learner.probe(cues) for learner in (mixed, in_turn)]
+        shares.append(
+            [[some.share_recalled(each, whole) for whole in (True, False)] for each in tested]
         )
-        trials = fresh.run(*some.learning(interleaved=not order)).trials("recall")
-        shares[order, count] = some.share_recalled(trials), some.share_recalled(trials, False)
-    return shares
+    return np.swapaxes(shares, 0, 1)

@@ -1,7 +1,6 @@
 """Writing files so that none is ever seen half written, under names that any system accepts."""
 
 import csv
-import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 UNSAFE_IN_NAMES = re.compile(
-    r'[\x00-\x1f/\\:*?"<>|%]|^[. ]|[. ]$|^(?i:[cpanl](?=(on|rn|ux|ul|om\d|pt\d)$))'
+    r'[\x00-\x1f/\\:*?"<>|%]|^[. ]|[. ]$'
+    r"|^(?=(?i:con|prn|aux|nul|com\d|lpt\d)$)."  # devices on Windows
 )
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
@@ -25,7 +25,7 @@ def replacing(path: Path) -> Iterator[Path]:
     temporary = path.with_name(f".{path.stem}.tmp{path.suffix}")
     try:
         yield temporary
-        os.replace(temporary, path)  # noqa: PTH105
+        temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
 

@@ -36,7 +36,8 @@ def check_format(path: Path, found: int) -> None:
 def read_header(path: Path) -> dict[str, Any] | None:
     """The attributes of a result file, or None if the file is something else."""
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        # Through a Python file, HDF5's locks cannot clash with a dataset that the user has open.
+        with path.open("rb") as raw, h5py.File(raw, "r") as file:
             attributes = {
                 k: v.decode() if isinstance(v, bytes) else v for k, v in file.attrs.items()
             }

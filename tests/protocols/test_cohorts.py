@@ -6,6 +6,7 @@ import resource
 import shutil
 import signal
 import time
+from contextlib import closing
 
 import h5py
 import numpy as np
@@ -182,6 +183,13 @@ def test_an_edited_claim_is_another_experiment_and_an_edited_figure_is_not(tmp_p
     assert attempt(1, "second").descriptions["pacman"]["figures"][1]["caption"] == "second"
     with pytest.raises(ProtocolError, match="different experiment"):
         attempt(2, "second")
+
+
+def test_a_run_can_grow_while_its_results_are_open(tmp_path):
+    with closing(run("infant", tmp_path, participants=1, **QUICK)) as results:
+        assert results.first.sizes["participant"] == 1
+        with closing(run("infant", tmp_path, participants=2, **QUICK)) as grown:
+            assert grown.first.sizes["participant"] == 2
 
 
 def test_files_that_are_not_results_are_left_alone(tmp_path):
