@@ -146,8 +146,9 @@ def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[
         _check_phase(phase, shown, circuit)
     if circuit.dynamics.level != "discrete" and not any(phase.record for phase in phases):
         tests = [place for place, phase in enumerate(phases) if isinstance(phase, Test)]
+        signal = "spikes" if circuit.dynamics.level == "spiking" else "units.a"
         for place in tests[:2]:
-            phases[place] = replace(phases[place], record=Record(signals=("spikes", "rates")))
+            phases[place] = replace(phases[place], record=Record(signals=(signal,)))
 
     def applies(each: Claim | Measure) -> bool:
         return each.conditions is None or condition.name in each.conditions

@@ -1,5 +1,6 @@
 """Ready-made figures for `Protocol.show`."""
 
+from perceptlab.protocols.figures.activity import recordings
 from perceptlab.protocols.figures.attractor import (
     basin,
     concept,
@@ -9,7 +10,7 @@ from perceptlab.protocols.figures.attractor import (
     weight_matrix,
 )
 from perceptlab.protocols.figures.extensions import capacity, completion, latencies
-from perceptlab.protocols.figures.general import measures, recordings, stimuli
+from perceptlab.protocols.figures.general import measures, stimuli
 from perceptlab.protocols.figures.perceptual import (
     detectors,
     error_curve,

@@ -74,7 +74,7 @@ def settling(results: "Results", figure: "Figure") -> None:
     for probe, name in enumerate(names):
         cue = data["image"][int(data["shown"][int(data["probe_trial"][probe])])].values
         between = films[probe, 1:frames] if discrete else films[probe, : frames - 1]
-        later = [f"step {n}" if discrete else f"moment {n}" for n in range(1, frames)]
+        later = [f"step {n}" if discrete else f"{(n - 1) / 2} s after" for n in range(1, frames)]
         titles = ["cue", *later, "recalled"] if not probe else [""] * (frames + 1)
         label = f"{name} (cycles)" if data["cycled"].values[probe] else str(name)
         strips.append((label, list(zip(titles, [cue, *between, recalled[probe]], strict=True))))

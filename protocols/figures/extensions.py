@@ -41,7 +41,7 @@ def capacity(results: "Results", figure: "Figure") -> None:
 @illustration(
     "completion",
     "Views that the first participant was trained on, half hidden, and the parts that then win. "
-    "With feedback, the concept fills in the hidden half.",
+    "With feedback, the concept chooses the parts in the hidden half.",
 )
 def completion(results: "Results", figure: "Figure") -> None:
     strips: list[Strip] = []

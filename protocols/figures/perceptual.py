@@ -17,7 +17,6 @@ from perceptlab.protocols.figures.gallery import (
 )
 
 if TYPE_CHECKING:
-    import xarray as xr
     from matplotlib.figure import Figure
 
     from perceptlab.protocols.results.reading import Results
@@ -35,11 +34,6 @@ def _grid_lines(results: "Results") -> int | None:
     fields = {retina_of(results, condition)[1:] for condition in results}
     field, stride = fields.pop()
     return field if not fields and field == stride else None
-
-
-def _learning_snapshots(data: "xr.Dataset") -> list[int]:
-    done, learning = data["trials_done"].values, data["learning"].values
-    return [at for at in range(1, len(done)) if learning[done[at - 1] : done[at]].any()]
 
 
 def _mosaic(weights: Array) -> Array:
@@ -91,9 +85,10 @@ def percepts(results: "Results", figure: "Figure") -> None:
 def unit_weights(results: "Results", figure: "Figure") -> None:
     if "w_feedforward" not in (data := results.first):
         return
-    snapshots = [0, *_learning_snapshots(data)][-3:]
     weights = data["w_feedforward"][0].values[:, :25, :32]
-    tiles = [(str(data["snapshot"].values[at]), _mosaic(weights[at])) for at in snapshots]
+    earlier = np.concatenate([0 * weights[:1], weights[:-1]])
+    changed = np.flatnonzero((weights != earlier).any(axis=(1, 2, 3)))[-3:]
+    tiles = [(str(data["snapshot"].values[at]), _mosaic(weights[at])) for at in changed]
     gallery(figure, [(next(iter(results)), tiles)], height=3)
 
 

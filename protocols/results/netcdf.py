@@ -74,7 +74,7 @@ def _define(
 
 def _store(group: Any, name: str, axes: tuple[str, ...], values: Any) -> None:
     values = np.asarray(values)
-    large = values.dtype.kind in "biu" and values.nbytes > COMPRESS_ABOVE
+    large = values.dtype.kind in "biuf" and values.nbytes > COMPRESS_ABOVE
     how = {"compression": "gzip", "compression_opts": 1} if large else {}
     variable = _define(group, name, axes, values.shape, values.dtype, **how)
     if values.size:

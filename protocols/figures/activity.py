@@ -1,0 +1,82 @@
+"""Recorded trials: rasters, rate traces and voltages."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from perceptlab.circuits import Array
+from perceptlab.protocols.figures.gallery import illustration, shortened
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from perceptlab.protocols.results.reading import Results
+
+MOST_TRIALS, MOST_TRACES, BIN_MS = 2, 12, 50
+
+
+def _raster(axes: Any, trial: Any) -> None:
+    offset, ticks = 0, {}
+    for name in (str(each) for each in trial.coords if f"{each}_spike_time" in trial):
+        times, neurons = trial[f"{name}_spike_time"], trial[f"{name}_spike_neuron"]
+        # Each population gets the same height, however many neurons it has.
+        heights = offset + 0.9 * (neurons + 0.5) / trial.sizes[name]
+        axes.plot(times, heights, "|", markersize=1.6, markeredgewidth=0.6, rasterized=True)
+        ticks[offset + 0.45] = name.replace("_", "\n")
+        offset += 1
+    axes.set_yticks(list(ticks), list(ticks.values()))
+    axes.set_ylim(offset, -0.1)
+
+
+def _rates_of(trial: Any) -> tuple[Array, Array, str]:
+    """Times, a column per unit, and their label."""
+    if "units_spike_time" not in trial:
+        return trial["time"].values, trial["units_a"].values, "activity"
+    edges = np.arange(0, float(trial["time"][-1]) + BIN_MS, BIN_MS)
+    spikes = trial["units_spike_time"], trial["units_spike_neuron"]
+    counts = np.histogram2d(*spikes, [edges, np.arange(trial.sizes["units"] + 1)])[0]
+    return edges[:-1] + BIN_MS / 2, counts * 1000 / BIN_MS, "rate (Hz)"
+
+
+def _rates(axes: Any, trial: Any) -> None:
+    time, rates, label = _rates_of(trial)
+    strongest = np.argsort(-rates.mean(axis=0))[:MOST_TRACES]
+    marker = "." if len(time) < 20 else None
+    axes.plot(time, rates[:, strongest], linewidth=0.8, marker=marker)
+    axes.plot(time, rates.mean(axis=1), "k--", linewidth=1.2, marker=marker)
+    axes.set_ylabel(label)
+
+
+def _voltage(axes: Any, trial: Any) -> None:
+    unit = int(trial["units_v"].values.std(axis=0).argmax())
+    if "units_spike_neuron" in trial:
+        unit = int(np.bincount(trial["units_spike_neuron"], minlength=1).argmax())
+    axes.plot(trial["time"], trial["units_v"][:, unit], linewidth=0.6)
+    axes.set_ylabel(f"voltage of unit {unit}")
+
+
+PANELS = {
+    _raster: {"units_spike_time"},
+    _rates: {"units_spike_time", "units_a"},
+    _voltage: {"units_v"},
+}
+
+
+@illustration(
+    "recordings",
+    "The first recorded trials of the first participant: spikes, the rates of the twelve most "
+    "active units (dashed: the mean of all), and one unit's voltage, where these were recorded.",
+)
+def recordings(results: "Results", figure: "Figure") -> None:
+    trials = next(filter(None, map(results.recordings, results)), [])[:MOST_TRIALS]
+    panels = [draw for draw, needs in PANELS.items() if any(needs & set(each) for each in trials)]
+    if not panels:
+        return
+    figure.set_size_inches(7.5, 0.6 + 1.9 * len(panels))
+    grid = figure.subplots(len(panels), len(trials), sharex="col", squeeze=False)
+    for trial, column in zip(trials, grid.T, strict=True):
+        column[0].set_title(shortened(f"{trial.phase}, trial {trial.trial}: {trial.stimulus}", 50))
+        column[-1].set_xlabel("time (ms)")
+        for draw, axes in zip(panels, column, strict=True):
+            if PANELS[draw] & set(trial):
+                draw(axes, trial)
