@@ -13,6 +13,8 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from perceptlab.circuits.description import CircuitError
+
 Array = NDArray[Any]
 # While `low` is 0, a zero weight stays zero: for good, or as long as `a_pre` is zero.
 Pruning = Literal["for good", "while silent"] | None
@@ -121,6 +123,8 @@ class Blueprint:
     rule_every: int = 1  # ticks between two applications of a rule
 
     def extended(self, *parts: Population | Projection, **values: float) -> Self:
+        for name in values.keys() & self.values.keys():
+            raise CircuitError(f"The circuit already has a parameter {name!r}. Rename yours.")
         return replace(
             self,
             populations=self.populations + tuple(p for p in parts if isinstance(p, Population)),

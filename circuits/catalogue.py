@@ -1,6 +1,7 @@
 """Rules, dynamics and circuits by name: the built-in ones, and those in a user's file."""
 
 import inspect
+import re
 import runpy
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -45,18 +46,17 @@ def defined_in(path: Path) -> list[type[Description]]:
 
 def find(family: type[Part], name: str) -> Part:
     """A built-in name, `file.py`, or `file.py:name` where the file defines several."""
-    file, is_file, chosen = name.partition(".py")
-    known = by_name(family, defined_in(Path(file + ".py")) if is_file else BUILT_IN)
-    if is_file and not chosen:
-        if len(known) != 1:
-            raise CircuitError(
-                f"{name} defines {len(known)} kinds of {family.kind()}. Name one, as in "
-                f"{name}:{next(iter(known), 'NAME')}."
-            )
-        return next(iter(known.values()))()
-    if (name := chosen.removeprefix(":") if is_file else name) not in known:
-        raise CircuitError(unknown(family.kind(), name, known))
-    return known[name]()
+    in_file = re.fullmatch(r"(.*\.py)(?::(.+))?", name)
+    known = by_name(family, defined_in(Path(in_file[1])) if in_file else BUILT_IN)
+    if in_file and not in_file[2] and len(known) != 1:
+        raise CircuitError(
+            f"{name} defines {len(known)} kinds of {family.kind()}. Name one, as in "
+            f"{name}:{next(iter(known), 'NAME')}."
+        )
+    chosen = in_file[2] or next(iter(known)) if in_file else name
+    if chosen not in known:
+        raise CircuitError(unknown(family.kind(), chosen, known))
+    return known[chosen]()
 
 
 def configured(circuit: Circuit, settings: Mapping[str, Any]) -> Circuit:

@@ -35,6 +35,11 @@ class Description(BaseModel):
             if first["loc"]:
                 reason = f"{self.kind()} cannot take {first['loc'][0]}={first['input']}: {reason}."
             raise self.error(reason) from None
+        for name, value in self:
+            if hasattr(value, "dim"):
+                raise self.error(
+                    f"Give {name} as a plain number, and its unit in the equation: ({name} * ms)."
+                )
 
     @classmethod
     def kind(cls) -> str:

@@ -34,8 +34,11 @@ class Continuous(Dynamics):
     neuron: ClassVar[str]
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"perceptual": EXCITATORY}
 
-    def _values(self, **more: float) -> dict[str, float]:
-        return {"inhibition": 1, "noise": 0, **SWITCHES, **self.numbers(), **more}
+    def _values(self, **defaults: float) -> dict[str, float]:
+        reserved = {"inhibition": 1, "noise": 0, **SWITCHES}
+        for name in reserved.keys() & self.numbers().keys():
+            raise CircuitError(f"The circuit already has a parameter {name!r}. Rename yours.")
+        return reserved | defaults | self.numbers()
 
     @staticmethod
     def _epoch(ms: int, dt_ms: float, *on: str, filmed: bool = False) -> Epoch:

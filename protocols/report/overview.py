@@ -34,9 +34,8 @@ def write_overview(folder: Path, collection: Collection, summaries: list[Summary
     for member in collection.members:
         if member.error:
             varied = {column[name]: value for name, value in member.varied.items()}
-            rows.append(
-                {"protocol": member.protocol, "verdict": f"error: {member.error}", **varied}
-            )
+            failed = {"passed": 0, "n": 0, "verdict": f"error: {member.error}"}
+            rows.append({"protocol": member.protocol, **failed, **varied})
     collection.figures = [picture.name for picture in maps]
     write_page(folder, collection.title, summaries, collection, maps)
     write_rows(folder / "claims.csv", list(dict.fromkeys([*CLAIM_COLUMNS, *column.values()])), rows)

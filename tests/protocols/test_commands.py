@@ -203,6 +203,8 @@ def test_sixteen_characters_and_a_large_retina_run(perceptlab):
         ("class Mine(Rule): equation = 'dw = rate * a_pre'; rate: float", "with its defaults"),
         ("class Mine(Spiking): threshold = 'v > 100'", "silent"),
         ("class Mine(Spiking): neuron = 'dv/dt = current - v : 1'", "Brian2 rejects"),
+        ("class Mine(Spiking): theta: float = 0.9", "already has a parameter 'theta'"),
+        ("from brian2 import ms\nclass Mine(Spiking): tau: float = 20 * ms", "plain number"),
         ("mine = 1 / 0", "ZeroDivisionError"),
         ("mine = 1", "defines no subclass"),
     ],
