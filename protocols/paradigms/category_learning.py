@@ -22,19 +22,23 @@ LEAST_WEIGHT, LEAST_DETECTOR_COSINE, LEAST_PART_COSINE = 1e-9, 0.8, 0.95
 class Patterns:
     wholes: tuple[Stimulus, ...]  # A, B, C, D
     parts: Mapping[str, Stimulus]  # by the two patterns that share one
+    error_every: int  # cycles
 
     def labels(self, rule: Sequence[str]) -> list[str]:
         return [next(pair for pair in rule if whole.name in pair) for whole in self.wholes]
 
     def training(self, rule: Sequence[str], cycles: int) -> Train:
         labels = self.labels(rule)
-        curve = Track("error", partial(error, self.wholes, labels), every=len(self.wholes))
+        every = self.error_every * len(self.wholes)
+        curve = Track("error", partial(error, self.wholes, labels), every=every)
         return Train(LEARNING, self.wholes, categories=labels, cycles=cycles, track=[curve])
 
 
 def read_patterns(setup: Setup) -> Patterns:
     parts = {pair: setup.image(f"part-{pair}") for pair in ("AB", "CD", "AC", "BD")}
-    return Patterns(tuple(setup.image(name) for name in "ABCD"), parts)
+    # Testing the error takes spiking units five times as long as a cycle of learning does.
+    error_every = 5 if setup.circuit.dynamics.level == "spiking" else 1
+    return Patterns(tuple(setup.image(name) for name in "ABCD"), parts, error_every)
 
 
 def error(stimuli: Sequence[Stimulus], labels: Sequence[str], participant: Participant) -> float:
