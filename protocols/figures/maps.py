@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from perceptlab.protocols.figures.gallery import legend, shortened
+from perceptlab.protocols.results.files import NUMBER
 from perceptlab.protocols.results.tables import Row
 
 if TYPE_CHECKING:
@@ -17,18 +18,18 @@ Axis = tuple[str, list[str]]
 MOST_MAPS, MOST_TICKS, PANELS_ACROSS = 24, 12, 3
 
 
-def _ordered(values: list[str]) -> list[str]:
-    try:
-        return sorted(values, key=float)
-    except ValueError:
-        return values
+def _are_numbers(values: list[str]) -> bool:
+    return all(map(NUMBER.fullmatch, values))
 
 
 def sweep_maps(
     varied: Mapping[str, list[str]], rows: Sequence[Row]
 ) -> Iterator[tuple[str, str, Callable[[Any, Any], None], list[Row]]]:
     """Each figure's name, caption, drawing function and rows of `claims.csv`."""
-    axes = [(name, _ordered(values)) for name, values in varied.items()]
+    axes = [
+        (name, sorted(values, key=float) if _are_numbers(values) else values)
+        for name, values in varied.items()
+    ]
     if rows and len(axes) == 1:
         caption = "The share of participants for whom each claim holds, with its 95% interval."
         yield "curves", caption, partial(_curves, axes[0]), list(rows)
@@ -80,7 +81,14 @@ def _curves(axis: Axis, rows: Sequence[Row], figure: "Figure") -> None:
                     row["ci_high"],
                 )
             x = np.arange(len(values)) + 0.05 * (number - (len(conditions) - 1) / 2)
-            axes.plot(x, 100 * shares[0], "o-", color=f"C{number}", markersize=3, label=condition)
+            axes.plot(
+                x,
+                100 * shares[0],
+                "o-" if _are_numbers(values) else "o",
+                color=f"C{number}",
+                markersize=3,
+                label=condition,
+            )
             axes.vlines(x, *100 * shares[1:], color=f"C{number}", alpha=0.45)
         _label(axes.xaxis, name, values)
         axes.set(ylim=(-4, 104), ylabel="holds (%)")

@@ -160,8 +160,9 @@ def detectors(results: "Results", figure: "Figure") -> None:
         if "w_output" in data:
             weights = data["w_feedforward"][0, -1].values, data["w_output"][0, -1].values
             pictures = retina_of(results, condition).detectors(*weights)
-            named = zip(data["output"].values[:24], pictures, strict=False)
-            strips.append(
-                (condition, [(str(n), each / max(each.max(), 1e-12)) for n, each in named])
-            )
+            tiles = [
+                (str(name), each / each.max()) if each.any() else (f"{name}\n(none)", each)
+                for name, each in zip(data["output"].values[:24], pictures, strict=False)
+            ]
+            strips.append((condition, tiles))
     gallery(figure, strips, _grid_lines(results))

@@ -14,7 +14,7 @@ from perceptlab.protocols.design.participant import INITIAL, Participant
 from perceptlab.protocols.design.phases import Phase, Track, TrialList
 from perceptlab.protocols.design.protocol import Protocol
 from perceptlab.protocols.design.setup import Setup
-from perceptlab.protocols.paradigms.category_learning import error
+from perceptlab.protocols.paradigms.category_learning import LEAST_WEIGHT, error
 from perceptlab.stimuli import TableRow, read_trial_table
 
 Rows = Sequence[TableRow]
@@ -65,16 +65,28 @@ def _final_error(participant: Participant) -> float:
     return _error(participant.materials, participant)
 
 
+def _detectors_formed(participant: Participant) -> float:
+    if not participant.categories:
+        return np.nan
+    return float((participant.weights("output").max(axis=1) > LEAST_WEIGHT).mean())
+
+
 def table_protocol(path: Path) -> Protocol:
     protocol = Protocol(
         path.stem,
         Perceptual(size=16, field=8, units=4),
         title=f"Trial list {path.name}",
+        notes=[
+            "The paper's output rule gains 0.1 on a category's trials and loses 0.04 on all, so a "
+            "category that has under 40% of the trials gets no lasting detector. That is so with "
+            "three or more equal categories. `--reading gated` or a lower `output.decay` lifts it."
+        ],
         materials=partial(_read, path),
         sources=(path,),
     )
     protocol.condition("main", _schedule)
     protocol.measure("final error")(_final_error)
+    protocol.measure("share of categories with a detector")(_detectors_formed)
     protocol.show(figures.error_curve, figures.detectors, figures.output_weights)
     protocol.show(figures.unit_weights)
     return protocol

@@ -12,7 +12,7 @@ UNSAFE_IN_NAMES = re.compile(
     r"|^(?=(?i:con|prn|aux|nul|com\d|lpt\d)$)."  # devices on Windows
 )
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 def file_name(name: str) -> str:
