@@ -177,7 +177,7 @@ def _ring(centre: Point, radius: float) -> Points:
 
 def _nearest_pixel(points: NDArray[np.floating]) -> Points:
     # Halves always round up, so that moving a shape by whole pixels never changes it.
-    return np.floor(np.round(points, _DIGITS) + 0.5).astype(np.intp)
+    return np.asarray(np.floor(np.round(points, _DIGITS) + 0.5), np.intp)
 
 
 def _number(value: float, role: str) -> float:

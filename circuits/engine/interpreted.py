@@ -21,6 +21,14 @@ legacy: Any = np.random  # Brian2's `numpy` target draws from NumPy's global gen
 _GLOBAL_STATE = threading.Lock()  # Brian2's device, and that generator
 
 
+class _Lent:
+    """Keeps a variable alive with the arrays that view it; from Brian2 2.10 they do not."""
+
+    def __init__(self, variable: Any) -> None:
+        self._held = variable, variable.device.arrays[variable]
+        self.__array_interface__ = variable.get_value().__array_interface__
+
+
 class InterpretedSimulator(Simulator):
     def __init__(self, blueprint: Blueprint) -> None:
         with _GLOBAL_STATE:
@@ -32,7 +40,7 @@ class InterpretedSimulator(Simulator):
             finally:
                 reset_device()
         self._code = [runner.code_objects for runner in runners.values()]
-        arrays = {name: variable.get_value() for name, variable in self._objects.variables()}
+        arrays = {name: np.asarray(_Lent(variable)) for name, variable in self._objects.variables()}
         super().__init__(blueprint, arrays, list(runners))
         self._legacy_state = np.random.RandomState(self._random).get_state(legacy=False)
 

@@ -60,8 +60,10 @@ class Results(Report, Mapping[str, "xr.Dataset"]):
         if condition not in self.files:
             raise KeyError(unknown("condition", condition, self.files))
         if condition not in self._open:
-            path = self.files[condition]
-            self._open[condition] = xr.open_dataset(path, engine="h5netcdf", decode_timedelta=False)
+            # With its lock, xarray would reuse a handle on a file that has since been replaced.
+            self._open[condition] = xr.open_dataset(
+                self.files[condition], engine="h5netcdf", lock=False
+            )
         return self._open[condition]
 
     def __iter__(self) -> Iterator[str]:
