@@ -82,11 +82,10 @@ class Attractor(PixelMemory):
         return neurons.extended(recurrent, theta=self.theta or 1)
 
     def initial_weights(self, rng: np.random.Generator) -> Weights:
+        from scipy.spatial.distance import squareform
+
         size = self.rows * self.cols
-        weights = np.zeros((size, size))
-        upper = np.triu(np.ones((size, size), bool), 1)
-        drawn = rng.uniform(self.initial_low, 1, size * (size - 1) // 2)
-        weights[upper] = weights.T[upper] = drawn
+        weights = squareform(rng.uniform(self.initial_low, 1, size * (size - 1) // 2))
         return {"w_recurrent": weights.T}  # symmetric; the transpose is in Brian2's order
 
     def calibration(self, weights: Weights) -> dict[str, float]:

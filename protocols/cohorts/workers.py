@@ -1,5 +1,6 @@
 """Where participants are simulated: in this process, on local cores, or on a Dask cluster."""
 
+import gc
 import os
 import signal
 import threading
@@ -40,6 +41,7 @@ def core_count() -> int:
 def _serve(parent: int) -> None:
     """The parent alone answers Ctrl+C, and no worker outlives it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(50_000)  # at the default, drawing and HDF5 keep the collector busy
 
     def watch() -> None:
         while os.getppid() == parent:

@@ -136,6 +136,9 @@ class Participant:
     def probe(self, stimuli: Sequence[Stimulus], after: str | None = None) -> list[Trial]:
         """Test on the side, leaving no trace, with a phase's final weights and manipulation."""
         weights = self._weights(after)
+        if self._probe is None and self._network and not self._running:
+            # Between phases the idle network serves; the next phase builds another.
+            self._probe, self._probe_holds, self._network = self._network, self._weights(None), None
         if self._probe is None:
             self._probe = Network(self.circuit, weights)
         elif self._probe_holds is not weights:
