@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from perceptlab.circuits.circuit import DEFAULT_READING
 from perceptlab.protocols.results.collection import Collection
 from perceptlab.protocols.results.files import write_bytes
 from perceptlab.protocols.results.statistics import FAILS_UP_TO, HOLDS_FROM, Estimate
@@ -93,15 +94,30 @@ def share(row: Row | None) -> str:
     return f"{row['passed'] / row['n']:.0%} [{100 * row['ci_low']:.0f}-{100 * row['ci_high']:.0f}]"
 
 
-def shortfalls(runs: Sequence[Summary]) -> dict[str, list[str]]:
-    """For each of a paper's claims that does not hold outside the controls, where it does not."""
-    found: dict[str, list[str]] = {}
-    for run in runs:
+def main_run(runs: Sequence[Summary]) -> Summary:
+    return next((run for run in runs if run.header["reading"] == DEFAULT_READING), runs[0])
+
+
+def shortfalls(runs: Sequence[Summary]) -> list[str]:
+    """The papers' claims that do not hold outside the controls, in full for the main run."""
+    lines, main = [], main_run(runs)
+    for run in sorted(runs, key=lambda each: each is not main):
+        missed: dict[str, Row] = {}
         for row in run.claims:
-            if row["source"] == "paper" and not row["control"] and row["verdict"] != "holds":
-                where = f"{row['condition']}, {run.label}: {row['passed']} of {row['n']}"
-                found.setdefault(f"{row['words']} ({row['claim']})", []).append(where)
-    return found
+            is_claimed = row["source"] == "paper" and not row["control"]
+            if is_claimed and row["n"] and row["verdict"] != "holds":
+                missed.setdefault(row["claim"], row)
+        counts = {
+            name: f"{r['passed']} of {r['n']} in {r['condition']}" for name, r in missed.items()
+        }
+        if run is main:
+            lines += [
+                f'"{missed[name]["words"]}" True for {count}.' for name, count in counts.items()
+            ]
+        elif counts:
+            listed = ", ".join(f"{name} ({count})" for name, count in counts.items())
+            lines.append(f"Under the {run.label} reading: {listed}.")
+    return lines
 
 
 @cache
@@ -114,7 +130,9 @@ def _template() -> Any:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
-    environment.globals.update(verdicts=verdicts, share=share, shortfalls=shortfalls)
+    environment.globals.update(
+        verdicts=verdicts, share=share, shortfalls=shortfalls, main_run=main_run
+    )
     environment.filters["number"] = lambda value: "" if value != value else f"{value:.3g}"
     return environment.get_template("report.html")
 

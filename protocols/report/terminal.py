@@ -48,9 +48,7 @@ def announce(
             screen.print(table)
         lines = []
         if not (collection and collection.is_sweep):
-            lines += [
-                f"Does not reproduce: {c}: {'; '.join(w)}" for c, w in shortfalls(runs).items()
-            ]
+            lines += [f"Does not reproduce: {line}" for line in shortfalls(runs)]
         for run in runs:
             for measure, groups in run.measures.items() if not collection else ():
                 means = (f"{c} {e.mean:.4g} [{e.low:.4g}, {e.high:.4g}]" for c, e in groups.items())

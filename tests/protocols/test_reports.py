@@ -17,7 +17,7 @@ COLUMNS = "protocol condition reading dynamics claim passed n ci_low ci_high ver
 
 def figures_of(folder):
     page = (folder / "report.html").read_text("utf-8")
-    assert "is missing" not in page and not re.search(r'(src|href)="(?!data:)', page)
+    assert "is missing" not in page and not re.search(r'(src|href)="(?!data:|#)', page)
     names = {path.stem for path in folder.glob("figures/*.png")}
     assert names == {path.stem for path in folder.glob("figures/*.svg")}
     for name in names:
