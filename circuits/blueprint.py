@@ -24,6 +24,11 @@ TAUGHT, UNTAUGHT = "taught", "untaught"  # one opens with it, by whether there i
 NOISE = "noise"  # open only while a manipulation adds noise
 
 
+def variables(names: str) -> str:
+    """Brian2 declarations of dimensionless variables, from their names with spaces between."""
+    return "\n".join(f"{name} : 1" for name in names.split())
+
+
 @dataclass(frozen=True)
 class Step:
     """Code that runs on each tick, in rising `order`, while its `gate` (if any) is open.

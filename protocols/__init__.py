@@ -4,8 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from perceptlab.protocols.cohorts.replication import replicate
     from perceptlab.protocols.cohorts.single import run
-    from perceptlab.protocols.cohorts.sweeps import replicate, sweep
+    from perceptlab.protocols.cohorts.sweeps import sweep
     from perceptlab.protocols.design.errors import ProtocolError
     from perceptlab.protocols.design.participant import Participant, Trial
     from perceptlab.protocols.design.phases import Phase, Record, Test, Track, Train, TrialList
@@ -20,7 +21,8 @@ if TYPE_CHECKING:
 # Imported on first use, so that `perceptlab --help` answers at once.
 _HOMES = {
     "cohorts.single": ("run",),
-    "cohorts.sweeps": ("replicate", "sweep"),
+    "cohorts.replication": ("replicate",),
+    "cohorts.sweeps": ("sweep",),
     "design.errors": ("ProtocolError",),
     "design.participant": ("Participant", "Trial"),
     "design.phases": ("Phase", "Record", "Test", "Track", "Train", "TrialList"),

@@ -20,6 +20,9 @@ _BOOLEANS = dict.fromkeys(_YES.upper().split(), True) | dict.fromkeys(_NO.upper(
 _INVISIBLE = "\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"
 _SYNONYMS = {"reps": "repeats", "repetitions": "repeats"}
 _WORDS_OF_THEIR_OWN = {"phrase", "pause", "learner"}
+_ROW_WITHIN_CELL = re.compile(
+    r"[\r\n].*(\.[a-z]{3,4} *[,;\t|]|[,;\t|] *\Z)|\A[,;\t|].*[\r\n]", re.I
+)
 _FORMULA_ERROR = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL|SPILL)!|NAME\?)")
 
 
@@ -71,6 +74,12 @@ def check_known_cell(column: str, cell: str) -> None:
         raise StimulusError(
             f"{column} runs over several lines. Remove the line break, or a stray quotation mark."
         )
+
+
+def check_other_cell(cell: str) -> None:
+    """Refuse a cell that has swallowed rows, as between two ditto marks."""
+    if _ROW_WITHIN_CELL.search(cell):
+        raise StimulusError("a cell takes in the next row. Remove the stray quotation marks.")
 
 
 def check_spelling(column: str, label: str, seen: dict[str, str]) -> None:

@@ -17,6 +17,7 @@ from perceptlab.stimuli.table_cells import (
     COLUMNS,
     MAX_TRIALS,
     check_known_cell,
+    check_other_cell,
     check_spelling,
     column_key,
     column_names,
@@ -117,6 +118,8 @@ def _records(path: Path, rows: Rows) -> dict[int, dict[str, str]]:
             for name, cell in zip(names, raw, strict=False):
                 if name in COLUMNS:
                     check_known_cell(name, cell)
+                else:
+                    check_other_cell(cell)
         # Tables pasted one below the other repeat their header.
         repeats_header = all(column_key(c) == key for c, key in zip(cells, keys, strict=False))
         if any(cells) and not repeats_header:

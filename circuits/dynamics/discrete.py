@@ -10,6 +10,7 @@ from perceptlab.circuits.blueprint import (
     Population,
     Projection,
     Step,
+    variables,
 )
 from perceptlab.circuits.dynamics.contract import Dynamics
 
@@ -17,11 +18,6 @@ JITTER = Step("jitter", "jitter = noise * randn()", -5, gate=NOISE)
 # A rival beats a unit if its input is greater, or equal and its index lower.
 BEATS = "int(net_pre > net_post) + int(net_pre == net_post) * int(i < j)"
 RIVALS = Step("rivals", f"({BEATS}) * alive_pre", 50, "sum")
-
-
-def variables(names: str) -> str:
-    """Brian2 declarations of dimensionless variables, from their names with spaces between."""
-    return "\n".join(f"{name} : 1" for name in names.split())
 
 
 def binary_retina(size: int, activity: str = "x") -> Population:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from perceptlab.circuits.blueprint import Blueprint, Population, Projection, Step
+from perceptlab.circuits.blueprint import Blueprint, Population, Projection, Step, variables
 from perceptlab.circuits.dynamics.continuous import Continuous, clearing
-from perceptlab.circuits.dynamics.discrete import JITTER, binary_retina, variables
+from perceptlab.circuits.dynamics.discrete import JITTER, binary_retina
 
 CLUSTER_DT_MS, ATTRACTOR_DT_MS = 1.0, 5.0
 SLOW = 10  # ticks between the sums over learned weights, whose inputs change slowly

@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from perceptlab.circuits.blueprint import Blueprint, Population, Projection, Step
+from perceptlab.circuits.blueprint import Blueprint, Population, Projection, Step, variables
 from perceptlab.circuits.dynamics.continuous import EXCITATORY, Continuous, clearing
-from perceptlab.circuits.dynamics.discrete import JITTER, variables
+from perceptlab.circuits.dynamics.discrete import JITTER
 
 DT_MS = 1.0
 ATTRACTOR_INTERNEURONS = 16

@@ -4,9 +4,17 @@ import numpy as np
 from pydantic import Field
 
 from perceptlab.circuits.attractor import PixelMemory
-from perceptlab.circuits.blueprint import LEARNING, Blueprint, Epoch, Population, Projection, Step
+from perceptlab.circuits.blueprint import (
+    LEARNING,
+    Blueprint,
+    Epoch,
+    Population,
+    Projection,
+    Step,
+    variables,
+)
 from perceptlab.circuits.circuit import Weights
-from perceptlab.circuits.dynamics.discrete import JITTER, RIVALS, variables
+from perceptlab.circuits.dynamics.discrete import JITTER, RIVALS
 from perceptlab.circuits.extensions.recruiting import RunningMean
 from perceptlab.circuits.plasticity import Rule
 

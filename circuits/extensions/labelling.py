@@ -16,10 +16,11 @@ from perceptlab.circuits.blueprint import (
     Population,
     Projection,
     Step,
+    variables,
 )
 from perceptlab.circuits.circuit import Circuit, Labelled, Weights
 from perceptlab.circuits.description import CircuitError
-from perceptlab.circuits.dynamics.discrete import BEATS, variables
+from perceptlab.circuits.dynamics.discrete import BEATS
 from perceptlab.circuits.extensions.recruiting import Recruiting
 from perceptlab.circuits.plasticity import Rule
 

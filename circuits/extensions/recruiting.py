@@ -11,10 +11,11 @@ from perceptlab.circuits.blueprint import (
     Population,
     Projection,
     Step,
+    variables,
 )
 from perceptlab.circuits.circuit import Weights
 from perceptlab.circuits.clusters import Clusters
-from perceptlab.circuits.dynamics.discrete import JITTER, RIVALS, binary_retina, variables
+from perceptlab.circuits.dynamics.discrete import JITTER, RIVALS, binary_retina
 from perceptlab.circuits.plasticity import Rule
 
 

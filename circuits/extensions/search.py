@@ -5,10 +5,9 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from perceptlab.circuits.blueprint import TAUGHT, Array, Blueprint, Epoch, Step
+from perceptlab.circuits.blueprint import TAUGHT, Array, Blueprint, Epoch, Step, variables
 from perceptlab.circuits.circuit import Labelled
 from perceptlab.circuits.description import CircuitError
-from perceptlab.circuits.dynamics.discrete import variables
 from perceptlab.circuits.perceptual import Perceptual
 
 DT_MS = 1.0

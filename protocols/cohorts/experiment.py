@@ -14,7 +14,8 @@ from perceptlab.protocols.design.plan import Plan, plan, presets
 from perceptlab.protocols.design.protocol import Illustration, Protocol
 from perceptlab.protocols.figures import ALWAYS
 from perceptlab.protocols.figures.gallery import BUILT_IN
-from perceptlab.protocols.report.summary import Summary, write_report
+from perceptlab.protocols.report.single import write_report
+from perceptlab.protocols.report.summary import Summary
 from perceptlab.protocols.results.folder import DERIVED, RunFolder
 
 

@@ -38,9 +38,9 @@ def replicate(
     scheduler: the.Scheduler = None,
 ) -> None:
     """Run both papers' experiments, readings and controls into one report."""
-    from perceptlab.protocols.cohorts import sweeps
+    from perceptlab.protocols.cohorts import replication
 
-    sweeps.replicate(**the.chosen(context))
+    replication.replicate(**the.chosen(context))
 
 
 @app.command()

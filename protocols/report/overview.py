@@ -5,8 +5,9 @@ from pathlib import Path
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.figures.maps import sweep_maps
 from perceptlab.protocols.report.drawing import draw
-from perceptlab.protocols.report.page import Picture, Summary, write_page
-from perceptlab.protocols.report.summary import write_report
+from perceptlab.protocols.report.page import write_page
+from perceptlab.protocols.report.single import write_report
+from perceptlab.protocols.report.summary import Picture, Summary
 from perceptlab.protocols.report.terminal import announce
 from perceptlab.protocols.results.collection import Collection, read_collection
 from perceptlab.protocols.results.folder import RunFolder

@@ -1,70 +1,43 @@
-"""Turns one run's result files into its tables, figures and page."""
+"""What a report says of one run."""
 
-import json
-from collections import Counter
-from collections.abc import Mapping
-from contextlib import closing
+import base64
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from perceptlab.protocols.design.protocol import Illustration
-from perceptlab.protocols.figures.gallery import BUILT_IN
-from perceptlab.protocols.report.drawing import draw
-from perceptlab.protocols.report.page import Picture, Summary, write_page
-from perceptlab.protocols.results import tables
-from perceptlab.protocols.results.folder import RunFolder
-from perceptlab.protocols.results.reading import Results
-from perceptlab.protocols.results.statistics import estimate
-
-__all__ = ["Summary", "write_report"]
+from perceptlab.protocols.results.statistics import Estimate
+from perceptlab.protocols.results.tables import Row
 
 
-def write_report(folder: Path, figures: Mapping[str, Illustration] | None) -> Summary:
-    """Figures missing from `figures` are built-in ones, or reused as saved. None draws nothing."""
-    with closing(Results(folder)) as results:
-        header = next(iter(results.headers.values()))
-        measured = tables.measured(results)
-        summary = Summary(
-            folder=folder,
-            header=header | {"versions": json.loads(header["versions"])},
-            conditions={
-                name: about | {"parameters": results.parameters(name)}
-                for name, about in results.descriptions.items()
-            },
-            claims=tables.claim_rows(results),
-            measures={m: {c: estimate(v) for c, v in each.items()} for m, each in measured.items()},
-            comparisons=tables.comparison_rows(results),
-            faults=_faults(results),
-            pictures=[] if figures is None else _pictures(results, figures),
+class Picture(NamedTuple):
+    name: str
+    caption: str
+    path: Path
+    problem: str | None = None
+
+    def embedded(self) -> str:
+        return "data:image/png;base64," + base64.b64encode(self.path.read_bytes()).decode()
+
+
+@dataclass
+class Summary:
+    folder: Path
+    header: dict[str, Any]
+    conditions: dict[str, dict[str, Any]]
+    claims: list[Row]
+    measures: dict[str, dict[str, Estimate]]
+    comparisons: list[Row]
+    faults: list[str]
+    pictures: list[Picture]
+    varied: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def about(self) -> dict[str, Any]:
+        return next(iter(self.conditions.values()))
+
+    @property
+    def label(self) -> str:
+        varied = self.varied or {"reading": self.header["reading"]}
+        return ", ".join(
+            v if k in ("reading", "dynamics") else f"{k}={v}" for k, v in varied.items()
         )
-        tables.write_trials(results)
-        if measured:
-            tables.write_measures(results)
-    write_page(folder, summary.about["title"], [summary])
-    tables.write_rows(folder / "claims.csv", tables.CLAIM_COLUMNS, summary.claims)
-    return summary
-
-
-def _faults(results: Results) -> list[str]:
-    lines = []
-    for condition, data in results.items():
-        if faults := Counter(filter(None, data["fault"].values)):
-            lines.append(
-                f"{condition}: {faults.total()} of {data.sizes['participant']} participants were "
-                f"not scored (most often {faults.most_common(1)[0][0]})."
-            )
-    return lines
-
-
-def _pictures(results: Results, figures: Mapping[str, Illustration]) -> list[Picture]:
-    pictures = []
-    for listed in next(iter(results.descriptions.values()))["figures"]:
-        name, caption = listed["name"], listed["caption"]
-        files = RunFolder(results.folder).figure_files(name)
-        known = figures.get(name) or (BUILT_IN.get(name) if listed["built_in"] else None)
-        if known:
-            problem = draw(known.draw, results, files)
-        else:
-            problem = None if files[0].exists() else "Only the protocol's script can redraw it."
-        if problem or files[0].exists():
-            pictures.append(Picture(name, caption, files[0], problem))
-    return pictures

@@ -8,7 +8,8 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from perceptlab.protocols.report.page import Summary, by_protocol, share, shortfalls, verdicts
+from perceptlab.protocols.report.summary import Summary
+from perceptlab.protocols.report.verdicts import by_protocol, share, shortfalls, verdicts
 from perceptlab.protocols.results.collection import Collection
 from perceptlab.protocols.results.tables import Row
 

@@ -205,3 +205,14 @@ def test_a_formula_needs_its_stored_result(read, folder):
         for name in source.namelist():
             target.writestr(name, re.sub(rb"</f><v ?(/|></v)>", b"</f><v>2</v>", source.read(name)))
     assert read(saved.getvalue(), "t.xlsx")[0].repeats == 2
+
+
+@pytest.mark.parametrize(
+    "rows",
+    ['stimulus,note\nA.png,first\nB.png,"\nC.png,"\n', 'note;stimulus\nfirst;A\n";B\n";C\n'],
+)
+def test_ditto_marks_do_not_swallow_rows(read, rows):
+    with pytest.raises(StimulusError, match=r"row 3.*quotation"):
+        read(rows)
+    (trial,) = read('stimulus,note\nA.png,"one line,\nand another"\n')
+    assert "another" in trial.extra["note"]

@@ -1,0 +1,37 @@
+"""`replicate`: both papers at once."""
+
+from pathlib import Path
+from typing import Any
+
+from perceptlab.circuits.description import unknown
+from perceptlab.protocols.cohorts.collecting import collect
+from perceptlab.protocols.cohorts.experiment import Experiment
+from perceptlab.protocols.cohorts.single import RESULTS
+from perceptlab.protocols.design.errors import ProtocolError
+from perceptlab.protocols.design.loading import PAPERS, load_protocol
+from perceptlab.protocols.design.options import Options
+from perceptlab.protocols.results.collection import Collection, Member
+from perceptlab.protocols.results.reading import Report
+
+
+def replicate(out: str | Path | None = None, *, client: Any = None, **options: Any) -> Report:
+    """Every protocol of the two papers, under every reading, with its controls."""
+    chosen, folder = Options(**options), Path(out) if out else RESULTS / "replication"
+    members = []
+    for name in PAPERS:
+        readings = load_protocol(name).circuit.readings
+        if "reading" in options and len(readings) > 1:
+            if chosen.reading not in readings:
+                raise ProtocolError(unknown("reading", chosen.reading, readings))
+            readings = {chosen.reading: {}}
+        for reading in readings:
+            place = f"{name}-{reading}" if len(load_protocol(name).circuit.readings) > 1 else name
+            members.append(Member(folder=place, protocol=name, varied={"reading": reading}))
+
+    def experiment(member: Member) -> Experiment:
+        protocol, place = load_protocol(member.protocol), (folder / member.folder).absolute()
+        return Experiment(protocol, chosen.changed(member.varied), place)
+
+    title = "Replication of Gerganov et al. and Chen et al."
+    collection = Collection(title=title, identity="replicate", is_sweep=False, members=members)
+    return collect(collection, experiment, folder, chosen, client)
