@@ -47,7 +47,7 @@ def announce(
                 explained.add(label)
                 table.add_row(Text.assemble(label, (words, "dim")), *map(_cell, cells))
             screen.print(table)
-        lines = []
+        lines = [] if runs[0].claims else list(runs[0].about["notes"])
         if not (collection and collection.is_sweep):
             lines += [f"Does not reproduce: {line}" for line in shortfalls(runs)]
         for run in runs:

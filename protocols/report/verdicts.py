@@ -62,14 +62,13 @@ def shortfalls(runs: Sequence[Summary]) -> list[str]:
             is_claimed = row["source"] == "paper" and not row["control"]
             if is_claimed and row["n"] and row["verdict"] != "holds":
                 missed.setdefault(row["claim"], row)
-        counts = {
-            name: f"{r['passed']} of {r['n']} in {r['condition']}" for name, r in missed.items()
-        }
         if run is main:
-            lines += [
-                f'"{missed[name]["words"]}" True for {count}.' for name, count in counts.items()
-            ]
-        elif counts:
-            listed = ", ".join(f"{name} ({count})" for name, count in counts.items())
-            lines.append(f"Under the {run.label} reading: {listed}.")
+            for row in missed.values():
+                words, count = row["words"].rstrip("."), f"{row['passed']} of {row['n']}"
+                lines.append(f'In {row["condition"]}, "{words}" is true for {count}.')
+        elif missed:
+            counts = (
+                f"{n} ({r['passed']} of {r['n']} in {r['condition']})" for n, r in missed.items()
+            )
+            lines.append(f"Under the {run.label} reading, {', '.join(counts)}.")
     return lines
