@@ -29,7 +29,7 @@ protocol = Protocol(
         *Perceptual.choices,
         "Novelty, one minus the cosine between a shape and the percept of the ambiguous figure, "
         "is our stand-in for looking time. Alone it is weak evidence: broken models show it too.",
-        "The controls and the equal-exposure condition are ours; the paper simulates `pacman`.",
+        "The controls and the equal-exposure condition are ours; the paper has only the first.",
     ],
 )
 

@@ -64,9 +64,12 @@ def plan(protocol: Protocol, options: Options) -> dict[str, Plan]:
     for name in (*chosen, *partners, *(name for each in scoped for name in each.conditions or ())):  # type: ignore[attr-defined]
         if name not in protocol.conditions:
             raise ProtocolError(unknown("condition", name, protocol.conditions))
-    plans, used = {}, set[str]()
+    plans, used = dict[str, Plan](), set[str]()
     for name in chosen:
         condition = protocol.conditions[name]
+        is_wanted = condition.only_if if plans and not options.conditions else None
+        if is_wanted and not is_wanted(next(iter(plans.values())).circuit):
+            continue
         plans[name] = _plan(protocol, condition, options, used)
         if condition.partner:
             partner = _plan(protocol, protocol.conditions[condition.partner], options, set())

@@ -31,6 +31,7 @@ class Condition:
     independent: bool
     partner: str | None
     circuit: Circuit | None
+    only_if: Callable[[Circuit], bool] | None
 
 
 @dataclass(frozen=True)
@@ -94,13 +95,15 @@ class Protocol:
         independent: bool = False,
         partner: str | None = None,
         circuit: Circuit | None = None,
+        only_if: Callable[[Circuit], bool] | None = None,
     ) -> None:
         """Add a group. All groups get the same participants, unless one is `independent`.
 
         `schedule` is a list of phases, or a function from the materials to one. Claims see the
-        same participant in the `partner` condition as `participant.partner`.
+        same participant in the `partner` condition as `participant.partner`. Unless it is asked
+        for by name, a later condition runs `only_if` that is true of the first one's circuit.
         """
-        options = dict(settings or {}), control, independent, partner, circuit
+        options = dict(settings or {}), control, independent, partner, circuit, only_if
         _add(self.conditions, "condition", name, Condition(name, schedule, description, *options))
 
     def claim(

@@ -83,7 +83,7 @@ def settling(results: "Results", figure: "Figure") -> None:
 
 @illustration(
     "concept",
-    "The concept: the pixels that are recalled from every sample (Chen et al., figure 5). Grey "
+    "The concept: the pixels that are recalled from its samples (Chen et al., figure 5). Grey "
     "pixels belong to it in some participants only.",
 )
 def concept(results: "Results", figure: "Figure") -> None:

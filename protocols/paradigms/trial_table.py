@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from perceptlab.circuits import Perceptual
+from perceptlab.circuits import Circuit, Hebb, Perceptual
 from perceptlab.protocols import figures
 from perceptlab.protocols.design.participant import INITIAL, Participant
 from perceptlab.protocols.design.phases import Phase, Track, TrialList
@@ -71,6 +71,13 @@ def _detectors_formed(participant: Participant) -> float:
     return float((participant.weights("output").max(axis=1) > LEAST_WEIGHT).mean())
 
 
+def _decay_outweighs_learning(circuit: Circuit) -> bool:
+    assert isinstance(circuit, Perceptual)
+    rule, categories = circuit.output, circuit.outputs
+    is_plain = isinstance(rule, Hebb) and not rule.gated and categories > 2
+    return is_plain and categories * rule.numbers()["decay"] >= rule.numbers()["rate"]
+
+
 def table_protocol(path: Path) -> Protocol:
     protocol = Protocol(
         path.stem,
@@ -78,13 +85,20 @@ def table_protocol(path: Path) -> Protocol:
         title=f"Trial list {path.name}",
         notes=[
             "The paper's output rule gains 0.1 on a category's trials and loses 0.04 on all, so a "
-            "category that has under 40% of the trials gets no lasting detector. That is so with "
-            "three or more equal categories. `--reading gated` or a lower `output.decay` lifts it."
+            "category with under 40% of the trials gets no lasting detector. With three or more "
+            "categories the list therefore also runs with our gated rule, as output-gated."
         ],
         materials=partial(_read, path),
         sources=(path,),
     )
     protocol.condition("main", _schedule)
+    protocol.condition(
+        "output-gated",
+        _schedule,
+        "Output weights decay only while one of their units is active.",
+        settings={"output.gated": True},
+        only_if=_decay_outweighs_learning,
+    )
     protocol.measure("final error")(_final_error)
     protocol.measure("share of categories with a detector")(_detectors_formed)
     protocol.show(figures.error_curve, figures.detectors, figures.output_weights)

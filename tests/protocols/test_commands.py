@@ -149,6 +149,10 @@ def test_a_table_with_phases_repeats_and_other_columns(perceptlab, tmp_path):
     output = xr.load_dataset("out/main.nc")["w_output"][0]
     assert output[1].any() and (output[1] == output[-1]).all()
 
+    assert perceptlab("run", "trials.csv", "--participants", 1, "--out", "plain").status == 0
+    measures = pd.read_csv("plain/measures.csv").query("measure.str.contains('detector')")
+    assert dict(measures[["condition", "value"]].values) == {"main": 0, "output-gated": 1}
+
     ran = perceptlab("run", "trials.csv", "--out", ".", "--force")
     assert ran.status == 2 and "would replace" in ran.err
 
