@@ -33,6 +33,11 @@ NO_COMPILER = (
 )
 
 
+def _console(options: Options) -> Console:
+    # Rich's notebook display needs widgets; plain text does not.
+    return Console(stderr=True, quiet=options.quiet, force_jupyter=False)
+
+
 @contextmanager
 def holding(folder: Path) -> Iterator[None]:
     """Keep other runs out of a results folder."""
@@ -68,7 +73,7 @@ def build(experiments: Sequence[Experiment], options: Options) -> list[Exception
 
     # Neighbours mostly need the same build, so threads start from different ends.
     order = sorted(range(len(experiments)), key=lambda n: min(n, len(experiments) - n - 0.5))
-    console = Console(stderr=True, quiet=options.quiet)
+    console = _console(options)
     with console.status("Compiling"), ThreadPoolExecutor(options.jobs or core_count()) as threads:
         built = dict(zip(order, threads.map(attempt, [experiments[n] for n in order]), strict=True))
     if False in built.values():
@@ -94,7 +99,7 @@ def conduct(
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with (
         cluster_workers(client) if client else local_workers(jobs) as workers,
-        Progress(*columns, console=Console(stderr=True), disable=options.quiet) as progress,
+        Progress(*columns, console=_console(options)) as progress,
     ):
         conductor = _Conductor(experiments, waiting, workers, go_on)
         bar = progress.add_task("Simulating", total=total)

@@ -1,5 +1,6 @@
 """The command line. Heavy imports wait until a command runs."""
 
+import io
 import signal
 import sys
 from collections.abc import Sequence
@@ -180,7 +181,10 @@ def list_(protocol: Annotated[str | None, Argument(help="Only this protocol.")] 
 
 
 def main(arguments: Sequence[str] | None = None, **how: Any) -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop_signal in (signal.SIGINT, signal.SIGTERM):  # a background job starts deaf to the first
+        signal.signal(stop_signal, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has Chinese
     try:
         app(arguments, prog_name="perceptlab", **how)
     except SystemExit as stop:

@@ -20,7 +20,7 @@ WIDTH_IN_FILES = 140
 def console() -> Console:
     """Prints users' text as it is, without reading markup into it."""
     width = None if Console().is_terminal else WIDTH_IN_FILES
-    return Console(markup=False, highlight=False, emoji=False, width=width)
+    return Console(markup=False, highlight=False, emoji=False, width=width, force_jupyter=False)
 
 
 def _cell(row: Row | None) -> Text:
