@@ -4,7 +4,7 @@ import inspect
 import math
 import re
 from collections.abc import Mapping
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
@@ -27,6 +27,10 @@ class Rule(Description):
 
     low: float | None = Field(default=0.0, description="lower bound of a weight, or none")
     high: float | None = Field(default=1.0, description="upper bound of a weight, or none")
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.prunes = vars(cls).get("prunes")  # a subclass may well break its parent's promise
 
     @model_validator(mode="after")
     def _bounds_are_ordered(self) -> Self:

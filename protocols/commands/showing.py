@@ -48,32 +48,23 @@ def show_preview(
 def show_concept(results: "Results") -> None:
     with closing(results):
         data = results.first.isel(participant=np.flatnonzero(results.first["fault"].values == ""))
-        concepts, recalled = data["concept"].values > 0, data["recalled"].values
-        count, formed = len(concepts), int(data["holds"].values.sum())
-        if formed <= count / 2:
-            several = (
-                f"Fewer than {concepts.shape[1]} concepts"
-                if concepts.shape[1] > 1
-                else "No concept"
-            )
-            print(f"\n{several} formed in {count - formed} of {count} scored participants.")
-            return
-        held = (
-            concepts.mean(axis=0) > 0.5
-            if concepts.shape[1] == 1
-            else concepts[data["holds"].values.argmax()]
-        )
-        for number, concept in enumerate(held, 1):
-            print(f"\nConcept {number}:\n{Stimulus('concept', concept).as_text()}")
+        if not (count := data.sizes["participant"]):
+            return  # nobody was scored, and that has been said
+        concepts, formed = data["concept"].values > 0, data["holds"].values[:, 0] > 0
         names = data["stimulus"].values[data["shown"][0].values[data["probe_trial"].values]]
-        for probe, name in enumerate(names):
-            own = concepts[:, 0] if len(held) == 1 else None
-            hits = [
-                sum(
-                    jaccard(state, each if own is None else own[who]) >= RECALLED_FROM
-                    for who, state in enumerate(recalled[:, probe])
-                )
-                for each in held
-            ]
-            which = f"concept {np.argmax(hits) + 1} in {max(hits)} of {count} participants"
-            print(f"{name} recalls {which if any(hits) else 'no concept'}.")
+        recalled = data["recalled"].values
+    wanted = concepts.shape[1]
+    if formed.sum() <= count / 2:
+        what = f"Fewer than {wanted} concepts" if wanted > 1 else "No concept"
+        print(f"\n{what} formed in {count - formed.sum()} of {count} scored participants.")
+        return
+    # Each participant lists several concepts in an order of their own, so one list serves for all.
+    shown = concepts.mean(axis=0) > 0.5 if wanted == 1 else concepts[formed.argmax()]
+    targets = concepts if wanted == 1 else np.broadcast_to(shown, concepts.shape)
+    for number, concept in enumerate(shown, 1):
+        print(f"\nConcept {number}:\n{Stimulus('concept', concept).as_text()}")
+    for probe, name in enumerate(names):
+        overlaps = [list(map(jaccard, recalled[:, probe], each)) for each in targets.swapaxes(0, 1)]
+        hits = (np.array(overlaps) >= RECALLED_FROM).sum(axis=1)
+        which = f"concept {hits.argmax() + 1} in {hits.max()} of {count} participants"
+        print(f"{name} recalls {which if hits.any() else 'no concept'}.")

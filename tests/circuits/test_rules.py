@@ -104,3 +104,11 @@ def test_a_rule_that_does_not_fit_is_refused(circuit, reason):
 
 def test_printing_a_rule_shows_its_equation():
     assert "rate=0.2" in str(Oja(rate=0.2)) and Oja.equation in str(Oja())
+
+
+def test_a_subclass_does_not_inherit_the_promise_to_stay_pruned():
+    class Rebound(Hebb):
+        equation = "dw = rate * (a_post - 0.5)"
+
+    silent, target = np.zeros((3, 1)), np.array([0.0, 1, 1])
+    assert Hebb.prunes and driven(Rebound(), silent, target, first=0) == pytest.approx([0.05])

@@ -179,6 +179,14 @@ def test_samples_that_share_nothing_form_no_concept(perceptlab):
     assert "No concept formed" in perceptlab("concept", "马 ", " 牛", *FEW).out
 
 
+def test_several_concepts_from_unlabelled_samples(perceptlab):
+    samples = "白牛", "黑牛", "红牛", "小牛", "大马", "野马", "战马", "老马"
+    probes = "--probe", "蓝牛", "--probe", "蓝马", "--probe", "蓝天"
+    out = perceptlab("concept", *samples, *probes, "--concepts", 2, *FEW).out
+    assert out.count("recalls concept 1") == out.count("recalls concept 2") == 1
+    assert "蓝天 recalls no concept" in out
+
+
 def test_a_concept_from_image_files(perceptlab):
     for first in "白黑红蓝":
         text(f"{first}牛").save(f"{first} 1.png")
