@@ -7,6 +7,7 @@ import shutil
 import signal
 import time
 from contextlib import closing
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -215,6 +216,14 @@ def test_a_newer_format_is_refused(tmp_path):
     ):
         with pytest.raises(ProtocolError, match="newer"):
             attempt()
+
+
+def test_a_stored_file_of_format_1_opens_whole(tmp_path):
+    shutil.copytree(Path(__file__).with_name("format-1"), tmp_path, dirs_exist_ok=True)
+    assert list(rebuild_report(tmp_path, quiet=True).claims["passed"]) == [1, 0, 1, 1, 1]
+    patterns = read_folder(paper_set("categories"))[:4]
+    probed = [trial["out"] for trial in load_participant(tmp_path / "ab-cd.nc").probe(patterns)]
+    np.testing.assert_allclose(probed, load(tmp_path, "ab-cd")["out"][0], rtol=0, atol=1e-9)
 
 
 class Own(Rule):
