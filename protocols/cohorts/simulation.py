@@ -8,7 +8,7 @@ import numpy as np
 
 from perceptlab.circuits import Array, Labelled
 from perceptlab.protocols.design.errors import ProtocolError, blamed_on
-from perceptlab.protocols.design.participant import Participant, pixels_of
+from perceptlab.protocols.design.participant import Participant, joined, pixels_of
 from perceptlab.protocols.design.plan import Plan
 from perceptlab.protocols.design.protocol import Claim, Measure
 from perceptlab.protocols.results.outcome import NOT_SCORED, Outcome, in_order_of_showing
@@ -88,8 +88,7 @@ def _outcome(plan: Plan, participant: Participant) -> Outcome:
     if teachers:
         variables["teacher"] = Labelled(("trial", "output"), np.concatenate(teachers))
     answered = [episode.responses for episode in episodes if episode.responses]
-    for name, (axes, _) in answered[0].items() if answered else ():
-        values = np.concatenate([responses[name].values for responses in answered])
+    for name, (axes, values) in joined(answered).items():
         variables[name] = Labelled(("probe", *axes), values)
     own_arrays = [track for episode in episodes for track in episode.tracks.items()]
     own_arrays += [

@@ -229,9 +229,7 @@ class Participant:
                     with blamed_on(f"The track {track.name!r}"):
                         tracked[track].append(np.array(track.measure(self), float))
 
-        for name, first in answers[0].items() if answers else ():
-            values = np.concatenate([answer[name].values for answer in answers])
-            episode.responses[name] = Labelled(first.axes, values)
+        episode.responses = joined(answers)
         for track, measured in tracked.items():
             axes = (f"{track.name}_trial", *track.axes)
             episode.tracks[track.name] = Labelled(axes, np.array(measured))
@@ -242,6 +240,14 @@ class Participant:
                 if not all(np.isfinite(each.sum()) for each in episode.weights.values()):
                     episode.fault = "runaway weights"
         return episode
+
+
+def joined(batches: Sequence[Mapping[str, Labelled]]) -> dict[str, Labelled]:
+    """The responses to several batches of trials, as one."""
+    return {
+        name: Labelled(axes, np.concatenate([batch[name].values for batch in batches]))
+        for name, (axes, _) in (batches[0].items() if batches else ())
+    }
 
 
 def _row(responses: Mapping[str, Labelled], row: int) -> dict[str, Array]:

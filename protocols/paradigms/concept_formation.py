@@ -17,6 +17,7 @@ from perceptlab.protocols.design.setup import Setup
 from perceptlab.stimuli import Stimulus
 
 LEARNING, RECALL = "learning", "recall"
+PAPER_DRAWS = 150
 CELL = 16  # the side of a character
 PARTIAL_SHARE, NEGATIVE_SHARE = 0.8, 0.2
 BASIN_SHARES = np.linspace(0, 1, 11)
@@ -88,7 +89,7 @@ def connections(participant: Participant) -> int:
 def learn_and_recall(materials: Samples) -> list[Phase]:
     # Independent draws: shuffled passes would keep pixels that most companions share.
     learning = Train(
-        LEARNING, materials.samples, draws=150, track=[Track("connections", connections)]
+        LEARNING, materials.samples, draws=PAPER_DRAWS, track=[Track("connections", connections)]
     )
     return [learning, Test(RECALL, materials.cues)]
 
@@ -108,9 +109,14 @@ def _rejects_negative(participant: Participant) -> bool:
     return not _cue_recalls(3, participant)
 
 
-def _recalls_samples(participant: Participant) -> bool:
+def _sample_trials(participant: Participant) -> list[Trial]:
+    """All but the cues B to D."""
     first, _, _, _, *others = participant.trials(RECALL)
-    return all(recalls(participant, trial) for trial in (first, *others))
+    return [first, *others]
+
+
+def _recalls_samples(participant: Participant) -> bool:
+    return all(recalls(participant, trial) for trial in _sample_trials(participant))
 
 
 def _pruned(participant: Participant) -> bool:
@@ -155,8 +161,8 @@ def _basin(participant: Participant) -> list[bool]:
 
 
 def _formed(participant: Participant) -> Array:
-    first, _, _, _, *others = participant.trials(RECALL)
-    return np.asarray(np.all([trial["recalled"] for trial in (first, *others)], axis=0)[None])
+    recalled = [trial["recalled"] for trial in _sample_trials(participant)]
+    return np.asarray(np.all(recalled, axis=0, keepdims=True))
 
 
 def concept_protocol(name: str, title: str, samples: str, novel: str) -> Protocol:

@@ -22,6 +22,7 @@ from perceptlab.protocols.figures.attractor import MOST_NOISE
 from perceptlab.protocols.paradigms.concept_formation import (
     BASIN_SHARES,
     LEARNING,
+    PAPER_DRAWS,
     RECALL,
     connections,
 )
@@ -42,7 +43,6 @@ PICTURE_SUFFIXES = {
     ".pbm",
     ".pgm",
 }
-PAPER_DRAWS = 150
 DRAWS_BY_SAMPLES = {2: 20_000, 3: 3_000, 4: 3_000}
 
 

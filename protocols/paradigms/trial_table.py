@@ -15,7 +15,7 @@ from perceptlab.protocols.design.phases import Phase, Track, TrialList
 from perceptlab.protocols.design.protocol import Protocol
 from perceptlab.protocols.design.setup import Setup
 from perceptlab.protocols.paradigms.category_learning import LEAST_WEIGHT, error
-from perceptlab.stimuli import TableRow, read_trial_table
+from perceptlab.stimuli import Stimulus, TableRow, read_trial_table
 
 Rows = Sequence[TableRow]
 CURVE_POINTS = 50
@@ -27,25 +27,23 @@ def _read(path: Path, setup: Setup) -> Rows:
     return read_trial_table(path, setup.circuit.shape, setup.ink)
 
 
-def _error(rows: Rows, participant: Participant) -> float:
-    """Over the labelled stimuli that are learned from."""
-    taught = dict.fromkeys((r.stimulus, r.category) for r in rows if r.learn and r.category)
-    if not taught:
-        return np.nan
-    return error([each for each, _ in taught], [label for _, label in taught], participant)
+def _taught(rows: Rows) -> tuple[list[Stimulus], list[str]]:
+    """The labelled stimuli that are learned from, once each, and their labels."""
+    pairs = dict.fromkeys((r.stimulus, r.category) for r in rows if r.learn and r.category)
+    return [each for each, _ in pairs], [label for _, label in pairs]
 
 
 def _schedule(rows: Rows) -> list[Phase]:
     stretches = [(name, list(run)) for name, run in groupby(rows, lambda row: row.phase or UNNAMED)]
     if len(stretches) > MOST_PHASES:
         stretches = [(UNNAMED, list(rows))]
-    taught = list({(r.stimulus, r.category): r for r in rows if r.learn and r.category}.values())
+    taught, labels = _taught(rows)
     phases: list[Phase] = []
     seen = Counter([INITIAL])
     for snapshot, (name, stretch) in enumerate(stretches, 1):
         seen[name] += 1
         every = max(1, sum(row.repeats for row in stretch) // CURVE_POINTS)
-        curve = Track(f"error_{snapshot}", partial(_error, taught), every=every)
+        curve = Track(f"error_{snapshot}", partial(error, taught, labels), every=every)
         notes = {column: [row.extra[column] for row in stretch] for column in stretch[0].extra}
         phases.append(
             TrialList(
@@ -62,7 +60,8 @@ def _schedule(rows: Rows) -> list[Phase]:
 
 
 def _final_error(participant: Participant) -> float:
-    return _error(participant.materials, participant)
+    taught, labels = _taught(participant.materials)
+    return error(taught, labels, participant) if taught else np.nan
 
 
 def _detectors_formed(participant: Participant) -> float:

@@ -23,7 +23,6 @@ def write_report(folder: Path, figures: Mapping[str, Illustration] | None) -> Su
         header = next(iter(results.headers.values()))
         measured = tables.measured(results)
         summary = Summary(
-            folder=folder,
             header=header | {"versions": json.loads(header["versions"])},
             conditions={
                 name: about | {"parameters": results.parameters(name)}
@@ -31,13 +30,13 @@ def write_report(folder: Path, figures: Mapping[str, Illustration] | None) -> Su
             },
             claims=tables.claim_rows(results),
             measures={m: {c: estimate(v) for c, v in each.items()} for m, each in measured.items()},
-            comparisons=tables.comparison_rows(results),
+            comparisons=tables.comparison_rows(results, measured),
             faults=_faults(results),
             pictures=[] if figures is None else _pictures(results, figures),
         )
         tables.write_trials(results)
         if measured:
-            tables.write_measures(results)
+            tables.write_measures(folder, measured, summary.comparisons)
     write_page(folder, summary.about["title"], [summary])
     tables.write_rows(folder / "claims.csv", tables.CLAIM_COLUMNS, summary.claims)
     return summary

@@ -21,7 +21,6 @@ class Picture(NamedTuple):
 
 @dataclass
 class Summary:
-    folder: Path
     header: dict[str, Any]
     conditions: dict[str, dict[str, Any]]
     claims: list[Row]

@@ -97,10 +97,9 @@ class RunFolder:
 
     def begin(self, attributes: Mapping[str, Any], count: int) -> list[int]:
         """Open a condition's journal. Returns the participants who are still to be simulated."""
-        entries, stored = (
-            self._entries(attributes["condition"]),
-            self._stored(attributes["condition"]),
-        )
+        condition = attributes["condition"]
+        header = netcdf.read_header(self.result_file(condition)) or {}
+        entries, stored = self._entries(condition), header.get("participants", 0)
         if stored >= count:
             return []
         entries.mkdir(parents=True, exist_ok=True)
@@ -118,28 +117,24 @@ class RunFolder:
             return False
         return True
 
-    def _stored(self, condition: str) -> int:
-        header = netcdf.read_header(self.result_file(condition))
-        return int(header["participants"]) if header else 0
-
     def save(self, condition: str, index: int, packed: bytes) -> None:
         write_bytes(self._entries(condition) / str(index), packed)
 
     def assemble(self, plan: Plan, attributes: Mapping[str, Any], count: int) -> None:
         """Move a condition from the journal into its result file."""
-        path, stored = self.result_file(plan.condition), self._stored(plan.condition)
+        path, entries = self.result_file(plan.condition), self._entries(plan.condition)
+        header = netcdf.read_header(path) or {}
+        stored = header.get("participants", 0)
 
         def journalled() -> Iterator[Outcome]:
             for index in range(stored, count):
-                with (self._entries(plan.condition) / str(index)).open("rb") as file:
+                with (entries / str(index)).open("rb") as file:
                     yield Outcome.read(file)
 
-        earlier = netcdf.read_outcomes(path, stored) if stored else ()
-        header = netcdf.read_header(path)
-        if stored < count or not header or header["description"] != attributes["description"]:
+        earlier = netcdf.read_outcomes(path) if stored else ()
+        if stored < count or header["description"] != attributes["description"]:
             with replacing(path) as temporary:
                 netcdf.write(temporary, plan, attributes, count, chain(earlier, journalled()))
-        entries = self._entries(plan.condition)
         for index in range(count) if entries.exists() else ():
             (entries / str(index)).unlink(missing_ok=True)
         # Participants beyond this cohort, from a larger run that was interrupted, stay.

@@ -4,13 +4,11 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-import h5netcdf
-
 from perceptlab.circuits.catalogue import restored
 from perceptlab.circuits.description import unknown
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.participant import Episode, Participant
-from perceptlab.protocols.results.netcdf import read_header
+from perceptlab.protocols.results.netcdf import opened, read_header
 
 
 def load_participant(
@@ -25,7 +23,7 @@ def load_participant(
         raise ProtocolError(f"{path} is not a perceptlab result. Give a CONDITION.nc file.")
     about, parameters = json.loads(header["description"]), json.loads(header["parameters"])
     circuit = restored(header["circuit"], parameters, using)
-    with Path(path).open("rb") as raw, h5netcdf.File(raw, "r", decode_vlen_strings=True) as file:
+    with opened(Path(path)) as file:
         phases, kept = list(file["snapshot"][...]), file["kept"].shape[0]
         if after is not None and after not in phases:
             raise ProtocolError(unknown("phase", after, phases))

@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from importlib.metadata import version
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -200,14 +200,20 @@ def _recordings(file: Any, index: int) -> Iterator[tuple[dict[str, Any], Recordi
             yield json.loads(group.attrs["about"]), variables
 
 
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
+    with path.open("rb") as raw, h5netcdf.File(raw, "r", decode_vlen_strings=True) as file:
+        yield file
+
+
 def read_recordings(path: Path, index: int) -> list[tuple[dict[str, Any], Recording]]:
-    with path.open("rb") as raw, h5netcdf.File(raw, "r") as file:
+    with opened(path) as file:
         return list(_recordings(file, index))
 
 
-def read_outcomes(path: Path, count: int) -> Iterator[Outcome]:
-    """The first `count` participants, as they were before they were written."""
-    with path.open("rb") as raw, h5netcdf.File(raw, "r", decode_vlen_strings=True) as file:
+def read_outcomes(path: Path) -> Iterator[Outcome]:
+    """The participants, as they were before they were written."""
+    with opened(path) as file:
         first_axis = {name: each.dimensions[0] for name, each in file.variables.items()}
         own = [
             n
@@ -217,7 +223,7 @@ def read_outcomes(path: Path, count: int) -> Iterator[Outcome]:
         learned = [name for name, axis in first_axis.items() if axis == "kept" and name != axis]
         names: Array = file["stimulus"][...]
         images = file["image"][...].astype(bool)
-        for index, fault in enumerate(islice(file["fault"][...], count)):
+        for index, fault in enumerate(file["fault"][...]):
             variables = {name: _labelled(file[name], index) for name in own}
             used, shown = in_order_of_showing(variables["shown"].values)
             snapshots = range(file["snapshot"].shape[0] * (index < file["kept"].shape[0]))

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 Row = dict[str, Any]
+Measures = dict[str, dict[str, Array]]  # by measure and then condition, a value per participant
 CLAIM_COLUMNS = "protocol condition reading dynamics claim passed n ci_low ci_high verdict".split()  # noqa: SIM905
 COMPARISON_COLUMNS = "measure condition minus n difference ci_low ci_high t p".split()  # noqa: SIM905
 BLOCK_TRIALS = 1_000_000  # read at once, so that memory does not grow with the cohort
@@ -44,9 +45,8 @@ def claim_rows(results: Results) -> list[Row]:
     return rows
 
 
-def measured(results: Results) -> dict[str, dict[str, Array]]:
-    """By measure and then condition, a value per participant."""
-    found: dict[str, dict[str, Array]] = {}
+def measured(results: Results) -> Measures:
+    found: Measures = {}
     for condition, data in results.items():
         for place, name in enumerate(data["measure"].values if "measured" in data else ()):
             found.setdefault(str(name), {})[condition] = data["measured"].values[:, place]
@@ -57,10 +57,10 @@ def measured(results: Results) -> dict[str, dict[str, Array]]:
     }
 
 
-def comparison_rows(results: Results) -> list[Row]:
+def comparison_rows(results: Results, measures: Measures) -> list[Row]:
     """Paired t tests between conditions that had the same participants."""
     rows = []
-    for name, groups in measured(results).items():
+    for name, groups in measures.items():
         for (one, first), (other, second) in combinations(groups.items(), 2):
             if results.descriptions[one]["stream"] == results.descriptions[other]["stream"]:
                 both = min(len(first), len(second))
@@ -69,17 +69,15 @@ def comparison_rows(results: Results) -> list[Row]:
     return rows
 
 
-def write_measures(results: Results) -> None:
+def write_measures(folder: Path, measures: Measures, comparisons: Sequence[Row]) -> None:
     rows = (
         (participant, condition, name, value)
-        for name, groups in measured(results).items()
+        for name, groups in measures.items()
         for condition, values in groups.items()
         for participant, value in enumerate(values.tolist())
     )
-    write_csv(
-        results.folder / "measures.csv", ["participant", "condition", "measure", "value"], rows
-    )
-    write_rows(results.folder / "comparisons.csv", COMPARISON_COLUMNS, comparison_rows(results))
+    write_csv(folder / "measures.csv", ["participant", "condition", "measure", "value"], rows)
+    write_rows(folder / "comparisons.csv", COMPARISON_COLUMNS, comparisons)
 
 
 def _trial_columns(condition: str, data: "xr.Dataset", who: slice) -> dict[str, Array]:
