@@ -22,6 +22,7 @@ from perceptlab.protocols.design.setup import Setup
 from perceptlab.stimuli import Stimulus
 
 FOLLOW_THE_STIMULI = ("outputs", "rows", "cols")
+STIMULUS_FOLDER = "--stimuli"  # listed beside the settings that some condition used
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +75,8 @@ def plan(protocol: Protocol, options: Options) -> dict[str, Plan]:
         if condition.partner:
             partner = _plan(protocol, protocol.conditions[condition.partner], options, set())
             plans[name] = replace(plans[name], partner=partner)
+    if options.stimuli and STIMULUS_FOLDER not in used:
+        raise ProtocolError(f"{protocol.name} reads no stimulus folder. Leave out --stimuli.")
     for name in options.settings.keys() - used:
         if name in FOLLOW_THE_STIMULI:
             raise ProtocolError(f"{name} follows from the stimuli and cannot be set.")
@@ -122,8 +125,8 @@ def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[
         materials = protocol.materials(setup) if protocol.materials else None
         schedule = condition.schedule
         phases = list(schedule(materials or setup) if callable(schedule) else schedule)
-    if options.stimuli and not setup.folder_was_read:
-        raise ProtocolError(f"{protocol.name} reads no stimulus folder. Leave out --stimuli.")
+    if setup.folder_was_read:
+        used.add(STIMULUS_FOLDER)
     _check_names(condition.name, phases)
     applied = {*for_circuit, *parameters}
     for name, value in settings.items():

@@ -8,6 +8,10 @@ import pandas as pd
 import pytest
 import xarray as xr
 
+from perceptlab.protocols import ProtocolError
+from perceptlab.protocols.design.loading import load_protocol
+from perceptlab.protocols.design.options import Options
+from perceptlab.protocols.design.plan import plan
 from perceptlab.stimuli import paper_set, read_image, text
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -96,6 +100,14 @@ def test_preview(perceptlab):
         == expected + "\n"
     )
     assert perceptlab("preview", INPUTS / "plain.png").out.count("+") == 4
+
+
+def test_own_stimuli_need_to_serve_only_some_conditions():
+    protocol, folder = load_protocol("parts-to-concepts"), paper_set("categories")
+    plans = plan(protocol, Options(stimuli=folder))
+    assert plans["main"].categories[:2] == ("A", "B") and len(plans["digits"].categories) == 10
+    with pytest.raises(ProtocolError, match="reads no stimulus folder"):
+        plan(protocol, Options(stimuli=folder, conditions="digits"))
 
 
 def test_own_stimuli_replace_the_shipped_ones(perceptlab, tmp_path):
