@@ -15,13 +15,13 @@ from perceptlab.circuits.blueprint import (
 )
 from perceptlab.circuits.circuit import Circuit, Labelled, Weights
 from perceptlab.circuits.clusters import Clusters
-from perceptlab.circuits.description import CircuitError
 from perceptlab.circuits.dynamics.contract import Dynamics
 from perceptlab.circuits.dynamics.discrete import Discrete
 from perceptlab.circuits.dynamics.rate import Rate
 from perceptlab.circuits.dynamics.spiking import Spiking
 from perceptlab.circuits.manipulation import Manipulation
 from perceptlab.circuits.network import Network
+from perceptlab.circuits.parameters import CircuitError
 from perceptlab.circuits.perceptual import Perceptual
 from perceptlab.circuits.plasticity import Rule, SpikeRule
 from perceptlab.circuits.rules import (
@@ -29,6 +29,7 @@ from perceptlab.circuits.rules import (
     Chen,
     Competitive,
     Covariance,
+    Delta,
     Hebb,
     Oja,
     PairSTDP,
@@ -50,6 +51,7 @@ __all__ = [
     "Clusters",
     "Competitive",
     "Covariance",
+    "Delta",
     "Discrete",
     "Dynamics",
     "Epoch",

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from perceptlab.circuits.blueprint import Array, Blueprint
 from perceptlab.circuits.circuit import Circuit, Fault, Labelled, Weights
-from perceptlab.circuits.description import CircuitError
+from perceptlab.circuits.parameters import CircuitError
 from perceptlab.circuits.plasticity import Rule
 from perceptlab.circuits.rules import Chen
 
@@ -87,6 +87,9 @@ class Attractor(PixelMemory):
         size = self.rows * self.cols
         weights = squareform(rng.uniform(self.initial_low, 1, size * (size - 1) // 2))
         return {"w_recurrent": weights.T}  # symmetric; the transpose is in Brian2's order
+
+    def ignored(self) -> Mapping[str, str]:
+        return {"theta_share": "theta is fixed. Set theta=auto too"} if self.theta else {}
 
     def calibration(self, weights: Weights) -> dict[str, float]:
         if self.theta:

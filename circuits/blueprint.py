@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from perceptlab.circuits.description import CircuitError
+from perceptlab.circuits.parameters import CircuitError
 
 Array = NDArray[Any]
 # While `low` is 0, a zero weight stays zero: for good, or as long as `a_pre` is zero.

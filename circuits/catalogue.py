@@ -10,19 +10,20 @@ from typing import Any, TypeVar
 from perceptlab.circuits import extensions, rules
 from perceptlab.circuits.attractor import Attractor
 from perceptlab.circuits.circuit import Circuit
-from perceptlab.circuits.description import CircuitError, Description, unknown
 from perceptlab.circuits.dynamics.contract import Dynamics
 from perceptlab.circuits.dynamics.discrete import Discrete
 from perceptlab.circuits.dynamics.rate import Rate
 from perceptlab.circuits.dynamics.spiking import Spiking
+from perceptlab.circuits.parameters import CircuitError, Parameters, unknown
 from perceptlab.circuits.perceptual import Perceptual
 from perceptlab.circuits.plasticity import Rule
 
-Part = TypeVar("Part", bound=Description)
-BUILT_IN: tuple[type[Description], ...] = (
+Part = TypeVar("Part", bound=Parameters)
+BUILT_IN: tuple[type[Parameters], ...] = (
     *(Discrete, Rate, Spiking),
     *(Perceptual, Attractor),
     *(rules.Competitive, rules.Hebb, rules.Chen, rules.Oja, rules.BCM, rules.Covariance),
+    rules.Delta,
     *(rules.PairSTDP, rules.TripletSTDP),
     *(getattr(extensions, name) for name in extensions.__all__ if name != "Labelling"),
 )
@@ -32,7 +33,7 @@ def by_name(family: type[Part], among: Iterable[type] = BUILT_IN) -> dict[str, t
     return {each.kind(): each for each in among if issubclass(each, family)}
 
 
-def defined_in(path: Path) -> list[type[Description]]:
+def defined_in(path: Path) -> list[type[Parameters]]:
     """Run a Python file, and list the rules and dynamics that it defines."""
     if not path.is_file():
         raise CircuitError(f"There is no file {path}.")
@@ -59,18 +60,25 @@ def find(family: type[Part], name: str) -> Part:
     return known[chosen]()
 
 
-def configured(circuit: Circuit, settings: Mapping[str, Any]) -> Circuit:
-    """`circuit.changed`, where a rule may also be given by name."""
+def configured(circuit: Circuit, settings: Mapping[str, Any], reading: str = "") -> Circuit:
+    """`circuit.changed`, where a rule may also be given by name, and then under a reading."""
     resolved = dict(settings)
     for name, value in settings.items():
         if isinstance(current := getattr(circuit, name, None), Rule) and isinstance(value, str):
-            resolved[name] = current if value == current.kind() else find(Rule, value)
+            # Naming the present rule, or the projection's usual one, keeps its values.
+            usual = type(circuit).model_fields[name].default
+            known = {each.kind(): each for each in (usual, current) if isinstance(each, Rule)}
+            resolved[name] = known.get(value) or find(Rule, value)
+    if reading:  # first, so that a bound that is set is checked against the reading's other one
+        whole = {name: value for name, value in resolved.items() if isinstance(value, Rule)}
+        circuit = circuit.changed(whole).under(reading)
+        resolved = {name: value for name, value in resolved.items() if name not in whole}
     return circuit.changed(resolved)
 
 
 def restored(kind: str, settings: Mapping[str, Any], using: Iterable[type] = ()) -> Circuit:
     """The circuit whose `settings()` these were. `using` lists classes that are not built in."""
-    known = by_name(Description, (*BUILT_IN, *using))
+    known = by_name(Parameters, (*BUILT_IN, *using))
 
     def made(name: str) -> Any:
         if name not in known:
@@ -78,6 +86,6 @@ def restored(kind: str, settings: Mapping[str, Any], using: Iterable[type] = ())
         return known[name]()
 
     circuit: Circuit = made(kind)
-    parts = {name: made(settings[name]) for name, part in circuit if isinstance(part, Description)}
+    parts = {name: made(settings[name]) for name, part in circuit if isinstance(part, Parameters)}
     own = {k: v for k, v in settings.items() if k.split(".")[0] in type(circuit).model_fields}
     return circuit.changed(own | parts)

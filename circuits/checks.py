@@ -9,12 +9,12 @@ import numpy as np
 from perceptlab.circuits.attractor import Attractor
 from perceptlab.circuits.blueprint import Array
 from perceptlab.circuits.circuit import Circuit
-from perceptlab.circuits.description import CircuitError, Description
 from perceptlab.circuits.dynamics.contract import Dynamics
 from perceptlab.circuits.dynamics.spiking import Spiking
 from perceptlab.circuits.engine.interpreted import InterpretedSimulator
 from perceptlab.circuits.manipulation import Manipulation
 from perceptlab.circuits.network import Network
+from perceptlab.circuits.parameters import CircuitError, Parameters
 from perceptlab.circuits.perceptual import Perceptual
 from perceptlab.circuits.plasticity import Rule, SpikeRule
 
@@ -133,7 +133,7 @@ def _dynamics_checks(dynamics: Dynamics) -> Iterator[Check]:
             yield f"{circuit.kind()}: {requirement}", partial(check, circuit)
 
 
-def check(kind: type[Description]) -> Iterator[Finding]:
+def check(kind: type[Parameters]) -> Iterator[Finding]:
     """Stops at the first problem, since later checks would only repeat it."""
     try:
         made = kind()

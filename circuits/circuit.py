@@ -10,9 +10,9 @@ import numpy as np
 from pydantic import model_validator
 
 from perceptlab.circuits.blueprint import Array, Blueprint
-from perceptlab.circuits.description import CircuitError, Description, unknown
 from perceptlab.circuits.dynamics.contract import Dynamics
 from perceptlab.circuits.dynamics.discrete import Discrete
+from perceptlab.circuits.parameters import CircuitError, Parameters, unknown
 from perceptlab.circuits.plasticity import Rule
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class Labelled(NamedTuple):
     values: Array
 
 
-class Circuit(Description):
+class Circuit(Parameters):
     readings: ClassVar[Mapping[str, Mapping[str, Any]]] = {DEFAULT_READING: {}}
     family: ClassVar[str] = ""  # the name under which dynamics know the circuit
     choices: ClassVar[tuple[str, ...]] = ()  # what the paper leaves open, for the report
@@ -97,20 +97,27 @@ class Circuit(Description):
     def blueprint(self) -> Blueprint:
         return _wired(self)
 
-    def preset(self, settings: Mapping[str, Any]) -> Self:
-        """Like `changed`, but only for what was left at its default."""
-        free = {k: v for k, v in settings.items() if k.split(".")[0] not in self.model_fields_set}
-        return self.changed(free)
+    @property
+    def weight_axes(self) -> dict[str, tuple[str, ...]]:
+        return {name: each.axes for name, each in self.blueprint.learned.items()}
 
-    def under(self, reading: str = DEFAULT_READING, dynamics: Dynamics | None = None) -> Self:
-        """The circuit with the presets of a reading and of the dynamics."""
+    def presets(self, reading: str) -> dict[str, Any]:
+        """What a reading and the dynamics set, where nobody else does."""
         if reading not in self.readings:
             raise CircuitError(
                 unknown(f"reading of the {self.kind()} circuit", reading, self.readings)
             )
-        dynamics = dynamics or self.dynamics
-        presets = {**self.readings[reading], **dynamics.presets.get(self.family, {})}
-        return self.preset(presets).changed({"dynamics": dynamics})
+        return {**self.readings[reading], **self.dynamics.presets.get(self.family, {})}
+
+    def under(self, reading: str = DEFAULT_READING, dynamics: Dynamics | None = None) -> Self:
+        """The circuit with the presets of a reading and of the dynamics."""
+        circuit = self.changed({"dynamics": dynamics}) if dynamics else self
+        presets = circuit.presets(reading)
+        return circuit.changed({k: v for k, v in presets.items() if circuit.is_open(k)})
+
+    def ignored(self) -> Mapping[str, str]:
+        """The parameters that have no effect beside the others' values, each with the reason."""
+        return {}
 
     def to_brian2(self, seed: int = 0, weights: Weights | None = None) -> "Brian2Objects":
         """Plain Brian2 objects, connected and initialised, to add to a `Network` of one's own."""

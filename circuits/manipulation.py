@@ -3,10 +3,10 @@
 from pydantic import Field
 
 from perceptlab.circuits.blueprint import Blueprint
-from perceptlab.circuits.description import CircuitError, Description, unknown
+from perceptlab.circuits.parameters import CircuitError, Parameters, unknown
 
 
-class Manipulation(Description):
+class Manipulation(Parameters):
     silence: float = Field(default=0, ge=0, le=1, description="share of the units that cannot fire")
     cut: str | None = Field(
         default=None, description="a projection that neither transmits nor learns"

@@ -8,9 +8,9 @@ import numpy as np
 
 from perceptlab.circuits.blueprint import LEARNING, NOISE, TAUGHT, UNTAUGHT, Array, Blueprint, Epoch
 from perceptlab.circuits.circuit import Circuit, Labelled, Weights
-from perceptlab.circuits.description import CircuitError
 from perceptlab.circuits.engine import Feed, Simulator, simulator_for
 from perceptlab.circuits.manipulation import Manipulation
+from perceptlab.circuits.parameters import CircuitError
 from perceptlab.circuits.recording import Recording, recording_from, taps_for
 
 FRAMES = 6  # of a settling cue; the last is always the final state

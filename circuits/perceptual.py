@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from perceptlab.circuits.blueprint import TAUGHT, Blueprint
 from perceptlab.circuits.circuit import Weights
 from perceptlab.circuits.clusters import Clusters
-from perceptlab.circuits.description import CircuitError
+from perceptlab.circuits.parameters import CircuitError
 from perceptlab.circuits.plasticity import Rule
 from perceptlab.circuits.rules import Competitive, Hebb
 
@@ -23,6 +23,7 @@ class Perceptual(Clusters):
             "horizontal.low": None,
             "horizontal.high": None,
             "output.low": None,
+            "output.high": None,
         },
         "completed": {},
         "gated": {"horizontal.gated": True, "output.gated": True},
@@ -45,13 +46,18 @@ class Perceptual(Clusters):
     blank_wins: bool = Field(default=False, description="whether a blank field has a winner")
     feedforward: Rule = Competitive()
     horizontal: Rule = Hebb()
-    output: Rule = Hebb(rate=0.1, decay=0.04, low=-1, high=None)
+    output: Rule = Hebb(rate=0.1, decay=0.04, low=-1, high=None).as_default()
 
     @model_validator(mode="after")
     def _range_is_ordered(self) -> Self:
         if self.initial_low > self.initial_high:
             raise ValueError("initial_low must not exceed initial_high.")
         return self
+
+    def presets(self, reading: str) -> dict[str, Any]:
+        """The bounds of V complete the paper's rule. Another rule brings its own."""
+        bounds = {"output.low": -1, "output.high": None} if isinstance(self.output, Hebb) else {}
+        return bounds | super().presets(reading)
 
     def wire(self) -> Blueprint:
         fields, acts = self.clusters, self.dynamics.transmission

@@ -9,12 +9,12 @@ from typing import Any, ClassVar, Self
 from pydantic import Field, model_validator
 
 from perceptlab.circuits.blueprint import LEARNING, Blueprint, Projection, Pruning, Step
-from perceptlab.circuits.description import CircuitError, Description
+from perceptlab.circuits.parameters import CircuitError, Parameters
 
 LAST = 70  # rules run after the activities of a tick are known
 
 
-class Rule(Description):
+class Rule(Parameters):
     """Brian2 code that sets `dw` from `w`, `a_pre`, `a_post` and the rule's parameters.
 
     The weight then becomes `clip(w + dw, low, high)`. `memory` names further variables of each
@@ -60,6 +60,7 @@ class Rule(Description):
         only_where: str | None = None,
         axes: tuple[str, ...] = ("post", "pre"),
         gate: str = LEARNING,
+        sends: str = "a",
     ) -> Projection:
         """Synapses that learn by this rule. Where `only_where` is false, a weight stays zero."""
         mask = f" * int({only_where})" if only_where else ""
@@ -73,11 +74,15 @@ class Rule(Description):
                     f"The rule {self.kind()} writes to a weight or a neuron. It may only set `dw`."
                 )
             share = "share * " if update.kind == "regular" and within.rule_share != 1 else ""
-            lines = [update.code, f"w = clip(w + {share}dw, low, high){mask}"]
+            lines = [
+                update.code.replace("a_pre", f"{sends}_pre"),
+                f"w = clip(w + {share}dw, low, high){mask}",
+            ]
             lines += [f"{variable} += {share}d{variable}" for variable in self.memory]
             every = within.rule_every if update.kind == "regular" else 1
             code, pruned = "\n".join(lines), update.prunes
-            steps.append(Step(update.name, code, LAST, update.kind, gate, every, pruned))
+            order = LAST + (update.kind == "on_post")
+            steps.append(Step(update.name, code, order, update.kind, gate, every, pruned))
         values = {"low": -math.inf, "high": math.inf, "share": within.rule_share} | self.numbers()
         learned = {"w": 0.0, **self.memory}
         return Projection(

@@ -7,7 +7,7 @@ import numpy as np
 
 from perceptlab.circuits.blueprint import Array, Blueprint
 from perceptlab.circuits.circuit import Labelled, Weights
-from perceptlab.circuits.description import CircuitError, unknown
+from perceptlab.circuits.parameters import CircuitError, unknown
 
 SIGNALS = {"spikes": "_spikespace", "rates": "a", "voltages": "v"}
 Recording = dict[str, Labelled]

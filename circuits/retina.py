@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from perceptlab.circuits.blueprint import Array
-from perceptlab.circuits.description import CircuitError
+from perceptlab.circuits.parameters import CircuitError
 
 
 class Retina(NamedTuple):

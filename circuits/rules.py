@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
+from perceptlab.circuits.parameters import Milliseconds
 from perceptlab.circuits.plasticity import Rule, SpikeRule
 
 
@@ -38,6 +39,16 @@ class Chen(Rule):
 
     rate: float = Field(default=0.25, ge=0, le=1, description="share of a weight gained or lost")
     decay: float = Field(default=0.05, ge=0, le=1, description="loss per presentation")
+
+
+class Delta(Rule):
+    """Error-driven: weights change by what their unit missed of its target (Widrow and Hoff)."""
+
+    equation = "dw = rate * miss_post * a_pre"
+
+    rate: float = Field(default=0.3, ge=0, description="learning rate")
+    low: float | None = Field(default=None, description="lower bound of a weight, or none")
+    high: float | None = Field(default=None, description="upper bound of a weight, or none")
 
 
 class Oja(Rule):
@@ -101,8 +112,8 @@ class PairSTDP(SpikeRule):
         default=0.0105, ge=0, le=1, description="loss for an input just after"
     )
     offset: float = Field(default=0, ge=0, le=1, description="loss at every output spike")
-    tau_plus: float = Field(default=20, gt=0, description="width of the gain window, ms")
-    tau_minus: float = Field(default=20, gt=0, description="width of the loss window, ms")
+    tau_plus: Milliseconds = Field(default=20, gt=0, description="width of the gain window, ms")
+    tau_minus: Milliseconds = Field(default=20, gt=0, description="width of the loss window, ms")
 
 
 class TripletSTDP(SpikeRule):
@@ -133,7 +144,7 @@ class TripletSTDP(SpikeRule):
     triplet_depression: float = Field(
         default=0.00023, ge=0, le=1, description="loss per recent input"
     )
-    tau_plus: float = Field(default=16.8, gt=0, description="width of the gain window, ms")
-    tau_minus: float = Field(default=33.7, gt=0, description="width of the loss window, ms")
-    tau_x: float = Field(default=101, gt=0, description="memory for input spikes, ms")
-    tau_y: float = Field(default=125, gt=0, description="memory for output spikes, ms")
+    tau_plus: Milliseconds = Field(default=16.8, gt=0, description="width of the gain window, ms")
+    tau_minus: Milliseconds = Field(default=33.7, gt=0, description="width of the loss window, ms")
+    tau_x: Milliseconds = Field(default=101, gt=0, description="memory for input spikes, ms")
+    tau_y: Milliseconds = Field(default=125, gt=0, description="memory for output spikes, ms")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from perceptlab.protocols.cohorts.replication import replicate
-    from perceptlab.protocols.cohorts.single import run
+    from perceptlab.protocols.cohorts.runs import run
     from perceptlab.protocols.cohorts.sweeps import sweep
     from perceptlab.protocols.design.errors import ProtocolError
     from perceptlab.protocols.design.participant import Participant, Trial
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `perceptlab --help` answers at once.
 _HOMES = {
-    "cohorts.single": ("run",),
+    "cohorts.runs": ("run",),
     "cohorts.replication": ("replicate",),
     "cohorts.sweeps": ("sweep",),
     "design.errors": ("ProtocolError",),

@@ -28,7 +28,7 @@ protocol.condition("24-samples", partial(schedule, 18), "Eighteen more first cha
 
 paper = partial(protocol.claim, source="paper")
 paper("strong-weights", "The mean weight left rises from 0.600 to 0.999.")(scored.strong_weights)
-paper("stable", "Fifty more samples change under 15% of the weight.")(scored.stable)
+paper("stable", "Fifty more samples change under 15% of the learned weight.")(scored.stable)
 paper("residuals-vanish", "With many samples only the concept remains.", conditions=["24-samples"])(
     scored.residuals_vanish
 )

@@ -35,14 +35,18 @@ def schedule(rule: list[str], cycles: int, patterns: Patterns) -> list[Phase]:
 
 
 def response_time(participant: Participant, phase: str, diagnostic: bool) -> float:
-    """The mean time to find the diagnostic parts, or the others, in the wholes that hold them."""
+    """The mean time to find the diagnostic parts, or the others, in the wholes that hold them.
+
+    There is none if no part is ever found.
+    """
     trials, times = participant.trials(phase), []
     for pair, part in participant.materials.parts.items():
         if (pair in participant.categories) == diagnostic:
             units = participant.trial(phase, part)["active"]
             wholes = [trial for trial in trials if trial.stimulus.name in tuple(pair)]
             times += [trial["latency"][units].max() if units.any() else np.nan for trial in wholes]
-    return float(np.mean(times))
+    is_found = np.min(times) < participant.circuit.flattened()["deadline"]
+    return float(np.mean(times)) if is_found else np.nan
 
 
 @protocol.measure("advantage of diagnostic parts")
@@ -50,7 +54,9 @@ def advantage(participant: Participant, phase: str = "after") -> float:
     return 1 - response_time(participant, phase, True) / response_time(participant, phase, False)
 
 
-@protocol.claim("equal-before", "Before learning, the two times are within 5%.", source="ours")
+@protocol.claim(
+    "equal-before", "Before learning, parts are found, in times within 5%.", source="ours"
+)
 def equal_before(participant: Participant) -> bool:
     return abs(advantage(participant, "before")) < LEAST_ADVANTAGE
 

@@ -80,4 +80,4 @@ def launch(tmp_path):
 @pytest.fixture
 def no_figures(monkeypatch):
     """Drawing takes most of a small run's time, and has tests of its own."""
-    monkeypatch.setattr("perceptlab.protocols.report.single.draw", lambda *_: None)
+    monkeypatch.setattr("perceptlab.protocols.report.run_report.draw", lambda *_: None)

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from perceptlab.circuits.blueprint import LEARNING, Epoch, Step
-from perceptlab.circuits.description import CircuitError
 from perceptlab.circuits.dynamics.contract import Dynamics
+from perceptlab.circuits.parameters import CircuitError
 
 # The values that epochs switch. `counting` is one over the response window, in 1/ms.
 SWITCHES = {"showing": 0.0, "resetting": 0.0, "counting": 0.0, "free": 0.0}

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from perceptlab.circuits.blueprint import Blueprint, Step
-from perceptlab.circuits.description import CircuitError, Description
+from perceptlab.circuits.parameters import CircuitError, Parameters
 from perceptlab.circuits.plasticity import Rule, SpikeRule
 
 
-class Dynamics(Description):
+class Dynamics(Parameters):
     """Supplies the neurons of a circuit, which then adds the synapses that learn.
 
     Every population has an activity `a` in 0..1. `units` also has `alive` (1, or 0 if silenced)

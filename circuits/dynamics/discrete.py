@@ -47,8 +47,12 @@ class Discrete(Dynamics):
             ),
             initial={"alive": 1, "cluster": np.arange(fields * units) // units},
         )
-        answer = Step("answer", "response = 1 / (1 + exp(-drive))\na = teacher", 66)
-        layer = Population("outputs", outputs, variables("a teacher drive response"), (answer,))
+        answer = Step(
+            "answer", "response = 1 / (1 + exp(-drive))\na = teacher\nmiss = a - response", 66
+        )
+        layer = Population(
+            "outputs", outputs, variables("a teacher drive response miss"), (answer,)
+        )
         return Blueprint(
             populations=(retina, competitors, layer) if outputs else (retina, competitors),
             projections=(Projection("inhibitory", "units", "units", (RIVALS,), fields),),

@@ -17,6 +17,7 @@ SLOW = 10  # ticks between the sums over learned weights, whose inputs change sl
 # All units of a cluster divide by the same total input, so the division picks no winner.
 CLUSTER_CELL = """
     match = gain * drive / (2 + total) * (1 + clip(eta * context, 0, 1)) + 3 * showing * teacher : 1
+    miss = teacher - drive / (total + 1e-9) : 1
     current = alive * (match + self_excitation * r - inhibition * competition * gi + jitter) : 1
 """
 CLUSTER_INTERNEURON = """

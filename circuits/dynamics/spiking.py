@@ -22,6 +22,7 @@ SPIKED = "recent += 20"
 CLUSTER_CELL = """
     boost = 1 + clip(2 * eta * context, 0, 0.5) + self_excitation * s : 1
     excitation = 0.4 + gain * drive / (1 + total) * boost + 7 * showing * teacher : 1
+    miss = teacher - drive / (total + 1e-9) : 1
     current = excitation - inhibition * competition * gi * (v + 0.3) + chance + jitter : 1
     ddrive/dt = -drive / ({input_ms} * ms) : 1
     dtotal/dt = -total / ({input_ms} * ms) : 1

@@ -18,7 +18,7 @@ from perceptlab.circuits.blueprint import (
     Population,
     Projection,
 )
-from perceptlab.circuits.description import CircuitError
+from perceptlab.circuits.parameters import CircuitError
 
 
 class Brian2Objects:

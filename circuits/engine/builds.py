@@ -11,17 +11,17 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import platformdirs
-from filelock import FileLock
 from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
 
 from perceptlab.circuits.blueprint import Blueprint
-from perceptlab.circuits.description import CircuitError
+from perceptlab.circuits.parameters import CircuitError
 
 # No fast-math and no fused multiply-add: results equal the `numpy` target's.
 FLAGS = ["-std=c++17", "-O3", "-march=native", "-ffp-contract=off", "-fno-trapping-math"]
@@ -66,6 +66,11 @@ def _toolchain(compiler: tuple[str, ...]) -> bytes:
     return repr(facts).encode() + b"".join(source.read_bytes() for source in sources)
 
 
+def cache_folder() -> Path:
+    chosen = os.environ.get("PERCEPTLAB_CACHE")
+    return Path(chosen or platformdirs.user_cache_dir("perceptlab")).absolute()
+
+
 _loaded: dict[tuple[str | None, tuple[str, ...], str], Build] = {}
 
 
@@ -73,18 +78,17 @@ def load_build(blueprint: Blueprint) -> Build | None:
     """The blueprint's library, compiled now if need be; None without a working compiler."""
     if not (compiler := find_compiler()):
         return None
-    chosen = os.environ.get("PERCEPTLAB_CACHE")
+    chosen = str(cache_folder())
     if (key := (chosen, compiler, blueprint.structure)) not in _loaded:
         digest = hashlib.sha256(_toolchain(compiler) + blueprint.structure.encode()).hexdigest()
-        folder = Path(chosen or platformdirs.user_cache_dir("perceptlab")).absolute() / digest[:24]
+        folder = cache_folder() / digest[:24]
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder.with_suffix(".lock")):
-            if not _is_intact(folder):
-                if not _works(compiler):
-                    return None
-                _build(blueprint, compiler, folder)
-            advance = ctypes.CDLL(str(folder / "library.so")).advance
-            layout = json.loads((folder / "layout.json").read_bytes())
+        if not _is_intact(folder):
+            if not _works(compiler):
+                return None
+            _build(blueprint, compiler, folder)
+        advance = ctypes.CDLL(str(folder / "library.so")).advance
+        layout = json.loads((folder / "layout.json").read_bytes())
         pointer, count = ctypes.c_void_p, ctypes.c_int64
         advance.argtypes = [pointer, pointer, count, pointer, count, count, *[pointer] * 3]
         advance.restype = None
@@ -114,8 +118,10 @@ def _build(blueprint: Blueprint, compiler: tuple[str, ...], folder: Path) -> Non
         advice = "The C++ compiler failed (PERCEPTLAB_TARGET=numpy runs without it):\n"
         _call([*compiler, *FLAGS, *files], b"", advice)
         (staged / "checksum").write_bytes(_checksum(staged))
-        shutil.rmtree(folder, ignore_errors=True)
-        staged.rename(folder)
+        if not _is_intact(folder):  # another run may have been faster
+            shutil.rmtree(folder, ignore_errors=True)
+            with suppress(OSError):
+                staged.rename(folder)
 
 
 def _call(command: list[str], given: bytes, advice: str) -> None:

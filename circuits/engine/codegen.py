@@ -25,8 +25,8 @@ from brian2.devices.cpp_standalone.device import CPPStandaloneDevice
 from brian2.parsing.rendering import CPPNodeRenderer
 
 from perceptlab.circuits.blueprint import Blueprint, Projection, Step
-from perceptlab.circuits.description import CircuitError
 from perceptlab.circuits.engine.assembly import Brian2Objects
+from perceptlab.circuits.parameters import CircuitError
 
 PRUNED_RUN = 128  # neighbouring synapses that are skipped together once all of them are pruned
 

@@ -3,7 +3,6 @@
 from perceptlab.circuits.extensions.assemblies import Assemblies, Reciprocal
 from perceptlab.circuits.extensions.bipolar import Bipolar, Hopfield, Storkey
 from perceptlab.circuits.extensions.labelling import (
-    Delta,
     Labelling,
     PartsToConcepts,
     PixelsToConcepts,
@@ -14,7 +13,6 @@ from perceptlab.circuits.extensions.search import Search
 __all__ = [
     "Assemblies",
     "Bipolar",
-    "Delta",
     "Hopfield",
     "Labelling",
     "PartsToConcepts",

@@ -19,22 +19,13 @@ from perceptlab.circuits.blueprint import (
     variables,
 )
 from perceptlab.circuits.circuit import Circuit, Labelled, Weights
-from perceptlab.circuits.description import CircuitError
 from perceptlab.circuits.dynamics.discrete import BEATS
 from perceptlab.circuits.extensions.recruiting import Recruiting
+from perceptlab.circuits.parameters import CircuitError
 from perceptlab.circuits.plasticity import Rule
+from perceptlab.circuits.rules import Delta
 
 HIDDEN = 0.5  # the input for a covered pixel: no evidence either way
-
-
-class Delta(Rule):
-    """Each neuron learns to be predicted by a damaged copy of the others (labelling circuits)."""
-
-    equation = "dw = rate * miss_post * cue_pre"
-
-    rate: float = Field(default=0.3, ge=0, le=1, description="learning rate")
-    low: float | None = Field(default=None, description="lower bound of a weight, or none")
-    high: float | None = Field(default=None, description="upper bound of a weight, or none")
 
 
 class Labelling(Circuit):
@@ -94,7 +85,15 @@ class Labelling(Circuit):
             )
             wired = wired.extended(
                 self.recurrent.projection(
-                    wired, name, source, target, acts, only_where=where, axes=axes, gate=TAUGHT
+                    wired,
+                    name,
+                    source,
+                    target,
+                    acts,
+                    only_where=where,
+                    axes=axes,
+                    gate=TAUGHT,
+                    sends="cue",
                 )
             )
         return replace(

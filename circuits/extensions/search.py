@@ -7,7 +7,7 @@ from pydantic import Field
 
 from perceptlab.circuits.blueprint import TAUGHT, Array, Blueprint, Epoch, Step, variables
 from perceptlab.circuits.circuit import Labelled
-from perceptlab.circuits.description import CircuitError
+from perceptlab.circuits.parameters import CircuitError, Milliseconds
 from perceptlab.circuits.perceptual import Perceptual
 
 DT_MS = 1.0
@@ -27,13 +27,15 @@ class Search(Perceptual):
 
     levels = ("discrete",)
 
-    tau: float = Field(default=50, ge=2 * DT_MS, description="time constant of evidence, ms")
+    tau: Milliseconds = Field(default=50, ge=2 * DT_MS, description="time constant of evidence, ms")
     feedback: float = Field(
         default=0.5, ge=0, description="strength of the outputs' input to the units"
     )
     spread: float = Field(default=0.02, ge=0, description="noise in the evidence")
     criterion: float = Field(default=0.7, gt=0, description="evidence at which a unit is found")
-    deadline: int = Field(default=200, ge=1, le=10_000, description="the longest latency, ms")
+    deadline: Milliseconds = Field(
+        default=200, ge=1, le=10_000, description="the longest latency, ms"
+    )
 
     def wire(self) -> Blueprint:
         if not self.outputs:

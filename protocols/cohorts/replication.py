@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from perceptlab.circuits.description import unknown
+from perceptlab.circuits.parameters import unknown
+from perceptlab.protocols.cohorts.cohort import Cohort
 from perceptlab.protocols.cohorts.collecting import collect
-from perceptlab.protocols.cohorts.experiment import Experiment
-from perceptlab.protocols.cohorts.single import RESULTS
+from perceptlab.protocols.cohorts.loading import PAPERS, load_protocol
+from perceptlab.protocols.cohorts.runs import RESULTS
 from perceptlab.protocols.design.errors import ProtocolError
-from perceptlab.protocols.design.loading import PAPERS, load_protocol
 from perceptlab.protocols.design.options import Options
 from perceptlab.protocols.results.collection import Collection, Member
 from perceptlab.protocols.results.reading import Report
@@ -28,10 +28,10 @@ def replicate(out: str | Path | None = None, *, client: Any = None, **options: A
             place = f"{name}-{reading}" if len(load_protocol(name).circuit.readings) > 1 else name
             members.append(Member(folder=place, protocol=name, varied={"reading": reading}))
 
-    def experiment(member: Member) -> Experiment:
+    def cohort_of(member: Member) -> Cohort:
         protocol, place = load_protocol(member.protocol), (folder / member.folder).absolute()
-        return Experiment(protocol, chosen.changed(member.varied), place)
+        return Cohort(protocol, chosen.changed(member.varied), place)
 
     title = "Replication of Gerganov et al. and Chen et al."
     collection = Collection(title=title, identity="replicate", is_sweep=False, members=members)
-    return collect(collection, experiment, folder, chosen, client)
+    return collect(collection, cohort_of, folder, chosen, client)

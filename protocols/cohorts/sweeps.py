@@ -7,12 +7,12 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from perceptlab.circuits.description import Description
+from perceptlab.circuits.parameters import Parameters
+from perceptlab.protocols.cohorts.cohort import Cohort
 from perceptlab.protocols.cohorts.collecting import collect
-from perceptlab.protocols.cohorts.experiment import Experiment
-from perceptlab.protocols.cohorts.single import RESULTS
+from perceptlab.protocols.cohorts.loading import load_protocol
+from perceptlab.protocols.cohorts.runs import RESULTS
 from perceptlab.protocols.design.errors import ProtocolError
-from perceptlab.protocols.design.loading import load_protocol
 from perceptlab.protocols.design.options import Options
 from perceptlab.protocols.design.protocol import Protocol
 from perceptlab.protocols.results.collection import Collection, Member
@@ -21,6 +21,7 @@ from perceptlab.protocols.results.reading import Report
 
 MOST_POINTS = 10_000
 LONGEST_NAME = 120
+WHOLE_OPTIONS = {"reading", "dynamics", "circuit"}  # varied like parameters, though they are none
 
 
 def sweep(
@@ -38,6 +39,7 @@ def sweep(
     point gets the protocol's own figures too. The other options are those of `run`.
     """
     chosen, loaded = Options(**options), load_protocol(protocol)
+    options = {name: value for name, value in options.items() if value is not None}
     axes = {
         name: {_label(value): value for value in _listed(values)} for name, values in vary.items()
     }
@@ -45,17 +47,15 @@ def sweep(
         raise ProtocolError("A sweep needs a parameter and its values, as in --vary eta=0,0.1.")
     if (count := math.prod(map(len, axes.values()))) > MOST_POINTS:
         raise ProtocolError(f"This sweep has {count:,} points; the limit is {MOST_POINTS:,}.")
-    for name in axes.keys() & chosen.settings.keys():
+    for name in axes.keys() & {*chosen.settings, *(options.keys() & WHOLE_OPTIONS)}:
         raise ProtocolError(f"{name} is both set and varied. Do one or the other.")
     folder = Path(out) if out else RESULTS / file_name(f"{loaded.name}-sweep")
 
-    def experiment(member: Member) -> Experiment:
+    def cohort_of(member: Member) -> Cohort:
         values = {name: axes[name].get(label, label) for name, label in member.varied.items()}
-        whole: dict[str, Any] = {
-            name: values.pop(name) for name in ("reading", "dynamics") if name in values
-        }
+        whole: dict[str, Any] = {name: values.pop(name) for name in WHOLE_OPTIONS if name in values}
         point = chosen.changed({**whole, "settings": chosen.settings | values})
-        return Experiment(loaded, point, (folder / member.folder).absolute(), figures)
+        return Cohort(loaded, point, (folder / member.folder).absolute(), figures)
 
     points = [dict(zip(axes, labels, strict=True)) for labels in product(*axes.values())]
     members = [
@@ -64,7 +64,7 @@ def sweep(
     title = f"{loaded.name} against {' and '.join(axes)}"
     identity = repr((loaded.name, sorted(axes)))
     collection = Collection(title=title, identity=identity, is_sweep=True, members=members)
-    return collect(collection, experiment, folder, chosen, client)
+    return collect(collection, cohort_of, folder, chosen, client)
 
 
 def _listed(values: Iterable[Any]) -> Iterable[Any]:
@@ -72,7 +72,7 @@ def _listed(values: Iterable[Any]) -> Iterable[Any]:
 
 
 def _label(value: Any) -> str:
-    if isinstance(value, Description):
+    if isinstance(value, Parameters):
         changed = ", ".join(f"{k}={v}" for k, v in value.model_dump(exclude_unset=True).items())
         return value.kind() + (f"({changed})" if changed else "")
     return f"{value:.12g}" if isinstance(value, float) else str(value)

@@ -1,18 +1,21 @@
 """Where participants are simulated: in this process, on local cores, or on a Dask cluster."""
 
 import gc
+import logging
 import os
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future
-from contextlib import contextmanager
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, NamedTuple
 
 from perceptlab.protocols.design.errors import ProtocolError
+from perceptlab.protocols.design.machine import core_count
 
 CONNECT_SECONDS = 10
+RESUME = "Finished participants are saved; to resume, run the same again"
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -30,12 +33,7 @@ class Workers(NamedTuple):
     executor: Executor
     queue_length: Callable[[], int]  # enough to keep all busy, and little enough to hold in memory
     share_the_disk: bool
-
-
-def core_count() -> int:
-    import loky
-
-    return int(loky.cpu_count())
+    failures: tuple[type[Exception], ...]  # of the workers themselves, and not of their work
 
 
 def _serve(parent: int) -> None:
@@ -51,10 +49,14 @@ def _serve(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+def workers_for(client: Any, jobs: int | None, most: int) -> AbstractContextManager[Workers]:
+    return _cluster(client) if client else _local(min(jobs or core_count(), most))
+
+
 @contextmanager
-def local_workers(jobs: int) -> Iterator[Workers]:
+def _local(jobs: int) -> Iterator[Workers]:
     if jobs == 1:
-        yield Workers(InThisProcess(), lambda: 1, True)
+        yield Workers(InThisProcess(), lambda: 1, True, ())
         return
     # Unlike multiprocessing, loky can send functions from notebooks and unguarded scripts.
     import loky
@@ -63,30 +65,47 @@ def local_workers(jobs: int) -> Iterator[Workers]:
         jobs, initializer=_serve, initargs=(os.getpid(),), env=ONE_THREAD
     )
     try:
-        yield Workers(pool, lambda: 2 * jobs, True)
+        yield Workers(pool, lambda: 2 * jobs, True, (BrokenExecutor,))
+    except BrokenExecutor as error:
+        raise ProtocolError(
+            f"A worker process died, perhaps for lack of memory. {RESUME}, with fewer --jobs."
+        ) from error
     finally:
         pool.shutdown(kill_workers=True)
 
 
 @contextmanager
-def cluster_workers(client: Any) -> Iterator[Workers]:
+def _cluster(client: Any) -> Iterator[Workers]:
     """`client` is a Dask client, or the address of a scheduler."""
     if isinstance(client, str):
-        with _connect(client) as connected, cluster_workers(connected) as workers:
+        with _connect(client) as connected, _cluster(connected) as workers:
             yield workers
         return
+    from distributed import KilledWorker
+    from distributed.comm.core import CommClosedError
+
     executor, asked, threads = client.get_executor(pure=False), 0.0, 0
+    failures = CancelledError, CommClosedError, KilledWorker
 
     def queue_length() -> int:
         nonlocal asked, threads
+        if client.status != "running":
+            raise CancelledError
         if time.monotonic() > asked + 1:  # workers come and go
             asked, threads = time.monotonic(), sum(client.nthreads().values())
         return 3 * threads + 8
 
     try:
-        yield Workers(executor, queue_length, False)
+        yield Workers(executor, queue_length, False, failures)
+    except Exception as error:
+        if not isinstance(error, failures) and client.status == "running":
+            raise
+        raise ProtocolError(
+            f"The Dask scheduler or its workers stopped. {RESUME}, with or without --scheduler."
+        ) from error
     finally:
-        executor.shutdown(wait=False)
+        with suppress(Exception):  # the client may be gone
+            executor.shutdown(wait=False)
 
 
 def _connect(address: str) -> Any:
@@ -96,6 +115,8 @@ def _connect(address: str) -> Any:
         raise ProtocolError(
             "--scheduler needs Dask. Install perceptlab's `cluster` extra."
         ) from None
+    for name in ("distributed", "distributed.client"):  # we say why it stopped
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:

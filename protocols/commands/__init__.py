@@ -22,7 +22,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-INTERRUPTED = 130
+POINTS_FAILED, INTERRUPTED = 1, 130
+
+
+def _exit_by(failures: Sequence[str]) -> None:
+    if failures:
+        raise typer.Exit(POINTS_FAILED)
 
 
 @app.command()
@@ -63,15 +68,14 @@ def run(
     scheduler: the.Scheduler = None,
 ) -> None:
     """Run one protocol over a cohort. --dynamics A,B sets several side by side."""
-    from perceptlab.protocols.cohorts import single, sweeps
+    from perceptlab.protocols.cohorts import runs, sweeps
 
     options, source = the.chosen(context), context.obj or protocol
     if dynamics and "," in dynamics:
-        sweeps.sweep(
-            source, {"dynamics": options.pop("dynamics").split(",")}, figures=True, **options
-        )
+        varied = {"dynamics": options.pop("dynamics").split(",")}
+        _exit_by(sweeps.sweep(source, varied, figures=True, **options).failures)
     else:
-        single.run(source, **options)
+        runs.run(source, **options)
 
 
 @app.command()
@@ -95,12 +99,12 @@ def concept(
     scheduler: the.Scheduler = None,
 ) -> None:
     """Form a concept from your own samples, and cue it."""
-    from perceptlab.protocols.cohorts import single
+    from perceptlab.protocols.cohorts import runs
     from perceptlab.protocols.commands.showing import show_concept
     from perceptlab.protocols.paradigms.own_concept import own_concept_protocol
 
     protocol = own_concept_protocol(samples, probe or (), font, concepts)
-    show_concept(single.run(protocol, **the.chosen(context)))
+    show_concept(runs.run(protocol, **the.chosen(context)))
 
 
 @app.command()
@@ -130,7 +134,7 @@ def sweep(
         name: [value.strip() for value in values.split(",") if value.strip()]
         for name, values in the.assignments("--vary", vary).items()
     }
-    sweeps.sweep(protocol, varied, figures=figures, **the.chosen(context))
+    _exit_by(sweeps.sweep(protocol, varied, figures=figures, **the.chosen(context)).failures)
 
 
 @app.command()
@@ -189,7 +193,10 @@ def main(arguments: Sequence[str] | None = None, **how: Any) -> None:
         app(arguments, prog_name="perceptlab", **how)
     except SystemExit as stop:
         if stop.code == INTERRUPTED:
-            print("\nInterrupted. The same command finishes the rest.", file=sys.stderr)
+            print(
+                "\nInterrupted. The same command, without --force, finishes the rest.",
+                file=sys.stderr,
+            )
         raise
     except OSError as error:
         print(f"Error: {error}. Once that is mended, repeat the command.", file=sys.stderr)
@@ -199,13 +206,16 @@ def main(arguments: Sequence[str] | None = None, **how: Any) -> None:
 
         if not isinstance(error, BAD_INPUT):
             raise
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {error.args[0]}", file=sys.stderr)
         sys.exit(2)
 
 
 def run_as_script(protocol: "Protocol") -> None:
-    from perceptlab.protocols.design.loading import is_loading, send_neighbours
+    from perceptlab.protocols.cohorts.loading import is_loading
+    from perceptlab.protocols.design.neighbours import Neighbours
 
     if not is_loading.get():
-        send_neighbours(Path(sys.argv[0]).resolve().parent)
+        if (script := Path(sys.argv[0]).resolve()).is_file():
+            protocol.neighbours = Neighbours(script)
+            protocol.neighbours.adopt_imported()
         main(["run", protocol.name, *sys.argv[1:]], obj=protocol)

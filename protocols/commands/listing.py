@@ -6,8 +6,8 @@ from rich.table import Table
 
 from perceptlab.circuits import Circuit, Dynamics, Manipulation, Rule
 from perceptlab.circuits.catalogue import by_name
-from perceptlab.circuits.description import Description
-from perceptlab.protocols.design.loading import EXTENSIONS, PAPERS, load_protocol
+from perceptlab.circuits.parameters import Parameters
+from perceptlab.protocols.cohorts.loading import EXTENSIONS, PAPERS, load_protocol
 from perceptlab.protocols.design.options import Options
 from perceptlab.protocols.design.plan import FOLLOW_THE_STIMULI, plan
 from perceptlab.protocols.design.protocol import Protocol
@@ -23,7 +23,7 @@ def _section(title: str, rows: Iterable[tuple[str, str]]) -> None:
     console().print(table)
 
 
-def _parameters(described: Description, prefix: str = "") -> Iterable[tuple[str, str]]:
+def _parameters(described: Parameters, prefix: str = "") -> Iterable[tuple[str, str]]:
     for name, value in described:
         if isinstance(value, Rule):
             yield f"{name}={value.kind()}", "the rule of this projection"

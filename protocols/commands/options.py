@@ -25,7 +25,7 @@ Settings = Annotated[
 Stimuli = Annotated[Path | None, Option(metavar="DIR", help="Laid out like the protocol's own.")]
 Ink = Annotated[str | None, Option(metavar="dark|light", help="Settles an ambiguous image.")]
 Font = Annotated[Path | None, Option(metavar="FILE", help="A font for text [default: Unifont].")]
-Force = Annotated[bool, Option("--force", help="Replace a different experiment in the folder.")]
+Force = Annotated[bool, Option("--force", help="Simulate again, replacing earlier results.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
 ProtocolName = Annotated[str, typer.Argument(help="A built-in name, a script or a trial table.")]
 

@@ -42,7 +42,7 @@ def show_preview(
         from perceptlab.protocols.report.drawing import draw
 
         strips = [(stimulus.name, [("", stimulus.pixels)])]
-        draw(lambda _, figure: gallery(figure, strips, field, height=3), None, [out])
+        draw(lambda _, figure: gallery(figure, strips, field, height=3), None, [out], None)
 
 
 def show_concept(results: "Results") -> None:
@@ -56,7 +56,7 @@ def show_concept(results: "Results") -> None:
     wanted = concepts.shape[1]
     if formed.sum() <= count / 2:
         what = f"Fewer than {wanted} concepts" if wanted > 1 else "No concept"
-        print(f"\n{what} formed in {count - formed.sum()} of {count} scored participants.")
+        print(f"\n{what} formed beyond chance in {count - formed.sum()} of {count} participants.")
         return
     # Each participant lists several concepts in an order of their own, so one list serves for all.
     shown = concepts.mean(axis=0) > 0.5 if wanted == 1 else concepts[formed.argmax()]

@@ -1,5 +1,6 @@
 """The error for an experiment that cannot run as asked."""
 
+import re
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,9 +9,22 @@ from pathlib import Path
 from perceptlab.circuits import CircuitError
 from perceptlab.stimuli import StimulusError
 
+KEYWORDS = {
+    "force": "force=True",
+    "keep all": 'keep="all"',
+    "set": "settings=",
+    "condition": "conditions=",
+    "scheduler": "client=",
+}
+OPTION = rf"(?<!\S)--({'|'.join(KEYWORDS)}|out|stimuli|jobs|vary|reading|dynamics|circuit)\b"
+
 
 class ProtocolError(ValueError):
     """A protocol, option or result folder cannot be used. The message gives the remedy."""
+
+    def __str__(self) -> str:
+        """Messages name the options of the command line; in Python they are keywords."""
+        return re.sub(OPTION, lambda found: KEYWORDS.get(found[1], f"{found[1]}="), self.args[0])
 
 
 BAD_INPUT = CircuitError, ProtocolError, StimulusError

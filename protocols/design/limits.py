@@ -4,12 +4,11 @@ import math
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
-import psutil
-
 from perceptlab.circuits import Circuit
 from perceptlab.circuits.engine import find_compiler
 from perceptlab.circuits.recording import taps_for
 from perceptlab.protocols.design.errors import ProtocolError
+from perceptlab.protocols.design.machine import free_memory
 
 if TYPE_CHECKING:
     from perceptlab.protocols.design.plan import Plan
@@ -25,9 +24,8 @@ COPIES_IN_TRANSIT = 3  # of whatever is saved: as made, as packed, and as receiv
 
 def _refuse(what: str, needed: float) -> ProtocolError:
     return ProtocolError(
-        f"{what} needs about {needed / 1e9:,.1f} GB of memory, and "
-        f"{psutil.virtual_memory().available / 1e9:,.1f} GB is free. Use smaller or fewer stimuli, "
-        "a smaller circuit, or fewer trials."
+        f"{what} needs about {needed / 1e9:,.1f} GB of memory, and {free_memory() / 1e9:,.1f} GB "
+        "is free. Use smaller or fewer stimuli, a smaller circuit, or fewer trials."
     )
 
 
@@ -38,7 +36,7 @@ def _network_bytes(circuit: Circuit) -> float:
 
 def check_size(circuit: Circuit) -> None:
     needed = _network_bytes(circuit)
-    if needed > psutil.virtual_memory().available:
+    if needed > free_memory():
         raise _refuse(f"A circuit of {circuit.synapse_count:,} synapses", needed)
     if circuit.synapse_count > MOST_SYNAPSES:
         raise ProtocolError(
@@ -75,6 +73,6 @@ def jobs_that_fit(plans: Collection["Plan"]) -> int:
     """How many participants can be simulated at once in the memory that is free."""
     needed = max(_network_bytes(plan.circuit) for plan in plans)
     needed += COPIES_IN_TRANSIT * sum(_saved_bytes(plan) for plan in plans)
-    if not (jobs := int(psutil.virtual_memory().available // needed)):
+    if not (jobs := int(free_memory() // needed)):
         raise _refuse("One participant", needed)
     return jobs

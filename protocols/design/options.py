@@ -8,13 +8,13 @@ from pydantic import Field, field_validator
 from perceptlab.circuits import Dynamics
 from perceptlab.circuits.catalogue import find
 from perceptlab.circuits.circuit import DEFAULT_READING
-from perceptlab.circuits.description import Description
+from perceptlab.circuits.parameters import Parameters
 from perceptlab.protocols.design.errors import ProtocolError
 
 MOST_PARTICIPANTS = 1_000_000
 
 
-class Options(Description):
+class Options(Parameters):
     error = ProtocolError
 
     participants: int = Field(default=30, ge=1, le=MOST_PARTICIPANTS)

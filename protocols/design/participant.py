@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from perceptlab.circuits import Array, Circuit, Labelled, Manipulation, Network, Weights
-from perceptlab.circuits.description import unknown
+from perceptlab.circuits.parameters import unknown
 from perceptlab.circuits.recording import Recording
 from perceptlab.protocols.design.errors import ProtocolError, blamed_on
 from perceptlab.protocols.design.phases import Phase
@@ -50,11 +50,14 @@ class Episode:
     weights: Weights
     phase: Phase | None = None
     stimuli: tuple[Stimulus, ...] = ()
+    labels: tuple[str | None, ...] = ()
     order: Array = field(default_factory=lambda: np.arange(0))
     responses: dict[str, Labelled] = field(default_factory=dict)
     tracks: dict[str, Labelled] = field(default_factory=dict)
     recordings: dict[int, Recording] = field(default_factory=dict)
     fault: str | None = None
+    trials: list[Trial] = field(default_factory=list)
+    first_trials: dict[str | Stimulus, Trial] = field(default_factory=dict)
 
 
 class Participant:
@@ -67,7 +70,7 @@ class Participant:
         index: int = 0,
         *,
         categories: Sequence[str] = (),
-        stream: str = "",
+        pool: str = "",
         history: Mapping[str, Episode] | None = None,
         records: bool = True,
     ) -> None:
@@ -75,7 +78,7 @@ class Participant:
         self.categories = tuple(categories)  # the label of each output
         self.materials: Any = None
         self.partner: Participant | None = None
-        self._stream, self._records = stream, records
+        self._pool, self._records = pool, records
         self._network: Network | None = None
         self._probe: Network | None = None
         self._probe_holds: Weights | None = None
@@ -88,7 +91,7 @@ class Participant:
 
     def rng(self, *purpose: int | str) -> np.random.Generator:
         """A generator of this participant's own, the same whenever the purpose is."""
-        return np.random.default_rng(seed_words(self.seed, self.index, self._stream, *purpose))
+        return np.random.default_rng(seed_words(self.seed, self.index, self._pool, *purpose))
 
     @property
     def fault(self) -> str | None:
@@ -105,23 +108,35 @@ class Participant:
 
     def trials(self, phase: str) -> list[Trial]:
         episode = self._episode(phase)
+        if episode.trials:
+            return list(episode.trials)
         if not episode.phase:
-            return []
-        labels = episode.phase.categories or [None] * len(episode.stimuli)
-        return [
+            raise ProtocolError(f"The trials of {phase!r} were not loaded. Use probe.")
+        if not episode.responses:
+            raise ProtocolError(
+                f"The phase {phase!r} keeps no responses. Use a TrialList, a Test or probe."
+            )
+        labels = episode.labels
+        episode.trials = [
             Trial(phase, episode.stimuli[shown], labels[shown], _row(episode.responses, row))
             for row, shown in enumerate(episode.phase.tested(len(episode.stimuli)))
         ]
+        return list(episode.trials)
 
     def trial(self, phase: str, stimulus: str | Stimulus) -> Trial:
         """The first test of a stimulus, or of a name, in a phase."""
-        trials = self.trials(phase)
-        for trial in trials:
-            if stimulus in (trial.stimulus, trial.stimulus.name):
-                return trial
-        names = dict.fromkeys(trial.stimulus.name for trial in trials)
+        if trial := self._first_trials(phase).get(stimulus):
+            return trial
+        names = (key for key in self._first_trials(phase) if isinstance(key, str))
         name = stimulus if isinstance(stimulus, str) else stimulus.name
         raise ProtocolError(unknown(f"test stimulus of the phase {phase!r}:", name, names))
+
+    def _first_trials(self, phase: str) -> dict[str | Stimulus, Trial]:
+        if not (first := self._episode(phase).first_trials):
+            for trial in self.trials(phase):
+                first.setdefault(trial.stimulus, trial)
+                first.setdefault(trial.stimulus.name, trial)
+        return first
 
     def tracked(self, name: str) -> dict[int, Array]:
         """A track's values, by the number of trials of its phase that had passed."""
@@ -168,13 +183,11 @@ class Participant:
         """Free the networks. They are rebuilt from the weights if needed again."""
         self._network = self._probe = self._probe_holds = None
 
-    def teachers(self, phase: Phase) -> Array | None:
+    def teachers(self, labels: Sequence[str | None]) -> Array:
         """One row per stimulus: one-hot, or all zero where it has no category."""
-        if phase.categories is None:
-            return None
-        for label in set(phase.categories) - {*self.categories, None}:
+        for label in set(labels) - {*self.categories, None}:
             raise ProtocolError(unknown("category", str(label), self.categories))
-        return np.array([[label == each for each in self.categories] for label in phase.categories])
+        return np.array([[label == each for each in self.categories] for label in labels], bool)
 
     def _episode(self, phase: str) -> Episode:
         if phase not in self.history:
@@ -187,17 +200,17 @@ class Participant:
         return self._episode(after or list(self.history)[-1]).weights
 
     def _begin(self, network: Network, rng: np.random.Generator, done: Manipulation | None) -> None:
-        network.begin(rng, done, seed_words(self.seed, self.index, self._stream, "lesion"))
+        network.begin(rng, done, seed_words(self.seed, self.index, self._pool, "lesion"))
 
     def _live(self, phase: Phase) -> Episode:
         before = list(self.history.values())[-1].weights
         network = self._network = self._network or Network(self.circuit, before)
         rng = self.rng("phase", phase.name)
-        stimuli = phase.draw(self.rng("stimuli", phase.same_draw_as or phase.name))
-        images, teachers = pixels_of(stimuli), self.teachers(phase)
+        stimuli, labels = phase.draw(self.rng("stimuli", phase.same_draw_as or phase.name))
+        images, teachers = pixels_of(stimuli), self.teachers(labels)
         order, learning = phase.order(len(stimuli), rng), phase.learning(len(stimuli))
         tested = len(phase.tested(len(stimuli))) > 0
-        taught = np.zeros(len(order), bool) if teachers is None else teachers.sum(axis=1)[order] > 0
+        taught = teachers.sum(axis=1)[order] > 0
         record = phase.record if self._records and len(order) else None
         recorded = {trial % len(order) for trial in record.trials} if record else set()
         points = [set(track.points(len(order)).tolist()) for track in phase.track]
@@ -210,7 +223,7 @@ class Participant:
             cuts.update(
                 cut for trial in np.flatnonzero(learning).tolist() for cut in (trial, trial + 1)
             )
-        episode = Episode(before, phase, stimuli, order)
+        episode = Episode(before, phase, stimuli, labels, order)
         answers, tracked = [], defaultdict(list)
         for start, stop in pairwise([0, *sorted(cuts)]):
             shown, made = order[start:stop], list[Recording]()
@@ -220,7 +233,7 @@ class Participant:
                 answers.append(responses)
             if len(shown) and learning[start]:
                 used, rows = np.unique(shown, return_inverse=True)
-                teacher = teachers[used] if teachers is not None and taught[start] else None
+                teacher = teachers[used] if taught[start] else None
                 made = network.train(images[used], rows, teacher, signals)
             if made:
                 episode.recordings[start] = made[0]

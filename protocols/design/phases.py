@@ -1,7 +1,8 @@
 """The stretches of an experiment: training, testing, or a fixed list of trials."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -9,8 +10,9 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from perceptlab.circuits import Array, Manipulation
-from perceptlab.circuits.description import Description
+from perceptlab.circuits.parameters import Parameters
 from perceptlab.protocols.design.errors import ProtocolError, blamed_on
+from perceptlab.protocols.design.labels import Labels, label_of, labels_that_travel
 from perceptlab.stimuli import Stimulus
 
 if TYPE_CHECKING:
@@ -20,7 +22,7 @@ Stimuli = Sequence[Stimulus] | Callable[[np.random.Generator], Sequence[Stimulus
 TRACK_POINTS = 12
 
 
-class Record(Description):
+class Record(Parameters):
     """Which trials of a phase to record (negative numbers count from its end), and what."""
 
     error = ProtocolError
@@ -45,6 +47,11 @@ class Track:
     axes: tuple[str, ...] = ()
     every: int | None = None
 
+    def __post_init__(self) -> None:
+        object.__setattr__(
+            self, "axes", (self.axes,) if isinstance(self.axes, str) else (*self.axes,)
+        )
+
     def points(self, trials: int) -> Array:
         if self.every:
             return np.unique([*range(0, trials, self.every), trials])
@@ -57,11 +64,12 @@ class Phase:
     """`stimuli` may be a function that draws each participant's own from a random generator."""
 
     SETTINGS: ClassVar[tuple[str, ...]] = (*Manipulation.model_fields, "record", "signals")
+    answers: ClassVar[bool] = True  # whether its trials keep their responses
 
     name: str
     stimuli: Stimuli
     _: KW_ONLY
-    categories: Sequence[str | None] | None = None  # one per stimulus
+    categories: Sequence[str | None] | Mapping[str, str | None] | None = None  # or by name
     manipulation: Manipulation | None = None
     record: Record | None = None
     track: Sequence[Track] = ()
@@ -71,10 +79,9 @@ class Phase:
         if not isinstance(self.name, str) or not self.name:
             raise ProtocolError('A phase starts with its name, as in Test("after", stimuli).')
         stimuli = [self.stimuli] if isinstance(self.stimuli, Stimulus) else self.stimuli
-        if self.categories is not None:
-            labels = tuple(None if each is None else str(each) for each in self.categories)
-            object.__setattr__(self, "categories", labels)
         object.__setattr__(self, "track", tuple(self.track))
+        if self.categories is not None and not isinstance(self.categories, Mapping):
+            object.__setattr__(self, "categories", tuple(self.categories))
         if not callable(stimuli):
             object.__setattr__(self, "stimuli", self._checked(stimuli))
 
@@ -85,18 +92,42 @@ class Phase:
                 f"The phase {self.name!r} needs one or more stimuli. Draw a shape with "
                 ".draw(name, size), and load a file with read_image."
             )
-        if self.categories is not None and len(self.categories) != len(stimuli):
+        if isinstance(self.categories, tuple) and len(self.categories) != len(stimuli):
             raise ProtocolError(
                 f"The phase {self.name!r} has {len(stimuli)} stimuli and {len(self.categories)} "
                 "categories. Give one category per stimulus."
             )
         return stimuli
 
-    def draw(self, rng: np.random.Generator) -> tuple[Stimulus, ...]:
+    def _stimuli(self, rng: np.random.Generator) -> tuple[Stimulus, ...]:
         with blamed_on(f"Drawing the stimuli of {self.name!r}"):
             return (
                 self._checked(self.stimuli(rng)) if callable(self.stimuli) else tuple(self.stimuli)
             )
+
+    @cached_property
+    def labelling(self) -> Mapping[Any, str | None] | None:
+        """The label of each stimulus or name, unless labels go by position."""
+        if isinstance(self.categories, Mapping):
+            return self.categories
+        if self.categories is None or not callable(self.stimuli):
+            return None
+        return labels_that_travel(self.name, self._stimuli, self.categories)
+
+    @property
+    def outputs(self) -> list[str]:
+        """The categories that the circuit needs an output for."""
+        given = self.categories or ()
+        labels = given.values() if isinstance(given, Mapping) else given
+        return [str(label) for label in labels if label is not None]
+
+    def draw(self, rng: np.random.Generator) -> tuple[tuple[Stimulus, ...], Labels]:
+        """One participant's stimuli, and the category of each."""
+        stimuli = self._stimuli(rng)
+        labels: Iterable[Any] = self.categories or [None] * len(stimuli)
+        if self.labelling is not None:
+            labels = [label_of(each, self.labelling) for each in stimuli]
+        return stimuli, tuple(None if each is None else str(each) for each in labels)
 
     def trial_count(self, stimuli: int) -> int:
         return stimuli
@@ -113,8 +144,11 @@ class Phase:
         """The stimulus of each trial if responses are kept, or else nothing."""
         return np.arange(stimuli)
 
+    def points(self, track: Track, trials: int) -> Array:
+        return track.points(trials)
+
     def columns(self) -> Mapping[str, Sequence[str]]:
-        """Text for each stimulus that passes through to `trials.csv`."""
+        """Text for each trial that passes through to `trials.csv`."""
         return {}
 
     def changed(self, setting: str, value: Any) -> Self:
@@ -137,6 +171,7 @@ class Train(Phase):
     """Learns from `cycles` shuffled passes through the stimuli, or from independent `draws`."""
 
     SETTINGS = (*Phase.SETTINGS, "cycles", "draws")
+    answers = False
 
     cycles: int | None = None
     draws: int | None = None
@@ -178,21 +213,29 @@ class Train(Phase):
 class TrialList(Phase):
     """Shows the stimuli in order. Each trial keeps the response from before it learned."""
 
-    learn: Sequence[bool]
-    repeats: Sequence[int]
+    learn: bool | Sequence[bool] = True
+    repeats: int | Sequence[int] = 1
     notes: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def trial_count(self, stimuli: int) -> int:
-        return sum(self.repeats)
+        for name, each in (("learn", self.learn), ("repeats", self.repeats)):
+            values = np.asarray(each)
+            if values.shape not in ((), (stimuli,)) or values.dtype.kind not in "biu":
+                raise ProtocolError(
+                    f"In {self.name!r}, give {name} one value, or one for each of the {stimuli} "
+                    "stimuli: True or False to learn, and whole numbers to repeat."
+                )
+        return int(np.broadcast_to(self.repeats, stimuli).sum())
 
     def order(self, stimuli: int, rng: np.random.Generator) -> Array:
         return self.tested(stimuli)
 
     def learning(self, stimuli: int) -> Array:
-        return np.repeat(self.learn, self.repeats)
+        return np.repeat(np.broadcast_to(self.learn, stimuli).astype(bool), self.repeats)
 
     def tested(self, stimuli: int) -> Array:
+        self.trial_count(stimuli)
         return np.repeat(np.arange(stimuli), self.repeats)
 
     def columns(self) -> Mapping[str, Sequence[str]]:
-        return self.notes
+        return {name: np.repeat(cells, self.repeats).tolist() for name, cells in self.notes.items()}

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from perceptlab.circuits import Circuit, Manipulation
 from perceptlab.circuits.catalogue import configured
-from perceptlab.circuits.description import unknown
+from perceptlab.circuits.parameters import unknown
 from perceptlab.circuits.recording import taps_for
 from perceptlab.protocols.design.errors import ProtocolError, blamed_on
 from perceptlab.protocols.design.limits import check_size
@@ -35,7 +35,7 @@ class Plan:
     materials: Any
     parameters: Mapping[str, Any]
     seed: int
-    stream: str
+    pool: str
     keep: int
     reading: str
     claims: tuple[Claim, ...]
@@ -44,12 +44,27 @@ class Plan:
     partner: "Plan | None" = None
 
     @property
+    def labels(self) -> dict[str, Sequence[str]]:
+        """The names along some axes of the result file."""
+        return {
+            "output": self.categories,
+            "claim": [claim.name for claim in self.claims],
+            "measure": [measure.name for measure in self.measures if not measure.axes],
+            "score": list(self.columns),
+        }
+
+    @property
     def trial_counts(self) -> list[int]:
         return [p.trial_count(len(s)) for p, s in zip(self.phases, self.stimuli, strict=True)]
 
 
 def plan(protocol: Protocol, options: Options) -> dict[str, Plan]:
     """The chosen conditions. Every error that can be found without simulating is raised here."""
+    with protocol.neighbours.importable():
+        return _plans(protocol, options)
+
+
+def _plans(protocol: Protocol, options: Options) -> dict[str, Plan]:
     if not protocol.conditions:
         raise ProtocolError(f"{protocol.name} has no conditions. Add one with .condition(...).")
     # Left to choose, skip the conditions whose circuit lacks the dynamics or the reading.
@@ -82,7 +97,11 @@ def plan(protocol: Protocol, options: Options) -> dict[str, Plan]:
             raise ProtocolError(f"{name} follows from the stimuli and cannot be set.")
         if any(name in protocol.conditions[each].settings for each in chosen):
             raise ProtocolError(f"The chosen conditions fix {name}. Choose others, or leave it.")
+        if name in protocol.parameters:
+            raise ProtocolError(f"--stimuli takes the place of {name}. Give one or the other.")
         known = {key: 0 for each in plans.values() for key in setting_names(each)}
+        if name in (*known, *Manipulation.model_fields):
+            raise ProtocolError(f"Other settings override {name} everywhere. Leave it out.")
         raise ProtocolError(unknown("parameter", name, known))
     return plans
 
@@ -103,17 +122,20 @@ def presets(protocol: Protocol, circuit: Circuit) -> dict[str, Any]:
 
 
 def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[str]) -> Plan:
-    circuit = (condition.circuit or protocol.circuit).under(options.reading, options.dynamics)
+    circuit = condition.circuit or protocol.circuit
+    circuit = circuit.changed({"dynamics": options.dynamics or circuit.dynamics})
     # A condition's own settings come last, since they are what makes it that condition.
-    settings = {**protocol.presets.get(circuit.dynamics.level, {}), **options.settings}
-    settings |= condition.settings
+    layers = protocol.presets.get(circuit.dynamics.level, {}), options.settings, condition.settings
+    settings = {name: value for layer in layers for name, value in layer.items()}
     for_circuit = {
         name: value
         for name, value in settings.items()
         if name.split(".")[0] in type(circuit).model_fields
         and name not in (*FOLLOW_THE_STIMULI, "dynamics")
     }
-    circuit = configured(circuit, for_circuit)
+    circuit = configured(circuit, for_circuit, options.reading)
+    for name in circuit.ignored().keys() & options.settings.keys():
+        raise ProtocolError(f"{name} has no effect while {circuit.ignored()[name]}.")
     check_size(circuit)
     parameters = {
         name: _typed(name, settings.get(name, default), type(default))
@@ -123,30 +145,31 @@ def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[
     setup = Setup(circuit, parameters, Path(folder) if folder else None, options.ink, options.seed)
     with blamed_on(f"Preparing the condition {condition.name!r}"):
         materials = protocol.materials(setup) if protocol.materials else None
-        schedule = condition.schedule
-        phases = list(schedule(materials or setup) if callable(schedule) else schedule)
-    if setup.folder_was_read:
-        used.add(STIMULUS_FOLDER)
+        schedule, given = condition.schedule, setup if materials is None else materials
+        phases = list(schedule(given) if callable(schedule) else schedule)
     _check_names(condition.name, phases)
-    applied = {*for_circuit, *parameters}
-    for name, value in settings.items():
-        prefix, _, setting = name.rpartition(".")
-        for place, phase in enumerate(phases):
-            everywhere = not prefix and setting in Manipulation.model_fields
-            meant = everywhere or (prefix == phase.name and setting in phase.SETTINGS)
-            if meant and name not in for_circuit and name not in parameters:
-                phases[place] = phase.changed(setting, value)
-                applied.add(name)
-    for name in condition.settings.keys() - applied:
+    taken = {*for_circuit, *parameters}
+    for place, phase in enumerate(phases):
+        chosen = _phase_settings(
+            phase, [{k: v for k, v in each.items() if k not in taken} for each in layers]
+        )
+        for name, value in chosen.items():
+            phases[place] = phases[place].changed(name.rpartition(".")[2], value)
+        used |= chosen.keys() - condition.settings.keys()
+    known = {*taken, *Manipulation.model_fields}
+    known |= {f"{phase.name}.{name}" for phase in phases for name in phase.SETTINGS}
+    for name in condition.settings.keys() - known:
         raise ProtocolError(
             f"The condition {condition.name!r} sets an unknown parameter, {name!r}."
         )
-    used |= applied - condition.settings.keys()
 
-    stimuli = tuple(phase.draw(np.random.default_rng(0)) for phase in phases)
-    labels = (label for phase in phases for label in phase.categories or ())
-    categories = tuple(dict.fromkeys(label for label in labels if label is not None))
-    circuit = circuit.fitted(stimuli[0][0].shape, len(categories))
+    stimuli = tuple(phase.draw(np.random.default_rng(0))[0] for phase in phases)
+    if setup.folder_was_read:
+        used.add(STIMULUS_FOLDER)
+    replaced = setup.unread if options.stimuli and setup.folder_was_read else ()
+    used |= taken - {*condition.settings, *replaced}
+    categories = tuple(dict.fromkeys(label for phase in phases for label in phase.outputs))
+    circuit = setup.circuit.fitted(stimuli[0][0].shape, len(categories))
     check_size(circuit)
     for phase, shown in zip(phases, stimuli, strict=True):
         _check_phase(phase, shown, circuit)
@@ -175,6 +198,19 @@ def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[
         tuple(filter(applies, protocol.measures.values())),
         protocol.columns,
     )
+
+
+def _phase_settings(phase: Phase, layers: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Those that reach a phase. Later layers win, and within one, those that name the phase."""
+    winners: dict[str, tuple[str, Any]] = {}
+    for layer in layers:
+        own = {name: name for name in Manipulation.model_fields if name in layer}
+        own |= {s: name for s in phase.SETTINGS if (name := f"{phase.name}.{s}") in layer}
+        if {"cycles", "draws"} <= own.keys():
+            raise ProtocolError(f"Set either the cycles or the draws of {phase.name!r}, not both.")
+        for setting, name in own.items():
+            winners["cycles" if setting == "draws" else setting] = name, layer[name]
+    return dict(winners.values())
 
 
 def _typed(name: str, value: Any, kind: type) -> Any:

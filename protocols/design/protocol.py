@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from perceptlab.circuits import Circuit
 from perceptlab.protocols.design.errors import ProtocolError
+from perceptlab.protocols.design.neighbours import Neighbours
 from perceptlab.protocols.design.participant import Participant, Trial
 from perceptlab.protocols.design.phases import Phase
+from perceptlab.protocols.design.setup import Setup
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from perceptlab.protocols.design.setup import Setup
-    from perceptlab.protocols.results.reading import Results
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Source = Literal["paper", "ours", "own"]  # who makes a claim: a paper, perceptlab, or the user
@@ -55,7 +55,8 @@ class Measure:
 class Illustration:
     name: str
     caption: str
-    draw: "Callable[[Results, Figure], None]"
+    draw: "Callable[[Any, Figure], None]"  # gets the `Results`
+    built_in: bool = False
 
 
 @dataclass(eq=False)
@@ -69,15 +70,15 @@ class Protocol:
     notes: Sequence[str] = ()  # choices and limits that the report states
     stimuli: str | Path | None = None  # the folder that `--stimuli` replaces
     parameters: Mapping[str, str | int | float | bool] = field(default_factory=dict)
-    materials: "Callable[[Setup], Any] | None" = None
+    materials: Callable[[Setup], Any] | None = None
     presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by dynamics level
-    sources: tuple[Path, ...] = ()  # input files that results must never replace
 
     def __post_init__(self) -> None:
         if not isinstance(self.circuit, Circuit):
             raise ProtocolError(
                 'A protocol needs a name and a circuit: Protocol("x", Perceptual()).'
             )
+        self.neighbours = Neighbours()
         self.conditions: dict[str, Condition] = {}
         self.claims: dict[str, Claim] = {}
         self.measures: dict[str, Measure] = {}
@@ -129,7 +130,10 @@ class Protocol:
 
         def register(take: Function) -> Function:
             _add(
-                self.measures, "measure", name, Measure(name, take, tuple(axes), _names(conditions))
+                self.measures,
+                "measure",
+                name,
+                Measure(name, take, _names(axes) or (), _names(conditions)),
             )
             return take
 
@@ -157,12 +161,6 @@ class Protocol:
         """Add ready-made figures from `perceptlab.protocols.figures`."""
         for figure in figures:
             _add(self.figures, "figure", figure.name, figure)
-
-    def run(self, out: str | Path | None = None, **options: Any) -> "Results":
-        """Simulate a cohort and write its report. The options are those of `run`."""
-        from perceptlab.protocols.cohorts.single import run
-
-        return run(self, out, **options)
 
     def main(self) -> None:
         """Run as a script, with the options of `perceptlab run`."""

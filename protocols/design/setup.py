@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from perceptlab.circuits import Circuit
-from perceptlab.circuits.description import unknown
+from perceptlab.circuits.parameters import unknown
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.participant import seed_words
 from perceptlab.stimuli import Stimulus, find_image, read_folder, read_image
@@ -24,15 +24,17 @@ class Setup:
         ink: str | None,
         seed: int,
     ) -> None:
-        self.circuit, self.parameters, self.ink = circuit, parameters, ink
+        self.circuit, self.ink, self._parameters = circuit, ink, parameters
+        self.unread = set(parameters)
         self.rng = np.random.default_rng(seed_words(seed, "materials"))  # the whole cohort's
         self.has_folder, self.folder_was_read = folder is not None, False
         self._folder = folder
 
     def __getitem__(self, name: str) -> Any:
-        if name not in self.parameters:
-            raise ProtocolError(unknown("protocol parameter", name, self.parameters))
-        return self.parameters[name]
+        if name not in self._parameters:
+            raise ProtocolError(unknown("protocol parameter", name, self._parameters))
+        self.unread.discard(name)
+        return self._parameters[name]
 
     @property
     def root(self) -> Path:

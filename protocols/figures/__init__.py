@@ -10,7 +10,7 @@ from perceptlab.protocols.figures.attractor import (
     weight_matrix,
 )
 from perceptlab.protocols.figures.extensions import capacity, completion, latencies
-from perceptlab.protocols.figures.general import measures, stimuli
+from perceptlab.protocols.figures.general import accuracy, measures, stimuli
 from perceptlab.protocols.figures.perceptual import (
     detectors,
     error_curve,
@@ -24,6 +24,7 @@ ALWAYS = stimuli, measures, recordings  # the first opens the figures, the other
 
 __all__ = [
     "ALWAYS",
+    "accuracy",
     "basin",
     "capacity",
     "completion",

@@ -22,7 +22,7 @@ WIDTH, LABEL_WIDTH, GAP, TITLE = 7.5, 1.35, 0.1, 0.14  # inches
 
 def illustration(name: str, caption: str) -> Callable[[Callable[[Any, Any], None]], Illustration]:
     def register(draw: Callable[[Any, Any], None]) -> Illustration:
-        BUILT_IN[name] = Illustration(name, caption, draw)
+        BUILT_IN[name] = Illustration(name, caption, draw, built_in=True)
         return BUILT_IN[name]
 
     return register

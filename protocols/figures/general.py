@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from perceptlab.protocols.figures.gallery import Strip, gallery, illustration, shortened
+from perceptlab.protocols.figures.gallery import Strip, gallery, illustration, legend, shortened
+from perceptlab.protocols.results.accuracy import accuracy_by_block
 from perceptlab.protocols.results.statistics import estimate
 from perceptlab.protocols.results.tables import measured
 
@@ -32,7 +33,7 @@ def stimuli(results: "Results", figure: "Figure") -> None:
         for phase, (start, stop) in zip(data["snapshot"].values[1:], stretches, strict=True):
             if data is not results.first and not data["learning"].values[start:stop].any():
                 continue
-            tiles = [(str(names[at]), images[at]) for at in np.unique(shown[start:stop])]
+            tiles = [(str(names[at]), images[at]) for at in {*shown[start:stop]} - {-1}]
             tiles.sort(key=lambda tile: (tile[0], tile[1].tobytes()))
             tiles = tiles[:: max(1, len(tiles) // MOST_TILES)][:MOST_TILES]
             label = str(phase) if data is results.first else f"{phase}\n({data.attrs['condition']})"
@@ -57,7 +58,31 @@ def measures(results: "Results", figure: "Figure") -> None:
             axes.plot(
                 [mean.low, mean.high], [row, row], "k|-", [mean.mean], [row], "kd", markersize=5
             )
-        axes.set_yticks(range(len(groups)), [shortened(each, 24) for each in groups])
+        labels = (f"{shortened(n, 24)}\n{estimate(v).left_out}".strip() for n, v in groups.items())
+        axes.set_yticks(range(len(groups)), list(labels))
         axes.set(xlabel=shortened(name, 50), ylim=(len(groups) - 0.5, -0.5))
         axes.locator_params(axis="x", nbins=4)
         axes.ticklabel_format(axis="x", useOffset=False)
+
+
+@illustration(
+    "accuracy",
+    "The share of correct answers in each block, each given before that trial's learning, with "
+    "its 95% interval. The dotted line is chance.",
+)
+def accuracy(results: "Results", figure: "Figure") -> None:
+    for condition, blocks in accuracy_by_block(results).items():
+        axes, phases = figure.gca(), [block.phase for block in blocks]
+        # A gap in the curve separates two phases.
+        gaps = np.flatnonzero([one != other for one, other in pairwise(phases)]) + 1
+        mean, low, high = 100 * np.array([block.correct[1:4] for block in blocks]).T
+        x = np.arange(len(blocks), dtype=float)
+        (line,) = axes.plot(*(np.insert(v, gaps, np.nan) for v in (x, mean)), "o-", label=condition)
+        axes.vlines(x, low, high, color=line.get_color())
+        axes.axhline(100 / results[condition].sizes["output"], color="grey", linestyle=":")
+        step = -(-len(blocks) // MOST_TILES)
+        labels = [f"{shortened(b.name, 12)}\n{shortened(b.phase, 12)}" for b in blocks[::step]]
+        axes.set_xticks(x[::step], labels, size=7)
+        axes.set(ylabel="correct (%)", ylim=(-4, 104))
+    if figure.axes and len(results) > 1:
+        legend(figure.gca())

@@ -74,17 +74,23 @@ def diagnostic_detector(participant: Participant) -> bool:
     return all(cosine(detector, part) >= LEAST_DETECTOR_COSINE for detector, part in pairs)
 
 
-def _winning_weights(participant: Participant) -> list[Array]:
-    """For each non-blank field of each pattern; all zero where there is no single winner."""
+def _winning_weights(participant: Participant) -> list[tuple[Array, Array]]:
+    """Each non-blank fragment, and its winner's weights; all zero without a single winner."""
     weights, found = participant.weights("feedforward"), []
     for trial in participant.trials(TEST):
         units = winners(trial["active"])
-        lit = retina_of(participant).fragments(trial.stimulus.pixels).any(axis=1)
-        found += [weights[f, units[f]] * (units[f] != NO_WINNER) for f in np.flatnonzero(lit)]
+        for field, fragment in enumerate(retina_of(participant).fragments(trial.stimulus.pixels)):
+            if fragment.any():
+                found.append((fragment, weights[field, units[field]] * (units[field] != NO_WINNER)))
     return found
 
 
 def same_parts(participant: Participant) -> bool:
+    """Untrained weights are all alike too, so each winner must also stand for its fragment."""
     assert participant.partner
     pairs = zip(_winning_weights(participant), _winning_weights(participant.partner), strict=True)
-    return all(cosine(own, other) >= LEAST_PART_COSINE for own, other in pairs)
+    return all(
+        cosine(own, other) >= LEAST_PART_COSINE
+        and min(cosine(own, fragment), cosine(other, fragment)) >= LEAST_DETECTOR_COSINE
+        for (fragment, own), (_, other) in pairs
+    )

@@ -37,15 +37,13 @@ class Classes(ABC):
         return self.split(rng)[which]
 
     def schedule(self, cycles: int, with_parts: bool) -> list[Phase]:
-        trained, tested = (
-            [each.name for each in part] for part in self.split(np.random.default_rng(0))
-        )
+        names = {each.name: each.name for each in self.split(np.random.default_rng(0))[0]}
         training, testing, draw = partial(self._part, 0), partial(self._part, 1), "concepts"
         parts = [Train("parts", training, cycles=2, same_draw_as=draw)] if with_parts else []
         return [
             *parts,
-            Train(draw, training, categories=trained, cycles=cycles),
-            Test("unseen", testing, categories=tested, same_draw_as=draw),
+            Train(draw, training, categories=names, cycles=cycles),
+            Test("unseen", testing, categories=names, same_draw_as=draw),
         ]
 
 

@@ -106,7 +106,8 @@ def _cue_recalls(position: int, participant: Participant) -> bool:
 
 
 def _rejects_negative(participant: Participant) -> bool:
-    return not _cue_recalls(3, participant)
+    """A network that recalls nothing rejects nothing."""
+    return _cue_recalls(0, participant) and not _cue_recalls(3, participant)
 
 
 def _sample_trials(participant: Participant) -> list[Trial]:
@@ -121,7 +122,7 @@ def _recalls_samples(participant: Participant) -> bool:
 
 def _pruned(participant: Participant) -> bool:
     counts = list(participant.tracked("connections").values())
-    return bool(counts[-1] < 0.05 * counts[0])
+    return bool(0 < counts[-1] < 0.05 * counts[0])
 
 
 def _concept_block(participant: Participant) -> bool:
@@ -146,7 +147,8 @@ def strong_weights(participant: Participant) -> bool:
 
 def stable(participant: Participant) -> bool:
     learned, later = participant.weights("recurrent", LEARNING), participant.weights("recurrent")
-    return bool(np.abs(later - learned).sum() < 0.15 * learned.sum())
+    first, bound = participant.weights("recurrent", INITIAL), 0.15 * learned.sum()
+    return bool(np.abs(later - learned).sum() < bound < np.abs(learned - first).sum())
 
 
 def residuals_vanish(participant: Participant) -> bool:
@@ -177,12 +179,14 @@ def concept_protocol(name: str, title: str, samples: str, novel: str) -> Protoco
         notes=Attractor.choices,
     )
     paper = partial(protocol.claim, source="paper")
-    paper("pruned", "Under 5% of the connections remain.")(_pruned)
+    paper("pruned", "Some connections remain, but under 5%.")(_pruned)
     paper("concept-block", "The shared characters' pixel pairs get weight 1.")(_concept_block)
     paper("recalls-sample", "Every sample recalls the concept.")(_recalls_samples)
     paper("recalls-partial", "80% of the concept recalls it.")(partial(_cue_recalls, 1))
     paper("recalls-novel", "An unseen sample recalls it.")(partial(_cue_recalls, 2))
-    paper("rejects-negative", "20% of the concept does not recall it.")(_rejects_negative)
+    paper("rejects-negative", "20% of the concept does not recall it, though a sample does.")(
+        _rejects_negative
+    )
     protocol.column("recalls")(recalls)
     protocol.measure("basin", axes=["share"], conditions=["main"])(_basin)
     protocol.measure("concept", axes=["which", "row", "col"])(_formed)

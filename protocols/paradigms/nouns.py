@@ -96,7 +96,7 @@ def capacity(participant: Participant) -> Array:
     own: Nouns = participant.materials
     nouns = tuple(dict.fromkeys([*own.nouns, *map(_glyph, SPARE_NOUNS)]))
     fresh = partial(
-        Participant, participant.circuit, participant.seed, participant.index, stream="capacity"
+        Participant, participant.circuit, participant.seed, participant.index, pool="capacity"
     )
     in_turn, shares = fresh(), []
     for known, count in pairwise((0, *CAPACITIES)):

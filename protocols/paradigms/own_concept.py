@@ -19,6 +19,7 @@ from perceptlab.protocols.design.phases import Phase, Test, Track, Train
 from perceptlab.protocols.design.protocol import Protocol
 from perceptlab.protocols.design.setup import Setup
 from perceptlab.protocols.figures.attractor import MOST_NOISE
+from perceptlab.protocols.paradigms.chance import chance_share, shared_share
 from perceptlab.protocols.paradigms.concept_formation import (
     BASIN_SHARES,
     LEARNING,
@@ -52,6 +53,7 @@ class OwnSamples:
     probes: tuple[Stimulus, ...]
     draws: int
     concepts: int
+    chance: float  # what as many unrelated samples share, as `shared_share` measures it
 
 
 def _is_image(given: str) -> bool:
@@ -88,8 +90,12 @@ def _read(
         tuple(texts.get(each) or stimuli.read_image(each, size, setup.ink) for each in group)
         for group in (samples, probes)
     ]
+    distinct = list(
+        {each.pixels.tobytes(): name for each, name in zip(drawn[0], samples, strict=True)}.values()
+    )
+    kinds = [each if each in texts else None for each in distinct[: -(-len(distinct) // concepts)]]
     draws = concepts * SAMPLES_EACH if concepts > 1 else _draws(drawn[0], setup.circuit)
-    return OwnSamples(drawn[0], drawn[1] or drawn[0], draws, concepts)
+    return OwnSamples(drawn[0], drawn[1] or drawn[0], draws, concepts, chance_share(kinds, font))
 
 
 def _draws(samples: Sequence[Stimulus], circuit: Circuit) -> int:
@@ -114,18 +120,19 @@ def _schedule(own: OwnSamples) -> list[Phase]:
 def concepts_of(participant: Participant) -> Array:
     """One concept is what every sample recalls. Several are the pictures that most samples do."""
     own: OwnSamples = participant.materials
-    trials = participant.probe(
-        list({each.pixels.tobytes(): each for each in own.samples}.values()), RECALL
-    )
-    recalled = np.array([trial["recalled"] for trial in trials])
+    samples = list({each.pixels.tobytes(): each for each in own.samples}.values())
+    recalled = np.array([trial["recalled"] for trial in participant.probe(samples, RECALL)])
     if own.concepts == 1:
-        return np.asarray(recalled.all(axis=0, keepdims=True))
-    pictures, counts = np.unique(recalled, axis=0, return_counts=True)
-    found = [
-        pictures[at]
-        for at in np.argsort(-counts, kind="stable")
-        if counts[at] > 1 and pictures[at].any()
-    ]
+        candidates, least = [recalled.min(axis=0)], len(samples) / 2
+    else:
+        pictures, counts = np.unique(recalled, axis=0, return_counts=True)
+        candidates, least = list(pictures[np.argsort(-counts, kind="stable")]), 2
+    found: list[Array] = []
+    for picture in candidates:
+        recalling = np.array([jaccard(each, picture) >= RECALLED_FROM for each in recalled])
+        is_new = all(jaccard(picture, each) < RECALLED_FROM for each in found)
+        if is_new and recalling.sum() >= least:
+            found += [picture] * (shared_share(picture, pixels_of(samples)[recalling]) > own.chance)
     return np.array([*found, *np.zeros((own.concepts, *recalled.shape[1:]), bool)][: own.concepts])
 
 
@@ -160,7 +167,7 @@ def own_concept_protocol(
         ],
     )
     protocol.condition("main", _schedule)
-    protocol.claim("concept-formed", "What the samples share is recalled from them.")(_formed)
+    protocol.claim("concept-formed", "The samples share more than chance, and recall it.")(_formed)
     protocol.measure("concept", axes=["which", "row", "col"])(concepts_of)
     protocol.measure("basin", axes=["share"])(partial(_basin, False))
     protocol.measure("noise_basin", axes=["flipped"])(partial(_basin, True))

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from perceptlab.circuits import Circuit, Hebb, Perceptual
+from perceptlab.circuits import Clusters, Delta, Perceptual
 from perceptlab.protocols import figures
-from perceptlab.protocols.design.participant import INITIAL, Participant
+from perceptlab.protocols.design.participant import INITIAL, Participant, pixels_of
 from perceptlab.protocols.design.phases import Phase, Track, TrialList
 from perceptlab.protocols.design.protocol import Protocol
 from perceptlab.protocols.design.setup import Setup
@@ -21,10 +21,20 @@ Rows = Sequence[TableRow]
 CURVE_POINTS = 50
 MOST_PHASES = 50  # with more stretches than this, weights are kept only at the start and the end
 UNNAMED = "trials"
+OUTPUT_RATE = 1.0
+LEAST_UNITS, MOST_UNITS = 4, 64
 
 
 def _read(path: Path, setup: Setup) -> Rows:
-    return read_trial_table(path, setup.circuit.shape, setup.ink)
+    rows, circuit = read_trial_table(path, setup.circuit.shape, setup.ink), setup.circuit
+    learned = list({row.stimulus: None for row in rows if row.learn})
+    if learned and isinstance(circuit, Clusters) and circuit.is_open("units"):
+        fields = circuit.retina.fragments(pixels_of(learned)).swapaxes(0, 1)
+        fragments = max(len(np.unique(each[each.any(axis=1)], axis=0)) for each in fields)
+        setup.circuit = circuit.changed(
+            {"units": np.clip(fragments, LEAST_UNITS, MOST_UNITS).item()}
+        )
+    return rows
 
 
 def _taught(rows: Rows) -> tuple[list[Stimulus], list[str]]:
@@ -70,36 +80,16 @@ def _detectors_formed(participant: Participant) -> float:
     return float((participant.weights("output").max(axis=1) > LEAST_WEIGHT).mean())
 
 
-def _decay_outweighs_learning(circuit: Circuit) -> bool:
-    assert isinstance(circuit, Perceptual)
-    rule, categories = circuit.output, circuit.outputs
-    is_plain = isinstance(rule, Hebb) and not rule.gated and categories > 2
-    return is_plain and categories * rule.numbers()["decay"] >= rule.numbers()["rate"]
-
-
 def table_protocol(path: Path) -> Protocol:
     protocol = Protocol(
         path.stem,
-        Perceptual(size=16, field=8, units=4),
+        Perceptual(size=16, field=8, output=Delta(rate=OUTPUT_RATE)),
         title=f"Trial list {path.name}",
-        notes=[
-            "The paper's output rule gains 0.1 on a category's trials and loses 0.04 on all, so a "
-            "category with under 40% of the trials gets no lasting detector. With three or more "
-            "categories the list therefore also runs with our gated rule, as output-gated."
-        ],
         materials=partial(_read, path),
-        sources=(path,),
     )
     protocol.condition("main", _schedule)
-    protocol.condition(
-        "output-gated",
-        _schedule,
-        "Output weights decay only while one of their units is active.",
-        settings={"output.gated": True},
-        only_if=_decay_outweighs_learning,
-    )
     protocol.measure("final error")(_final_error)
     protocol.measure("share of categories with a detector")(_detectors_formed)
-    protocol.show(figures.error_curve, figures.detectors, figures.output_weights)
-    protocol.show(figures.unit_weights)
+    protocol.show(figures.accuracy, figures.error_curve, figures.detectors)
+    protocol.show(figures.output_weights, figures.unit_weights)
     return protocol

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from perceptlab.protocols.design.errors import BAD_INPUT, blamed_on
-from perceptlab.protocols.results.files import write_bytes
+from perceptlab.protocols.results.ledger import Ledger
 from perceptlab.stimuli import label_font
 
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"]
@@ -34,7 +34,9 @@ def _style() -> dict[Any, Any]:
     }
 
 
-def draw(drawer: Callable[[Any, Any], None], results: Any, files: Sequence[Path]) -> str | None:
+def draw(
+    drawer: Callable[[Any, Any], None], results: Any, files: Sequence[Path], ledger: Ledger | None
+) -> str | None:
     """Returns what went wrong, if anything. A figure that is left empty is not saved."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
@@ -47,12 +49,13 @@ def draw(drawer: Callable[[Any, Any], None], results: Any, files: Sequence[Path]
                 drawer(results, figure)
                 rendered = _rendered(figure, files) if figure.axes else {}
         except BAD_INPUT as error:
-            return str(error)
-    for path in files:
-        path.unlink(missing_ok=True)
+            if ledger:
+                ledger.remove(files)
+            return str(error.args[0])
+    if ledger:
+        ledger.remove(set(files) - rendered.keys())
     for path, content in rendered.items():
-        path.parent.mkdir(exist_ok=True)
-        write_bytes(path, content)
+        ledger.write(path, content) if ledger else path.write_bytes(content)
     return None
 
 

@@ -6,16 +6,16 @@ from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.figures.maps import sweep_maps
 from perceptlab.protocols.report.drawing import draw
 from perceptlab.protocols.report.page import write_page
-from perceptlab.protocols.report.single import write_report
+from perceptlab.protocols.report.run_report import write_report
 from perceptlab.protocols.report.summary import Picture, Summary
 from perceptlab.protocols.report.terminal import announce
 from perceptlab.protocols.results.collection import Collection, read_collection
-from perceptlab.protocols.results.folder import RunFolder
+from perceptlab.protocols.results.folder import FIGURES, RunFolder
 from perceptlab.protocols.results.reading import Report, Results
 from perceptlab.protocols.results.tables import CLAIM_COLUMNS, Row, write_rows
 
 
-def write_overview(folder: Path, collection: Collection, summaries: list[Summary]) -> None:
+def write_overview(folder: RunFolder, collection: Collection, summaries: list[Summary]) -> None:
     names = list(collection.members[0].varied)
     # A varied name may be one of the fixed columns, such as a protocol's own parameter `n`.
     column = {n: f"varied_{n}" if n in CLAIM_COLUMNS[:2] + CLAIM_COLUMNS[4:] else n for n in names}
@@ -30,34 +30,41 @@ def write_overview(folder: Path, collection: Collection, summaries: list[Summary
             column[n]: list(dict.fromkeys(m.varied[n] for m in collection.members)) for n in names
         }
         for name, caption, drawer, chosen in sweep_maps(axes, rows):
-            files = RunFolder(folder).figure_files(name)
-            maps.append(Picture(name, caption, files[0], draw(drawer, chosen, files)))
+            files = folder.figure_files(name)
+            maps.append(
+                Picture(name, caption, files[0], draw(drawer, chosen, files, folder.ledger))
+            )
     for member in collection.members:
         if member.error:
             varied = {column[name]: value for name, value in member.varied.items()}
             failed = {"passed": 0, "n": 0, "verdict": f"error: {member.error}"}
             rows.append({"protocol": member.protocol, **failed, **varied})
     collection.figures = [picture.name for picture in maps]
-    write_page(folder, collection.title, summaries, collection, maps)
-    write_rows(folder / "claims.csv", list(dict.fromkeys([*CLAIM_COLUMNS, *column.values()])), rows)
+    folder.keep_figures(collection.figures)
+    write_page(folder.ledger, collection.title, summaries, collection, maps)
+    columns = list(dict.fromkeys([*CLAIM_COLUMNS, *column.values()]))
+    write_rows(folder.ledger, "claims.csv", columns, rows)
     collection.save(folder)
 
 
 def rebuild_report(folder: str | Path, *, quiet: bool = False) -> Report:
     """Write the tables, figures and page again from the result files alone."""
-    folder = Path(folder)
-    if not (collection := read_collection(folder)):
-        RunFolder(folder).check_finished()
-        summaries = [write_report(folder, {})]
+    path, own = Path(folder), RunFolder(Path(folder))
+    if not (collection := read_collection(own)):
+        own.check_finished()
+        summaries = [write_report(own, {})]
     elif not collection.finished:
-        raise ProtocolError(f"The run in {folder} is unfinished. Repeat its command first.")
+        raise ProtocolError(f"The run in {path} is unfinished. Repeat its command first.")
     else:
         summaries = []
+        own.recognise((), collection.figures)
         for member in (each for each in collection.members if not each.error):
-            illustrated = not collection.is_sweep or (folder / member.folder / "figures").exists()
-            summaries.append(write_report(folder / member.folder, {} if illustrated else None))
+            illustrated = not collection.is_sweep or (path / member.folder / FIGURES).exists()
+            summaries.append(
+                write_report(RunFolder(path / member.folder), {} if illustrated else None)
+            )
             summaries[-1].varied = member.varied
-        write_overview(folder, collection, summaries)
+        write_overview(own, collection, summaries)
     if not quiet:
-        announce(summaries, folder, collection)
-    return Report(folder) if collection else Results(folder)
+        announce(summaries, path, collection)
+    return Report(path) if collection else Results(path)

@@ -5,13 +5,12 @@ import io
 import re
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from perceptlab.protocols.report.summary import Picture, Summary
 from perceptlab.protocols.report.verdicts import by_protocol, main_run, share, shortfalls, verdicts
 from perceptlab.protocols.results.collection import Collection
-from perceptlab.protocols.results.files import write_bytes
+from perceptlab.protocols.results.ledger import Ledger
 from perceptlab.protocols.results.statistics import FAILS_UP_TO, HOLDS_FROM
 from perceptlab.stimuli import label_font
 
@@ -54,7 +53,7 @@ def _subset(characters: str) -> str:
 
 
 def write_page(
-    folder: Path,
+    ledger: Ledger,
     title: str,
     summaries: Sequence[Summary],
     collection: Collection | None = None,
@@ -70,4 +69,4 @@ def write_page(
         fails_up_to=FAILS_UP_TO,
     )
     page = page.replace("/* glyphs */", _font_face(page), 1)
-    write_bytes(folder / "report.html", page.encode())
+    ledger.write(ledger.folder / "report.html", page.encode())

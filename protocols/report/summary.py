@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from perceptlab.protocols.results.accuracy import Block
 from perceptlab.protocols.results.statistics import Estimate
 from perceptlab.protocols.results.tables import Row
 
@@ -28,6 +29,8 @@ class Summary:
     comparisons: list[Row]
     faults: list[str]
     pictures: list[Picture]
+    unlearned: list[str]
+    blocks: dict[str, list[Block]]
     varied: dict[str, str] = field(default_factory=dict)
 
     @property

@@ -37,6 +37,16 @@ def announce(
     screen = console()
     for runs in by_protocol(summaries).values():
         screen.print(f"\n{runs[0].about['title']}", style="bold")
+        for run in runs:
+            for line in run.unlearned:
+                screen.print(f"{run.label}, " * (len(runs) > 1) + line, style="red", soft_wrap=True)
+        for condition, blocks in runs[0].blocks.items() if not collection else ():
+            table = Table(
+                Column(Text(condition)), "trials", "correct", box=box.SIMPLE_HEAD, pad_edge=False
+            )
+            for block in blocks:
+                table.add_row(Text(block.label), str(block.trials), Text(block.percent))
+            screen.print(table)
         explained = set()
         for each in verdicts(runs):
             heading = each.condition + (" (control)" if each.about["control"] else "")
@@ -52,7 +62,7 @@ def announce(
             lines += [f"Does not reproduce: {line}" for line in shortfalls(runs)]
         for run in runs:
             for measure, groups in run.measures.items() if not collection else ():
-                means = (f"{c} {e.mean:.4g} [{e.low:.4g}, {e.high:.4g}]" for c, e in groups.items())
+                means = (f"{condition} {estimate}" for condition, estimate in groups.items())
                 lines.append(f"{measure}: {'; '.join(means)}")
             lines += [f"{run.label}, {fault}" for fault in run.faults]
             lines += [f"No figure {p.name}: {p.problem}" for p in run.pictures if p.problem]

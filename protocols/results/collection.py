@@ -1,13 +1,11 @@
 """The folder of a sweep or a replication: run folders, and a list of them."""
 
 import json
-import shutil
 from pathlib import Path
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from perceptlab.protocols.design.errors import ProtocolError
-from perceptlab.protocols.results.files import write_bytes
 from perceptlab.protocols.results.folder import MANIFEST, RunFolder
 from perceptlab.protocols.results.netcdf import FORMAT_VERSION, check_format
 
@@ -29,29 +27,32 @@ class Collection(BaseModel):
     earlier: list[Member] = []  # still stored here, though left out of the latest command
     figures: list[str] = []
 
-    def save(self, folder: Path) -> None:
-        write_bytes(folder / MANIFEST, self.model_dump_json(indent=1).encode())
+    def save(self, folder: RunFolder) -> None:
+        folder.ledger.write(folder.path / MANIFEST, self.model_dump_json(indent=1).encode())
 
 
-def read_collection(folder: Path) -> Collection | None:
-    if not (path := folder / MANIFEST).exists():
+def read_collection(folder: RunFolder, may_be_damaged: bool = False) -> Collection | None:
+    if not (path := folder.path / MANIFEST).exists():
         return None
     try:
         stored = json.loads(path.read_bytes())
         check_format(path, stored["format_version"])
         return Collection.model_validate(stored)
-    except (ValidationError, json.JSONDecodeError, KeyError, TypeError):
-        raise ProtocolError(f"{path} is not perceptlab's, or is damaged. Move it away.") from None
+    except ProtocolError:
+        raise
+    except (ValueError, KeyError, TypeError):
+        if path not in folder.ledger.entries:
+            raise ProtocolError(f"{path} was not written by perceptlab. Move it away.") from None
+        if not may_be_damaged:
+            raise ProtocolError(f"{path} is damaged. Repeat its command to mend it.") from None
+    folder.ledger.set_aside(path)
+    return None
 
 
-def clear(folder: Path) -> None:
-    """Delete the results that perceptlab wrote in a folder, and nothing else."""
-    if collection := read_collection(folder):
+def clear_collection(path: Path) -> None:
+    """Delete what perceptlab wrote for a sweep or a replication here, if there is one."""
+    if collection := read_collection(folder := RunFolder(path), may_be_damaged=True):
         for member in (*collection.members, *collection.earlier):
-            RunFolder(folder / member.folder).clear()
-            for emptied in (folder / member.folder / "figures", folder / member.folder):
-                if emptied.is_dir() and not any(emptied.iterdir()):
-                    shutil.rmtree(emptied)
-        RunFolder(folder).remove_figures(collection.figures)
-        (folder / MANIFEST).unlink()
-    RunFolder(folder).clear()
+            RunFolder(path / member.folder).clear()
+        folder.recognise((), collection.figures)
+        folder.ledger.remove(folder.ledger.entries)

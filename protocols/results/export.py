@@ -10,8 +10,8 @@ import numpy as np
 
 from perceptlab.circuits import Array
 from perceptlab.protocols.design.errors import ProtocolError
-from perceptlab.protocols.results.files import file_name, replacing
-from perceptlab.protocols.results.folder import EXPORTS
+from perceptlab.protocols.results.files import ForHDF5, file_name
+from perceptlab.protocols.results.folder import EXPORTS, RunFolder
 from perceptlab.protocols.results.reading import Results
 
 if TYPE_CHECKING:
@@ -86,7 +86,13 @@ def to_nwb(results: Results, condition: str | None = None, participant: int = 0)
         identifier=f"{header['fingerprint']}-{participant}",
         session_start_time=datetime.fromtimestamp(results.files[condition].stat().st_mtime, UTC),
         notes=header["parameters"],
-        subject=Subject(subject_id=str(participant), description="A simulated participant"),
+        subject=Subject(
+            subject_id=str(participant),
+            description="A simulated participant",
+            species="Homo sapiens",
+            sex="U",
+            age="P0D/",
+        ),
     )
     for column in ("phase", "trial", "stimulus"):
         file.add_trial_column(column, f"the {column} in the protocol")
@@ -98,19 +104,14 @@ def to_nwb(results: Results, condition: str | None = None, participant: int = 0)
         )
         file.add_trial(start, stop, phase=trial.phase, trial=trial.trial, stimulus=trial.stimulus)
         for name, values in _traces(trial):
-            file.add_acquisition(
-                TimeSeries(
-                    name=f"{name}_{number}",
-                    data=values,
-                    starting_time=start,
-                    rate=1000 / float(trial.dt_ms),
-                    **about,
-                )
-            )
+            if len(values) == 1:  # one moment is no time series
+                file.add_scratch(values[0], name=f"{name}_{number}", description=_label(trial))
+            else:
+                rate = 1000 / float(trial.dt_ms)
+                timing = {"starting_time": start, "rate": rate, **about}
+                file.add_acquisition(TimeSeries(name=f"{name}_{number}", data=values, **timing))
         for name, values in _weights(trial):
-            file.add_acquisition(
-                TimeSeries(name=f"{name}_{number}", data=values[None], timestamps=[stop], **about)
-            )
+            file.add_scratch(values, name=f"{name}_{number}", description=_label(trial))
         for population, neuron, times in _spike_trains(trial):
             spikes.setdefault((population, neuron), []).extend(start + times / 1000)
         start = stop
@@ -126,20 +127,26 @@ def export(folder: str | Path) -> list[Path]:
     """Write every kept participant's recordings under `exports/`, as NWB and as Neo's MAT files."""
     if not (find_spec("neo") and find_spec("pynwb")):
         raise ProtocolError("Exporting needs Neo and PyNWB. Install perceptlab's `export` extra.")
+    import h5py
     from neo.io import NeoMatlabIO
     from pynwb import NWBHDF5IO
 
-    results, written = Results(folder), []
+    results, written, own = Results(folder), [], RunFolder(Path(folder))
+    own.recognise(results.headers.values())
     for condition, header in results.headers.items():
         for participant in range(header["participants"]):
             if not results.recordings(condition, participant):
                 break
             stem = Path(folder, EXPORTS, f"{file_name(condition)}-{participant}")
-            stem.parent.mkdir(exist_ok=True)
             written += [Path(f"{stem}.nwb"), Path(f"{stem}.mat")]
-            with replacing(written[-2]) as temporary, NWBHDF5IO(temporary, "w") as nwb:
+            own.ledger.require_free(written[-2:])
+            with (
+                own.ledger.writing(written[-2]) as temporary,
+                ForHDF5(temporary, "w+") as raw,
+                NWBHDF5IO(mode="w", file=h5py.File(raw, "w")) as nwb,
+            ):
                 nwb.write(to_nwb(results, condition, participant))
-            with replacing(written[-1]) as temporary:
+            with own.ledger.writing(written[-1]) as temporary:
                 NeoMatlabIO(str(temporary)).write_block(to_neo(results, condition, participant))
     if not written:
         raise ProtocolError(f"{folder} has no recordings. Run with --set PHASE.record=0 first.")

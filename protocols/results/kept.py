@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from perceptlab.circuits.catalogue import restored
-from perceptlab.circuits.description import unknown
+from perceptlab.circuits.parameters import unknown
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.participant import Episode, Participant
+from perceptlab.protocols.results.folder import RunFolder
 from perceptlab.protocols.results.netcdf import opened, read_header
 
 
@@ -21,6 +22,8 @@ def load_participant(
     """
     if not (header := read_header(Path(path))):
         raise ProtocolError(f"{path} is not a perceptlab result. Give a CONDITION.nc file.")
+    if Path(path) in RunFolder(Path(path).parent).survey()[1]:
+        raise ProtocolError(f"{path} is damaged. Run the experiment into its folder again.")
     about, parameters = json.loads(header["description"]), json.loads(header["parameters"])
     circuit = restored(header["circuit"], parameters, using)
     with opened(Path(path)) as file:
@@ -44,6 +47,6 @@ def load_participant(
         header["seed"],
         index,
         categories=categories,
-        stream=about["stream"],
+        pool=about["pool"],
         history=history,
     )

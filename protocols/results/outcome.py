@@ -1,9 +1,11 @@
 """All that is saved of one participant in one condition, and its form on the way to disk."""
 
+import io
 import json
-import math
-from dataclasses import dataclass
-from typing import Any, BinaryIO, Self
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,55 +19,78 @@ NOT_SCORED = -1
 class Outcome:
     names: list[str]  # of the stimuli, in the order that they were first shown
     images: Array
+    counts: list[int]  # of the trials in each phase
     variables: dict[str, Labelled]  # each gets a leading participant axis; `shown` indexes `names`
     fault: str
     snapshots: list[Weights]  # for kept participants; an unchanged one is the same object again
     recordings: list[tuple[dict[str, Any], Recording]]  # with the trial that each is of
+    evidence: dict[str, Any] = field(default_factory=dict)
 
     def packed(self) -> bytes:
-        """A JSON header and its arrays, one after another."""
-        arrays: dict[int, tuple[int, Array]] = {}
+        """As an `.npz` file, with a header that says which array is what."""
+        arrays: dict[int, tuple[str, Array]] = {}
 
-        def place(array: Array) -> int:
-            return arrays.setdefault(id(array), (len(arrays), array))[0]
+        def place(array: Array) -> str:
+            return arrays.setdefault(id(array), (str(len(arrays)), array))[0]
 
         def listed(variables: dict[str, Labelled]) -> dict[str, Any]:
             return {name: [axes, place(values)] for name, (axes, values) in variables.items()}
 
-        header = {
-            "names": self.names,
+        header = vars(self) | {
             "images": place(self.images),
             "variables": listed(self.variables),
-            "fault": self.fault,
             "snapshots": [{name: place(w) for name, w in each.items()} for each in self.snapshots],
             "recordings": [[about, listed(recording)] for about, recording in self.recordings],
         }
-        # A transposed matrix is stored as it lies in memory, which saves rearranging it.
-        lying = [(a.T, True) if a.flags.f_contiguous else (a, False) for _, a in arrays.values()]
-        header["arrays"] = [(array.dtype.str, array.shape, turned) for array, turned in lying]
-        blocks = (np.ascontiguousarray(array).data for array, _ in lying if array.size)
-        return b"".join([json.dumps(header).encode(), b"\n", *blocks])
+        with io.BytesIO() as file:
+            named: dict[str, Any] = dict(arrays.values())
+            np.savez(file, header=json.dumps(header).encode(), **named)
+            return file.getvalue()
+
+    @staticmethod
+    def header(path: Path) -> dict[str, Any]:
+        with path.open("rb") as file, np.load(file) as stored:
+            return dict(json.loads(stored["header"].item()))
 
     @classmethod
-    def read(cls, file: BinaryIO) -> Self:
-        header = json.loads(file.readline())
-        arrays = []
-        for dtype, shape, turned in header["arrays"]:
-            raw = file.read(np.dtype(dtype).itemsize * math.prod(shape))
-            array = np.frombuffer(raw, dtype).reshape(shape)
-            arrays.append(array.T if turned else array)
+    def read(cls, source: Path | bytes) -> Self:
+        opened = io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
+        with opened as file, np.load(file) as stored:
+            arrays = dict(stored)
+        header = json.loads(arrays["header"].item())
 
         def labelled(listed: dict[str, Any]) -> dict[str, Labelled]:
             return {name: Labelled(tuple(axes), arrays[at]) for name, (axes, at) in listed.items()}
 
-        return cls(
-            header["names"],
-            arrays[header["images"]],
-            labelled(header["variables"]),
-            header["fault"],
-            [{name: arrays[at] for name, at in each.items()} for each in header["snapshots"]],
-            [(about, labelled(recording)) for about, recording in header["recordings"]],
+        header["images"] = arrays[header["images"]]
+        header["variables"] = labelled(header["variables"])
+        header["snapshots"] = [{n: arrays[at] for n, at in s.items()} for s in header["snapshots"]]
+        header["recordings"] = [(about, labelled(each)) for about, each in header["recordings"]]
+        return cls(**header)
+
+    def _arrays(self) -> Iterator[tuple[Any, Array]]:
+        yield "image", self.images
+        yield from ((name, values) for name, (_, values) in self.variables.items())
+        for number, weights in enumerate(self.snapshots):
+            yield from (((number, name), values) for name, values in weights.items())
+        for about, recording in self.recordings:
+            yield from (((*about.values(), n), values) for n, (_, values) in recording.items())
+
+    def is_repeated_by(self, fresh: Self, in_full: bool = True) -> bool:
+        """Up to the last digits, which another C library may change."""
+        own, others = dict(self._arrays()), dict(fresh._arrays())
+        if (self.names, self.counts, self.fault) != (fresh.names, fresh.counts, fresh.fault):
+            return False
+        return (own.keys() == others.keys() if in_full else own.keys() <= others.keys()) and all(
+            values.shape == others[name].shape and _alike(values, others[name])
+            for name, values in own.items()
         )
+
+
+def _alike(one: Array, other: Array) -> bool:
+    if np.array_equal(one, other):
+        return True
+    return one.dtype.kind == "f" and np.allclose(one, other, 1e-12, 0, equal_nan=True)
 
 
 def in_order_of_showing(shown: Array) -> tuple[Array, Array]:

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from perceptlab.circuits.description import unknown
+from perceptlab.circuits.parameters import unknown
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.results import netcdf
+from perceptlab.protocols.results.collection import read_collection
 from perceptlab.protocols.results.folder import RunFolder
 
 if TYPE_CHECKING:
@@ -26,6 +27,13 @@ class Report:
     @property
     def claims(self) -> "pd.DataFrame":
         return self._table("claims.csv")
+
+    @property
+    def failures(self) -> list[str]:
+        """Of a sweep: each point that could not run, with the cause."""
+        collection = read_collection(RunFolder(self.folder))
+        members = collection.members if collection else []
+        return [f"{member.folder}: {member.error}" for member in members if member.error]
 
     def _table(self, name: str) -> "pd.DataFrame":
         import pandas as pd
@@ -45,6 +53,14 @@ class Results(Report, Mapping[str, "xr.Dataset"]):
     def __init__(self, folder: str | Path) -> None:
         super().__init__(folder)
         headers = RunFolder(self.folder).headers()
+        if not headers:  # a file under another name is a copy, unless there is nothing else
+            found = ((path, netcdf.read_header(path)) for path in self.folder.glob("[!.]*.nc"))
+            headers = {path: header for path, header in found if header}
+        if (
+            len({(each["protocol"], each["seed"], each["reading"]) for each in headers.values()})
+            > 1
+        ):
+            raise ProtocolError(f"{folder} holds result files of different runs. Keep one run's.")
         if not headers:
             raise ProtocolError(f"{folder} holds no perceptlab results.")
         about = {path: json.loads(header["description"]) for path, header in headers.items()}

@@ -1,17 +1,18 @@
 """The tidy tables of a run, drawn from its result files."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from perceptlab.circuits import Array
+from perceptlab.circuits.choice import UNDECIDED, most_active
 from perceptlab.protocols.results.files import write_csv
+from perceptlab.protocols.results.ledger import Ledger
 from perceptlab.protocols.results.outcome import NOT_SCORED
 from perceptlab.protocols.results.reading import Results
-from perceptlab.protocols.results.statistics import estimate, verdict, wilson
+from perceptlab.protocols.results.statistics import compare, verdict, wilson
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -19,12 +20,17 @@ if TYPE_CHECKING:
 Row = dict[str, Any]
 Measures = dict[str, dict[str, Array]]  # by measure and then condition, a value per participant
 CLAIM_COLUMNS = "protocol condition reading dynamics claim passed n ci_low ci_high verdict".split()  # noqa: SIM905
-COMPARISON_COLUMNS = "measure condition minus n difference ci_low ci_high t p".split()  # noqa: SIM905
+COMPARISON_COLUMNS = ["measure", "condition", "minus", *compare(np.zeros(0), np.zeros(0))]
 BLOCK_TRIALS = 1_000_000  # read at once, so that memory does not grow with the cohort
 
 
-def write_rows(path: Path, columns: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> None:
-    write_csv(path, columns, ([row.get(column, "") for column in columns] for row in rows))
+def _write(ledger: Ledger, name: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    with ledger.writing(ledger.folder / name) as temporary:
+        write_csv(temporary, header, rows)
+
+
+def write_rows(ledger: Ledger, name: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
+    _write(ledger, name, columns, ([row.get(column, "") for column in columns] for row in rows))
 
 
 def claim_rows(results: Results) -> list[Row]:
@@ -50,34 +56,37 @@ def measured(results: Results) -> Measures:
     for condition, data in results.items():
         for place, name in enumerate(data["measure"].values if "measured" in data else ()):
             found.setdefault(str(name), {})[condition] = data["measured"].values[:, place]
-    return {
-        n: groups
-        for n, groups in found.items()
-        if any(np.isfinite(v).any() for v in groups.values())
-    }
+    return found
 
 
 def comparison_rows(results: Results, measures: Measures) -> list[Row]:
-    """Paired t tests between conditions that had the same participants."""
+    """Differences between conditions that had the same participants."""
     rows = []
     for name, groups in measures.items():
         for (one, first), (other, second) in combinations(groups.items(), 2):
-            if results.descriptions[one]["stream"] == results.descriptions[other]["stream"]:
+            if results.descriptions[one]["pool"] == results.descriptions[other]["pool"]:
                 both = min(len(first), len(second))
-                cells = name, one, other, *estimate(first[:both] - second[:both])
+                cells = name, one, other, *compare(first[:both], second[:both]).values()
                 rows.append(dict(zip(COMPARISON_COLUMNS, cells, strict=True)))
     return rows
 
 
-def write_measures(folder: Path, measures: Measures, comparisons: Sequence[Row]) -> None:
+def write_measures(ledger: Ledger, measures: Measures, comparisons: Sequence[Row]) -> None:
     rows = (
         (participant, condition, name, value)
         for name, groups in measures.items()
         for condition, values in groups.items()
         for participant, value in enumerate(values.tolist())
     )
-    write_csv(folder / "measures.csv", ["participant", "condition", "measure", "value"], rows)
-    write_rows(folder / "comparisons.csv", COMPARISON_COLUMNS, comparisons)
+    _write(ledger, "measures.csv", ["participant", "condition", "measure", "value"], rows)
+    write_rows(ledger, "comparisons.csv", COMPARISON_COLUMNS, comparisons)
+
+
+def choices(data: "xr.Dataset", who: slice = slice(None)) -> Array:
+    """Format 1 does not store them, and had one rule."""
+    if "choice" in data:
+        return np.asarray(data["choice"][who].values)
+    return most_active(data["out"][who].values)
 
 
 def _trial_columns(condition: str, data: "xr.Dataset", who: slice) -> dict[str, Array]:
@@ -95,11 +104,11 @@ def _trial_columns(condition: str, data: "xr.Dataset", who: slice) -> dict[str, 
         "stimulus": data["stimulus"].values[read("shown")[:, trials]],
         "learn": data["learning"].values[trials].astype(int),
     }
-    if "out" in data:
+    if "out" in data and "output" in data.coords:
         labels, out, teacher = data["output"].values, read("out"), read("teacher")[:, trials]
-        labelled, decided = teacher.any(axis=2), (out == out.max(2, keepdims=True)).sum(2) == 1
+        labelled, choice = teacher.any(axis=2), choices(data, who)
         columns["category"] = np.where(labelled, labels[teacher.argmax(axis=2)], "")
-        columns["choice"] = np.where(decided, labels[out.argmax(axis=2)], "")
+        columns["choice"] = np.where(choice == UNDECIDED, "", labels[choice])
         is_right = columns["category"] == columns["choice"]
         columns["correct"] = np.where(labelled, np.where(is_right, "1", "0"), "")
         columns["error"] = np.where(labelled, ((out - teacher) ** 2).mean(axis=2), np.nan)
@@ -113,10 +122,11 @@ def _trial_columns(condition: str, data: "xr.Dataset", who: slice) -> dict[str, 
     if "recalled" in data:
         columns["recalled_pixels"] = read("recalled").sum(axis=(2, 3))
     for name, variable in data.data_vars.items():
-        if variable.dims == ("participant", "probe"):
+        if variable.dims == ("participant", "probe") and name not in columns:
             columns[str(name)] = read(str(name)) * 1
     columns["fault"] = read("fault")[:, None]
-    own = [(n, read("scored")[:, :, at]) for at, n in enumerate(data.coords.get("score", ()))]
+    scores = data["score"] if "scored" in data else ()
+    own = [(n, read("scored")[:, :, at]) for at, n in enumerate(scores)]
     own += [
         (n, data["probe_note"].values[:, at]) for at, n in enumerate(data.coords.get("note", ()))
     ]
@@ -128,7 +138,7 @@ def _trial_columns(condition: str, data: "xr.Dataset", who: slice) -> dict[str, 
     return columns
 
 
-def write_trials(results: Results) -> None:
+def write_trials(ledger: Ledger, results: Results) -> None:
     tested = {condition: data for condition, data in results.items() if "probe_trial" in data}
     names = (name for each in tested.items() for name in _trial_columns(*each, slice(1)))
     header = list(dict.fromkeys(["participant", "condition", "phase", "trial", "stimulus", *names]))
@@ -139,6 +149,7 @@ def write_trials(results: Results) -> None:
             for start in range(0, data.sizes["participant"], block):
                 columns = _trial_columns(condition, data, slice(start, start + block))
                 cells = np.broadcast_arrays(*(columns.get(name, np.array("")) for name in header))
-                yield from zip(*(each.ravel().tolist() for each in cells), strict=True)
+                had = data["shown"][start : start + block].values[:, columns["trial"]] >= 0
+                yield from zip(*(each[had].tolist() for each in cells), strict=True)
 
-    write_csv(results.folder / "trials.csv", header, rows())
+    _write(ledger, "trials.csv", header, rows())

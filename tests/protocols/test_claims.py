@@ -9,6 +9,7 @@ import xarray as xr
 
 import reference
 from perceptlab.protocols import run
+from perceptlab.protocols.cohorts.loading import EXTENSIONS, PAPERS, load_protocol
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 RECALL = "recalls-sample recalls-partial recalls-novel rejects-negative"
@@ -63,27 +64,44 @@ def test_categories(reading, tmp_path):
     assert shares["learned-fast"].eq(reading == "gated").all()
 
 
-def test_category_claims_fail_without_learning(tmp_path):
-    shares = passed("categories", tmp_path, conditions="ab-cd", settings={"learning.cycles": 0})
-    check(shares, "ab-cd", "", "categories-learned few-units diagnostic-detector")
-
-
 def test_horse(tmp_path):
     shares = passed("horse", tmp_path, 10)
     check(shares, "main", f"pruned concept-block stable {RECALL}", "strong-weights")
     check(shares, "24-samples", "strong-weights residuals-vanish")
 
 
-@pytest.mark.parametrize(
-    ("settings", "failing"),
-    [
-        ({"theta": 60}, "recalls-sample recalls-partial recalls-novel"),
-        ({"theta": 5}, "rejects-negative"),
-        ({"learning.draws": 3}, "pruned concept-block stable"),
-    ],
-)
-def test_horse_claims_can_fail(settings, failing, tmp_path):
-    check(passed("horse", tmp_path, conditions="main", settings=settings), "main", "", failing)
+FROZEN = {"recurrent.rate": 0, "recurrent.decay": 0}
+UNTRAINED_INFANT = {"pretraining.cycles": 0, "familiarisation.cycles": 0}
+# Without learning, or with a broken circuit: protocol, condition, settings, and what must fail.
+CONTROLS = [
+    ("infant", "pacman", UNTRAINED_INFANT, "all"),
+    ("infant", "pacman", {"cut": "feedforward", "pretraining.cycles": 20}, "all"),
+    ("categories", "ab-cd", {"learning.cycles": 0}, "all"),
+    ("categories", "ab-cd-4x4", {"learning.cycles": 0}, "all"),
+    ("categories", "ab-cd", {"silence": 1}, "all"),
+    ("horse", "24-samples", FROZEN, "all"),
+    ("horse", "24-samples", {"recurrent.decay": 1}, "all"),
+    ("horse", "main", {"theta": 60}, RECALL),
+    ("horse", "main", {"theta": 5}, "rejects-negative"),
+    ("three", "main", {"learning.draws": 0}, "all"),
+    ("addition", "main", {"recurrent.decay": 1}, "all"),
+    ("transfer", "main", UNTRAINED_INFANT, "all"),
+    ("part-whole", "main", {"criterion": 9}, "all"),
+    ("many-concepts", "sequential", {"learning.cycles": 0}, "all"),
+    ("parts-to-concepts", "main", {"concepts.cycles": 0}, "all"),
+]
+
+
+@pytest.mark.parametrize(("protocol", "condition", "settings", "failing"), CONTROLS, ids=str)
+def test_claims_can_fail(protocol, condition, settings, failing, tmp_path):
+    shares = passed(protocol, tmp_path, 2, conditions=condition, settings=settings)[condition]
+    everything = load_protocol(protocol).claims
+    assert not shares[list(everything) if failing == "all" else failing.split()].any(), shares
+
+
+def test_every_protocol_has_a_control_for_all_its_claims():
+    controlled = {protocol for protocol, *_, failing in CONTROLS if failing == "all"}
+    assert controlled == {name for name in (*PAPERS, *EXTENSIONS) if load_protocol(name).claims}
 
 
 @pytest.mark.parametrize("protocol", ["three", "addition"])

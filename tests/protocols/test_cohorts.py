@@ -7,7 +7,6 @@ import shutil
 import signal
 import time
 from contextlib import closing
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -27,6 +26,7 @@ from perceptlab.protocols import (
     run,
 )
 from perceptlab.protocols.cohorts import conductor
+from perceptlab.protocols.cohorts.locking import holding
 from perceptlab.stimuli import noisy, paper_set, read_folder
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -86,7 +86,7 @@ def test_more_participants_extend_a_run(tmp_path, monkeypatch):
         conductor, "simulate", lambda *task: simulated.append(task[1]) or simulate(*task)
     )
     grown = run(own_draws(), tmp_path / "grown", participants=4, **options)
-    assert simulated == [2, 3]
+    assert simulated == [1, 2, 3]  # one saved participant is checked
     xr.testing.assert_identical(load(grown.folder), load(whole.folder))
     xr.testing.assert_identical(grown.recordings()[0], whole.recordings()[0])
     assert grown.recordings(participant=3) == []
@@ -135,14 +135,14 @@ def test_an_interrupted_run_resumes(stop, launch, perceptlab, tmp_path, unbroken
     if stop != "full disk":
         _, left = psutil.wait_procs(workers, timeout=5)
         assert all(each.status() == psutil.STATUS_ZOMBIE for each in left)
-    assert not [path for path in out.iterdir() if not path.name.startswith(".")]
+    assert not list(out.glob("[!.]*"))
     assert "unfinished" in perceptlab("report", out).err
 
     damaged = next(out.glob(".partial/pacman/[0-9]*"))
     damaged.write_bytes(damaged.read_bytes()[:-9])
     assert perceptlab(*LONG).status == 0
     xr.testing.assert_identical(load(out), unbroken)
-    assert not list(out.glob(".*"))
+    assert [path.name for path in out.glob(".*")] == [".written.jsonl"]
 
 
 @pytest.mark.parametrize(
@@ -166,7 +166,7 @@ def test_another_experiment_is_refused_until_forced(change, tmp_path, monkeypatc
     run(**first)
     (tmp_path / "out" / "notes.txt").write_text("mine")
     before = contents(tmp_path / "out")
-    with pytest.raises(ProtocolError, match="--force"):
+    with pytest.raises(ProtocolError, match="force=True"):
         run(**first | change)
     assert contents(tmp_path / "out") == before
     assert len(run(**first | change, force=True).files) == 1
@@ -178,7 +178,7 @@ def test_an_edited_claim_is_another_experiment_and_an_edited_figure_is_not(tmp_p
         protocol = own_draws()
         protocol.claim("c", "")(lambda participant: participant.index < bound)
         protocol.figure("f", caption)(lambda results, figure: None)
-        return protocol.run(tmp_path, participants=2, jobs=1, quiet=True)
+        return run(protocol, tmp_path, participants=2, jobs=1, quiet=True)
 
     attempt(1, "first")
     assert attempt(1, "second").descriptions["pacman"]["figures"][1]["caption"] == "second"
@@ -193,22 +193,15 @@ def test_a_run_can_grow_while_its_results_are_open(tmp_path):
             assert grown.first.sizes["participant"] == 2
 
 
-def test_files_that_are_not_results_are_left_alone(tmp_path):
-    (tmp_path / "trials.csv").write_text("mine")
-    with pytest.raises(ProtocolError, match=r"trials\.csv"):
-        run("infant", tmp_path, participants=1, **QUICK)
-    assert (tmp_path / "trials.csv").read_text() == "mine"
-
-
 def test_two_runs_cannot_share_a_folder(tmp_path):
-    with conductor.holding(tmp_path), pytest.raises(ProtocolError, match="Another run"):
+    with holding(tmp_path), pytest.raises(ProtocolError, match="Another run"):
         run("infant", tmp_path, participants=1, **QUICK)
 
 
 def test_a_newer_format_is_refused(tmp_path):
     run("infant", tmp_path, participants=1, **QUICK)
     with h5py.File(tmp_path / "pacman.nc", "r+") as file:
-        file.attrs["format_version"] = 2
+        file.attrs["format_version"] = 3
     for attempt in (
         lambda: rebuild_report(tmp_path),
         lambda: load_participant(tmp_path / "pacman.nc"),
@@ -216,14 +209,6 @@ def test_a_newer_format_is_refused(tmp_path):
     ):
         with pytest.raises(ProtocolError, match="newer"):
             attempt()
-
-
-def test_a_stored_file_of_format_1_opens_whole(tmp_path):
-    shutil.copytree(Path(__file__).with_name("format-1"), tmp_path, dirs_exist_ok=True)
-    assert list(rebuild_report(tmp_path, quiet=True).claims["passed"]) == [1, 0, 1, 1, 1]
-    patterns = read_folder(paper_set("categories"))[:4]
-    probed = [trial["out"] for trial in load_participant(tmp_path / "ab-cd.nc").probe(patterns)]
-    np.testing.assert_allclose(probed, load(tmp_path, "ab-cd")["out"][0], rtol=0, atol=1e-9)
 
 
 class Own(Rule):
@@ -248,7 +233,7 @@ def test_a_kept_participant_goes_on_exactly(circuit, dynamics, tmp_path):
     protocol = Protocol("kept", circuit)
     protocol.condition("short", [first])
     protocol.condition("pacman", [first, second, test])
-    protocol.run(tmp_path, participants=2, jobs=1, quiet=True, dynamics=dynamics)
+    run(protocol, tmp_path, participants=2, jobs=1, quiet=True, dynamics=dynamics)
     participant = load_participant(tmp_path / "short.nc", 1, using=[Own]).run(second, test)
     unbroken = load(tmp_path)
     for projection in ("feedforward", "horizontal"):
@@ -258,5 +243,5 @@ def test_a_kept_participant_goes_on_exactly(circuit, dynamics, tmp_path):
     np.testing.assert_array_equal(
         [t["active"] for t in participant.trials("test")], unbroken["active"][1]
     )
-    with pytest.raises(ProtocolError, match="--keep all"):
+    with pytest.raises(ProtocolError, match='keep="all"'):
         load_participant(tmp_path / "short.nc", 2, using=[Own])

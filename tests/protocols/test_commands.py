@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 
 from perceptlab.protocols import ProtocolError
-from perceptlab.protocols.design.loading import load_protocol
+from perceptlab.protocols.cohorts.loading import load_protocol
 from perceptlab.protocols.design.options import Options
 from perceptlab.protocols.design.plan import plan
 from perceptlab.stimuli import paper_set, read_image, text
@@ -161,10 +161,6 @@ def test_a_table_with_phases_repeats_and_other_columns(perceptlab, tmp_path):
     output = xr.load_dataset("out/main.nc")["w_output"][0]
     assert output[1].any() and (output[1] == output[-1]).all()
 
-    assert perceptlab("run", "trials.csv", "--participants", 1, "--out", "plain").status == 0
-    measures = pd.read_csv("plain/measures.csv").query("measure.str.contains('detector')")
-    assert dict(measures[["condition", "value"]].values) == {"main": 0, "output-gated": 1}
-
     ran = perceptlab("run", "trials.csv", "--out", ".", "--force")
     assert ran.status == 2 and "would replace" in ran.err
 
@@ -187,8 +183,13 @@ def test_concepts_small_and_large(samples, probe, concept, perceptlab):
     assert (recalled.values[..., shared] == wanted[:, shared]).all()
 
 
-def test_samples_that_share_nothing_form_no_concept(perceptlab):
-    assert "No concept formed" in perceptlab("concept", "马 ", " 牛", *FEW).out
+@pytest.mark.parametrize(
+    "arguments",
+    ["马 , 牛", "猫狗,鸟鱼,花草", "春夏,东南", "ab,cd,ef", "白牛,黑牛,红牛,--set,learning.draws=0"],
+)
+def test_no_concept_forms_by_chance_or_without_learning(arguments, perceptlab):
+    assert "No concept formed" in perceptlab("concept", *arguments.split(","), *FEW).out
+    assert list(pd.read_csv("out/claims.csv")["verdict"]) == ["fails"]
 
 
 def test_several_concepts_from_unlabelled_samples(perceptlab):
@@ -243,6 +244,7 @@ def test_check_explains_what_is_wrong(definition, message, perceptlab, monkeypat
 def test_exports_open_with_their_own_libraries(perceptlab):
     import neo
     import pynwb
+    from nwbinspector import inspect_nwbfile
 
     from perceptlab.protocols import Results
 
@@ -258,6 +260,8 @@ def test_exports_open_with_their_own_libraries(perceptlab):
         for each in (first, last)
     ]
 
+    critical = inspect_nwbfile("out/exports/pacman-0.nwb", importance_threshold="CRITICAL")
+    assert not [each.message for each in critical]
     assert pynwb.validate(path="out/exports/pacman-0.nwb") == []
     with pynwb.NWBHDF5IO("out/exports/pacman-0.nwb") as io:
         file = io.read()

@@ -110,7 +110,7 @@ def test_names_stay_text_and_a_report_needs_only_the_saved_files(tmp_path, capsy
         protocol.measure(name)(lambda participant: participant.index)
         protocol.figure(name, name)(lambda results, figure: figure.gca().set_title(HOSTILE[0]))
     protocol.figure("broken", "")(lambda results, figure: 1 / 0)
-    out = protocol.run(tmp_path / "deep" / "out 马", participants=2, jobs=1).folder
+    out = run(protocol, tmp_path / "deep" / "out 马", participants=2, jobs=1).folder
 
     assert all(name in capsys.readouterr().out for name in HOSTILE[1:])
     assert [path.name for path in (tmp_path / "deep").iterdir()] == ["out 马"]

@@ -34,7 +34,7 @@ def test_a_map_over_two_parameters(perceptlab, tmp_path):
         ".",
     )
     claims = pd.read_csv(tmp_path / "claims.csv")
-    assert ran.status == 0 and list(claims)[-2:] == ["output.rate", "field"]
+    assert ran.status == 1 and list(claims)[-2:] == ["output.rate", "field"]
     learned = claims[claims["claim"] == "categories-learned"].set_index("output.rate")["passed"]
     assert dict(learned) == {0.1: 2, 0.01: 0}
     assert claims[claims["field"] == 5]["verdict"].str.contains("do not tile").sum() == 2
@@ -58,7 +58,7 @@ def test_only_what_is_new_is_computed(tmp_path, monkeypatch):
     claims = sweep(
         "categories", {"eta": [0, 0.1, 0.2]}, tmp_path, **QUICK | {"participants": 3}
     ).claims
-    assert simulated == [0, 1, 0, 1, 2, 2, 0, 1, 2] and (claims["n"] == 3).all()
+    assert simulated == [0, 1, 0, 1, 1, 1, 2, 2, 0, 1, 2] and (claims["n"] == 3).all()
     assert (tmp_path / "figures" / "curves.svg").exists()
     for vary, change in (({"eta": [0.3]}, {"seed": 1}), ({"units": [4]}, {})):
         with pytest.raises(ProtocolError, match="different experiment"):
@@ -150,7 +150,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(
     assert local["verdict"].str.contains("ZeroDivisionError").sum() == 1
 
     def kill_one_midway():
-        while not list(tmp_path.glob("remote/*/.partial/main/5")):
+        while not list(tmp_path.glob("remote/*/.partial/main/5.npz")):
             time.sleep(0.005)
         workers[0].kill()
 
@@ -171,3 +171,18 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(
         ).status
         == 0
     )
+
+
+def test_a_scheduler_that_stops_gives_a_message_and_the_run_resumes(
+    script, cluster, launch, tmp_path
+):
+    client, _ = cluster
+    arguments = "run", script, "--participants", 150, "--out", "out"
+    process = launch(*arguments, "--scheduler", client.scheduler.address)
+    while not list(tmp_path.glob("out/.partial/main/5.npz")):
+        assert process.poll() is None, process.communicate()
+        time.sleep(0.005)
+    client.cluster.close()
+    _, errors = process.communicate(timeout=120)
+    assert process.returncode == 2 and "to resume" in errors and "Traceback" not in errors, errors
+    assert launch(*arguments).wait() == 0

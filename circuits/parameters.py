@@ -1,9 +1,9 @@
-"""Small, frozen, validated descriptions: the common ground of rules, dynamics and circuits."""
+"""Named values, frozen and validated: the common ground of rules, dynamics and circuits."""
 
 import difflib
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -19,14 +19,21 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     return f"Unknown {kind} {name!r}.{meant} Choose from: {', '.join(names) or 'none'}."
 
 
-class Description(BaseModel):
+Milliseconds = Annotated[float, "ms"]  # also takes a time with its unit
+
+
+class Parameters(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     error: ClassVar[type[ValueError]] = CircuitError
 
     def __init__(self, **values: Any) -> None:
-        for name in values.keys() - type(self).model_fields.keys():
-            raise self.error(unknown(f"{self.kind()} parameter", name, type(self).model_fields))
+        fields = type(self).model_fields
+        for name in values.keys() - fields.keys():
+            raise self.error(unknown(f"{self.kind()} parameter", name, fields))
+        for name, field in fields.items():
+            if hasattr(value := values.get(name, field.default), "dim"):
+                values[name] = self._plain(name, value)
         try:
             super().__init__(**values)
         except ValidationError as error:
@@ -35,11 +42,16 @@ class Description(BaseModel):
             if first["loc"]:
                 reason = f"{self.kind()} cannot take {first['loc'][0]}={first['input']}: {reason}."
             raise self.error(reason) from None
-        for name, value in self:
-            if hasattr(value, "dim"):
-                raise self.error(
-                    f"Give {name} as a plain number, and its unit in the equation: ({name} * ms)."
-                )
+
+    @classmethod
+    def _plain(cls, name: str, quantity: Any) -> float:
+        from brian2 import ms
+
+        if "ms" in cls.model_fields[name].metadata and quantity.dim == ms.dim:
+            return float(f"{quantity / ms:.15g}")
+        raise cls.error(
+            f"Give {name} as a plain number, and its unit in the equation: ({name} * ms)."
+        )
 
     @classmethod
     def kind(cls) -> str:
@@ -59,17 +71,31 @@ class Description(BaseModel):
                 values[name] = None if is_none else value
         for part, changes in inner.items():
             current = values.get(part, getattr(self, part, None))
-            if not isinstance(current, Description):
+            if not isinstance(current, Parameters):
                 name = f"{part}.{next(iter(changes))}"
                 raise self.error(unknown("parameter", name, self.flattened()))
             values[part] = current.changed(changes)
-        return type(self)(**values)
+        made = type(self)(**dict(self) | values)
+        object.__setattr__(made, "__pydantic_fields_set__", set(values))
+        return made
+
+    def as_default(self) -> Self:
+        """A copy in which no value counts as asked for, so that presets may change any."""
+        return self.model_construct(set(), **dict(self))
+
+    def is_open(self, name: str) -> bool:
+        """Whether there is such a parameter, and nobody has given it a value."""
+        part, dot, rest = name.partition(".")
+        if dot:
+            inner = getattr(self, part, None)
+            return isinstance(inner, Parameters) and inner.is_open(rest)
+        return name in type(self).model_fields and name not in self.model_fields_set
 
     def flattened(self) -> dict[str, Any]:
         """Every value under its dotted name, ready for JSON."""
         flat: dict[str, Any] = {}
         for name, value in self:
-            if isinstance(value, Description):
+            if isinstance(value, Parameters):
                 flat[name] = value.kind()
                 flat |= {f"{name}.{inner}": each for inner, each in value.flattened().items()}
             else:

@@ -4,7 +4,6 @@ import json
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import closing
-from pathlib import Path
 
 from perceptlab.protocols.design.protocol import Illustration
 from perceptlab.protocols.figures.gallery import BUILT_IN
@@ -12,16 +11,21 @@ from perceptlab.protocols.report.drawing import draw
 from perceptlab.protocols.report.page import write_page
 from perceptlab.protocols.report.summary import Picture, Summary
 from perceptlab.protocols.results import tables
-from perceptlab.protocols.results.folder import RunFolder
+from perceptlab.protocols.results.accuracy import accuracy_by_block, unlearned
+from perceptlab.protocols.results.folder import MEASURE_TABLES, REPORTS, RunFolder
 from perceptlab.protocols.results.reading import Results
 from perceptlab.protocols.results.statistics import estimate
 
 
-def write_report(folder: Path, figures: Mapping[str, Illustration] | None) -> Summary:
+def write_report(folder: RunFolder, figures: Mapping[str, Illustration] | None) -> Summary:
     """Figures missing from `figures` are built-in ones, or reused as saved. None draws nothing."""
-    with closing(Results(folder)) as results:
+    with closing(Results(folder.path)) as results:
+        folder.recognise(results.headers.values())
         header = next(iter(results.headers.values()))
         measured = tables.measured(results)
+        names = REPORTS + MEASURE_TABLES * bool(measured)
+        folder.ledger.require_free(folder.path / name for name in names)
+        folder.withdraw_report()
         summary = Summary(
             header=header | {"versions": json.loads(header["versions"])},
             conditions={
@@ -32,13 +36,15 @@ def write_report(folder: Path, figures: Mapping[str, Illustration] | None) -> Su
             measures={m: {c: estimate(v) for c, v in each.items()} for m, each in measured.items()},
             comparisons=tables.comparison_rows(results, measured),
             faults=_faults(results),
-            pictures=[] if figures is None else _pictures(results, figures),
+            pictures=[] if figures is None else _pictures(folder, results, figures),
+            unlearned=list(unlearned(results)),
+            blocks=accuracy_by_block(results),
         )
-        tables.write_trials(results)
+        tables.write_trials(folder.ledger, results)
         if measured:
-            tables.write_measures(folder, measured, summary.comparisons)
-    write_page(folder, summary.about["title"], [summary])
-    tables.write_rows(folder / "claims.csv", tables.CLAIM_COLUMNS, summary.claims)
+            tables.write_measures(folder.ledger, measured, summary.comparisons)
+    write_page(folder.ledger, summary.about["title"], [summary])
+    tables.write_rows(folder.ledger, "claims.csv", tables.CLAIM_COLUMNS, summary.claims)
     return summary
 
 
@@ -53,16 +59,23 @@ def _faults(results: Results) -> list[str]:
     return lines
 
 
-def _pictures(results: Results, figures: Mapping[str, Illustration]) -> list[Picture]:
+def _pictures(
+    folder: RunFolder, results: Results, figures: Mapping[str, Illustration]
+) -> list[Picture]:
     pictures = []
     for listed in next(iter(results.descriptions.values()))["figures"]:
         name, caption = listed["name"], listed["caption"]
-        files = RunFolder(results.folder).figure_files(name)
+        files = folder.figure_files(name)
         known = figures.get(name) or (BUILT_IN.get(name) if listed["built_in"] else None)
         if known:
-            problem = draw(known.draw, results, files)
+            problem = draw(known.draw, results, files, folder.ledger)
         else:
-            problem = None if files[0].exists() else "Only the protocol's script can redraw it."
-        if problem or files[0].exists():
+            problem = (
+                None
+                if folder.ledger.entry(files[0])
+                else "Only the protocol's script can redraw it."
+            )
+        if problem or folder.ledger.entry(files[0]):
             pictures.append(Picture(name, caption, files[0], problem))
+    folder.keep_figures(picture.name for picture in pictures)
     return pictures

@@ -1,0 +1,70 @@
+"""What a result file says about the experiment that made it."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from perceptlab.circuits import Rule
+from perceptlab.protocols.design.plan import Plan, presets
+from perceptlab.protocols.design.protocol import Illustration, Protocol
+
+IDENTITY = ("protocol", "condition", "reading", "dynamics", "circuit", "seed")
+
+
+def attributes_of(
+    protocol: Protocol, planned: Plan, figures: Iterable[Illustration], asked: Iterable[str]
+) -> dict[str, Any]:
+    circuit, condition = planned.circuit, protocol.conditions[planned.condition]
+    settings, overridden = circuit.flattened(), {*asked, *condition.settings}
+    description = {
+        "title": protocol.title or protocol.name,
+        "notes": [protocol.notes] if isinstance(protocol.notes, str) else list(protocol.notes),
+        "position": list(protocol.conditions).index(condition.name),
+        "description": condition.description,
+        "control": condition.control,
+        "pool": planned.pool,
+        "phases": [
+            {
+                "name": phase.name,
+                "kind": type(phase).__name__,
+                "trials": int(count),
+                "manipulation": phase.manipulation
+                and phase.manipulation.model_dump(exclude_defaults=True),
+            }
+            for phase, count in zip(planned.phases, planned.trial_counts, strict=True)
+        ],
+        "rules": {name: str(rule) for name, rule in circuit if isinstance(rule, Rule)},
+        "presets": {
+            name: value
+            for name, value in presets(protocol, circuit).items()
+            if name not in overridden and settings.get(name, value) == value
+        },
+        "claims": [{"name": c.name, "words": c.words, "source": c.source} for c in planned.claims],
+        "figures": [
+            {"name": each.name, "caption": each.caption, "built_in": each.built_in}
+            for each in figures
+        ],
+    }
+    named = protocol.name, planned.condition, planned.reading, circuit.dynamics.kind()
+    attributes = dict(zip(IDENTITY, (*named, circuit.kind(), planned.seed), strict=True))
+    attributes["parameters"] = json.dumps({**planned.parameters, **settings})
+    settled = json.dumps([attributes, description["phases"]]).encode()
+    fingerprint = hashlib.sha256(settled).hexdigest()[:24]
+    return attributes | {"description": json.dumps(description), "fingerprint": fingerprint}
+
+
+def first_difference(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> str | None:
+    """A setting in which two results differ. One that only one of them has does not count."""
+
+    def settings(header: Mapping[str, Any]) -> dict[str, Any]:
+        phases = json.loads(header["description"])["phases"]
+        return {
+            **json.loads(header["parameters"]),
+            **{name: header[name] for name in IDENTITY},
+            "schedule": ", ".join(f"{each['name']} ({each['trials']})" for each in phases),
+        }
+
+    was, now = settings(stored), settings(wanted)
+    differing = (name for name in (*IDENTITY, *now) if was.get(name, now[name]) != now[name])
+    return next((f"its {name} is {was[name]}, not {now[name]}" for name in differing), None)

@@ -1,0 +1,148 @@
+"""Gathers what a participant went through, and takes the protocol's claims and measures."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+import numpy as np
+
+from perceptlab.circuits import Array, Labelled
+from perceptlab.circuits.choice import most_active
+from perceptlab.protocols.design.errors import ProtocolError, blamed_on
+from perceptlab.protocols.design.participant import Participant, joined, pixels_of
+from perceptlab.protocols.design.plan import Plan
+from perceptlab.protocols.design.protocol import Claim, Measure
+from perceptlab.protocols.results.outcome import NOT_SCORED, Outcome, in_order_of_showing
+from perceptlab.stimuli import Stimulus
+
+PROBES_PER_CATEGORY = 6
+# Of result files: axes that differ between files or participants, and the other variables.
+OWN_AXES = ("participant", "kept", "trial", "probe", "stimulus", "note")
+OWN_NAMES = ("snapshot", "image", "fault", "learning", "trials_done", "trial_count")
+
+
+def outcome_of(plan: Plan, participant: Participant) -> Outcome:
+    episodes = [participant.history[phase.name] for phase in plan.phases]
+    numbers: dict[Stimulus, int] = {}
+    shown, teachers, learned, recordings = [], [], [], []
+    for phase, episode in zip(plan.phases, episodes, strict=True):
+        own = [numbers.setdefault(stimulus, len(numbers)) for stimulus in episode.stimuli]
+        shown.append(np.array(own, int)[episode.order])
+        learned.append(phase.learning(len(own)))
+        teachers.append(participant.teachers(episode.labels).astype(np.int8)[episode.order])
+        for trial, recording in episode.recordings.items():
+            stimulus = episode.stimuli[episode.order[trial]].name
+            about = {"phase": phase.name, "trial": trial, "stimulus": stimulus}
+            recordings.append((about, recording))
+    used, renumbered = in_order_of_showing(np.concatenate(shown))
+    known = list(numbers)
+    stimuli = [known[number] for number in used]
+
+    variables = {"shown": Labelled(("trial",), renumbered)}
+    variables["learned"] = Labelled(("trial",), np.concatenate(learned))
+    if plan.categories:
+        variables["teacher"] = Labelled(("trial", "output"), np.concatenate(teachers))
+        variables["mastery"] = Labelled(("output",), _mastery(participant))
+    answered = [episode.responses for episode in episodes if episode.responses]
+    for name, (axes, values) in joined(answered).items():
+        variables[name] = Labelled(("probe", *axes), values)
+    variables |= _scores(plan, participant)
+    own_arrays = [track for episode in episodes for track in episode.tracks.items()]
+    own_arrays += [
+        (m.name, Labelled(m.axes, _take(m, participant))) for m in plan.measures if m.axes
+    ]
+    for name, array in own_arrays:
+        _check_fit(name, array, variables, plan, participant)
+        variables[name] = array
+    kept = participant.index < plan.keep
+    return Outcome(
+        [stimulus.name for stimulus in stimuli],
+        pixels_of(stimuli),
+        [len(episode.order) for episode in episodes],
+        variables,
+        _fault(participant),
+        [episode.weights for episode in participant.history.values()] if kept else [],
+        recordings,
+    )
+
+
+def _check_fit(
+    name: str, array: Labelled, others: Mapping[str, Labelled], plan: Plan, participant: Participant
+) -> None:
+    """Whether a measure or track can join the others in a result file."""
+    weights, axes_of = participant.history[plan.phases[0].name].weights, plan.circuit.weight_axes
+    sizes = dict(zip(("row", "col"), plan.circuit.shape, strict=True))
+    sizes["snapshot"] = len(participant.history)
+    for axes, values in (*others.values(), *((axes_of[n], w) for n, w in weights.items())):
+        sizes |= zip(axes, values.shape, strict=True)
+    taken = {*others, *weights, *sizes, *OWN_NAMES, *OWN_AXES, *plan.labels}
+    if name in taken or name.startswith("probe_") or not name.isidentifier():
+        raise ProtocolError(f"The measure {name!r} needs an unused name of letters, digits and _.")
+    if array.values.ndim != len(set(array.axes)):
+        raise ProtocolError(f"The track {name!r} needs a name of its own for each axis, in axes=.")
+    for place, (axis, size) in enumerate(zip(array.axes, array.values.shape, strict=True)):
+        is_own = axis in OWN_AXES and not (place == 0 and axis in ("trial", "probe"))
+        if is_own or axis in {*others, *weights} or "/" in axis or sizes.get(axis, size) != size:
+            raise ProtocolError(
+                f"The measure {name!r} has {size} along {axis!r}, and result files use that name "
+                "for something else. Rename it in axes=."
+            )
+
+
+def _mastery(participant: Participant) -> Array:
+    """For each category, the share of some taught stimuli that are right once teaching ends."""
+    taught, last = defaultdict[str, dict[Stimulus, None]](dict), None
+    for name, episode in participant.history.items():
+        if episode.phase and any(episode.labels):
+            learning = episode.phase.learning(len(episode.stimuli))
+            if learning.any() or not len(learning):
+                taught.clear()  # a later phase may well undo an earlier one
+                last, seen = name, np.unique(episode.order[learning])
+                for at in seen if len(seen) else range(len(episode.stimuli)):
+                    taught[episode.labels[at] or ""][episode.stimuli[at]] = None
+    mastery = np.full(len(participant.categories), np.nan)
+    for place, category in enumerate(participant.categories):
+        if (stimuli := list(taught[category])) and not participant.fault:
+            some = stimuli[:: -(-len(stimuli) // PROBES_PER_CATEGORY)]
+            out = np.array([trial["out"] for trial in participant.probe(some, last)])
+            mastery[place] = (most_active(out) == place).mean()
+    return mastery
+
+
+def _fault(participant: Participant) -> str:
+    return participant.fault or (participant.partner and participant.partner.fault) or ""
+
+
+def _scores(plan: Plan, participant: Participant) -> dict[str, Labelled]:
+    faulty, scores = _fault(participant), {}
+    if plan.claims:
+        held = [NOT_SCORED if faulty else _holds(claim, participant) for claim in plan.claims]
+        scores["holds"] = Labelled(("claim",), np.array(held, np.int8))
+    if single := [measure for measure in plan.measures if not measure.axes]:
+        taken = [np.nan if faulty else _take(measure, participant) for measure in single]
+        scores["measured"] = Labelled(("measure",), np.array(taken))
+    answered = [phase.name for phase in plan.phases if phase.answers and plan.columns]
+    if trials := [trial for phase in answered for trial in participant.trials(phase)]:
+        table = np.full((len(trials), len(plan.columns)), np.nan)
+        for place, (name, take) in enumerate({}.items() if faulty else plan.columns.items()):
+            with blamed_on(f"The column {name!r}"):
+                table[:, place] = [take(participant, trial) for trial in trials]
+        scores["scored"] = Labelled(("probe", "score"), table)
+    return scores
+
+
+def _holds(claim: Claim, participant: Participant) -> bool:
+    with blamed_on(f"The claim {claim.name!r}"):
+        held = claim.holds(participant)
+    if not isinstance(held, bool | np.bool_):
+        raise ProtocolError(f"The claim {claim.name!r} must give True or False, not {held!r}.")
+    return bool(held)
+
+
+def _take(measure: Measure, participant: Participant) -> Array:
+    with blamed_on(f"The measure {measure.name!r}"):
+        value = np.array(measure.take(participant), float)
+    if value.ndim != len(measure.axes):
+        raise ProtocolError(
+            f"The measure {measure.name!r} has {value.ndim} axes. Name them in axes=."
+        )
+    return value

@@ -1,0 +1,50 @@
+"""Holds each finished participant, in a file of their own, until the cohort is complete."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import unquote
+from zipfile import BadZipFile
+
+from perceptlab.protocols.results.files import file_name, replacing
+from perceptlab.protocols.results.outcome import Outcome
+
+# Also what an interrupted write leaves, and the journals of format 1, which carry no evidence.
+OURS = re.compile(r"\.?(\d+|plan)(\.tmp)?(\.npz|\.json)?")
+
+
+class Journal:
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / ".partial"
+
+    def entry(self, condition: str, index: int) -> Path:
+        return self._path / file_name(condition) / f"{index}.npz"
+
+    def conditions(self) -> list[str]:
+        folders = sorted(each for each in self._path.glob("*") if any(each.glob("[0-9]*")))
+        return [unquote(each.name) for each in folders]
+
+    def indices(self, condition: str) -> list[int]:
+        entries = self.entry(condition, 0).parent.glob("*.npz")
+        return sorted(int(each.stem) for each in entries if each.stem.isdecimal())
+
+    def read(self, condition: str, index: int) -> Outcome | None:
+        """None if the entry is damaged; every array has a checksum."""
+        try:
+            return Outcome.read(self.entry(condition, index))
+        except (BadZipFile, OSError, ValueError, KeyError, EOFError, NotImplementedError):
+            return None
+
+    def save(self, condition: str, index: int, packed: bytes) -> None:
+        with replacing(self.entry(condition, index)) as temporary:
+            temporary.write_bytes(packed)
+
+    def remove(self, condition: str, below: int | None = None) -> None:
+        folder = self.entry(condition, 0).parent
+        for path in filter(lambda each: OURS.fullmatch(each.name), folder.glob("*")):
+            is_later = path.suffix == ".npz" and path.stem.isdecimal() and below is not None
+            if not (is_later and int(path.stem) >= (below or 0)):
+                path.unlink()
+        with suppress(OSError):  # unless they are empty
+            folder.rmdir()
+            self._path.rmdir()
