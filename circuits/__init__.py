@@ -1,27 +1,24 @@
 """Brian2 networks: the circuits, their dynamics and their learning rules."""
 
-from perceptlab.circuits.attractor import Attractor
-from perceptlab.circuits.blueprint import (
-    LEARNING,
-    NOISE,
-    TAUGHT,
-    UNTAUGHT,
-    Array,
-    Blueprint,
-    Epoch,
-    Population,
-    Projection,
-    Step,
-)
-from perceptlab.circuits.circuit import Circuit, Labelled, Weights
+import sys
+from unittest import mock
+
+# On import Brian2 takes over Ctrl+C (which only the main thread may do) and the exception hook.
+with mock.patch("signal.signal"), mock.patch("sys.excepthook", sys.excepthook):
+    import brian2  # noqa: F401
+
+from perceptlab.circuits.arrays import Array, Labelled, Weights
+from perceptlab.circuits.attractor import Attractor, PixelMemory
+from perceptlab.circuits.circuit import Circuit, Classifier
 from perceptlab.circuits.clusters import Clusters
 from perceptlab.circuits.dynamics.contract import Dynamics
 from perceptlab.circuits.dynamics.discrete import Discrete
 from perceptlab.circuits.dynamics.rate import Rate
 from perceptlab.circuits.dynamics.spiking import Spiking
+from perceptlab.circuits.learner import Learner
 from perceptlab.circuits.manipulation import Manipulation
-from perceptlab.circuits.network import Network
 from perceptlab.circuits.parameters import CircuitError
+from perceptlab.circuits.parts import Transmission, connect_blocks, in_order, only_while
 from perceptlab.circuits.perceptual import Perceptual
 from perceptlab.circuits.plasticity import Rule, SpikeRule
 from perceptlab.circuits.rules import (
@@ -35,40 +32,40 @@ from perceptlab.circuits.rules import (
     PairSTDP,
     TripletSTDP,
 )
+from perceptlab.circuits.wiring import Period, Wiring
 
 __all__ = [
     "BCM",
-    "LEARNING",
-    "NOISE",
-    "TAUGHT",
-    "UNTAUGHT",
     "Array",
     "Attractor",
-    "Blueprint",
     "Chen",
     "Circuit",
     "CircuitError",
+    "Classifier",
     "Clusters",
     "Competitive",
     "Covariance",
     "Delta",
     "Discrete",
     "Dynamics",
-    "Epoch",
     "Hebb",
     "Labelled",
+    "Learner",
     "Manipulation",
-    "Network",
     "Oja",
     "PairSTDP",
     "Perceptual",
-    "Population",
-    "Projection",
+    "Period",
+    "PixelMemory",
     "Rate",
     "Rule",
     "SpikeRule",
     "Spiking",
-    "Step",
+    "Transmission",
     "TripletSTDP",
     "Weights",
+    "Wiring",
+    "connect_blocks",
+    "in_order",
+    "only_while",
 ]

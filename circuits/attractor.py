@@ -4,17 +4,19 @@ from collections.abc import Mapping
 from typing import Literal, Self
 
 import numpy as np
+from brian2 import defaultclock
 from pydantic import Field
 
-from perceptlab.circuits.blueprint import Array, Blueprint
-from perceptlab.circuits.circuit import Circuit, Fault, Labelled, Weights
+from perceptlab.circuits.arrays import Array, Labelled, Weights
+from perceptlab.circuits.circuit import Circuit, Fault
 from perceptlab.circuits.parameters import CircuitError
 from perceptlab.circuits.plasticity import Rule
 from perceptlab.circuits.rules import Chen
+from perceptlab.circuits.wiring import Wiring
 
 
 class PixelMemory(Circuit):
-    """A circuit that takes its size from the stimuli and answers with a picture."""
+    """A circuit that takes its size from the stimuli and answers with a picture, its `units`."""
 
     size: int | None = Field(default=None, ge=1, description="side that image files are fitted to")
     rows: int = Field(default=16, ge=1, description="follows the stimuli")
@@ -40,15 +42,14 @@ class PixelMemory(Circuit):
         return self.changed({"rows": shape[0], "cols": shape[1]})
 
     def read_out(self, raw: Mapping[str, Array]) -> dict[str, Labelled]:
-        activity = raw["units.response"].reshape(-1, *self.shape)
-        film = raw["film"].reshape(len(activity), -1, *self.shape)
-        responses = {
-            "recalled": Labelled(("row", "col"), activity > self.dynamics.active_above),
-            "settling": Labelled(("frame", "row", "col"), film > self.dynamics.active_above),
-            "steps": Labelled((), raw["steps"]),
-            "cycled": Labelled((), raw["cycled"]),
-        }
-        if self.dynamics.level != "discrete":
+        activity, above = raw["units"].reshape(-1, *self.shape), self.dynamics.active_above
+        responses = super().read_out({n: raw[n] for n in raw if n not in ("units", "film")})
+        responses["recalled"] = Labelled(("row", "col"), activity > above)
+        if "film" in raw:
+            film = raw["film"].reshape(len(activity), -1, *self.shape)
+            responses["settling"] = Labelled(("frame", "row", "col"), film > above)
+            responses |= {name: Labelled((), raw[name]) for name in ("steps", "cycled")}
+        if self.dynamics.is_graded:
             responses["activity"] = Labelled(("row", "col"), activity.astype(np.float32))
         return responses
 
@@ -73,13 +74,24 @@ class Attractor(PixelMemory):
     )
     recurrent: Rule = Chen()
 
-    def wire(self) -> Blueprint:
-        neurons = self.dynamics.assembly(self.rows * self.cols, self.updating == "one-at-a-time")
-        acts = self.dynamics.transmission("recurrent")
-        recurrent = self.recurrent.projection(
-            neurons, "recurrent", "units", "units", acts, only_where="i != j"
+    def build(self) -> Wiring:
+        size, dynamics = self.rows * self.cols, self.dynamics
+        one_at_a_time = self.updating == "one-at-a-time"
+        timing = dynamics.attractor_timing(size, one_at_a_time)
+        defaultclock.dt = timing.step
+
+        cells = dynamics.assembly(size, one_at_a_time)
+        recurrent = self.recurrent.synapses(
+            cells.units, cells.units, dynamics.recurring(), "recurrent", only_where="i != j"
         )
-        return neurons.extended(recurrent, theta=self.theta or 1)
+        return Wiring(
+            [*cells.objects, recurrent],
+            stimulus=cells.stimulus,
+            responses={"units": cells.units.response},
+            settling=cells.state,
+            training=timing.training,
+            testing=timing.testing,
+        )
 
     def initial_weights(self, rng: np.random.Generator) -> Weights:
         from scipy.spatial.distance import squareform
@@ -93,12 +105,12 @@ class Attractor(PixelMemory):
 
     def calibration(self, weights: Weights) -> dict[str, float]:
         if self.theta:
-            return {}
+            return {"theta": self.theta}
         return {"theta": self.theta_share * float(weights["w_recurrent"].sum(axis=1).max())}
 
     def diagnose(self, raw: Mapping[str, Array], given: Array) -> Fault | None:
         """Silence after a cue is an answer. Silence while it is shown is a fault."""
-        response, is_test, dynamics = raw["units.response"], "film" in raw, self.dynamics
+        response, is_test, dynamics = raw["units"], "film" in raw, self.dynamics
         if (response > dynamics.active_above).sum() > max(given.size / 2, given.sum()):
             return "runaway"
         if is_test and response.max() > dynamics.runaway_above:

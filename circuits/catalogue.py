@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+import brian2
+
 from perceptlab.circuits import extensions, rules
 from perceptlab.circuits.attractor import Attractor
 from perceptlab.circuits.circuit import Circuit
@@ -17,6 +19,7 @@ from perceptlab.circuits.dynamics.spiking import Spiking
 from perceptlab.circuits.parameters import CircuitError, Parameters, unknown
 from perceptlab.circuits.perceptual import Perceptual
 from perceptlab.circuits.plasticity import Rule
+from perceptlab.circuits.scope import BRIAN2_DT, building
 
 Part = TypeVar("Part", bound=Parameters)
 BUILT_IN: tuple[type[Parameters], ...] = (
@@ -34,15 +37,22 @@ def by_name(family: type[Part], among: Iterable[type] = BUILT_IN) -> dict[str, t
 
 
 def defined_in(path: Path) -> list[type[Parameters]]:
-    """Run a Python file, and list the rules and dynamics that it defines."""
+    """Run a Python file, and list the rules, dynamics and circuits that it defines."""
     if not path.is_file():
         raise CircuitError(f"There is no file {path}.")
     try:
-        names = runpy.run_path(str(path), run_name="extension")
+        with building(BRIAN2_DT, 0):  # its `defaultclock.dt` is then its circuits' alone
+            names, dt = runpy.run_path(str(path), run_name="extension"), brian2.defaultclock.dt_
     except Exception as error:
         raise CircuitError(f"{path} fails to load: {type(error).__name__}: {error}") from error
     classes = [each for each in names.values() if inspect.isclass(each)]
-    return [c for c in classes if issubclass(c, Rule | Dynamics) and c.__module__ == "extension"]
+    for each in (c for c in classes if issubclass(c, Circuit) and c.__module__ == "extension"):
+        each.default_dt = dt
+    return [
+        c
+        for c in classes
+        if issubclass(c, Rule | Dynamics | Circuit) and c.__module__ == "extension"
+    ]
 
 
 def find(family: type[Part], name: str) -> Part:
@@ -57,7 +67,20 @@ def find(family: type[Part], name: str) -> Part:
     chosen = in_file[2] or next(iter(known)) if in_file else name
     if chosen not in known:
         raise CircuitError(unknown(family.kind(), chosen, known))
+    if inspect.isabstract(known[chosen]):
+        raise CircuitError(
+            f"{chosen} lacks {' and '.join(sorted(known[chosen].__abstractmethods__))}. A circuit "
+            "subclasses Classifier, Clusters or PixelMemory, and has a method build."
+        )
     return known[chosen]()
+
+
+def in_place_of(usual: Circuit, chosen: Circuit) -> Circuit:
+    """`chosen`, with those values of a protocol's usual circuit that it does not give itself."""
+    own = (each for each in type(chosen).__mro__ if not each.__module__.startswith("perceptlab."))
+    given = {name for each in own for name in vars(each).get("__annotations__", ())}
+    names = usual.model_fields_set - given
+    return chosen.changed({name: getattr(usual, name) for name in names if chosen.is_open(name)})
 
 
 def configured(circuit: Circuit, settings: Mapping[str, Any], reading: str = "") -> Circuit:

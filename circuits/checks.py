@@ -1,24 +1,27 @@
-"""Tests a rule or dynamics against the contract, on circuits small enough to run at once."""
+"""Tests a rule, dynamics or circuit against the contract, at a size that runs at once."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import brian2
 import numpy as np
 
+from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.attractor import Attractor
-from perceptlab.circuits.blueprint import Array
-from perceptlab.circuits.circuit import Circuit
+from perceptlab.circuits.circuit import Circuit, Classifier
 from perceptlab.circuits.dynamics.contract import Dynamics
 from perceptlab.circuits.dynamics.spiking import Spiking
-from perceptlab.circuits.engine.interpreted import InterpretedSimulator
+from perceptlab.circuits.engine.runtime import drawing_from
+from perceptlab.circuits.engine.simulator import Draws, own_arrays, value_of
+from perceptlab.circuits.learner import Learner
 from perceptlab.circuits.manipulation import Manipulation
-from perceptlab.circuits.network import Network
 from perceptlab.circuits.parameters import CircuitError, Parameters
 from perceptlab.circuits.perceptual import Perceptual
-from perceptlab.circuits.plasticity import Rule, SpikeRule
+from perceptlab.circuits.plasticity import Rule
+from perceptlab.circuits.scope import fresh_brian2
 
-TRIALS, COMPARED_TRIALS, SIDE = 150, 3, 10
+TRIALS, COMPARED_TRIALS, SIDE = 150, 2, 10
 
 
 class Finding(NamedTuple):
@@ -26,98 +29,122 @@ class Finding(NamedTuple):
     problem: str | None
 
 
-def _images() -> Array:
-    """Four pictures that share their left half."""
-    images = np.random.default_rng(0).random((4, SIDE, SIDE)) < 0.3
-    images[:, :, : SIDE // 2] = np.random.default_rng(1).random((SIDE, SIDE // 2)) < 0.7
-    return images
+def _lessons(circuit: Circuit) -> tuple[Array, Array]:
+    """Four pictures that share their left half, and their categories if there are outputs."""
+    (rows, cols), outputs = circuit.shape, getattr(circuit, "outputs", 0)
+    images = np.random.default_rng(0).random((4, rows, cols)) < 0.3
+    images[:, :, : cols // 2] = np.random.default_rng(1).random((rows, cols // 2)) < 0.7
+    return images, np.arange(4)[:, None] % max(outputs, 1) == np.arange(outputs)
 
 
-def _trained(circuit: Circuit, trials: int = TRIALS, **how: type) -> Network:
-    rng = np.random.default_rng(2)
-    network = Network(circuit, circuit.initial_weights(rng), **how)
-    network.train(_images(), rng.integers(4, size=trials))
-    return network
+def _trained(circuit: Circuit, trials: int = TRIALS) -> Learner:
+    rng, (images, teachers) = np.random.default_rng(0), _lessons(circuit)
+    learner = Learner(circuit, circuit.initial_weights(rng))
+    learner.begin(np.random.default_rng(1)).train(images, np.arange(trials) % 4, teachers)
+    return learner
 
 
 def _builds(circuit: Circuit) -> str | None:
-    _trained(circuit, 0)
+    _trained(circuit, 0).test(_lessons(circuit)[0][:1])
     return None
 
 
 def _stays_finite(circuit: Circuit) -> str | None:
-    for name, weights in _trained(circuit).weights.items():
-        if not np.isfinite(weights).all():
-            return f"{name} becomes infinite or NaN. Look for a division by an activity of zero."
+    if "numerical" in (fault := _trained(circuit).fault() or ""):
+        return f"{fault.partition(', ')[2]}. Look for a division by zero, or too long a time step."
     return None
 
 
-def _learns(circuit: Circuit) -> str | None:
+def _learns(circuit: Circuit, names: str = "") -> str | None:
     before, after = (_trained(circuit, trials).weights for trials in (0, TRIALS))
-    if np.array_equal(before["w_feedforward"], after["w_feedforward"]):
-        return (
-            f"No weight changed in {TRIALS} trials. `dw` is zero, or only pushes against a bound."
-        )
+    if all(np.array_equal(before[name], after[name]) for name in names.split() or before):
+        return f"No weight changed in {TRIALS} trials. The change is zero, or hits a bound."
     return None
 
 
-def _targets_agree(circuit: Circuit) -> str | None:
-    default = _trained(circuit, COMPARED_TRIALS).weights
-    plain = _trained(circuit, COMPARED_TRIALS, simulator=InterpretedSimulator).weights
-    if not all(np.allclose(default[name], plain[name], rtol=0, atol=1e-9) for name in default):
-        return "They differ. Draw at most one random number in each piece of code."
+def differs_from_brian2(circuit: Circuit, trials: int = COMPARED_TRIALS) -> str | None:
+    """Learning trials on the engine, against the same in stock Brian2's `Network.run`."""
+    ours, (images, teachers) = _trained(circuit, trials).built.wiring, _lessons(circuit)
+    found = {(n, v.name): value_of(v).copy() for n, g in ours.groups.items() for v in own_arrays(g)}
+    draws = Draws(np.random.PCG64(np.random.default_rng(1).integers(2**63)))
+    with fresh_brian2(), np.errstate(all="ignore"):
+        stock = circuit.to_brian2()
+        network, inputs = (
+            brian2.Network(*stock),
+            circuit.encode(images).reshape(4, circuit.glimpses, -1),
+        )
+        for trial in np.arange(trials) % 4:
+            for glimpse in inputs[trial]:
+                stock.stimulus.array[:] = glimpse * stock.ink
+                if stock.teacher and teachers.size:
+                    stock.teacher.array[:] = teachers[trial]
+                for period in stock.training:
+                    with drawing_from(draws):
+                        network.run(stock.enter(period, taught=teachers.size > 0), namespace={})
+    calibrated = circuit.calibration(_trained(circuit, 0).weights)
+    for name, group in stock.groups.items():
+        for variable in (each for each in own_arrays(group) if not each.name.startswith("_")):
+            theirs, own = value_of(variable), found[name, variable.name]
+            scale = np.abs(theirs[np.isfinite(theirs)] * 1.0).max(initial=0)
+            if variable.name not in calibrated and not (
+                theirs.shape == own.shape and np.allclose(own, theirs, 1e-6, 1e-9 * scale, True)
+            ):
+                return (
+                    f"{name}.{variable.name} differs. Brian2's own targets differ too where the "
+                    "result depends on the order of synapses, or of random draws within one line."
+                )
     return None
 
 
 def _keeps_its_promise(rule: Rule, circuit: Circuit) -> str | None:
-    network, images = Network(circuit, {}), _images()
+    images, _ = _lessons(circuit)
     for image, given in enumerate(circuit.encode(images)):
-        network.load({})
-        network.train(images, np.array([image]))
-        grown = network.weights["w_feedforward"].any(axis=1).ravel()
+        (learner := Learner(circuit, {})).train(images, np.array([image]))
+        grown = learner.weights["w_feedforward"].any(axis=1).ravel()
         if grown[given == 0].any() or (grown.any() and rule.prunes == "for good"):
             return "A zero weight grew again, and would be skipped by mistake. Remove `prunes`."
     return None
 
 
 def _is_healthy(circuit: Circuit) -> str | None:
-    network = _trained(circuit)
-    if fault := network.fault():
+    learner = _trained(circuit)
+    if fault := learner.fault():
         return f"In learning: {fault}. Scale the equations so that a `current` of 2 to 5 fires."
-    network.begin(np.random.default_rng(3))
-    network.test(_images())
-    return network.fault() and f"In a test: {network.fault()}."
+    learner.begin(np.random.default_rng(3)).test(_lessons(circuit)[0])
+    return learner.fault() and f"In a test: {learner.fault()}."
+
+
+def _activities(circuit: Circuit, manipulation: Manipulation | None = None) -> dict[str, Array]:
+    learner = _trained(circuit, 4).begin(np.random.default_rng(3), manipulation)
+    _, recording = learner.record(_lessons(circuit)[0][0], None, False, True, ["rates"])
+    return {name: values for name, (_, values) in recording.items() if name.endswith("_a")}
 
 
 def _activity_in_range(circuit: Circuit) -> str | None:
-    _, (recording,) = _trained(circuit, 4).test(_images()[:1], record=["rates"])
-    for name, (_, values) in recording.items():
-        if name.endswith("_a") and not (0 <= values.min() <= values.max() <= 1):
+    for name, values in _activities(circuit).items():
+        if not 0 <= values.min() <= values.max() <= 1:
             return f"{name} ranges from {values.min():.3g} to {values.max():.3g}. Clip it."
     return None
 
 
 def _can_be_silenced(circuit: Circuit) -> str | None:
-    network = _trained(circuit, 4)
-    network.begin(np.random.default_rng(3), Manipulation(silence=1))
-    _, (recording,) = network.test(_images()[:1], record=["rates"])
-    return (
-        "Units with `alive` at 0 are still active." if recording["units_a"].values.any() else None
-    )
+    is_active = _activities(circuit, Manipulation(silence=1))["units_a"].any()
+    return "Units with `alive` at 0 are still active." if is_active else None
 
 
 Check = tuple[str, Callable[[], str | None]]
+AGREES = "it runs as in stock Brian2"
 
 
 def _rule_checks(rule: Rule) -> Iterator[Check]:
-    dynamics = Spiking() if isinstance(rule, SpikeRule) else None
+    dynamics = Spiking() if rule.needs_spikes else None
     circuit = Perceptual(size=SIDE, units=4, feedforward=rule).under(dynamics=dynamics)
     yield "its equations build", partial(_builds, circuit)
     yield "weights stay finite", partial(_stays_finite, circuit)
-    yield "weights change in learning", partial(_learns, circuit)
+    yield "weights change in learning", partial(_learns, circuit, "w_feedforward")
     if rule.prunes and rule.low == 0:
         yield "a pruned weight stays at zero", partial(_keeps_its_promise, rule, circuit)
-    yield "compiled code and the numpy target agree", partial(_targets_agree, circuit)
+    yield AGREES, partial(differs_from_brian2, circuit)
 
 
 def _dynamics_checks(dynamics: Dynamics) -> Iterator[Check]:
@@ -128,9 +155,22 @@ def _dynamics_checks(dynamics: Dynamics) -> Iterator[Check]:
             ("activity is neither silent nor runaway", _is_healthy),
             ("activity stays in 0..1", _activity_in_range),
             ("silenced units are silent", _can_be_silenced),
-            ("compiled code and the numpy target agree", _targets_agree),
+            (AGREES, differs_from_brian2),
         ):
             yield f"{circuit.kind()}: {requirement}", partial(check, circuit)
+
+
+def _circuit_checks(circuit: Circuit) -> Iterator[Check]:
+    if isinstance(circuit, Classifier):
+        try:
+            _trained(taught := circuit.fitted(circuit.shape, 2), 0)
+            circuit = taught
+        except CircuitError:
+            pass  # it may be one that has no outputs
+    yield "its equations build", partial(_builds, circuit)
+    yield "variables stay finite", partial(_stays_finite, circuit)
+    yield "weights change in learning", partial(_learns, circuit)
+    yield AGREES, partial(differs_from_brian2, circuit)
 
 
 def check(kind: type[Parameters]) -> Iterator[Finding]:
@@ -140,14 +180,13 @@ def check(kind: type[Parameters]) -> Iterator[Finding]:
     except (CircuitError, TypeError) as error:
         yield Finding("it can be made with its defaults", str(error))
         return
-    assert isinstance(made, Rule | Dynamics)
-    for requirement, run in (
-        _rule_checks(made) if isinstance(made, Rule) else _dynamics_checks(made)
-    ):
+    families = {Rule: _rule_checks, Dynamics: _dynamics_checks, Circuit: _circuit_checks}
+    checks: Any = next(each for family, each in families.items() if isinstance(made, family))
+    for requirement, run in checks(made):
         try:
             problem = run()
-        except (CircuitError, KeyError) as error:
-            problem = f"It lacks {error}." if isinstance(error, KeyError) else str(error)
+        except CircuitError as error:
+            problem = str(error)
         yield Finding(requirement, problem)
         if problem:
             return

@@ -1,31 +1,25 @@
-"""What every circuit provides: wiring, first weights, and the meaning of inputs and responses."""
+"""What every circuit provides: its Brian2 objects, and the meaning of inputs and responses."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Mapping
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, Self
 
+import brian2
 import numpy as np
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
-from perceptlab.circuits.blueprint import Array, Blueprint
+from perceptlab.circuits.arrays import Array, Labelled, Weights
+from perceptlab.circuits.choice import most_active, shares_of_most_active
 from perceptlab.circuits.dynamics.contract import Dynamics
 from perceptlab.circuits.dynamics.discrete import Discrete
+from perceptlab.circuits.layout import layouts_of
 from perceptlab.circuits.parameters import CircuitError, Parameters, unknown
 from perceptlab.circuits.plasticity import Rule
-
-if TYPE_CHECKING:
-    from perceptlab.circuits.engine.assembly import Brian2Objects
+from perceptlab.circuits.scope import BRIAN2_DT, building, fresh_brian2
+from perceptlab.circuits.wiring import Wiring
 
 DEFAULT_READING = "completed"
 Fault = Literal["silent", "runaway"]
-Weights = dict[str, Array]  # by "w_projection"; each has the axes (block, post, pre) or (post, pre)
-
-
-class Labelled(NamedTuple):
-    axes: tuple[str, ...]
-    values: Array
 
 
 class Circuit(Parameters):
@@ -34,8 +28,14 @@ class Circuit(Parameters):
     choices: ClassVar[tuple[str, ...]] = ()  # what the paper leaves open, for the report
     tolerated_runaway: ClassVar[float] = 0  # the share of a phase's trials
     levels: ClassVar[tuple[str, ...]] = ("discrete", "rate", "spiking")
+    default_dt: ClassVar[float] = BRIAN2_DT  # of `defaultclock`, where the class was written
 
     dynamics: Dynamics = Discrete()
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "build" in vars(cls) and not cls.__module__.startswith("perceptlab."):
+            cls.default_dt = brian2.defaultclock.dt_
 
     @model_validator(mode="after")
     def _level_is_known(self) -> Self:
@@ -51,21 +51,18 @@ class Circuit(Parameters):
     def shape(self) -> tuple[int, int]:
         """Rows and columns of a stimulus."""
 
-    @property
     @abstractmethod
-    def synapse_count(self) -> int:
-        """Known without building anything, so that a circuit too large is refused at once."""
+    def build(self) -> Wiring:
+        """Make the Brian2 objects. If it draws random numbers, it runs for each participant."""
 
-    @abstractmethod
-    def wire(self) -> Blueprint: ...
-
-    @abstractmethod
     def initial_weights(self, rng: np.random.Generator) -> Weights:
-        """The weights that do not start at zero."""
+        """Those that do not start as `build` left them. Drawn here, they need no new build."""
+        return {}
 
-    @abstractmethod
-    def read_out(self, raw: Mapping[str, Array]) -> dict[str, Labelled]:
-        """Name the blueprint's readouts. Each array has one row per trial before its axes."""
+    @property
+    def synapse_count(self) -> int:
+        """If it is known without building anything, a circuit too large is refused at once."""
+        return 0
 
     @property
     def image_size(self) -> int | tuple[int, int] | None:
@@ -85,21 +82,17 @@ class Circuit(Parameters):
         """One row of input per glimpse of each image."""
         return images.reshape(len(images), -1).astype(float)
 
+    def read_out(self, raw: Mapping[str, Array]) -> dict[str, Labelled]:
+        """Name the axes of the responses. Each array has one row per trial before its axes."""
+        return {name: Labelled((f"{name}_cell",), values) for name, values in raw.items()}
+
     def calibration(self, weights: Weights) -> dict[str, float]:
-        """Values that follow from the weights, set before each test."""
+        """Values of shared variables that follow from the weights, set before each test."""
         return {}
 
     def diagnose(self, raw: Mapping[str, Array], given: Array) -> Fault | None:
         """What is wrong with the activity in one trial of continuous dynamics, if anything."""
         return None
-
-    @property
-    def blueprint(self) -> Blueprint:
-        return _wired(self)
-
-    @property
-    def weight_axes(self) -> dict[str, tuple[str, ...]]:
-        return {name: each.axes for name, each in self.blueprint.learned.items()}
 
     def presets(self, reading: str) -> dict[str, Any]:
         """What a reading and the dynamics set, where nobody else does."""
@@ -119,27 +112,45 @@ class Circuit(Parameters):
         """The parameters that have no effect beside the others' values, each with the reason."""
         return {}
 
-    def to_brian2(self, seed: int = 0, weights: Weights | None = None) -> "Brian2Objects":
-        """Plain Brian2 objects, connected and initialised, to add to a `Network` of one's own."""
-        from perceptlab.circuits.engine.assembly import Brian2Objects
+    def check_rules(self) -> None:
+        for name, rule in self:
+            if isinstance(rule, Rule):
+                self.dynamics.admit(rule, name)
 
-        objects = Brian2Objects(self.blueprint)
-        objects.connect()
-        for variable, value in self.blueprint.first_values():
-            objects.assign(variable, value)
+    def to_brian2(self, seed: int = 0, weights: Weights | None = None) -> Wiring:
+        """The circuit's objects on the current device, to add to a `Network` of one's own."""
+        self.check_rules()
+        with fresh_brian2(self.default_dt, seed):  # another device might not show its synapses
+            layouts = layouts_of(self.build())
+        with building(self.default_dt, seed):
+            wiring = self.build()
         weights = weights or self.initial_weights(np.random.default_rng(seed))
-        for name, each in self.blueprint.learned.items():
-            flat = np.empty(math.prod(each.shape))
-            each.view(flat)[:] = weights.get(name, each.first)
-            objects.assign(each.variable, flat)
-        objects.set_values(self.calibration(weights))
-        objects.enter(self.blueprint.testing[0])
-        return objects
+        for name in weights.keys() & layouts.keys():
+            wiring.learned[name].variable.set_value(layouts[name].flattened(weights[name]))
+        for name, value in self.calibration(weights).items():
+            for variable in wiring.holders(name):
+                variable.set_value(value)
+        wiring.enter(wiring.testing[0])
+        return wiring
 
 
-@lru_cache(maxsize=64)
-def _wired(circuit: Circuit) -> Blueprint:
-    for name, rule in circuit:
-        if isinstance(rule, Rule):
-            circuit.dynamics.admit(rule, name)
-    return circuit.wire()
+class Classifier(Circuit):
+    """A circuit with a square retina, and an output for each category. It reads them as `out`."""
+
+    size: int = Field(default=15, ge=1, description="side of the square retina, in pixels")
+    outputs: int = Field(default=0, ge=0, description="follows the number of categories")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.size, self.size
+
+    def fitted(self, shape: tuple[int, int], categories: int) -> Self:
+        return self.changed({"outputs": categories})
+
+    def read_out(self, raw: Mapping[str, Array]) -> dict[str, Labelled]:
+        responses = super().read_out(raw)
+        if "out" in raw:
+            responses["out"] = Labelled(("output",), raw["out"])
+            responses["probabilities"] = Labelled(("output",), shares_of_most_active(raw["out"]))
+            responses["choice"] = Labelled((), most_active(raw["out"]).astype(np.int16))
+        return responses

@@ -5,15 +5,16 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from perceptlab.circuits.blueprint import Array
-from perceptlab.circuits.circuit import Circuit, Fault, Labelled
+from perceptlab.circuits.arrays import Array, Labelled
+from perceptlab.circuits.circuit import Classifier, Fault
 from perceptlab.circuits.retina import Retina
 
 
-class Clusters(Circuit):
+class Clusters(Classifier):
+    """The retina arrives field by field. It reads the activity of the competing `units`."""
+
     tolerated_runaway = 0.5  # untrained units may tie for a while
 
-    size: int = Field(default=15, ge=1, description="side of the square retina, in pixels")
     field: int = Field(default=5, ge=1, description="side of a receptive field")
     stride: int | None = Field(
         default=None, ge=1, description="step between fields; less overlaps them"
@@ -22,7 +23,6 @@ class Clusters(Circuit):
         default=False, description="one cluster of units visits every field in turn"
     )
     units: int = Field(default=8, ge=1, description="competing units per cluster")
-    outputs: int = Field(default=0, ge=0, description="follows the number of categories")
 
     @model_validator(mode="after")
     def _fields_fit(self) -> Self:
@@ -34,10 +34,6 @@ class Clusters(Circuit):
     @property
     def retina(self) -> Retina:
         return Retina(self.size, self.field, self.stride or self.field)
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.size, self.size
 
     @property
     def clusters(self) -> int:
@@ -53,28 +49,25 @@ class Clusters(Circuit):
         return units * (self.field**2 + units + self.units + self.outputs)
 
     @property
-    def feedforward_axes(self) -> tuple[str, ...]:
-        return "cluster" if self.shared else "field", "unit", "pixel"
-
-    def fitted(self, shape: tuple[int, int], categories: int) -> Self:
-        return self.changed({"outputs": categories})
+    def weight_axes(self) -> dict[str, tuple[str, ...]]:
+        return {"feedforward": ("cluster" if self.shared else "field", "unit", "pixel")}
 
     def encode(self, images: Array) -> Array:
         return self.retina.fragments(images).reshape(len(images) * self.glimpses, -1).astype(float)
 
     def diagnose(self, raw: Mapping[str, Array], given: Array) -> Fault | None:
         lit = given.reshape(self.clusters, -1).any(axis=1)
-        response = raw["units.response"].reshape(self.clusters, -1)[lit]
+        response = raw["units"].reshape(self.clusters, -1)[lit]
         active = (response > self.dynamics.active_above).sum(axis=1)
         if 2 * (active > max(1, self.units / 2)).sum() > len(active):
             return "runaway"
         return "silent" if 2 * (active == 0).sum() > len(active) else None
 
     def read_out(self, raw: Mapping[str, Array]) -> dict[str, Labelled]:
-        activity = raw["units.response"].reshape(-1, self.retina.fields, self.units)
-        responses = {"active": Labelled(("field", "unit"), activity > self.dynamics.active_above)}
-        if self.dynamics.level != "discrete":
-            responses["activity"] = Labelled(("field", "unit"), activity)
-        if "outputs.response" in raw:
-            responses["out"] = Labelled(("output",), raw["outputs.response"])
+        responses = super().read_out({name: raw[name] for name in raw if name != "units"})
+        if "units" in raw:
+            activity = raw["units"].reshape(-1, self.retina.fields, self.units)
+            responses["active"] = Labelled(("field", "unit"), activity > self.dynamics.active_above)
+            if self.dynamics.is_graded:
+                responses["activity"] = Labelled(("field", "unit"), activity)
         return responses

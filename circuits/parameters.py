@@ -2,9 +2,12 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, ClassVar, Self
+from collections.abc import Iterable, Iterator, Mapping
+from contextvars import ContextVar
+from numbers import Real
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
+from brian2 import ms
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 
@@ -17,6 +20,44 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     names = list(known)
     meant = "".join(f" Did you mean {m!r}?" for m in difflib.get_close_matches(name, names, 1))
     return f"Unknown {kind} {name!r}.{meant} Choose from: {', '.join(names) or 'none'}."
+
+
+# While a circuit is built, each value that it looks at is noted here, as an id and a name.
+looked_at: ContextVar[set[tuple[int, str]] | None] = ContextVar("looked_at", default=None)
+
+
+class Constants(Mapping[str, Any]):
+    """A Brian2 namespace that reads parameters as they are at the time. `|` adds further names."""
+
+    def __init__(self, *sources: "Parameters | Mapping[str, Any]", hidden: Iterable[str] = ()):
+        self._sources, self._hidden = sources, frozenset(hidden)
+
+    def __getitem__(self, name: str) -> Any:
+        for each in self._sources if name not in self._hidden else ():
+            value = each.constant(name) if isinstance(each, Parameters) else each.get(name)
+            if value is not None:
+                return value
+        raise KeyError(name)
+
+    def __contains__(self, name: object) -> bool:
+        token = looked_at.set(None)  # the value itself plays no part
+        try:
+            return super().__contains__(name)
+        finally:
+            looked_at.reset(token)
+
+    def __iter__(self) -> Iterator[str]:
+        names = (type(s).model_fields if isinstance(s, Parameters) else s for s in self._sources)
+        return iter({name: None for each in names for name in each if name in self})
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __or__(self, others: Mapping[str, Any]) -> "Constants":
+        return Constants(self, others)
 
 
 Milliseconds = Annotated[float, "ms"]  # also takes a time with its unit
@@ -45,8 +86,6 @@ class Parameters(BaseModel):
 
     @classmethod
     def _plain(cls, name: str, quantity: Any) -> float:
-        from brian2 import ms
-
         if "ms" in cls.model_fields[name].metadata and quantity.dim == ms.dim:
             return float(f"{quantity / ms:.15g}")
         raise cls.error(
@@ -102,7 +141,21 @@ class Parameters(BaseModel):
                 flat[name] = value
         return flat
 
-    def numbers(self, names: str = "") -> dict[str, float]:
-        """The values that equations can use: those named, with spaces between, or else all."""
-        numbers = {name: float(value) for name, value in self if isinstance(value, int | float)}
-        return {name: numbers[name] for name in names.split() or numbers}
+    def constant(self, name: str) -> Any:
+        """A parameter as equations get it, or None if it is no number."""
+        value = getattr(self, name) if name in type(self).model_fields else None
+        return (
+            float(value) if isinstance(value, bool) else value if isinstance(value, Real) else None
+        )
+
+    @property
+    def constants(self) -> Constants:
+        """The numbers, for `namespace=`. New values of these need no new build."""
+        return Constants(self)
+
+    if not TYPE_CHECKING:
+
+        def __getattribute__(self, name):
+            if (names := looked_at.get()) is not None:
+                names.add((id(self), name))
+            return object.__getattribute__(self, name)

@@ -4,14 +4,17 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from brian2 import defaultclock
 from pydantic import Field, model_validator
 
-from perceptlab.circuits.blueprint import TAUGHT, Blueprint
-from perceptlab.circuits.circuit import Weights
+from perceptlab.circuits.arrays import Weights
 from perceptlab.circuits.clusters import Clusters
 from perceptlab.circuits.parameters import CircuitError
 from perceptlab.circuits.plasticity import Rule
 from perceptlab.circuits.rules import Competitive, Hebb
+from perceptlab.circuits.wiring import Wiring
+
+BETWEEN_CLUSTERS = "cluster_pre != cluster_post"
 
 
 class Perceptual(Clusters):
@@ -59,34 +62,43 @@ class Perceptual(Clusters):
         bounds = {"output.low": -1, "output.high": None} if isinstance(self.output, Hebb) else {}
         return bounds | super().presets(reading)
 
-    def wire(self) -> Blueprint:
-        fields, acts = self.clusters, self.dynamics.transmission
-        neurons = self.dynamics.clusters(fields, self.field**2, self.units, self.outputs)
-        if self.blank_wins and self.dynamics.level != "discrete":
+    def build(self) -> Wiring:
+        dynamics, timing = self.dynamics, self.dynamics.cluster_timing()
+        if dynamics.is_graded and self.blank_wins:
             raise CircuitError("Without input no unit is active here. Leave blank_wins off.")
-        synapses = [
-            self.feedforward.projection(
-                neurons, "feedforward", "retina", "units", acts("feedforward"),
-                blocks=fields, axes=self.feedforward_axes,
-            ),
-            self.horizontal.projection(
-                neurons, "horizontal", "units", "units", acts("horizontal"),
-                only_where="cluster_pre != cluster_post",
-            ),
-        ]  # fmt: skip
+        defaultclock.dt = timing.step
+
+        retina = dynamics.retina(self.clusters * self.field**2)
+        units = dynamics.layer(
+            "units", self.clusters, self.units, {"context": "eta"}, namespace=self.constants
+        )
+        feedforward = self.feedforward.synapses(
+            retina, units, dynamics.driving(), "feedforward", blocks=self.clusters
+        )
+        horizontal = self.horizontal.synapses(
+            units, units, dynamics.biasing("context"), "horizontal", only_where=BETWEEN_CLUSTERS
+        )
+        objects = [retina, feedforward, horizontal, units]
+        responses, teacher = {"units": units.response}, None
+
         if self.outputs:
-            synapses.append(
-                self.output.projection(
-                    neurons,
-                    "output",
-                    "units",
-                    "outputs",
-                    acts("output"),
-                    axes=("output", "pre"),
-                    gate=TAUGHT,
-                )
+            outputs = dynamics.outputs(self.outputs)
+            output = self.output.synapses(
+                units, outputs, dynamics.driving(), "output", only_while="taught"
             )
-        return neurons.extended(*synapses, eta=self.eta, blank_wins=self.blank_wins)
+            objects += [output, outputs]
+            responses["out"], teacher = outputs.response, outputs.teacher
+
+        dynamics.pass_through(*objects)
+        return Wiring(
+            objects,
+            stimulus=retina.x,
+            teacher=teacher,
+            responses=responses,
+            training=timing.training,
+            testing=timing.testing,
+            axes=self.weight_axes,
+        )
 
     def initial_weights(self, rng: np.random.Generator) -> Weights:
         shape = self.clusters, self.units, self.field**2

@@ -1,17 +1,22 @@
-"""What a learning rule is, and how one becomes synaptic code."""
+"""What a learning rule is, and how one becomes `Synapses`."""
 
 import inspect
 import math
 import re
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
+from brian2 import Synapses
+from brian2.core.namespace import DEFAULT_CONSTANTS, DEFAULT_UNITS
+from brian2.utils.stringtools import word_substitute
 from pydantic import Field, model_validator
 
-from perceptlab.circuits.blueprint import LEARNING, Blueprint, Projection, Pruning, Step
+from perceptlab.circuits.engine.blocks import ZerosStay
 from perceptlab.circuits.parameters import CircuitError, Parameters
+from perceptlab.circuits.parts import Transmission, connect_blocks, declared
+from perceptlab.circuits.parts import only_while as gated
 
-LAST = 70  # rules run after the activities of a tick are known
+OWN = "_of_rule"  # added to a parameter's name, where that already means something else
 
 
 class Rule(Parameters):
@@ -23,7 +28,9 @@ class Rule(Parameters):
 
     equation: ClassVar[str] = ""
     memory: ClassVar[Mapping[str, float]] = {}
-    prunes: ClassVar[Pruning] = None
+    # While `low` is 0, a zero weight stays zero: for good, or as long as `a_pre` is zero.
+    prunes: ClassVar[Literal["for good", "while silent"] | None] = None
+    needs_spikes: ClassVar[bool] = False
 
     low: float | None = Field(default=0.0, description="lower bound of a weight, or none")
     high: float | None = Field(default=1.0, description="upper bound of a weight, or none")
@@ -39,69 +46,83 @@ class Rule(Parameters):
         return self
 
     def __str__(self) -> str:
-        return f"{self!r}\n" + "\n".join(step.code for step in self._updates())
+        return "\n".join([repr(self), *self._code().values()])
 
-    def _updates(self) -> list[Step]:
-        code = inspect.cleandoc(self.equation)
-        return [Step("learn", code, LAST, prunes=None if self.memory else self.prunes)]
+    def constant(self, name: str) -> Any:
+        value = super().constant(name := name.removesuffix(OWN))
+        return {"low": -math.inf, "high": math.inf}.get(name) if value is None else value
+
+    def _code(self) -> dict[str, str]:
+        return {"equation": inspect.cleandoc(self.equation)}
 
     def _model(self) -> str:
-        return "\n".join(f"{name} : 1" for name in ("w", *self.memory))
+        return declared(" ".join(["w", *self.memory]))
 
-    def projection(
-        self,
-        within: Blueprint,
-        name: str,
-        source: str,
-        target: str,
-        transmission: tuple[Step, ...],
-        *,
-        blocks: int = 1,
-        only_where: str | None = None,
-        axes: tuple[str, ...] = ("post", "pre"),
-        gate: str = LEARNING,
-        sends: str = "a",
-    ) -> Projection:
-        """Synapses that learn by this rule. Where `only_where` is false, a weight stays zero."""
+    def _applied(self, code: str, only_where: str | None) -> str:
+        for variable in ("w", *self.memory):
+            if not re.search(rf"^\s*d{variable}\s*=", code, re.MULTILINE):
+                raise CircuitError(f"The rule {self.kind()} needs a line `d{variable} = ...`.")
+        if re.search(r"^\s*(w|\w+_pre|\w+_post)\s*[-+*/]?=(?!=)", code, re.MULTILINE):
+            raise CircuitError(
+                f"The rule {self.kind()} writes to a weight or a neuron. It may only set `dw`."
+            )
         mask = f" * int({only_where})" if only_where else ""
-        steps = list(transmission)
-        for update in self._updates():
-            for variable in ("w", *self.memory):
-                if not re.search(rf"^\s*d{variable}\s*=", update.code, re.MULTILINE):
-                    raise CircuitError(f"The rule {self.kind()} needs a line `d{variable} = ...`.")
-            if re.search(r"^\s*(w|\w+_pre|\w+_post)\s*[-+*/]?=(?!=)", update.code, re.MULTILINE):
-                raise CircuitError(
-                    f"The rule {self.kind()} writes to a weight or a neuron. It may only set `dw`."
-                )
-            share = "share * " if update.kind == "regular" and within.rule_share != 1 else ""
-            lines = [
-                update.code.replace("a_pre", f"{sends}_pre"),
-                f"w = clip(w + {share}dw, low, high){mask}",
-            ]
-            lines += [f"{variable} += {share}d{variable}" for variable in self.memory]
-            every = within.rule_every if update.kind == "regular" else 1
-            code, pruned = "\n".join(lines), update.prunes
-            order = LAST + (update.kind == "on_post")
-            steps.append(Step(update.name, code, order, update.kind, gate, every, pruned))
-        values = {"low": -math.inf, "high": math.inf, "share": within.rule_share} | self.numbers()
-        learned = {"w": 0.0, **self.memory}
-        return Projection(
-            name, source, target, tuple(steps), blocks, self._model(), values, learned, axes
+        memory = [f"{variable} += d{variable}" for variable in self.memory]
+        return "\n".join([code, f"w = clip(w + dw, low, high){mask}", *memory])
+
+    def synapses(
+        self,
+        source: Any,
+        target: Any,
+        transmission: Transmission,
+        name: str,
+        *,
+        blocks: int | None = 1,
+        only_where: str | None = None,
+        only_while: str = "",
+        sends: str = "a",
+    ) -> Synapses:
+        """Synapses that learn by this rule, connected in `blocks`, or not yet if that is None.
+
+        Where `only_where` is false, a weight stays zero. `sends` is what the rule sees as `a_pre`.
+        """
+        taken = {*target.variables, *DEFAULT_UNITS, *DEFAULT_CONSTANTS}
+        names = {each: each + OWN for each in type(self).model_fields if each in taken}
+        names["a_pre"] = f"{sends}_pre"
+        code = {
+            when: word_substitute(self._applied(lines, only_where), names)
+            for when, lines in self._code().items()
+        }
+        events = {when: {f"learn_{when}": code[when]} for when in code.keys() - {"equation"}}
+        model = word_substitute(self._model(), names)
+        synapses = transmission.synapses(
+            source, target, name, model, namespace=self.constants, **events
         )
+        synapses._learns = {"w": 0.0, **self.memory}  # with their first values
+        for when in events:
+            pathway = gated(f"learning {only_while}", getattr(synapses, f"learn_{when}"))
+            pathway.order += when == "on_pre"  # after the spike has been passed on
+        if "equation" in code:
+            update = synapses.run_regularly(code["equation"], when="end", name=f"{name}_learn")
+            gated(f"updating {only_while}", update)
+            if self.prunes and not self.memory:
+                waking = sends if self.prunes == "while silent" else None
+                update._promise = ZerosStay("w", names.get("low", "low"), waking)
+        if blocks:
+            connect_blocks(synapses, blocks)
+        return synapses
 
 
 class SpikeRule(Rule):
     """A rule that acts on spikes. `on_pre` and `on_post` each set `dw`, and may change `traces`."""
 
+    needs_spikes = True
     traces: ClassVar[str] = ""
     on_pre: ClassVar[str] = ""
     on_post: ClassVar[str] = ""
 
-    def _updates(self) -> list[Step]:
-        return [
-            Step("learn_before", inspect.cleandoc(self.on_pre), kind="on_pre"),
-            Step("learn_after", inspect.cleandoc(self.on_post), kind="on_post"),
-        ]
+    def _code(self) -> dict[str, str]:
+        return {"on_pre": inspect.cleandoc(self.on_pre), "on_post": inspect.cleandoc(self.on_post)}
 
     def _model(self) -> str:
-        return f"{super()._model()}\n{inspect.cleandoc(self.traces)}"
+        return super()._model() + inspect.cleandoc(self.traces)

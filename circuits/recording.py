@@ -1,57 +1,76 @@
-"""What is recorded during a chosen trial."""
+"""What is recorded during a chosen trial, with Brian2's monitors."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
+import brian2
 import numpy as np
 
-from perceptlab.circuits.blueprint import Array, Blueprint
-from perceptlab.circuits.circuit import Labelled, Weights
+from perceptlab.circuits.arrays import Labelled
+from perceptlab.circuits.engine.simulator import resize, value_of
 from perceptlab.circuits.parameters import CircuitError, unknown
+from perceptlab.circuits.wiring import Wiring
 
-SIGNALS = {"spikes": "_spikespace", "rates": "a", "voltages": "v"}
+SIGNALS = {"spikes": "spikes", "rates": "a", "voltages": "v"}
 Recording = dict[str, Labelled]
 
 
-def _variables(blueprint: Blueprint) -> Iterable[str]:
-    for population in blueprint.populations:
-        if population.threshold:
-            yield f"{population.name}._spikespace"
-        for slope, plain in re.findall(r"^\s*(?:d(\w+)/dt\s*=|(\w+)\s*:)", population.model, re.M):
-            yield f"{population.name}.{slope or plain}"
+def _variables(wiring: Wiring) -> Iterator[str]:
+    for name, group in wiring.groups.items():
+        if "_spikespace" in group.variables and isinstance(group, brian2.SpikeSource):
+            yield f"{name}.spikes"
+        if isinstance(group, brian2.NeuronGroup | brian2.Synapses):
+            yield from (f"{name}.{each}" for each in sorted(group.equations.names))
 
 
-def taps_for(blueprint: Blueprint, signals: Sequence[str]) -> list[str]:
+def variables_for(wiring: Wiring, signals: Sequence[str]) -> list[str]:
     """The variables behind "spikes", "rates", "voltages" or a name such as "units.gi"."""
-    available, taps = list(_variables(blueprint)), []
+    available, found = list(_variables(wiring)), []
     for signal in signals:
         if signal in SIGNALS:
-            taps += [name for name in available if name.endswith(f".{SIGNALS[signal]}")]
+            found += [name for name in available if name.endswith(f".{SIGNALS[signal]}")]
         elif signal in available:
-            taps.append(signal)
+            found.append(signal)
         elif signal != "weights":
-            named = [name for name in available if "._" not in name]
-            raise CircuitError(unknown("signal", signal, [*SIGNALS, "weights", *named]))
-    return list(dict.fromkeys(taps))
+            raise CircuitError(unknown("signal", signal, [*SIGNALS, "weights", *available]))
+    return list(dict.fromkeys(found))
 
 
-def recording_from(
-    blueprint: Blueprint, ticks: int, tapped: Mapping[str, Array], weights: Weights
-) -> Recording:
-    """Times are in ms from the start of the trial; weights are those at its end."""
-    recording = {
-        "time": Labelled(("time",), np.arange(ticks) * blueprint.dt_ms),
-        "dt_ms": Labelled((), np.array(blueprint.dt_ms)),
-    }
-    for variable, values in tapped.items():
+def monitor_for(wiring: Wiring, variable: str) -> Any:
+    """A trial of one step has nothing to show at its start, so it looks at its end."""
+    group, _, name = variable.partition(".")
+    label = f"recording_{group}_{name}"
+    if name == "spikes":
+        return brian2.SpikeMonitor(wiring[group], name=label)
+    is_one_step = (
+        sum(float(each.duration or 0) for each in wiring.training) < 1.5 * wiring.clock.dt_
+    )
+    when, cells = "after_end" if is_one_step else "start", np.arange(len(wiring[group]))
+    return brian2.StateMonitor(
+        wiring[group], name, cells, clock=wiring.clock, when=when, name=label
+    )
+
+
+def take(wiring: Wiring, monitors: Mapping[str, Any], start: float, steps: int) -> Recording:
+    """Empties the monitors. Times are in ms from the start of the trial, as they would give them."""
+    dt_ms, late, recording = 1000 * wiring.clock.dt_, False, {}
+    for variable, monitor in monitors.items():
         group, _, name = variable.partition(".")
-        if name == "_spikespace":  # per tick: who fired, and in the last place how many did
-            tick, place = np.nonzero(np.arange(values.shape[1] - 1) < values[:, -1:])
+        if name == "spikes":
+            times, cells = (value_of(monitor.variables[each]) for each in "ti")
             spike = (f"{group}_spike",)
-            recording[f"{group}_spike_time"] = Labelled(spike, tick * blueprint.dt_ms)
-            recording[f"{group}_spike_neuron"] = Labelled(spike, values[tick, place])
-            recording[group] = Labelled((group,), np.arange(values.shape[1] - 1))
+            recording[f"{group}_spike_time"] = Labelled(spike, (1000 * (times - start)).round(6))
+            recording[f"{group}_spike_neuron"] = Labelled(spike, cells.copy())
+            recording[group] = Labelled((group,), np.arange(len(wiring[group])))
         else:
-            recording[f"{group}_{name}"] = Labelled(("time", group), values.astype(np.float32))
-    axes = {name: each.axes for name, each in blueprint.learned.items()}
-    return recording | {name: Labelled(axes[name], w.copy()) for name, w in weights.items()}
+            values = value_of(monitor.variables[name]).astype(np.float32)
+            recording[f"{group}_{name}"] = Labelled(("time", group), values)
+            late, steps = monitor.when != "start", len(values)
+        empty(monitor)
+    time = Labelled(("time",), (np.arange(steps) + late) * dt_ms)
+    return {"time": time, "dt_ms": Labelled((), np.array(dt_ms))} | recording
+
+
+def empty(monitor: Any) -> None:
+    value_of(monitor.variables["N"])[:] = 0
+    resize(monitor, 0)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from perceptlab.circuits.blueprint import Array
+from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.parameters import CircuitError
 
 

@@ -7,9 +7,18 @@ if TYPE_CHECKING:
     from perceptlab.protocols.cohorts.replication import replicate
     from perceptlab.protocols.cohorts.runs import run
     from perceptlab.protocols.cohorts.sweeps import sweep
+    from perceptlab.protocols.design.episode import Trial
     from perceptlab.protocols.design.errors import ProtocolError
-    from perceptlab.protocols.design.participant import Participant, Trial
-    from perceptlab.protocols.design.phases import Phase, Record, Test, Track, Train, TrialList
+    from perceptlab.protocols.design.participant import Participant
+    from perceptlab.protocols.design.phases import (
+        Adaptive,
+        Phase,
+        Record,
+        Test,
+        Track,
+        Train,
+        TrialList,
+    )
     from perceptlab.protocols.design.protocol import Protocol
     from perceptlab.protocols.design.setup import Setup
     from perceptlab.protocols.paradigms.percepts import cosine, novelty, novelty_preference, percept
@@ -24,8 +33,9 @@ _HOMES = {
     "cohorts.replication": ("replicate",),
     "cohorts.sweeps": ("sweep",),
     "design.errors": ("ProtocolError",),
-    "design.participant": ("Participant", "Trial"),
-    "design.phases": ("Phase", "Record", "Test", "Track", "Train", "TrialList"),
+    "design.participant": ("Participant",),
+    "design.episode": ("Trial",),
+    "design.phases": ("Adaptive", "Phase", "Record", "Test", "Track", "Train", "TrialList"),
     "design.protocol": ("Protocol",),
     "design.setup": ("Setup",),
     "paradigms.percepts": ("cosine", "novelty", "novelty_preference", "percept"),
@@ -35,6 +45,7 @@ _HOMES = {
     "results.reading": ("Results",),
 }
 __all__ = [
+    "Adaptive",
     "Participant",
     "Phase",
     "Protocol",

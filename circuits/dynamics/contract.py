@@ -1,39 +1,98 @@
-"""What a circuit asks of its dynamics."""
+"""The parts that each level of dynamics supplies to a circuit."""
 
 import math
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
-from perceptlab.circuits.blueprint import Blueprint, Step
-from perceptlab.circuits.parameters import CircuitError, Parameters
-from perceptlab.circuits.plasticity import Rule, SpikeRule
+from brian2 import NeuronGroup, Quantity
+
+from perceptlab.circuits.parameters import CircuitError, Constants, Parameters
+from perceptlab.circuits.parts import Transmission
+from perceptlab.circuits.plasticity import Rule
+from perceptlab.circuits.wiring import Period
+
+Names = Mapping[str, Any]
+
+
+class Timing(NamedTuple):
+    step: Quantity
+    training: tuple[Period, ...]
+    testing: tuple[Period, ...]
+
+
+class Assembly(NamedTuple):
+    """The attractor's cells, and their variables that take a cue and show it settling."""
+
+    objects: list[Any]
+    units: NeuronGroup
+    stimulus: Any
+    state: Any
 
 
 class Dynamics(Parameters):
-    """Supplies the neurons of a circuit, which then adds the synapses that learn.
+    """Makes named Brian2 groups, each of which contains its own interneurons.
 
-    Every population has an activity `a` in 0..1. `units` also has `alive` (1, or 0 if silenced)
-    and `response`, and its code uses the values `inhibition` and `noise`.
+    Every group has an activity `a` in 0..1, and a retina takes the stimulus as `x`. A layer also
+    has `response`, `alive` (0 if silenced), and the shared variables `inhibition` and `noise`.
     """
 
-    level: ClassVar[str]  # "discrete", "rate" or "spiking"
+    level: ClassVar[str]  # the key of protocols' presets
+    is_graded: ClassVar[bool] = True  # responses are rates, and only interneurons inhibit
+    has_spikes: ClassVar[bool] = False
+    usual_signals: ClassVar[tuple[str, ...]] = ()  # recorded unless others are asked for
     active_above: ClassVar[float] = 0.5  # the `response` above which a unit counts as active
     runaway_above: ClassVar[float] = math.inf  # no healthy attractor holds a greater `response`
     # For each kind of circuit, the settings that this level needs in place of the papers'.
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
 
     @abstractmethod
-    def clusters(self, fields: int, pixels: int, units: int, outputs: int) -> Blueprint:
-        """`retina`, competing `units` with a `cluster` number each, and `outputs` if any."""
+    def cluster_timing(self) -> Timing: ...
 
     @abstractmethod
-    def assembly(self, size: int, one_at_a_time: bool) -> Blueprint:
-        """The attractor's `units`."""
+    def attractor_timing(self, size: int, one_at_a_time: bool) -> Timing: ...
 
     @abstractmethod
-    def transmission(self, projection: str) -> tuple[Step, ...]:
-        """How `feedforward`, `horizontal`, `output` or `recurrent` acts on its target."""
+    def retina(self, size: int, name: str = "retina") -> NeuronGroup: ...
+
+    @abstractmethod
+    def layer(
+        self,
+        name: str,
+        clusters: int,
+        size: int,
+        contexts: Mapping[str, str] | None = None,
+        model: str = "",
+        namespace: Names | None = None,
+    ) -> NeuronGroup:
+        """Clusters of `size` competing units, each of which knows its `cluster`.
+
+        `contexts` names the inputs that bias the competition, each with the expression for its
+        strength. `model` holds further equations, and `namespace` the constants of both.
+        """
+
+    @abstractmethod
+    def outputs(self, size: int, name: str = "outputs", model: str = "") -> NeuronGroup:
+        """One cell per category, with a `teacher` and the `miss` that the delta rule needs."""
+
+    @abstractmethod
+    def assembly(self, size: int, one_at_a_time: bool = False, name: str = "units") -> Assembly:
+        """They have the shared variable `theta`, their threshold."""
+
+    @abstractmethod
+    def driving(self) -> Transmission:
+        """From a retina or layer to the next layer, or to outputs."""
+
+    @abstractmethod
+    def biasing(self, context: str) -> Transmission:
+        """From a layer to one of a layer's `contexts`."""
+
+    @abstractmethod
+    def recurring(self) -> Transmission:
+        """Within an assembly."""
+
+    def pass_through(self, *objects: Any) -> None:
+        """Names the path of a stimulus. In continuous time it takes its own time over it."""
 
     def test_repeats(self, circuit: str) -> int:
         """How often a test is repeated; the response is the median."""
@@ -41,13 +100,29 @@ class Dynamics(Parameters):
 
     def admit(self, rule: Rule, projection: str) -> None:
         """Refuse a rule that does not fit."""
-        if isinstance(rule, SpikeRule) and self.level != "spiking":
+        if rule.needs_spikes and not self.has_spikes:
             raise CircuitError(
                 f"The rule {rule.kind()} acts on spikes, and {self.kind()} dynamics have none. "
                 "Use spiking dynamics, or a rule over activities."
             )
-        if self.level != "discrete" and (rule.low is None or rule.low < 0):
+        if self.is_graded and (rule.low is None or rule.low < 0):
             raise CircuitError(
                 f"The {projection} rule lets weights turn negative, but under {self.kind()} "
                 f"dynamics only interneurons inhibit (Dale's law). Set {projection}.low to 0."
             )
+
+    def _cells(
+        self, name: str, size: int, model: str, names: Names | None = None, **how: Any
+    ) -> NeuronGroup:
+        """A group that sees the parameters, and in which no lesion is yet made."""
+        how = {"method": "euler", "namespace": Constants(self, names or {})} | how
+        cells = NeuronGroup(size, model, name=name, **how)
+        for taken in type(self).model_fields.keys() & {*cells.variables, "eta"}:
+            raise CircuitError(f"The circuit already has a parameter {taken!r}. Rename yours.")
+        for each in {"alive", "inhibition", "theta"} & cells.variables.keys():
+            setattr(cells, each, 1)
+        return cells
+
+
+def bias_of(contexts: Mapping[str, str] | None) -> str:
+    return " + ".join(f"{gain} * {name}" for name, gain in (contexts or {}).items()) or "0"

@@ -2,53 +2,60 @@
 
 import inspect
 import math
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
+from brian2 import NeuronGroup, ms
 from pydantic import Field
 
-from perceptlab.circuits.blueprint import Blueprint, Population, Projection, Step, variables
-from perceptlab.circuits.dynamics.continuous import Continuous, clearing
-from perceptlab.circuits.dynamics.discrete import JITTER, binary_retina
+from perceptlab.circuits.dynamics.continuous import (
+    SWITCHES,
+    Continuous,
+    add_clearing,
+    interneuron_name,
+)
+from perceptlab.circuits.dynamics.contract import Assembly, Names, Timing, bias_of
+from perceptlab.circuits.dynamics.discrete import LESIONS, add_noise, inhibitory_name
+from perceptlab.circuits.parameters import Constants
+from perceptlab.circuits.parts import Transmission, connect_blocks, declared, shared
 
-CLUSTER_DT_MS, ATTRACTOR_DT_MS = 1.0, 5.0
-SLOW = 10  # ticks between the sums over learned weights, whose inputs change slowly
+CLUSTER_STEP, ATTRACTOR_STEP = 1 * ms, 5 * ms
+SLOW = 10 * ms  # between the sums over learned weights, whose inputs change slowly
 
 # All units of a cluster divide by the same total input, so the division picks no winner.
 CLUSTER_CELL = """
-    match = gain * drive / (2 + total) * (1 + clip(eta * context, 0, 1)) + 3 * showing * teacher : 1
+    match = gain * drive / (half_input + total) * (1 + clip({bias}, 0, 1)) : 1
+    excitation = match + teaching * showing * teacher + self_excitation * r : 1
+    current = alive * (excitation - inhibition * competition * gi + jitter) : 1
     miss = teacher - drive / (total + 1e-9) : 1
-    current = alive * (match + self_excitation * r - inhibition * competition * gi + jitter) : 1
 """
-CLUSTER_INTERNEURON = """
-    dr/dt = (pooled + 4 * resetting - r) / (2 * ms) : 1
-    pooled : 1
-"""
+CLUSTER_INTERNEURON = "dr/dt = (pooled + reset_drive * resetting - r) / tau_inhibition : 1"
+CLUSTER = {"half_input": 2.0, "teaching": 3.0, "reset_drive": 4.0, "tau_inhibition": 2 * ms}
+CLUSTER |= {"tau": 10.0, "ceiling": math.inf, "least_active": 0.02, "active_range": 0.2}
+
 # Dividing by theta scales the recurrence with the size of the concept.
 ATTRACTOR_CELL = """
     support = free * recurrent_gain * recurrence / clip(theta, 1e-9, inf) : 1
-    current = alive * 5 * (3 * showing * x + support - inhibition * gi - 1 + jitter) : 1
-    ds/dt = (r - s) / (50 * ms) : 1
+    excitation = cue_drive * showing * x + support : 1
+    current = alive * steepness * (excitation - inhibition * gi - 1 + jitter) : 1
+    ds/dt = (r - s) / tau_synapse : 1
 """
 ATTRACTOR_INTERNEURON = """
-    excess = clip(free * 0.2 * pooled / clip(theta, 1e-9, inf) - 0.3, 0, 0.5) : 1
-    dr/dt = (excess + 10 * resetting - r) / (10 * ms) : 1
-    pooled : 1
+    excess = clip(free * pooling * pooled / clip(theta, 1e-9, inf) - tolerated, 0, strongest) : 1
+    dr/dt = (excess + reset_drive * resetting - r) / tau_inhibition : 1
 """
+ATTRACTOR = {"cue_drive": 3.0, "steepness": 5.0, "tau_synapse": 50 * ms, "tau_inhibition": 10 * ms}
+ATTRACTOR |= {"pooling": 0.2, "tolerated": 0.3, "strongest": 0.5, "reset_drive": 10.0}
+ATTRACTOR |= {"tau": 20.0, "ceiling": 1.0, "least_active": 0.1, "active_range": 0.8}
 
-
-def _feedback(cells: str, interneurons: str, name: str, clusters: int) -> tuple[Projection, ...]:
-    excite, inhibit = Step("pooled", "r_pre", -1, "sum"), Step("gi", "r_pre", -1, "sum")
-    return (
-        Projection(f"to_{interneurons}", cells, interneurons, (excite,), clusters),
-        Projection(name, interneurons, cells, (inhibit,), clusters),
-    )
+READ = "a = clip((r - least_active) / active_range, 0, 1)\nresponse += counting * a * dt"
 
 
 class Rate(Continuous):
     """Continuous-time firing rates, with inhibitory interneurons."""
 
     level = "rate"
+    usual_signals = ("rates",)
     active_above = 0.2
     neuron = "dr/dt = (clip(current, 0, ceiling) - r) / (tau * ms) : 1"
 
@@ -61,71 +68,77 @@ class Rate(Continuous):
         default=1.5, ge=0, description="attractor: strength of recurrence"
     )
 
-    def _cells(
+    def cluster_timing(self) -> Timing:
+        return self._cluster_timing(CLUSTER_STEP, "showing")
+
+    def attractor_timing(self, size: int, one_at_a_time: bool) -> Timing:
+        return self._attractor_timing(ATTRACTOR_STEP, one_at_a_time)
+
+    def retina(self, size: int, name: str = "retina") -> NeuronGroup:
+        retina = NeuronGroup(size, declared("x a") + shared("showing"), name=name)
+        retina.run_regularly("a = showing * x", name=f"{name}_see")
+        return retina
+
+    def _inhibited(
+        self, name: str, clusters: int, size: int, model: str, interneuron: str, names: Names
+    ) -> NeuronGroup:
+        """Cells with an interneuron per cluster."""
+        model = f"{inspect.cleandoc(self.neuron)}\n{model}" + declared("a response gi")
+        cells = self._cells(name, clusters * size, model + LESIONS + SWITCHES, names)
+        cells.run_regularly(READ, when="after_groups", name=f"{name}_read")
+        interneuron += declared("pooled") + shared("free resetting theta")
+        pool = self._cells(interneuron_name(name), clusters, interneuron, names)
+        up = Transmission("pooled_post = r_pre : 1 (summed)").synapses(
+            cells, pool, f"to_{pool.name}"
+        )
+        down = Transmission("gi_post = r_pre : 1 (summed)").synapses(
+            pool, cells, inhibitory_name(name)
+        )
+        cells.contained_objects.extend([pool, *(connect_blocks(s, clusters) for s in (up, down))])
+        return cells
+
+    def _competing(
+        self, name: str, clusters: int, size: int, bias: str, model: str, names: Names
+    ) -> NeuronGroup:
+        model = CLUSTER_CELL.format(bias=bias) + declared("drive total teacher cluster") + model
+        names = Constants(CLUSTER, names)
+        cells = self._inhibited(name, clusters, size, model, CLUSTER_INTERNEURON, names)
+        cells.cluster = np.arange(clusters * size) // size
+        add_clearing(cells, "r")
+        return cells
+
+    def layer(
         self,
         name: str,
+        clusters: int,
         size: int,
-        inputs: str,
-        activity: str,
-        dt_ms: float,
-        traces: str,
-        **initial: Any,
-    ) -> Population:
-        model = [inspect.cleandoc(self.neuron), inputs, variables("a response alive gi jitter")]
-        read = Step("read", f"a = {activity}\nresponse += counting * a * dt / ms", 2)
-        steps = (JITTER,) * (name == "units") + (clearing(traces, dt_ms), read)
-        return Population(name, size, "\n".join(model), steps, initial={"alive": 1, **initial})
+        contexts: Mapping[str, str] | None = None,
+        model: str = "",
+        namespace: Names | None = None,
+    ) -> NeuronGroup:
+        model += declared(" ".join(contexts or ()))
+        units = self._competing(name, clusters, size, bias_of(contexts), model, namespace or {})
+        add_noise(units)
+        return units
 
-    def _layer(self, name: str, clusters: int, units: int) -> Population:
-        inputs = CLUSTER_CELL + variables("drive total context teacher cluster")
-        cluster, activity = np.arange(clusters * units) // units, "clip((r - 0.02) / 0.2, 0, 1)"
-        return self._cells(
-            name, clusters * units, inputs, activity, CLUSTER_DT_MS, "r", cluster=cluster
-        )
+    def outputs(self, size: int, name: str = "outputs", model: str = "") -> NeuronGroup:
+        return self._competing(name, 1, size, "0", model, {})
 
-    def clusters(self, fields: int, pixels: int, units: int, outputs: int) -> Blueprint:
-        blueprint = Blueprint(
-            populations=(
-                binary_retina(fields * pixels, "showing * x"),
-                self._layer("units", fields, units),
-                Population("interneurons", fields, CLUSTER_INTERNEURON),
-            ),
-            projections=_feedback("units", "interneurons", "inhibitory", fields),
-            stimulus="retina.x",
-            teacher="outputs.teacher" if outputs else None,
-            readouts=("units.response", "outputs.response") if outputs else ("units.response",),
-            values=self._values(tau=10, ceiling=math.inf),
-            **self._cluster_trials(CLUSTER_DT_MS, onset=()),
-        )
-        if not outputs:
-            return blueprint
-        return blueprint.extended(
-            self._layer("outputs", 1, outputs),
-            Population("output_interneuron", 1, CLUSTER_INTERNEURON),
-            *_feedback("outputs", "output_interneuron", "output_inhibitory", 1),
-        )
+    def assembly(self, size: int, one_at_a_time: bool = False, name: str = "units") -> Assembly:
+        model = ATTRACTOR_CELL + declared("x recurrence") + shared("theta")
+        units = self._inhibited(name, 1, size, model, ATTRACTOR_INTERNEURON, ATTRACTOR)
+        add_noise(units)
+        add_clearing(units, "r s")
+        return Assembly([units], units, units.x, units.a)
 
-    def assembly(self, size: int, one_at_a_time: bool) -> Blueprint:
-        inputs, activity = ATTRACTOR_CELL + variables("x recurrence"), "clip((r - 0.1) / 0.8, 0, 1)"
-        return Blueprint(
-            populations=(
-                self._cells("units", size, inputs, activity, ATTRACTOR_DT_MS, "r s"),
-                Population("interneurons", 1, ATTRACTOR_INTERNEURON),
-            ),
-            projections=_feedback("units", "interneurons", "inhibitory", 1),
-            stimulus="units.x",
-            readouts=("units.response",),
-            state="units.a",
-            values=self._values(tau=20, ceiling=1),
-            **self._attractor_trials(ATTRACTOR_DT_MS, one_at_a_time),
-        )
+    def driving(self) -> Transmission:
+        sums = "drive_post = w * a_pre : 1 (summed)\ntotal_post = a_pre : 1 (summed)"
+        return Transmission(sums, every=SLOW)
 
-    def transmission(self, projection: str) -> tuple[Step, ...]:
-        if projection == "recurrent":
-            return (Step("recurrence", "w * s_pre", -2, "sum", gate="free", every=2),)
-        terms = (
-            {"context": "w * a_pre"}
-            if projection == "horizontal"
-            else {"drive": "w * a_pre", "total": "a_pre"}
+    def biasing(self, context: str) -> Transmission:
+        return Transmission(f"{context}_post = w * a_pre : 1 (summed)", every=SLOW)
+
+    def recurring(self) -> Transmission:
+        return Transmission(
+            "recurrence_post = w * s_pre : 1 (summed)", only_while="free", every=SLOW
         )
-        return tuple(Step(name, term, -2, "sum", every=SLOW) for name, term in terms.items())

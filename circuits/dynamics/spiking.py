@@ -5,77 +5,94 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
+from brian2 import Hz, NeuronGroup, ms
 from pydantic import Field
 
-from perceptlab.circuits.blueprint import Blueprint, Population, Projection, Step, variables
-from perceptlab.circuits.dynamics.continuous import EXCITATORY, Continuous, clearing
-from perceptlab.circuits.dynamics.discrete import JITTER
+from perceptlab.circuits.dynamics.continuous import (
+    EXCITATORY,
+    SWITCHES,
+    Continuous,
+    add_clearing,
+    interneuron_name,
+)
+from perceptlab.circuits.dynamics.contract import Assembly, Names, Timing, bias_of
+from perceptlab.circuits.dynamics.discrete import LESIONS, add_noise, inhibitory_name
+from perceptlab.circuits.parameters import Constants
+from perceptlab.circuits.parts import Transmission, connect_blocks, declared, shared
 
-DT_MS = 1.0
-ATTRACTOR_INTERNEURONS = 16
-RECENT = "drecent/dt = -recent / (50 * ms) : 1"  # a running estimate of the rate, in Hz
-SPIKED = "recent += 20"
+STEP = 1 * ms
+# `recent` is a running estimate of the rate, in Hz. It gives the activity that rules see.
+RECENT = "drecent/dt = -recent / tau_recent : 1\n"
+SPIKED = "recent += 1 / (tau_recent * Hz)"
+READ = "a = clip((recent * Hz - least_active) / active_range, 0, 1)"
+
+RETINA = "rate = dark_rate + (ink_rate - dark_rate) * showing * x : Hz\n"
+FOR_CLUSTERS = {
+    "dark_rate": 1 * Hz,
+    "ink_rate": 200 * Hz,
+    "least_active": 30 * Hz,
+    "active_range": 70 * Hz,
+}
+FOR_ATTRACTOR = {
+    "dark_rate": 2 * Hz,
+    "ink_rate": 300 * Hz,
+    "least_active": 45 * Hz,
+    "active_range": 105 * Hz,
+}
+RETINAL_RELEASE, CLUSTER_OPENING, ATTRACTOR_OPENING = 0.2, 0.5, 0.7  # by one spike
 
 # `s` is the share of a cell's synaptic channels that are open; it saturates. All units of a
 # cluster divide by the same total input, so the division picks no winner. Context and
 # self-excitation multiply the input, so they cannot make a blank field fire.
 CLUSTER_CELL = """
-    boost = 1 + clip(2 * eta * context, 0, 0.5) + self_excitation * s : 1
-    excitation = 0.4 + gain * drive / (1 + total) * boost + 7 * showing * teacher : 1
+    boost = 1 + clip(2 * ({bias}), 0, most_bias) + self_excitation * s : 1
+    match = gain * drive / (1 + total) * boost : 1
+    excitation = resting_drive + match + teaching * showing * teacher : 1
+    chance = background * sqrt(12 * ms / dt) * (rand() - 0.5) : 1 (constant over dt)
+    current = excitation - inhibition * competition * gi * (v - v_inhibition) + chance + jitter : 1
     miss = teacher - drive / (total + 1e-9) : 1
-    current = excitation - inhibition * competition * gi * (v + 0.3) + chance + jitter : 1
-    ddrive/dt = -drive / ({input_ms} * ms) : 1
-    dtotal/dt = -total / ({input_ms} * ms) : 1
-    dcontext/dt = -context / (50 * ms) : 1
-    ds/dt = -s / (50 * ms) : 1
-    dgi/dt = -gi / (16 * ms) : 1
+    ddrive/dt = -drive / tau_input : 1
+    dtotal/dt = -total / tau_input : 1
 """
-CLUSTER_INTERNEURON = "dv/dt = (3 * resetting - v) / (10 * ms) : 1"
+CLUSTER_INTERNEURON = "dv/dt = (reset_drive * resetting - v) / tau_interneuron : 1"
+CLUSTER = {"resting_drive": 0.4, "teaching": 7.0, "most_bias": 0.5, "reset_drive": 3.0}
+CLUSTER |= {"tau_synapse": 50 * ms, "tau_inhibition": 16 * ms}
+CLUSTER |= {"least_active": 8 * Hz, "active_range": 12 * Hz}
+TAU_RETINAL_INPUT, TAU_OUTPUT_INPUT = 25 * ms, 50 * ms
+FULL_OUTPUT = 20 * Hz  # at which an output's response is 1
+
 # Dividing by theta scales recurrence and inhibition with the size of the concept.
 ATTRACTOR_CELL = """
     support = free * recurrent_gain * recurrence / clip(theta, 1e-9, inf) : 1
-    current = drive + support - inhibition * 2 * gi * (v + 0.3) + jitter : 1
-    ddrive/dt = -drive / (10 * ms) : 1
-    drecurrence/dt = -recurrence / (150 * ms) : 1
-    ds/dt = -s / (150 * ms) : 1
-    dgi/dt = -gi / (10 * ms) : 1
+    current = drive + support - inhibition * restraint * gi * (v - v_inhibition) + jitter : 1
+    ddrive/dt = -drive / tau_input : 1
+    drecurrence/dt = -recurrence / tau_synapse : 1
 """
 ATTRACTOR_INTERNEURON = """
-    current = excitability * (free * 2.4 * ge / clip(theta, 1e-9, inf) + 8 * resetting) : 1
-    dv/dt = (current - v) / (10 * ms) : 1 (unless refractory)
-    dge/dt = -ge / (10 * ms) : 1
+    excitation = free * pooling * ge / clip(theta, 1e-9, inf) + reset_drive * resetting : 1
+    dv/dt = (excitability * excitation - v) / tau_interneuron : 1 (unless refractory)
+    dge/dt = -ge / tau_input : 1
     excitability : 1
 """
+ATTRACTOR = {"restraint": 2.0, "pooling": 2.4, "reset_drive": 8.0}
+ATTRACTOR |= {"tau_input": 10 * ms, "tau_synapse": 150 * ms, "tau_inhibition": 10 * ms}
+ATTRACTOR |= {"least_active": 6 * Hz, "active_range": 16 * Hz}
+ATTRACTOR_INTERNEURONS = 16
 
-
-def _on_spike(code: str, gate: str | None = None) -> tuple[Step, ...]:
-    return (Step("transmit", code, kind="on_pre", gate=gate),)
-
-
-def _retina(size: int, off_hz: float, on_hz: float) -> Population:
-    return Population(
-        "retina",
-        size,
-        f"{RECENT}\n{variables('x a')}",
-        (Step("read", f"a = clip((recent / {on_hz} - 0.15) / 0.35, 0, 1)", 2),),
-        threshold=f"rand() < ({off_hz} + {on_hz - off_hz} * showing * x) * Hz * dt",
-        reset=SPIKED,
-    )
-
-
-def _competition(cells: str, interneurons: str, name: str, clusters: int) -> tuple[Any, ...]:
-    """Each spike silences its cluster; as inhibition fades, the best-driven cell escapes first."""
-    return (
-        Population(interneurons, clusters, CLUSTER_INTERNEURON, threshold="v > 1", reset="v = 0"),
-        Projection(f"to_{interneurons}", cells, interneurons, _on_spike("v_post += 1.5"), clusters),
-        Projection(name, interneurons, cells, _on_spike("gi_post = 1"), clusters),
-    )
+EVERY_CELL = """
+    release = {opening} * (1 - s) : 1
+    ds/dt = -s / tau_synapse : 1
+    dgi/dt = -gi / tau_inhibition : 1
+"""
+COMMON = {"tau_recent": 50 * ms, "tau_interneuron": 10 * ms, "v_inhibition": -0.3}
 
 
 class Spiking(Continuous):
     """Leaky integrate-and-fire cells, a Poisson retina and inhibitory interneurons."""
 
     level = "spiking"
+    has_spikes = True
+    usual_signals = ("spikes",)
     active_above = 10  # Hz
     runaway_above = 80
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
@@ -101,99 +118,111 @@ class Spiking(Continuous):
     def test_repeats(self, circuit: str) -> int:
         return 3 if circuit == "perceptual" else 1
 
-    def _cells(
-        self,
-        name: str,
-        size: int,
-        inputs: str,
-        spiked: str,
-        steps: tuple[Step, ...],
-        **initial: Any,
-    ) -> Population:
-        return Population(
+    def cluster_timing(self) -> Timing:
+        """Inhibition outlasts the gap, so that input has built up before any cell may fire."""
+        return self._cluster_timing(STEP, "showing resetting")
+
+    def attractor_timing(self, size: int, one_at_a_time: bool) -> Timing:
+        return self._attractor_timing(STEP, one_at_a_time)
+
+    def retina(self, size: int, name: str = "retina", rates: Names = FOR_CLUSTERS) -> NeuronGroup:
+        model = (
+            f"{RETINA}{RECENT}release = {RETINAL_RELEASE} : 1" + declared("x a") + shared("showing")
+        )
+        how = {"threshold": "rand() < rate * dt", "reset": SPIKED, "namespace": {**COMMON, **rates}}
+        retina = NeuronGroup(size, model, "euler", name=name, **how)
+        retina.run_regularly(READ, when="after_groups", name=f"{name}_read")
+        return retina
+
+    def _principal(
+        self, name: str, size: int, model: str, counted: str, names: Names
+    ) -> NeuronGroup:
+        model = "\n".join([inspect.cleandoc(self.neuron), model, RECENT])
+        cells = self._cells(
             name,
             size,
-            "\n".join(
-                [
-                    inspect.cleandoc(self.neuron),
-                    inputs,
-                    RECENT,
-                    variables("a response alive jitter"),
-                ]
-            ),
-            (JITTER,) * (name == "units") + steps,
+            model + declared("a response") + LESIONS + SWITCHES,
+            Constants(names, COMMON),
             threshold=f"({self.threshold}) and alive > 0",
-            reset="\n".join([inspect.cleandoc(self.reset), SPIKED, spiked]),
+            reset="\n".join([inspect.cleandoc(self.reset), SPIKED, "s += release", counted]),
             refractory=self.refractory,
-            initial={"alive": 1, **initial},
         )
+        cells.run_regularly(READ, when="after_groups", name=f"{name}_read")
+        return cells
 
-    def _layer(self, name: str, clusters: int, units: int, input_ms: int, count: str) -> Population:
-        steps = (
-            Step("fluctuate", "chance = background * sqrt(12.0) * (rand() - 0.5)", -5),
-            clearing("recent s drive total context", DT_MS),
-            Step("read", "a = clip((recent - 8) / 12, 0, 1)", 2),
+    def _competing(
+        self, name: str, clusters: int, size: int, model: str, counted: str, names: Names
+    ) -> NeuronGroup:
+        """A spike silences its cluster; as that fades, the best-driven cell escapes first."""
+        names = Constants(names, CLUSTER, COMMON)
+        model += EVERY_CELL.format(opening=CLUSTER_OPENING) + declared("teacher cluster")
+        cells = self._principal(name, clusters * size, model, counted, names)
+        cells.cluster = np.arange(clusters * size) // size
+        interneuron, firing = (
+            CLUSTER_INTERNEURON + shared("resetting"),
+            {"threshold": "v > 1", "reset": "v = 0"},
         )
-        inputs = CLUSTER_CELL.format(input_ms=input_ms) + variables("chance teacher cluster")
-        spiked, cluster = f"s += 0.5 * (1 - s)\n{count}", np.arange(clusters * units) // units
-        return self._cells(name, clusters * units, inputs, spiked, steps, cluster=cluster)
+        pool = self._cells(interneuron_name(name), clusters, interneuron, names, **firing)
+        up = Transmission(on_pre="v_post += 1.5").synapses(cells, pool, f"to_{pool.name}")
+        down = Transmission(on_pre="gi_post = 1").synapses(pool, cells, inhibitory_name(name))
+        cells.contained_objects.extend([pool, *(connect_blocks(s, clusters) for s in (up, down))])
+        return cells
 
-    def clusters(self, fields: int, pixels: int, units: int, outputs: int) -> Blueprint:
-        cells = self._layer("units", fields, units, 25, "response += 1000 * counting")
-        blueprint = Blueprint(
-            populations=(_retina(fields * pixels, 1, 200), cells),
-            projections=(),
-            stimulus="retina.x",
-            teacher="outputs.teacher" if outputs else None,
-            readouts=("units.response", "outputs.response") if outputs else ("units.response",),
-            values=self._values(),
-            # Inhibition outlasts the gap, so that input has built up before any cell may fire.
-            **self._cluster_trials(DT_MS, onset=("resetting",)),
-        ).extended(*_competition("units", "interneurons", "inhibitory", fields))
-        if not outputs:
-            return blueprint
-        saturating = "response = clip(response + 1000 * counting / 20, 0, 1)"  # 1 from 20 Hz
-        return blueprint.extended(
-            self._layer("outputs", 1, outputs, 50, saturating),
-            *_competition("outputs", "output_interneuron", "output_inhibitory", 1),
-        )
+    def layer(
+        self,
+        name: str,
+        clusters: int,
+        size: int,
+        contexts: Mapping[str, str] | None = None,
+        model: str = "",
+        namespace: Names | None = None,
+    ) -> NeuronGroup:
+        model += CLUSTER_CELL.format(bias=bias_of(contexts))
+        model += "".join(f"d{each}/dt = -{each} / tau_synapse : 1\n" for each in contexts or ())
+        names = Constants({"tau_input": TAU_RETINAL_INPUT}, namespace or {})
+        units = self._competing(name, clusters, size, model, "response += counting / Hz", names)
+        add_noise(units)
+        add_clearing(units, " ".join(["recent s drive total", *(contexts or ())]))
+        return units
 
-    def assembly(self, size: int, one_at_a_time: bool) -> Blueprint:
-        steps = clearing("recent s", DT_MS), Step("read", "a = clip((recent - 6) / 16, 0, 1)", 2)
-        spiked = "s += 0.7 * (1 - s)\nresponse += 1000 * counting"
-        interneurons = Population(
-            "interneurons",
+    def outputs(self, size: int, name: str = "outputs", model: str = "") -> NeuronGroup:
+        counted = "response = clip(response + counting / full_output, 0, 1)"
+        names = {"tau_input": TAU_OUTPUT_INPUT, "full_output": FULL_OUTPUT}
+        cells = self._competing(name, 1, size, model + CLUSTER_CELL.format(bias=0), counted, names)
+        add_clearing(cells, "recent s drive total")
+        return cells
+
+    def assembly(self, size: int, one_at_a_time: bool = False, name: str = "units") -> Assembly:
+        retina = self.retina(size, "retina" if name == "units" else f"{name}_retina", FOR_ATTRACTOR)
+        model = ATTRACTOR_CELL + EVERY_CELL.format(opening=ATTRACTOR_OPENING) + shared("theta")
+        units = self._principal(name, size, model, "response += counting / Hz", ATTRACTOR)
+        add_noise(units)
+        add_clearing(units, "recent s")
+        pool = self._cells(
+            interneuron_name(name),
             ATTRACTOR_INTERNEURONS,
-            ATTRACTOR_INTERNEURON,
+            ATTRACTOR_INTERNEURON + shared("free resetting theta"),
+            ATTRACTOR | COMMON,
             threshold="v > 1",
             reset="v = 0",
-            refractory="2 * ms",
-            initial={"excitability": np.linspace(0.8, 1.2, ATTRACTOR_INTERNEURONS)},
+            refractory=2 * ms,
         )
-        inhibit = _on_spike(f"gi_post += {1 / ATTRACTOR_INTERNEURONS}")
-        return Blueprint(
-            populations=(
-                _retina(size, 2, 300),
-                self._cells("units", size, ATTRACTOR_CELL, spiked, steps),
-                interneurons,
-            ),
-            projections=(
-                Projection("input", "retina", "units", _on_spike("drive_post += 1"), blocks=size),
-                Projection("to_interneurons", "units", "interneurons", _on_spike("ge_post += 1")),
-                Projection("inhibitory", "interneurons", "units", inhibit),
-            ),
-            stimulus="retina.x",
-            readouts=("units.response",),
-            state="units.recent",
-            values=self._values(),
-            **self._attractor_trials(DT_MS, one_at_a_time),
+        pool.excitability = np.linspace(0.8, 1.2, len(pool))
+        cue = Transmission(on_pre="drive_post += 1").synapses(
+            retina, units, f"{name}_input".removeprefix("units_")
         )
+        up = Transmission(on_pre="ge_post += 1").synapses(units, pool, f"to_{pool.name}")
+        down = Transmission(on_pre="gi_post += 1.0 / N_pre").synapses(
+            pool, units, inhibitory_name(name)
+        )
+        units.contained_objects.extend([pool, connect_blocks(up, 1), connect_blocks(down, 1)])
+        return Assembly([retina, units, connect_blocks(cue, size)], units, retina.x, units.recent)
 
-    def transmission(self, projection: str) -> tuple[Step, ...]:
-        opened = "0.5 * (1 - s_pre)"
-        return {
-            "feedforward": _on_spike("drive_post += 0.2 * w\ntotal_post += 0.2"),
-            "horizontal": _on_spike(f"context_post += w * {opened}"),
-            "output": _on_spike(f"drive_post += w * {opened}\ntotal_post += {opened}"),
-            "recurrent": _on_spike("recurrence_post += w * 0.7 * (1 - s_pre)", gate="free"),
-        }[projection]
+    def driving(self) -> Transmission:
+        return Transmission(on_pre="drive_post += w * release_pre\ntotal_post += release_pre")
+
+    def biasing(self, context: str) -> Transmission:
+        return Transmission(on_pre=f"{context}_post += w * release_pre")
+
+    def recurring(self) -> Transmission:
+        return Transmission(on_pre="recurrence_post += w * release_pre", only_while="free")

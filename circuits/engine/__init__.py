@@ -1,16 +1,25 @@
-"""Runs a blueprint on Brian2. Only this package imports Brian2, and only when it must."""
+"""Runs any Brian2 network, a stretch at a time, with the meaning that it has in Brian2."""
 
-from perceptlab.circuits.blueprint import Blueprint
-from perceptlab.circuits.engine.builds import find_compiler, load_build
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from perceptlab.circuits.engine.builds import NoCompilerError, find_compiler
 from perceptlab.circuits.engine.compiled import CompiledSimulator
-from perceptlab.circuits.engine.simulator import Feed, Simulator
+from perceptlab.circuits.engine.runtime import RuntimeSimulator
+from perceptlab.circuits.engine.simulator import Simulator
+from perceptlab.circuits.engine.translation import NotCompilableError
 
-__all__ = ["Feed", "Simulator", "find_compiler", "load_build", "simulator_for"]
+__all__ = ["CompiledSimulator", "RuntimeSimulator", "Simulator", "find_compiler", "simulator_for"]
 
 
-def simulator_for(blueprint: Blueprint) -> Simulator:
-    if build := load_build(blueprint):
-        return CompiledSimulator(blueprint, build)
-    from perceptlab.circuits.engine.interpreted import InterpretedSimulator
-
-    return InterpretedSimulator(blueprint)
+def simulator_for(
+    network: Any, namespace: Mapping[str, Any] | None = None, lasting: Collection[Any] = ()
+) -> Simulator:
+    """Compiled if that is possible. If not, its `notice` says why."""
+    try:
+        return CompiledSimulator(network, namespace or {}, lasting)
+    except (NoCompilerError, NotCompilableError) as reason:
+        notice = f"{reason}, so Brian2's numpy target runs instead. It takes far longer."
+    simulator = RuntimeSimulator(network, namespace or {}, lasting)
+    simulator.notice = notice
+    return simulator

@@ -1,58 +1,160 @@
-"""Runs a built library on arrays that NumPy owns, so one build serves every participant."""
+"""Runs a network's compiled library on the arrays that Brian2 holds."""
+
+import ctypes
+import weakref
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from perceptlab.circuits.blueprint import Array, Blueprint
-from perceptlab.circuits.engine.builds import Build
-from perceptlab.circuits.engine.simulator import Feed, Simulator
+from perceptlab.circuits.arrays import Array
+from perceptlab.circuits.engine import queues
+from perceptlab.circuits.engine.builds import load_library, require_compiler
+from perceptlab.circuits.engine.simulator import (
+    Action,
+    Copy,
+    Feed,
+    Move,
+    Run,
+    Simulator,
+    Tap,
+    resize,
+    value_of,
+)
+from perceptlab.circuits.engine.translation import BlockCodeObject, require_compilable, translate
 
-CACHE_LINE = 64
+END, RUN, COPY, FEED, TAP, MOVE = range(6)  # as in library.cpp
+GROW = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
 
 
-def _aligned_zeros(size: int, dtype: str) -> Array:
-    """Vector loads that straddle cache lines would cost up to a third of the speed."""
-    length = size * np.dtype(dtype).itemsize
-    memory = np.zeros(length + CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % CACHE_LINE
-    return memory[start : start + length].view(dtype)
+class Routine(NamedTuple):
+    address: int
+    held: list[Any]  # all that it points to
+
+
+def _address(array: Array) -> int:
+    return int(array.__array_interface__["data"][0])
+
+
+def _addresses(arrays: Sequence[Array]) -> Array:
+    return np.array([_address(each) for each in arrays], np.int64)
 
 
 class CompiledSimulator(Simulator):
-    def __init__(self, blueprint: Blueprint, build: Build) -> None:
-        arrays = {}
-        for name, dtype, size, first in build.arrays:
-            arrays[name] = _aligned_zeros(size, dtype)
-            if first:
-                arrays[name][:] = np.arange(size) if first == "index" else first
-        super().__init__(blueprint, arrays, build.runners)
-        self._advance = build.advance
-        self._address = {name: array.ctypes.data for name, array in arrays.items()}
-        self._addresses = np.array(list(self._address.values()), np.uintp)
-        self._spare_normal = np.zeros(1)  # normal draws come in pairs; the second one waits here
+    def __init__(self, network: Any, namespace: Mapping[str, Any], lasting: Collection[Any] = ()):
+        super().__init__(network, namespace, lasting)
+        made, self._error = self._made, None
+        self._slots = self._pointers()
+        self._constants, self._careful = np.zeros(len(made.constants)), np.zeros(1, np.int64)
+        names = "t", "timestep", "dt"
+        clocks = [value_of(each.variables[name]) for each in self.clocks for name in names]
+        self._watched = [value_of(each) for each in self.watched]
+        watched = [(_address(each), each.size, each.itemsize) for each in self._watched]
+        self._room = np.zeros(len(made.runners), np.int64)
+        me = weakref.proxy(self)
+        self._grow = GROW(lambda *asked: me._make_room(*asked))
+        on_clock = [[c.id for c in self.clocks].index(each.clock.id) for each in made.runners]
+        self._tables = [  # in the order of the fields of `Setting`
+            *(self._slots, self._constants, self._careful, self._room, self.now, self.failure),
+            *(_addresses(clocks), np.array(on_clock, np.int64), np.array(watched, np.int64)),
+        ]
+        sizes = len(self.clocks), len(watched), len(made.pathways)
+        grow = ctypes.cast(self._grow, ctypes.c_void_p).value or 0
+        setting = np.array([*_addresses(self._tables), grow, *sizes], np.int64)
+        self._context = self._library.create(_address(setting))
+        weakref.finalize(self, self._library.destroy, self._context)
+        self._queues = [
+            queues.Queue(self._library, self._context, number, *each)
+            for number, each in enumerate(made.pathways.items())
+        ]
+        self._drawing: tuple[Any, Array] = None, np.zeros(0)
+        self.constants_changed()
+        self.arrays_changed()
 
-    def seed(self, rng: np.random.Generator) -> None:
-        super().seed(rng)
-        self._spare_normal[:] = 0
+    def _prepare(self) -> None:
+        active = [each for each in self.objects if each.active]
+        require_compilable(active)
+        require_compiler()
+        with self._generating_for(BlockCodeObject):
+            self._made = translate(self.network, self.namespace, active)
+        self._library = load_library(self._made.source, self._made.options)
 
-    def _run(self, ticks: int, periods: Array, feeds: list[Feed], taps: dict[str, Array]) -> None:
-        copies = [(name, table, rows.ctypes.data) for name, table, rows in feeds]
-        copies += [(name, table, 0) for name, table in taps.items()]
-        transfers = np.array(
-            [
-                (self._address[v], t.ctypes.data, rows, self.arrays[v].nbytes)
-                for v, t, rows in copies
-            ],
-            np.uintp,
+    def _pointers(self) -> Array:
+        arrays = self._made.arrays
+        return _addresses(
+            [each if isinstance(each, np.ndarray) else value_of(each) for each in arrays]
         )
-        generator = self._random.ctypes
-        self._advance(
-            self._addresses.ctypes.data,
-            periods.ctypes.data,
-            ticks,
-            transfers.ctypes.data,
-            len(feeds),
-            len(taps),
-            generator.next_double,
-            generator.state_address,
-            self._spare_normal.ctypes.data,
-        )
+
+    def _make_room(self, runner: int, needed: int) -> int:
+        try:
+            resize(self._made.runners[runner], room := 2 * needed + 64)
+        except MemoryError as error:
+            self._error = error  # type: ignore[assignment]
+            return 0
+        self._slots[:] = self._pointers()
+        return room
+
+    def constants_changed(self) -> None:
+        for slot, (group, name) in enumerate(self._made.constants):
+            own = group.namespace or {}
+            self._constants[slot] = float(own[name] if name in own else self.namespace[name])
+
+    def arrays_changed(self) -> None:
+        for flags in self._made.pruned:
+            flags[:] = False
+        with np.errstate(all="ignore"):  # zero times an infinite weight is not zero
+            self._careful[0] = not all(np.isfinite(value_of(v).sum()) for v in self._made.skipped)
+
+    def run(self, duration: Any) -> None:
+        for queue in self._queues:
+            queue.take_over()
+        super().run(duration)
+        for queue in self._queues:
+            queue.hand_back()
+
+    def routine(self, actions: Sequence[Action]) -> Routine:
+        rows: list[tuple[int, int, int, int]] = []
+        held: list[Any] = [actions]
+        for action in actions:
+            if isinstance(action, Move):
+                rows.append((MOVE, action, 0, 0))
+            for each in self._copies(action) if isinstance(action, Move) else [action]:
+                match each:
+                    case Run(seconds, active):
+                        ids = {one.id for one in active}
+                        held.append(np.array([r.id in ids for r in self._made.runners], bool))
+                        bits = int(np.float64(seconds).view(np.int64))
+                        rows.append((RUN, _address(held[-1]), bits, 0))
+                    case Copy(to, source):
+                        assert (to.dtype, to.shape) == (source.dtype, source.shape)
+                        rows.append((COPY, _address(to), _address(source), to.nbytes))
+                    case Feed(array, table) | Tap(array, table):
+                        kind = FEED if isinstance(each, Feed) else TAP
+                        rows.append((kind, _address(array), table, array.nbytes))
+        held.append(np.array([*rows, (END, 0, 0, 0)], np.int64))
+        return Routine(_address(held[-1]), held)
+
+    def _perform(
+        self, routines: Sequence[Routine], order: Array, tables: Sequence[Array], rows: Array
+    ) -> None:
+        if self._drawing[0] is not self.draws:
+            words = []
+            for draws in self.draws:
+                generator = draws.generator.ctypes
+                next_double = ctypes.cast(generator.next_double, ctypes.c_void_p).value
+                words += [next_double, generator.state_address, _address(draws.spare)]
+            self._drawing = self.draws, np.array(words, np.int64)
+        pointers = np.array([*(r.address for r in routines), *map(_address, tables)], np.int64)
+        addresses = map(_address, (self._drawing[1], pointers, order, rows))
+        if self._library.perform(self._context, *addresses, len(routines), len(order)):
+            raise self._error or MemoryError
+        if self.monitors and self._room.any():
+            self._room[:] = 0
+            self._fit_monitors()
+
+    def _in_transit(self) -> list[Any]:
+        return [queue.read() for queue in self._queues]
+
+    def _put_in_transit(self, states: list[Any]) -> None:
+        for queue, state in zip(self._queues, states, strict=True):
+            queue.write(state)

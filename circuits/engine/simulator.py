@@ -1,99 +1,224 @@
-"""What the compiled and the interpreted simulator have in common."""
+"""What the compiled simulator and Brian2's runtime both offer."""
 
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, NamedTuple
 
+import brian2
 import numpy as np
+from brian2.core.variables import ArrayVariable, DynamicArrayVariable
+from brian2.monitors import EventMonitor, PopulationRateMonitor, StateMonitor
 
-from perceptlab.circuits.blueprint import Array, Blueprint
+from perceptlab.circuits.arrays import Array
+
+legacy: Any = np.random  # Brian2's `numpy` target draws from NumPy's global generator
+MONITORS = EventMonitor, StateMonitor, PopulationRateMonitor
+BRIAN2_GLOBALS = threading.RLock()  # its device and preferences, and NumPy's global generator
+
+
+class Run(NamedTuple):
+    """As `Network.run`, with just these objects active."""
+
+    seconds: float
+    active: Collection[Any]
+
+
+class Copy(NamedTuple):
+    to: Array
+    source: Array
 
 
 class Feed(NamedTuple):
-    """Before tick `k`, row `rows[k]` of `table` is copied into `variable`."""
+    """Copies the present row of a table into an array."""
 
-    variable: str
-    table: Array
-    rows: Array
+    to: Array
+    table: int
+
+
+class Tap(NamedTuple):
+    """Appends an array to a table."""
+
+    source: Array
+    table: int
+
+
+class Move(IntEnum):
+    """Between three copies of the state. What lies between the first and the last leaves no trace.
+
+    It draws from the second generator, and changes only the lasting variables.
+    """
+
+    SUSPEND = 0  # sets the state aside
+    REWIND = 1  # goes to the marked state
+    RESUME = 2
+
+
+Action = Run | Copy | Feed | Tap | Move
+
+
+class Draws:
+    """Random numbers as `numpy.random.rand` and `randn` would give them from a bit generator."""
+
+    def __init__(self, generator: Any) -> None:
+        self.generator = generator
+        self.spare = np.zeros(1)  # normal draws come in pairs; the second one waits here
+
+
+def value_of(variable: Any) -> Array:
+    """The variable's own memory, as long as the variable lives and keeps its size."""
+    return np.asarray(variable.get_value())
+
+
+def own_arrays(owner: Any) -> Iterator[Any]:
+    for variable in getattr(owner, "variables", {}).values():
+        if isinstance(variable, ArrayVariable) and variable.owner.id == owner.id:
+            yield variable
+
+
+def resize(monitor: Any, length: int) -> None:
+    for variable in own_arrays(monitor):
+        if isinstance(variable, DynamicArrayVariable):
+            variable.resize(length if variable.ndim == 1 else (length, variable.size[1]))
 
 
 class Simulator(ABC):
-    """Steps Brian2's code objects in Brian2's order. Variables are named "group.variable"."""
+    """Works on the objects' own arrays. `lasting` variables or objects are not rewound."""
 
-    def __init__(self, blueprint: Blueprint, arrays: dict[str, Array], runners: list[str]) -> None:
-        self.blueprint, self.arrays, self._runners = blueprint, arrays, runners
-        self._random = np.random.PCG64(0)
-        self._periods: dict[tuple[frozenset[str], frozenset[str]], Array] = {}
-        for variable, value in blueprint.first_values():
-            arrays[variable][:] = value
-        arrays["tick.dt"][:] = blueprint.dt_ms * 1e-3
-        lasting = {each.variable for each in blueprint.learned.values()}
-        self._transient = [
-            name for name in arrays if name not in lasting and "._pruned" not in name
+    notice: str | None = None
+
+    def __init__(self, network: Any, namespace: Mapping[str, Any], lasting: Collection[Any]):
+        self.network, self.namespace, self.objects = network, namespace, network.sorted_objects
+        self.clocks = list({each.clock.id: each.clock for each in self.objects}.values())
+        self.pathways = [each for each in self.objects if hasattr(each, "queue") and each.active]
+        self.monitors = [each for each in self.objects if isinstance(each, MONITORS)]
+        self.draws = (Draws(legacy.get_bit_generator()),) * 2
+        self.now = np.array([network.t_], float)
+        self.failure = np.full(1, -1)  # which of `watched` first became infinite or NaN
+        network._clocks = set(self.clocks)
+        for clock in self.clocks:
+            clock.set_interval(network.t, network.t)
+        self._prepare()
+        kept = {id(each) for each in lasting}
+        changing = [
+            variable
+            for owner in (*self.clocks, *self.objects)
+            if id(owner) not in kept
+            for variable in {id(each): each for each in own_arrays(owner)}.values()
+            if not variable.constant
+            and not (isinstance(owner, MONITORS) and isinstance(variable, DynamicArrayVariable))
         ]
-        self._first = self.checkpoint()
+        self._state = [self.now, *(value_of(each) for each in changing if id(each) not in kept)]
+        self._marked, self._aside = (self._blank_state() for _ in range(2))
+        self.watched = [
+            each
+            for each in changing
+            if np.dtype(each.dtype).kind == "f" and np.isfinite(value_of(each).sum())
+        ]
 
-    def checkpoint(self) -> list[tuple[Array, Array]]:
-        """The state of everything but the learned variables."""
-        return [(self.arrays[name], self.arrays[name].copy()) for name in self._transient]
+    def _blank_state(self) -> tuple[Array, list[Array]]:
+        """Room for the state, as one block and as its arrays."""
+        ends = np.cumsum([0, *(-(-each.nbytes // 8) * 8 for each in self._state)])
+        block = np.zeros(ends[-1], np.uint8)
+        parts = zip(self._state, ends, strict=False)
+        return block, [np.ndarray(each.shape, each.dtype, block, start) for each, start in parts]
 
-    def restore(self, checkpoint: list[tuple[Array, Array]] | None = None) -> None:
-        for array, saved in checkpoint or self._first:
-            array[:] = saved
+    def _copies(self, move: Move) -> list[Copy]:
+        other = self._marked if move == Move.REWIND else self._aside
+        pairs = (other[1], self._state) if move == Move.SUSPEND else (self._state, other[1])
+        return [Copy(*each) for each in zip(*pairs, strict=True)]
 
-    def seed(self, rng: np.random.Generator) -> None:
-        self._random = np.random.PCG64(rng.integers(2**63))
+    @contextmanager
+    def _generating_for(self, target: type) -> Iterator[None]:
+        """Brian2 generates code for this target; afterwards the objects are as they were."""
+        owners = [each for each in self.objects if hasattr(each, "codeobj_class")]
+        own = [each.codeobj_class for each in owners]
+        try:
+            for each in owners:
+                each.codeobj_class = target
+            for pathway in self.pathways:
+                pathway._pushspikes_codeobj = None
+            with BRIAN2_GLOBALS:
+                yield
+        finally:
+            for each, theirs in zip(owners, own, strict=True):
+                each.codeobj_class = theirs
 
-    def set_values(self, values: Mapping[str, float]) -> None:
-        for name, value in values.items():
-            for variable in self.blueprint.holders.get(name, ()):
-                self.arrays[variable][0] = value
+    def run(self, duration: brian2.Quantity) -> None:
+        """As `Network.run`: whatever was changed from outside since the last one counts."""
+        active = [each for each in self.objects if each.active]
+        self.constants_changed()
+        self.arrays_changed()
+        self.perform([self.routine([Run(float(duration), active)])])
 
-    def weights_changed(self) -> None:
-        """Forget which synapses were pruned; call this after writing to a learned variable."""
-        for name, array in self.arrays.items():
-            if "._pruned" in name:
-                array[:] = 0
+    def checkpoint(self) -> tuple[Array, Array, list[Any]]:
+        """The state and the marked state."""
+        self.perform([self._moves[Move.SUSPEND], self._moves[Move.RESUME]], np.arange(2))
+        return self._aside[0].copy(), self._marked[0].copy(), self._in_transit()
 
-    def advance(
+    def restore(self, checkpoint: tuple[Array, Array, list[Any]]) -> None:
+        self.perform([self._moves[Move.SUSPEND]])
+        self._aside[0][:], self._marked[0][:] = checkpoint[:2]
+        self.perform([self._moves[Move.RESUME]])
+        self._put_in_transit(checkpoint[2])
+
+    def mark(self) -> None:
+        """The present state, with no spike on its way, is what `REWIND` will go to."""
+        self._marked[0][:] = self.checkpoint()[0]
+
+    def perform(
         self,
-        ticks: int,
-        gates: Collection[str] = (),
-        off: Collection[str] = (),
-        feeds: Sequence[Feed] = (),
-        taps: Sequence[str] = (),
-    ) -> dict[str, Array]:
-        """Run with `gates` open and the groups in `off` stopped.
+        routines: Sequence[Any],
+        order: Array | None = None,
+        tables: Sequence[Array] = (),
+        rows: Array | None = None,
+    ) -> None:
+        """Carry out `routines[order]`, feeding each the row of the tables that `rows` names.
 
-        Returns the value of each tapped variable after each tick.
+        The tables are contiguous, of their arrays' type, and long enough for all taps.
         """
-        key = frozenset(gates), frozenset(off)
-        if key not in self._periods:
-            self._periods[key] = self._schedule(*key)
-        checked = []
-        for variable, table, rows in feeds:
-            array = self.arrays[variable]
-            # The compiled loop copies raw bytes, so nothing may be out of shape or range.
-            fits = table.shape[1:] == array.shape and len(rows) == ticks
-            if not fits or (ticks and not 0 <= rows.min() <= rows.max() < len(table)):
-                raise ValueError(f"The table and rows fed to {variable} do not fit it.")
-            table = np.ascontiguousarray(table, array.dtype)
-            checked.append(Feed(variable, table, np.ascontiguousarray(rows, np.int64)))
-        tapped = {v: np.empty((ticks, self.arrays[v].size), self.arrays[v].dtype) for v in taps}
-        self._run(ticks, self._periods[key], checked, tapped)
-        return tapped
+        order = np.zeros(1, np.int64) if order is None else np.ascontiguousarray(order, np.int64)
+        rows = order if rows is None else np.ascontiguousarray(rows, np.int64)
+        self._perform(routines, order, tables, rows)
+        self.network.t_ = float(self.now[0])
 
-    def _schedule(self, gates: frozenset[str], off: frozenset[str]) -> Array:
-        """Each runner's period in ticks, or 0 for one that does not run."""
-        periods = {
-            f"{group.name}.{step.name}": step.every * (step.gate is None or step.gate in gates)
-            for group in self.blueprint.groups
-            for step in group.steps
-        }
-        stopped = [name.partition(".")[0] in off for name in self._runners]
-        return np.where(stopped, 0, [periods.get(name, 1) for name in self._runners]).astype("i8")
+    @cached_property
+    def _moves(self) -> dict[Move, Any]:
+        return {move: self.routine([move]) for move in Move}
+
+    def _fit_monitors(self) -> None:
+        for monitor in self.monitors:
+            recorded = [v for v in own_arrays(monitor) if isinstance(v, DynamicArrayVariable)]
+            if recorded and len(value_of(recorded[0])) != (
+                count := value_of(monitor.variables["N"])[0]
+            ):
+                resize(monitor, int(count))
+
+    def arrays_changed(self) -> None:  # noqa: B027
+        """Call this after writing to a lasting variable."""
 
     @abstractmethod
-    def _run(
-        self, ticks: int, periods: Array, feeds: list[Feed], taps: dict[str, Array]
+    def constants_changed(self) -> None:
+        """Read the namespaces again."""
+
+    @abstractmethod
+    def routine(self, actions: Sequence[Action]) -> Any:
+        """Prepares actions for `perform`."""
+
+    @abstractmethod
+    def _prepare(self) -> None: ...
+
+    @abstractmethod
+    def _perform(
+        self, routines: Sequence[Any], order: Array, tables: Sequence[Array], rows: Array
     ) -> None: ...
+
+    @abstractmethod
+    def _in_transit(self) -> list[Any]:
+        """For each pathway, the state of its queue as Brian2 writes it."""
+
+    @abstractmethod
+    def _put_in_transit(self, queues: list[Any]) -> None: ...

@@ -1,22 +1,33 @@
 """Many concepts in one network: assembly units that keep what their samples share."""
 
 import numpy as np
+from brian2 import NeuronGroup, defaultclock
 from pydantic import Field
 
-from perceptlab.circuits.attractor import PixelMemory
-from perceptlab.circuits.blueprint import (
-    LEARNING,
-    Blueprint,
-    Epoch,
-    Population,
-    Projection,
-    Step,
-    variables,
-)
-from perceptlab.circuits.circuit import Weights
-from perceptlab.circuits.dynamics.discrete import JITTER, RIVALS
+from perceptlab.circuits import PixelMemory, Rule, Transmission, Wiring, in_order, only_while
+from perceptlab.circuits.dynamics.discrete import LESIONS, add_noise, add_rivalry
 from perceptlab.circuits.extensions.recruiting import RunningMean
-from perceptlab.circuits.plasticity import Rule
+from perceptlab.circuits.parts import declared, shared
+
+COMPARE = """
+    demand = vigilance - (vigilance - first_vigilance) / clip(wins, 1, inf)
+    fits = int(wins > 0 and overlap > demand * extent)
+"""
+MATCH = "net = int(wins >= mature) * (overlap - ignition * extent)"
+TAKING_TURNS = """
+    fitting_post = fits_pre : 1 (summed)
+    earlier_free_post = int(wins_pre == 0) * int(i < j) : 1 (summed)
+"""
+JOIN = """
+    a = int(fits > 0 or (wins == 0 and earlier_free == 0 and (i < eager or fitting == 0)))
+    wins += a
+    pace = a * clip(1 / clip(wins, 1, inf), least_rate, 1)
+"""
+TEMPLATE = """
+    overlap_post = a_pre * attention_pre * int(w >= core) : 1 (summed)
+    extent_post = attention_pre * int(w >= core) : 1 (summed)
+"""
+ECHO = "echo_post = a_pre * int(w >= core) : 1 (summed)"
 
 
 class Reciprocal(Rule):
@@ -58,84 +69,42 @@ class Assemblies(PixelMemory):
     def synapse_count(self) -> int:
         return self.assemblies * (2 * self.rows * self.cols + self.assemblies)
 
-    def _pixels(self) -> Population:
-        is_last = np.arange(self.rows * self.cols) % self.cols >= self.cols - self.rows
-        return Population(
-            "units",
-            self.rows * self.cols,
-            variables("x a response alive attention echo jitter"),
-            (
-                JITTER,
-                Step("clamp", "a = alive * int(x + jitter > 0.5)", 8, gate="clamped"),
-                Step(
-                    "update", "a = alive * int(echo + jitter > 0.5)\nresponse = a", 62, gate="free"
-                ),
-            ),
-            initial={"alive": 1, "attention": np.where(is_last, 1, self.focus)},
-        )
+    def build(self) -> Wiring:
+        size = self.rows * self.cols
+        timing = self.dynamics.attractor_timing(size, one_at_a_time=False)
+        defaultclock.dt = timing.step
 
-    def _assemblies(self) -> Population:
-        compare = """
-            demand = vigilance - (vigilance - first_vigilance) / clip(wins, 1, inf)
-            fits = int(wins > 0 and overlap > demand * extent)
-        """
-        join = """
-            a = int(fits > 0 or (wins == 0 and earlier_free == 0 and (i < eager or fitting == 0)))
-            wins += a
-            pace = a * clip(1 / clip(wins, 1, inf), least_rate, 1)
-        """
-        return Population(
-            "assemblies",
-            self.assemblies,
-            variables("a alive wins pace overlap extent fits fitting earlier_free net rivals"),
-            (
-                Step("compare", compare, 20, gate=LEARNING),
-                Step("join", join, 60, gate=LEARNING),
-                Step(
-                    "match",
-                    "net = int(wins >= mature) * (overlap - ignition * extent)",
-                    20,
-                    gate="free",
-                ),
-                Step("compete", "a = int(net > 0 and inhibition * rivals < 1)", 60, gate="free"),
-            ),
-            initial={"alive": 1},
-            learned={"wins": 0},
-        )
+        units = NeuronGroup(size, declared("x a response attention echo") + LESIONS, name="units")
+        is_last = np.arange(size) % self.cols >= self.cols - self.rows
+        units.alive, units.attention = 1, np.where(is_last, 1, self.focus)
+        add_noise(units)
+        only_while("clamped", units.run_regularly("a = alive * int(x + jitter > 0.5)"))
+        recall = units.run_regularly("a = alive * int(echo + jitter > 0.5)\nresponse = a")
 
-    def wire(self) -> Blueprint:
-        lateral = (
-            RIVALS,
-            Step("fitting", "fits_pre", 50, "sum", LEARNING),
-            Step("earlier_free", "int(wins_pre == 0) * int(i < j)", 50, "sum", LEARNING),
-        )
-        neurons = Blueprint(
-            populations=(self._pixels(), self._assemblies()),
-            projections=(Projection("inhibitory", "assemblies", "assemblies", lateral),),
-            training=(Epoch(gates=("clamped", LEARNING)),),
-            testing=(
-                Epoch(gates=("clamped",), filmed=True),
-                Epoch(gates=("free",), until_stable=True),
-            ),
-            stimulus="units.x",
-            readouts=("units.response",),
-            state="units.a",
-            values={"inhibition": 1, "noise": 0}
-            | self.numbers("eager first_vigilance vigilance core mature ignition least_rate"),
-        )
-        up = (
-            Step("overlap", "a_pre * attention_pre * int(w >= core)", 10, "sum"),
-            Step("extent", "attention_pre * int(w >= core)", 10, "sum"),
-        )
-        down = (Step("echo", "a_pre * int(w >= core)", 61, "sum", "free"),)
-        return neurons.extended(
-            self.ascending.projection(
-                neurons, "ascending", "units", "assemblies", up, axes=("assemblies", "pixel")
-            ),
-            self.descending.projection(
-                neurons, "descending", "assemblies", "units", down, axes=("pixel", "assemblies")
-            ),
-        )
+        model = declared("a wins pace overlap extent fits fitting earlier_free net rivals")
+        model += shared("inhibition")
+        assemblies = NeuronGroup(self.assemblies, model, name="assemblies")
+        assemblies.inhibition = 1
+        only_while("learning", assemblies.run_regularly(COMPARE))
+        only_while("free", assemblies.run_regularly(MATCH))
+        sums = add_rivalry(assemblies, 1, "inhibitory", TAKING_TURNS).summed_updaters
+        for name, runner in sums.items():
+            only_while("free" if name == "rivals_post" else "learning", runner)
+        only_while("learning", assemblies.run_regularly(JOIN))
+        only_while("free", assemblies.run_regularly("a = int(net > 0 and inhibition * rivals < 1)"))
 
-    def initial_weights(self, rng: np.random.Generator) -> Weights:
-        return {}  # an assembly's first sample sets them
+        up, down = Transmission(TEMPLATE), Transmission(ECHO, only_while="free")
+        ascending = self.ascending.synapses(units, assemblies, up, "ascending")
+        descending = self.descending.synapses(assemblies, units, down, "descending")
+
+        in_order(units, ascending, assemblies, descending, only_while("free", recall))
+        return Wiring(
+            [units, assemblies, ascending, descending],
+            stimulus=units.x,
+            responses={"units": units.response},
+            learned=[assemblies.wins],
+            settling=units.a,
+            training=timing.training,
+            testing=timing.testing,
+            axes={"ascending": ("assemblies", "pixel"), "descending": ("pixel", "assemblies")},
+        )

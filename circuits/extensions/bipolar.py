@@ -1,12 +1,9 @@
 """The classical attractor, whose neurons are +1 or -1, and its two classical rules."""
 
-import numpy as np
+from brian2 import defaultclock
 from pydantic import Field
 
-from perceptlab.circuits.attractor import PixelMemory
-from perceptlab.circuits.blueprint import Blueprint, Step
-from perceptlab.circuits.circuit import Weights
-from perceptlab.circuits.plasticity import Rule
+from perceptlab.circuits import PixelMemory, Rule, Transmission, Wiring
 
 
 class Hopfield(Rule):
@@ -34,14 +31,19 @@ class Bipolar(PixelMemory):
 
     recurrent: Rule = Hopfield()
 
-    def wire(self) -> Blueprint:
-        neurons = self.dynamics.assembly(self.rows * self.cols, one_at_a_time=False)
-        gate = None if "recurrence" in self.recurrent.equation else "free"  # as Storkey's needs it
-        acts = (Step("recurrence", "w * (2 * a_pre - 1)", 30, "sum", gate),)
-        recurrent = self.recurrent.projection(
-            neurons, "recurrent", "units", "units", acts, only_where="i != j"
+    def build(self) -> Wiring:
+        timing = self.dynamics.attractor_timing(self.rows * self.cols, one_at_a_time=False)
+        defaultclock.dt = timing.step
+        units = self.dynamics.assembly(self.rows * self.cols).units
+        units.theta = 0
+        when = "" if "recurrence" in self.recurrent.equation else "free"  # as Storkey's needs it
+        acts = Transmission("recurrence_post = w * (2 * a_pre - 1) : 1 (summed)", only_while=when)
+        recurrent = self.recurrent.synapses(units, units, acts, "recurrent", only_where="i != j")
+        return Wiring(
+            [units, recurrent],
+            stimulus=units.x,
+            responses={"units": units.response},
+            settling=units.a,
+            training=timing.training,
+            testing=timing.testing,
         )
-        return neurons.extended(recurrent, theta=0)
-
-    def initial_weights(self, rng: np.random.Generator) -> Weights:
-        return {}

@@ -1,39 +1,48 @@
 """An attractor with label neurons, over learned parts or over raw pixels."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Self
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from brian2 import NeuronGroup, defaultclock
 from pydantic import Field
 
-from perceptlab.circuits.blueprint import (
-    LEARNING,
-    TAUGHT,
+from perceptlab.circuits import (
     Array,
-    Blueprint,
-    Epoch,
-    Population,
-    Projection,
-    Step,
-    variables,
+    CircuitError,
+    Classifier,
+    Delta,
+    Period,
+    Rule,
+    Transmission,
+    Wiring,
+    in_order,
+    only_while,
 )
-from perceptlab.circuits.circuit import Circuit, Labelled, Weights
-from perceptlab.circuits.dynamics.discrete import BEATS
+from perceptlab.circuits.dynamics.discrete import STEP, add_rivalry
 from perceptlab.circuits.extensions.recruiting import Recruiting
-from perceptlab.circuits.parameters import CircuitError
-from perceptlab.circuits.plasticity import Rule
-from perceptlab.circuits.rules import Delta
+from perceptlab.circuits.parts import declared
 
 HIDDEN = 0.5  # the input for a covered pixel: no evidence either way
+PREDICT = "\nexpected = 1 / (1 + exp(-clip(potential, -50, 50)))\nmiss = a - expected"
+AXES = {"descending": ("post", "output")}
 
 
-class Labelling(Circuit):
-    """Makes an attractor of `units` and one neuron per category. It learns only with a teacher."""
+class LabelAttractor(NamedTuple):
+    outputs: NeuronGroup
+    synapses: list[Any]
+    steps: list[Any]  # for `in_order`, after the units have their activity
+    learned: list[Any]
+
+
+class Labelling(Classifier):
+    """Makes an attractor of some units and one neuron per category. It learns only with a teacher.
+
+    Each neuron learns to be predicted by a damaged copy of the others.
+    """
 
     levels = ("discrete",)
+    unit_model: ClassVar[str] = declared("cue lateral descending bias expected miss")
 
-    outputs: int = Field(default=0, ge=0, description="follows the number of categories")
     drop: float = Field(
         default=0.3, ge=0, lt=1, description="share of active units hidden in learning"
     )
@@ -44,64 +53,44 @@ class Labelling(Circuit):
     )
     recurrent: Rule = Delta()
 
-    def with_attractor(self, neurons: Blueprint) -> Blueprint:
-        """`units` must have its activity `a` by order 60; it gets `expected`, in 0..1, by 64."""
+    def label_attractor(self, units: NeuronGroup) -> LabelAttractor:
+        """The units need `unit_model` and an activity `a`. They get `expected`, in 0..1."""
         if not self.outputs:
             raise CircuitError(f"The {self.kind()} circuit needs categories to learn.")
-        adapt = Step("adapt", "bias += bias_rate * miss", 70, gate=TAUGHT)
-        predict = "\nexpected = 1 / (1 + exp(-clip(potential, -50, 50)))\nmiss = a - expected"
-        labels = Population(
-            "outputs",
-            self.outputs,
-            variables("a teacher cue drive bias net expected miss rivals response"),
-            (
-                Step("cue", "cue = a", 61),
-                Step("teach", "a = teacher\ncue = a * int(rand() >= label_drop)", 62, gate=TAUGHT),
-                Step("predict", "net = drive + bias\npotential = net" + predict, 64),
-                Step("choose", "a = int(rivals < 1)\nresponse = a", 66, gate="free"),
-                adapt,
-            ),
-            learned={"bias": 0},
-        )
-        choice = Projection("choice", "outputs", "outputs", (Step("rivals", BEATS, 65, "sum"),))
-        rate = self.recurrent.numbers().get("rate", 0)
-        wired = neurons.amended(
-            "units",
-            variables("cue lateral descending bias expected miss"),
-            Step("cue", "cue = a", 61),
-            Step("damage", "cue *= int(rand() >= drop)", 62, gate=TAUGHT),
-            Step("predict", "potential = lateral + descending + bias" + predict, 64),
-            adapt,
-            bias=0,
-        ).extended(labels, choice, bias_rate=rate, **self.numbers("drop label_drop"))
-        for name, source, target, into, axes in (
-            ("recurrent", "units", "units", "lateral", ("post", "pre")),
-            ("output", "units", "outputs", "drive", ("output", "pre")),
-            ("descending", "outputs", "units", "descending", ("post", "output")),
+        model = declared("a teacher cue drive bias net expected miss rivals response")
+        outputs = NeuronGroup(self.outputs, model, name="outputs")
+        synapses = []
+        for name, source, target, into in (
+            ("recurrent", units, units, "lateral"),
+            ("output", units, outputs, "drive"),
+            ("descending", outputs, units, "descending"),
         ):
-            acts, where = (
-                (Step(into, "w * cue_pre", 63, "sum"),),
-                "i != j" if source == target else None,
+            acts = Transmission(f"{into}_post = w * cue_pre : 1 (summed)")
+            how: Any = {"only_where": "i != j" if source is target else None, "sends": "cue"}
+            synapses.append(
+                self.recurrent.synapses(source, target, acts, name, only_while="taught", **how)
             )
-            wired = wired.extended(
-                self.recurrent.projection(
-                    wired,
-                    name,
-                    source,
-                    target,
-                    acts,
-                    only_where=where,
-                    axes=axes,
-                    gate=TAUGHT,
-                    sends="cue",
-                )
-            )
-        return replace(
-            wired,
-            testing=(Epoch(self.steps, ("free",)),),
-            teacher="outputs.teacher",
-            readouts=(*wired.readouts, "outputs.response"),
-        )
+        teach = "a = teacher\ncue = a * int(rand() >= label_drop)"
+        steps = [
+            outputs.run_regularly("cue = a"),
+            units.run_regularly("cue = a"),
+            only_while("taught", outputs.run_regularly(teach)),
+            only_while("taught", units.run_regularly("cue *= int(rand() >= drop)")),
+            *synapses,
+            units.run_regularly("potential = lateral + descending + bias" + PREDICT),
+            outputs.run_regularly("net = drive + bias\npotential = net" + PREDICT),
+            add_rivalry(outputs, 1, "choice"),
+            only_while("free", outputs.run_regularly("a = int(rivals < 1)\nresponse = a")),
+        ]
+        rate = "rate" if "rate" in type(self.recurrent).model_fields else "0"
+        for cells in (units, outputs):
+            cells.namespace = self.recurrent.constants | (cells.namespace or {})
+            only_while("taught", cells.run_regularly(f"bias += {rate} * miss", when="end"))
+        return LabelAttractor(outputs, synapses, steps, [units.bias, outputs.bias])
+
+    @property
+    def recall(self) -> list[Period]:
+        return [Period(self.steps * STEP, "free")]
 
     def uncovered(self, images: Array) -> Array:
         from scipy.ndimage import binary_opening
@@ -117,10 +106,20 @@ class PartsToConcepts(Labelling, Recruiting):
         default=2, ge=0, description="strength of the attractor's input to the units"
     )
 
-    def wire(self) -> Blueprint:
-        expect = Step("expect", "context = feedback * expected", 30, gate="free")
-        parts = Recruiting.wire(self).amended("units", "", expect)
-        return self.with_attractor(parts).extended(feedback=self.feedback)
+    def build(self) -> Wiring:
+        retina, feedforward, units = self.parts(self.unit_model)
+        expect = only_while("free", units.run_regularly("context = feedback * expected"))
+        outputs, synapses, steps, learned = self.label_attractor(units)
+        in_order(retina, feedforward, expect, units, *steps)
+        return Wiring(
+            [retina, feedforward, units, outputs, *synapses],
+            stimulus=retina.x,
+            teacher=outputs.teacher,
+            responses={"units": units.response, "out": outputs.response},
+            learned=[units.wins, *learned],
+            testing=self.recall,
+            axes=self.weight_axes | AXES,
+        )
 
     def encode(self, images: Array) -> Array:
         return Recruiting.encode(self, self.uncovered(images))
@@ -133,29 +132,25 @@ class PixelsToConcepts(Labelling):
     recurrent: Rule = Delta(rate=0.03)
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return self.size, self.size
-
-    @property
     def synapse_count(self) -> int:
         return (self.size**2 + self.outputs) ** 2
 
-    def fitted(self, shape: tuple[int, int], categories: int) -> Self:
-        return self.changed({"outputs": categories})
-
-    def wire(self) -> Blueprint:
-        see = Step("see", f"a = alive * int(x == 1 or (x == {HIDDEN} and expected > 0.5))", 60)
-        units = Population(
-            "units", self.size**2, variables("x a alive"), (see,), initial={"alive": 1}
+    def build(self) -> Wiring:
+        defaultclock.dt = STEP
+        units = NeuronGroup(self.size**2, declared("x a alive") + self.unit_model, name="units")
+        units.alive = 1
+        units.run_regularly(f"a = alive * int(x == 1 or (x == {HIDDEN} and expected > 0.5))")
+        outputs, synapses, steps, learned = self.label_attractor(units)
+        in_order(units, *steps)
+        return Wiring(
+            [units, outputs, *synapses],
+            stimulus=units.x,
+            teacher=outputs.teacher,
+            responses={"out": outputs.response},
+            learned=learned,
+            testing=self.recall,
+            axes=AXES,
         )
-        training = (Epoch(gates=(LEARNING,)),)
-        return self.with_attractor(Blueprint((units,), (), training, (), "units.x", ()))
-
-    def initial_weights(self, rng: np.random.Generator) -> Weights:
-        return {}
 
     def encode(self, images: Array) -> Array:
         return super().encode(self.uncovered(images))
-
-    def read_out(self, raw: Mapping[str, Array]) -> dict[str, Labelled]:
-        return {"out": Labelled(("output",), raw["outputs.response"])}

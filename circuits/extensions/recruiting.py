@@ -1,22 +1,31 @@
 """Clusters that recruit a free unit for a fragment that no committed unit fits."""
 
-import numpy as np
+from brian2 import NeuronGroup, Synapses, defaultclock
 from pydantic import Field
 
-from perceptlab.circuits.blueprint import (
-    LEARNING,
-    UNTAUGHT,
-    Blueprint,
-    Epoch,
-    Population,
-    Projection,
-    Step,
-    variables,
-)
-from perceptlab.circuits.circuit import Weights
-from perceptlab.circuits.clusters import Clusters
-from perceptlab.circuits.dynamics.discrete import JITTER, RIVALS, binary_retina
-from perceptlab.circuits.plasticity import Rule
+from perceptlab.circuits import Clusters, Rule, Transmission, Wiring, in_order, only_while
+from perceptlab.circuits.dynamics.discrete import LESIONS, STEP, add_noise, add_rivalry
+from perceptlab.circuits.parts import declared, shared
+
+MATCH = """
+    drive_post = w * (a_pre - penalty) : 1 (summed)
+    ink_post = int(a_pre == 1) : 1 (summed)
+"""
+# Units are recruited only in learning without a teacher.
+COMBINE = """
+    free = int(wins == 0)
+    offer = untaught * vigilance * (1 - penalty) * ink - (1 - untaught) * 1e9
+    net = (1 - free) * drive + free * offer + context + jitter
+"""
+# Without ink, a field has a winner only if the context calls for one.
+COMPETE = """
+    a = alive * int(inhibition * rivals < 1 and net > -1e8 and (ink > 0 or net > 0.5))
+    response = a
+"""
+COUNT = """
+    wins += a
+    pace = a * clip(1 / clip(wins, 1, inf), least_rate, 1) + (1 - a) * loser_rate
+"""
 
 
 class RunningMean(Rule):
@@ -42,59 +51,36 @@ class Recruiting(Clusters):
     loser_rate: float = Field(default=0, ge=0, le=1, description="learning rate of the others")
     feedforward: Rule = RunningMean()
 
-    def wire(self) -> Blueprint:
-        combine = """
-            free = int(wins == 0)
-            offer = recruiting * vigilance * (1 - penalty) * ink - (1 - recruiting) * 1e9
-            net = (1 - free) * drive + free * offer + context + jitter
-            recruiting = 0
-        """
-        # Without ink, a field has a winner only if the context calls for one.
-        compete = """
-            a = alive * int(inhibition * rivals < 1 and net > -1e8 and (ink > 0 or net > 0.5))
-            response = a
-        """
-        count = """
-            wins += a
-            pace = a * clip(1 / clip(wins, 1, inf), least_rate, 1) + (1 - a) * loser_rate
-        """
-        units = Population(
-            "units",
-            self.clusters * self.units,
-            variables("a response alive ink drive context net rivals jitter recruiting wins pace"),
-            (
-                JITTER,
-                Step("open", "recruiting = 1", 20, gate=UNTAUGHT),
-                Step("combine", combine, 40),
-                Step("compete", compete, 60),
-                Step("count", count, 65, gate=UNTAUGHT),
-            ),
-            initial={"alive": 1},
-            learned={"wins": 0},
+    def parts(self, model: str = "") -> tuple[NeuronGroup, Synapses, NeuronGroup]:
+        """The retina, its synapses and the units, whose competition their `context` biases."""
+        defaultclock.dt = STEP
+        retina = self.dynamics.retina(self.clusters * self.field**2)
+        model += declared("a response ink drive context net rivals wins pace") + shared("untaught")
+        size = self.clusters * self.units
+        units = NeuronGroup(size, model + LESIONS, name="units")
+        units.alive = units.inhibition = 1
+        add_noise(units)
+        units.run_regularly(COMBINE)
+        add_rivalry(units, self.clusters)
+        units.run_regularly(COMPETE)
+        only_while("untaught", units.run_regularly(COUNT))
+        feedforward = self.feedforward.synapses(
+            retina,
+            units,
+            Transmission(MATCH),
+            "feedforward",
+            blocks=self.clusters,
+            only_while="untaught",
         )
-        neurons = Blueprint(
-            populations=(binary_retina(self.clusters * self.field**2), units),
-            projections=(Projection("inhibitory", "units", "units", (RIVALS,), self.clusters),),
-            training=(Epoch(gates=(LEARNING,)),),
-            testing=(Epoch(),),
-            stimulus="retina.x",
-            readouts=("units.response",),
-            values={
-                "inhibition": 1,
-                "noise": 0,
-                **self.numbers("penalty vigilance least_rate loser_rate"),
-            },
-        )
-        sums = (
-            Step("drive", "w * (a_pre - penalty)", 10, "sum"),
-            Step("ink", "int(a_pre == 1)", 10, "sum"),
-        )
-        return neurons.extended(
-            self.feedforward.projection(
-                neurons, "feedforward", "retina", "units", sums,
-                blocks=self.clusters, axes=self.feedforward_axes, gate=UNTAUGHT,
-            )
-        )  # fmt: skip
+        return retina, feedforward, units
 
-    def initial_weights(self, rng: np.random.Generator) -> Weights:
-        return {}  # a unit's first win sets them
+    def build(self) -> Wiring:
+        retina, _, units = objects = self.parts()
+        in_order(*objects)
+        return Wiring(
+            objects,
+            stimulus=retina.x,
+            responses={"units": units.response},
+            learned=[units.wins],
+            axes=self.weight_axes,
+        )

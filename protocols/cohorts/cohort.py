@@ -36,8 +36,9 @@ class Cohort:
         self.protocol, self.options, self.path = protocol, options, path
         self.plans = plan(protocol, options)
         self.sizes = dict.fromkeys(self.plans, options.participants)  # of the chosen conditions
-        self.jobs_that_fit = jobs_that_fit(self.plans.values())
-        self.synapse_count = max(each.circuit.synapse_count for each in self.plans.values())
+        self.synapse_count = max(each.synapse_count for each in self.plans.values())
+        saved = sum(each.bytes_saved for each in self.plans.values())
+        self.jobs_that_fit = jobs_that_fit(self.synapse_count, saved)
         first, *last = ALWAYS
         self.figures = {each.name: each for each in (first, *protocol.figures.values())}
         self.figures |= {each.name: each for each in last if each.name not in self.figures}

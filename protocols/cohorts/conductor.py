@@ -9,6 +9,7 @@ from typing import Any
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from perceptlab.circuits.built import forget_built
 from perceptlab.protocols.cohorts.cohort import Cohort, Work
 from perceptlab.protocols.cohorts.sending import call, pickled
 from perceptlab.protocols.cohorts.simulation import Simulated, simulate
@@ -44,6 +45,8 @@ def conducting(
         workers_for(client, options.jobs, most) as workers,
         Progress(*columns, console=console) as bars,
     ):
+        if not isinstance(workers.executor, InThisProcess):
+            forget_built()
         conductor = Conductor(cohorts, workers, bars, go_on)
         conductor.verify()
         yield conductor

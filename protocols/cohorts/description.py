@@ -16,7 +16,8 @@ def attributes_of(
     protocol: Protocol, planned: Plan, figures: Iterable[Illustration], asked: Iterable[str]
 ) -> dict[str, Any]:
     circuit, condition = planned.circuit, protocol.conditions[planned.condition]
-    settings, overridden = circuit.flattened(), {*asked, *condition.settings}
+    drawn = {name: f"drawn from {getattr(d, '__name__', d)}" for name, d in planned.drawn.items()}
+    settings, overridden = circuit.flattened() | drawn, {*asked, *condition.settings}
     description = {
         "title": protocol.title or protocol.name,
         "notes": [protocol.notes] if isinstance(protocol.notes, str) else list(protocol.notes),
@@ -29,6 +30,7 @@ def attributes_of(
                 "name": phase.name,
                 "kind": type(phase).__name__,
                 "trials": int(count),
+                "fixed": phase.is_fixed,
                 "manipulation": phase.manipulation
                 and phase.manipulation.model_dump(exclude_defaults=True),
             }
@@ -46,7 +48,7 @@ def attributes_of(
             for each in figures
         ],
     }
-    named = protocol.name, planned.condition, planned.reading, circuit.dynamics.kind()
+    named = protocol.name, planned.condition, planned.reading, planned.dynamics
     attributes = dict(zip(IDENTITY, (*named, circuit.kind(), planned.seed), strict=True))
     attributes["parameters"] = json.dumps({**planned.parameters, **settings})
     settled = json.dumps([attributes, description["phases"]]).encode()

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from perceptlab.circuits import Array, Labelled
-from perceptlab.circuits.choice import most_active
+from perceptlab.protocols.design.episode import joined, pixels_of, teachers_for
 from perceptlab.protocols.design.errors import ProtocolError, blamed_on
-from perceptlab.protocols.design.participant import Participant, joined, pixels_of
+from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.design.plan import Plan
 from perceptlab.protocols.design.protocol import Claim, Measure
 from perceptlab.protocols.results.outcome import NOT_SCORED, Outcome, in_order_of_showing
@@ -26,11 +26,11 @@ def outcome_of(plan: Plan, participant: Participant) -> Outcome:
     shown, teachers, learned, recordings = [], [], [], []
     for phase, episode in zip(plan.phases, episodes, strict=True):
         own = [numbers.setdefault(stimulus, len(numbers)) for stimulus in episode.stimuli]
-        shown.append(np.array(own, int)[episode.order])
-        learned.append(phase.learning(len(own)))
-        teachers.append(participant.teachers(episode.labels).astype(np.int8)[episode.order])
+        shown.append(np.array(own, int)[order := episode.order])
+        learned.append(episode.learning)
+        teachers.append(teachers_for(tuple(episode.labels), plan.categories).astype(np.int8)[order])
         for trial, recording in episode.recordings.items():
-            stimulus = episode.stimuli[episode.order[trial]].name
+            stimulus = episode.stimuli[order[trial]].name
             about = {"phase": phase.name, "trial": trial, "stimulus": stimulus}
             recordings.append((about, recording))
     used, renumbered = in_order_of_showing(np.concatenate(shown))
@@ -42,11 +42,20 @@ def outcome_of(plan: Plan, participant: Participant) -> Outcome:
     if plan.categories:
         variables["teacher"] = Labelled(("trial", "output"), np.concatenate(teachers))
         variables["mastery"] = Labelled(("output",), _mastery(participant))
-    answered = [episode.responses for episode in episodes if episode.responses]
-    for name, (axes, values) in joined(answered).items():
-        variables[name] = Labelled(("probe", *axes), values)
+    answered = list(filter(None, (episode.responses for episode in episodes)))
+    if not answered and any(phase.answers for phase in plan.phases):
+        raise ProtocolError(
+            f"Participant {participant.index} answered no trial. Present one or more."
+        )
+    variables |= {n: Labelled(("probe", *axes), v) for n, (axes, v) in joined(answered).items()}
+    if plan.drawn:
+        values = np.array(list(plan.values_of(participant.index).values()))
+        variables["drawn"] = Labelled(("parameter",), values)
+    if not all(phase.is_fixed for phase in plan.phases):
+        capped = [each.is_capped for each in participant.history.values()]
+        variables["capped"] = Labelled(("snapshot",), np.array(capped))
     variables |= _scores(plan, participant)
-    own_arrays = [track for episode in episodes for track in episode.tracks.items()]
+    own_arrays = [(n, t) for episode in episodes for n, (_, t) in episode.tracks().items()]
     own_arrays += [
         (m.name, Labelled(m.axes, _take(m, participant))) for m in plan.measures if m.axes
     ]
@@ -57,7 +66,7 @@ def outcome_of(plan: Plan, participant: Participant) -> Outcome:
     return Outcome(
         [stimulus.name for stimulus in stimuli],
         pixels_of(stimuli),
-        [len(episode.order) for episode in episodes],
+        [episode.count for episode in episodes],
         variables,
         _fault(participant),
         [episode.weights for episode in participant.history.values()] if kept else [],
@@ -69,7 +78,7 @@ def _check_fit(
     name: str, array: Labelled, others: Mapping[str, Labelled], plan: Plan, participant: Participant
 ) -> None:
     """Whether a measure or track can join the others in a result file."""
-    weights, axes_of = participant.history[plan.phases[0].name].weights, plan.circuit.weight_axes
+    weights, axes_of = participant.history[plan.phases[0].name].weights, plan.weight_axes
     sizes = dict(zip(("row", "col"), plan.circuit.shape, strict=True))
     sizes["snapshot"] = len(participant.history)
     for axes, values in (*others.values(), *((axes_of[n], w) for n, w in weights.items())):
@@ -93,7 +102,7 @@ def _mastery(participant: Participant) -> Array:
     taught, last = defaultdict[str, dict[Stimulus, None]](dict), None
     for name, episode in participant.history.items():
         if episode.phase and any(episode.labels):
-            learning = episode.phase.learning(len(episode.stimuli))
+            learning = episode.learning
             if learning.any() or not len(learning):
                 taught.clear()  # a later phase may well undo an earlier one
                 last, seen = name, np.unique(episode.order[learning])
@@ -103,8 +112,7 @@ def _mastery(participant: Participant) -> Array:
     for place, category in enumerate(participant.categories):
         if (stimuli := list(taught[category])) and not participant.fault:
             some = stimuli[:: -(-len(stimuli) // PROBES_PER_CATEGORY)]
-            out = np.array([trial["out"] for trial in participant.probe(some, last)])
-            mastery[place] = (most_active(out) == place).mean()
+            mastery[place] = np.mean([t.choice == category for t in participant.probe(some, last)])
     return mastery
 
 
@@ -114,13 +122,18 @@ def _fault(participant: Participant) -> str:
 
 def _scores(plan: Plan, participant: Participant) -> dict[str, Labelled]:
     faulty, scores = _fault(participant), {}
+    episodes = (participant.history[phase.name] for phase in plan.phases)
     if plan.claims:
         held = [NOT_SCORED if faulty else _holds(claim, participant) for claim in plan.claims]
         scores["holds"] = Labelled(("claim",), np.array(held, np.int8))
     if single := [measure for measure in plan.measures if not measure.axes]:
         taken = [np.nan if faulty else _take(measure, participant) for measure in single]
         scores["measured"] = Labelled(("measure",), np.array(taken))
-    answered = [phase.name for phase in plan.phases if phase.answers and plan.columns]
+    answered = [
+        p.name
+        for p, e in zip(plan.phases, episodes, strict=True)
+        if p.answers and e.count and plan.columns
+    ]
     if trials := [trial for phase in answered for trial in participant.trials(phase)]:
         table = np.full((len(trials), len(plan.columns)), np.nan)
         for place, (name, take) in enumerate({}.items() if faulty else plan.columns.items()):

@@ -7,10 +7,12 @@ import os
 import pickle
 import re
 import sys
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+import brian2
 import cloudpickle
+import numpy as np
 
 from perceptlab.protocols.design.protocol import Claim
 
@@ -40,7 +42,22 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             # With its serial number, unpickling would overwrite the user's own class with a copy.
             make, (*arguments, _, extra), *rest = reduced
             return make, (*arguments, None, extra), *rest
+        if (
+            isinstance(obj, FunctionType)
+            and obj.__name__ == "build"
+            and reduced is not NotImplemented
+        ):
+            reduced[2][1]["__globals__"] |= _for_equations(obj.__globals__)
         return reduced
+
+
+def _for_equations(names: dict[str, Any]) -> dict[str, Any]:
+    """The globals that equations might name, which cloudpickle cannot see in their text."""
+    kinds = int, float, np.number, brian2.Quantity, brian2.Function
+    usable = (
+        n for n, each in names.items() if isinstance(each, kinds) or hasattr(each, "_arg_units")
+    )
+    return {n: names[n] for n in usable if n[0] != "_" and names[n] is not vars(brian2).get(n)}
 
 
 def _module(name: str) -> ModuleType:

@@ -5,16 +5,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from perceptlab.circuits.engine import find_compiler
+from perceptlab.circuits.built import unchanging
 from perceptlab.protocols.cohorts.evidence import files_read
 from perceptlab.protocols.cohorts.scoring import outcome_of
 from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.design.plan import Plan
-
-NO_COMPILER = (
-    "No C++ compiler is in use, so Brian2's numpy target runs instead. The results are the same, "
-    "and take far longer."
-)
 
 
 class Simulated(NamedTuple):
@@ -31,10 +26,10 @@ def simulate(sent: bytes, index: int, conditions: Sequence[str]) -> Simulated:
     """The plans are pickled by the process that asks, once for the whole cohort."""
     plans, tasks, neighbours, all_files = _unpacked(sent)
     done: dict[str, tuple[Plan, Participant]] = {}
-    simulated = Simulated({}, [] if find_compiler() else [NO_COMPILER])
+    simulated = Simulated({}, [])
     for name in conditions:
         plan = plans[name]
-        with files_read() as files, neighbours.importable():
+        with files_read() as files, neighbours.importable(), unchanging(plans):
             participant = _through(plan, index, done)
             participant.partner = _through(plan.partner, index, done) if plan.partner else None
             outcome = outcome_of(plan, participant)
@@ -42,7 +37,7 @@ def simulate(sent: bytes, index: int, conditions: Sequence[str]) -> Simulated:
         all_files |= files
         outcome.evidence = {"task": tasks[name], "files": dict(all_files)}
         simulated.outcomes[name] = outcome.packed(), outcome.evidence
-        participant.release()
+        simulated.notices.extend(filter(None, [participant.learner.built.simulator.notice]))
     for _, participant in done.values():
         participant.partner = None  # a cycle would hold the weights until the next collection
     return simulated
@@ -52,10 +47,14 @@ def _through(plan: Plan, index: int, done: dict[str, tuple[Plan, Participant]]) 
     """Phases that an earlier condition began with too are not simulated again."""
     if plan.condition in done:
         return done[plan.condition][1]
-    history, shared = None, 0
+    history, shared, circuit = (
+        None,
+        0,
+        plan.circuit.changed(plan.values_of(index)) if plan.drawn else plan.circuit,
+    )
     for other, earlier in done.values():
-        if (other.circuit, other.pool, other.categories) == (
-            plan.circuit,
+        if (earlier.circuit, other.pool, other.categories) == (
+            circuit,
             plan.pool,
             plan.categories,
         ):
@@ -63,13 +62,13 @@ def _through(plan: Plan, index: int, done: dict[str, tuple[Plan, Participant]]) 
             if (count := [*same, False].index(False)) >= shared:
                 history, shared = dict(list(earlier.history.items())[: count + 1]), count
     participant = Participant(
-        plan.circuit,
+        circuit,
         plan.seed,
         index,
         categories=plan.categories,
         pool=plan.pool,
         history=history,
-        records=index < plan.keep,
+        signals=plan.signals if index < plan.keep else None,
     )
     participant.materials = plan.materials
     done[plan.condition] = plan, participant.run(*plan.phases[shared:])

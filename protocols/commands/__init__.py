@@ -61,6 +61,7 @@ def run(
     conditions: the.Conditions = None,
     reading: the.Reading = None,
     dynamics: the.Dynamics = None,
+    circuit: the.CircuitName = None,
     settings: the.Settings = None,
     stimuli: the.Stimuli = None,
     ink: the.Ink = None,
@@ -93,6 +94,7 @@ def concept(
     jobs: the.Jobs = None,
     keep: the.Keep = "5",
     dynamics: the.Dynamics = None,
+    circuit: the.CircuitName = None,
     settings: the.Settings = None,
     ink: the.Ink = None,
     force: the.Force = False,
@@ -120,6 +122,7 @@ def sweep(
     conditions: the.Conditions = None,
     reading: the.Reading = None,
     dynamics: the.Dynamics = None,
+    circuit: the.CircuitName = None,
     settings: the.Settings = None,
     stimuli: the.Stimuli = None,
     ink: the.Ink = None,
@@ -169,8 +172,8 @@ def export(folder: Annotated[Path, Argument(help="The results folder of a run.")
 
 
 @app.command()
-def check(file: Annotated[Path, Argument(help="Defines rules or dynamics.")]) -> None:
-    """Test your own rule or dynamics against the contract."""
+def check(file: Annotated[Path, Argument(help="Defines rules, dynamics or circuits.")]) -> None:
+    """Test your own rule, dynamics or circuit, also against stock Brian2."""
     from perceptlab.protocols.commands.checking import check_file
 
     check_file(file)

@@ -10,7 +10,7 @@ from perceptlab.circuits.checks import check
 def check_file(file: Path) -> None:
     if not (kinds := defined_in(file)):
         raise CircuitError(
-            f"{file} defines no subclass of Rule, SpikeRule, Rate, Spiking or Dynamics."
+            f"{file} defines no subclass of Rule, SpikeRule, Rate, Spiking, Dynamics or Circuit."
         )
     problems = []
     for kind in kinds:

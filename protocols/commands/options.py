@@ -19,6 +19,9 @@ Reading = Annotated[str | None, Option(metavar="NAME", help="literal, completed 
 Dynamics = Annotated[
     str | None, Option(metavar="NAME", help="discrete (default), rate, spiking, or FILE.py.")
 ]
+CircuitName = Annotated[
+    str | None, Option(metavar="NAME", help="In place of the protocol's own; or FILE.py.")
+]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change a parameter; repeatable.")
 ]
@@ -29,7 +32,7 @@ Force = Annotated[bool, Option("--force", help="Simulate again, replacing earlie
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
 ProtocolName = Annotated[str, typer.Argument(help="A built-in name, a script or a trial table.")]
 
-SHARED = "participants seed jobs keep conditions reading dynamics stimuli ink force".split()  # noqa: SIM905
+SHARED = "participants seed jobs keep conditions reading dynamics circuit stimuli ink force".split()  # noqa: SIM905
 
 
 def assignments(option: str, given: Iterable[str] | None) -> dict[str, str]:

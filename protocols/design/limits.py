@@ -1,24 +1,20 @@
 """Works out what a job needs, so that one that cannot fit is refused before it starts."""
 
-import math
-from collections.abc import Collection
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 from perceptlab.circuits import Circuit
+from perceptlab.circuits.built import BuiltCircuit
 from perceptlab.circuits.engine import find_compiler
-from perceptlab.circuits.recording import taps_for
+from perceptlab.circuits.recording import variables_for
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.machine import free_memory
-
-if TYPE_CHECKING:
-    from perceptlab.protocols.design.plan import Plan
+from perceptlab.protocols.design.phases import MOST_TRIALS, Phase, Test
 
 MOST_SYNAPSES = 2**31 - 1  # Brian2 numbers them with 32 bits
-MOST_TRIALS = 10_000_000  # per participant
 PROCESS_BYTES = 300e6
 TRIAL_BYTES = 64
 INTERPRETED_SYNAPSE_BYTES = 90
-WORKING_COPIES = 3  # of the weights: the network, the one that probes, and scratch
+WORKING_COPIES = 3  # of the weights: Brian2's own, its two indices, and scratch
 COPIES_IN_TRANSIT = 3  # of whatever is saved: as made, as packed, and as received
 
 
@@ -29,13 +25,13 @@ def _refuse(what: str, needed: float) -> ProtocolError:
     )
 
 
-def _network_bytes(circuit: Circuit) -> float:
+def _network_bytes(synapses: int) -> float:
     extra = 0 if find_compiler() else 2 * INTERPRETED_SYNAPSE_BYTES
-    return PROCESS_BYTES + circuit.synapse_count * (8.0 * WORKING_COPIES + extra)
+    return PROCESS_BYTES + synapses * (8.0 * WORKING_COPIES + extra)
 
 
 def check_size(circuit: Circuit) -> None:
-    needed = _network_bytes(circuit)
+    needed = _network_bytes(circuit.synapse_count)
     if needed > free_memory():
         raise _refuse(f"A circuit of {circuit.synapse_count:,} synapses", needed)
     if circuit.synapse_count > MOST_SYNAPSES:
@@ -45,34 +41,29 @@ def check_size(circuit: Circuit) -> None:
         )
 
 
-def _saved_bytes(plan: "Plan") -> float:
-    blueprint, trials = plan.circuit.blueprint, sum(plan.trial_counts)
+def bytes_saved(objects: BuiltCircuit, phases: Sequence[tuple[Phase, int]], outputs: int) -> float:
+    """Of one participant, from each phase and its number of trials."""
+    wiring, trials = objects.wiring, sum(count for _, count in phases)
     if trials > MOST_TRIALS:
-        raise ProtocolError(
-            f"The condition {plan.condition!r} has {trials:,} trials per participant. "
-            f"The limit is {MOST_TRIALS:,}."
-        )
-    weights = 8 * sum(math.prod(each.shape) for each in blueprint.learned.values())
-    neurons = sum(population.size for population in blueprint.populations)
-    ticks = max(sum(e.ticks for e in trial) for trial in (blueprint.training, blueprint.testing))
-    total = weights + trials * (TRIAL_BYTES + len(plan.categories))
-    for phase, stimuli in zip(plan.phases, plan.stimuli, strict=True):
-        total += weights * bool(phase.learning(len(stimuli)).any())
-        total += 8 * neurons * len(phase.tested(len(stimuli)))
+        raise ProtocolError(f"A participant has {trials:,} trials. The limit is {MOST_TRIALS:,}.")
+    weights = 8 * sum(each.size for each in objects.views.values())
+    answer = 8 * (wiring.stimulus.array.size + sum(p.array.size for p in wiring.responses.values()))
+    steps = max(sum(float(p.duration or 0) for p in t) for t in (wiring.training, wiring.testing))
+    total = weights + trials * (TRIAL_BYTES + outputs)
+    for phase, count in phases:
+        total += weights * (not isinstance(phase, Test)) + answer * count * phase.answers
         if record := phase.record:
             traced = sum(
-                blueprint.sizes[v.split(".")[0]] for v in taps_for(blueprint, record.signals)
+                len(wiring[v.split(".")[0]]) for v in variables_for(wiring, record.signals)
             )
-            total += len(record.trials) * (
-                8 * ticks * traced + weights * ("weights" in record.signals)
-            )
-    return total
+            each = 8 * traced * steps / wiring.clock.dt_ + weights * ("weights" in record.signals)
+            total += len(record.trials) * each
+    return float(total)
 
 
-def jobs_that_fit(plans: Collection["Plan"]) -> int:
+def jobs_that_fit(synapses: int, saved: float) -> int:
     """How many participants can be simulated at once in the memory that is free."""
-    needed = max(_network_bytes(plan.circuit) for plan in plans)
-    needed += COPIES_IN_TRANSIT * sum(_saved_bytes(plan) for plan in plans)
+    needed = _network_bytes(synapses) + COPIES_IN_TRANSIT * saved
     if not (jobs := int(free_memory() // needed)):
         raise _refuse("One participant", needed)
     return jobs

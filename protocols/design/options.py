@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
-from perceptlab.circuits import Dynamics
+from perceptlab.circuits import Circuit, Dynamics
 from perceptlab.circuits.catalogue import find
 from perceptlab.circuits.circuit import DEFAULT_READING
 from perceptlab.circuits.parameters import Parameters
@@ -24,6 +24,7 @@ class Options(Parameters):
     conditions: tuple[str, ...] = ()
     reading: str = DEFAULT_READING
     dynamics: Dynamics | None = None
+    circuit: Circuit | None = None
     settings: dict[str, Any] = Field(default_factory=dict)
     stimuli: Path | None = None
     ink: Literal["dark", "light"] | None = None
@@ -44,7 +45,8 @@ class Options(Parameters):
     def _one(cls, value: Any) -> Any:
         return (value,) if isinstance(value, str) else value
 
-    @field_validator("dynamics", mode="before")
+    @field_validator("dynamics", "circuit", mode="before")
     @classmethod
-    def _by_name(cls, value: Any) -> Any:
-        return find(Dynamics, value) if isinstance(value, str) else value  # type: ignore[type-abstract]
+    def _by_name(cls, value: Any, about: ValidationInfo) -> Any:
+        family: Any = Circuit if about.field_name == "circuit" else Dynamics
+        return find(family, str(value)) if isinstance(value, str | Path) else value

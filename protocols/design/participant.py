@@ -1,22 +1,21 @@
-"""One simulated participant: goes through phases, and remembers what happened in each."""
+"""One simulated participant: is shown stimuli, and remembers what happened in each phase."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import pairwise
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
 
-from perceptlab.circuits import Array, Circuit, Labelled, Manipulation, Network, Weights
+from perceptlab.circuits import Array, Circuit, Learner, Weights
 from perceptlab.circuits.parameters import unknown
-from perceptlab.circuits.recording import Recording
-from perceptlab.protocols.design.errors import ProtocolError, blamed_on
-from perceptlab.protocols.design.phases import Phase
+from perceptlab.protocols.design.episode import CapReached, Episode, Trial, pixels_of, trials_from
+from perceptlab.protocols.design.errors import ProtocolError
+from perceptlab.protocols.design.phases import MOST_TRIALS, Adaptive, Phase
 from perceptlab.stimuli import Stimulus
 
-INITIAL = "initial"
+INITIAL, PRESENTED = "initial", "presented"
+ONLY = np.zeros(1, int)
 
 
 def seed_words(*parts: int | str) -> list[int]:
@@ -24,44 +23,12 @@ def seed_words(*parts: int | str) -> list[int]:
     return np.frombuffer(hashlib.sha256(repr(parts).encode()).digest(), "<u4").tolist()  # type: ignore[no-any-return]
 
 
-def pixels_of(stimuli: Sequence[Stimulus]) -> Array:
-    return np.array([stimulus.pixels for stimulus in stimuli])
-
-
-@dataclass(frozen=True)
-class Trial:
-    """A test trial. `trial["active"]` and the like give the circuit's responses."""
-
-    phase: str
-    stimulus: Stimulus
-    category: str | None
-    responses: Mapping[str, Array]
-
-    def __getitem__(self, name: str) -> Array:
-        if name not in self.responses:
-            raise ProtocolError(unknown("response", name, self.responses))
-        return self.responses[name]
-
-
-@dataclass
-class Episode:
-    """What happened in one phase."""
-
-    weights: Weights
-    phase: Phase | None = None
-    stimuli: tuple[Stimulus, ...] = ()
-    labels: tuple[str | None, ...] = ()
-    order: Array = field(default_factory=lambda: np.arange(0))
-    responses: dict[str, Labelled] = field(default_factory=dict)
-    tracks: dict[str, Labelled] = field(default_factory=dict)
-    recordings: dict[int, Recording] = field(default_factory=dict)
-    fault: str | None = None
-    trials: list[Trial] = field(default_factory=list)
-    first_trials: dict[str | Stimulus, Trial] = field(default_factory=dict)
-
-
 class Participant:
-    """Random numbers depend on the seed, the index and a phase's name, and on nothing else."""
+    """Random numbers depend on the seed, the index and a phase's name, and on nothing else.
+
+    Those in different pools are different people. `signals` are those that phases may record;
+    with None, nothing is recorded.
+    """
 
     def __init__(
         self,
@@ -72,122 +39,136 @@ class Participant:
         categories: Sequence[str] = (),
         pool: str = "",
         history: Mapping[str, Episode] | None = None,
-        records: bool = True,
+        signals: Sequence[str] | None = (),
     ) -> None:
-        self.circuit, self.seed, self.index = circuit, seed, index
-        self.categories = tuple(categories)  # the label of each output
+        self.categories = tuple(map(str, categories))  # the label of each output
+        self.circuit = circuit.fitted(circuit.shape, len(categories)) if categories else circuit
+        self.seed, self.index, self._pool, self._records = seed, index, pool, signals is not None
         self.materials: Any = None
         self.partner: Participant | None = None
-        self._pool, self._records = pool, records
-        self._network: Network | None = None
-        self._probe: Network | None = None
-        self._probe_holds: Weights | None = None
-        self._running: Phase | None = None
-        if history:
-            self.history = dict(history)
-        else:
-            self._network = Network(circuit, circuit.initial_weights(self.rng("weights")))
-            self.history = {INITIAL: Episode(self._network.snapshot())}
+        self._open: Episode | None = None
+        latest = [*history.values()][-1].weights if history else None
+        weights = self.circuit.initial_weights(self.rng("weights")) if latest is None else latest
+        self.learner = Learner(self.circuit, weights, self._words("wiring"), signals or ())
+        self.history = dict(history or {INITIAL: Episode(self.learner.weights)})
+
+    def _words(self, *purpose: int | str) -> list[int]:
+        return seed_words(self.seed, self.index, self._pool, *purpose)
 
     def rng(self, *purpose: int | str) -> np.random.Generator:
         """A generator of this participant's own, the same whenever the purpose is."""
-        return np.random.default_rng(seed_words(self.seed, self.index, self._pool, *purpose))
+        return np.random.default_rng(self._words(*purpose))
 
     @property
     def fault(self) -> str | None:
         """Runaway or silent activity, which keeps a participant from being scored."""
+        if self._open:
+            self._open.fault = self.learner.fault()
         return next((f"{n}: {e.fault}" for n, e in self.history.items() if e.fault), None)
+
+    def present(self, stimulus: Stimulus, category: str | None = None, learn: bool = True) -> Trial:
+        """Show one stimulus and take the response; then learn from it, and from its category.
+
+        Outside `run`, the trials make up a phase called "presented".
+        """
+        if not isinstance(stimulus, Stimulus):
+            raise ProtocolError(f"present takes one Stimulus, not {type(stimulus).__name__}.")
+        if not self._open:
+            earlier = sum(name.startswith(PRESENTED) for name in self.history)
+            name = f"{PRESENTED} {earlier + 1}" if earlier else PRESENTED
+            self._begin(
+                Adaptive(name, print, most=MOST_TRIALS), self.rng("phase", name), MOST_TRIALS
+            )
+        assert self._open and self._open.phase
+        if self._open.phase.is_fixed:
+            raise ProtocolError("A track cannot present trials. Use probe, which leaves no trace.")
+        label = None if category is None else str(category)
+        responses = self._open.show([stimulus], (label,), ONLY, np.array([learn], bool))
+        return trials_from(self._open.phase.name, [(stimulus, label)], responses, self.categories)[
+            0
+        ]
+
+    def run(self, *phases: Phase) -> Self:
+        if self._open and self._open.phase and not self._open.phase.name.startswith(PRESENTED):
+            raise ProtocolError("A phase cannot run other phases. Use present.")
+        self._end()
+        for phase in phases:
+            if phase.name in self.history:
+                raise ProtocolError(f"Two phases are named {phase.name!r}. Rename one.")
+            before = self.learner.weights
+            try:
+                self._go_through(phase)
+                self._end()
+            except BaseException:
+                self.history.pop(phase.name, None)  # half done
+                self._open, self.learner = None, self.learner.twin(before)
+                raise
+        return self
+
+    def _go_through(self, phase: Phase) -> None:
+        rng = self.rng("phase", phase.name)
+        stimuli, labels = phase.draw(self.rng("stimuli", phase.same_draw_as or phase.name))
+        order, learn = phase.order(len(stimuli), rng), phase.learning(len(stimuli))
+        episode = self._begin(phase, rng, phase.trial_count(len(stimuli)))
+        if phase.is_fixed:
+            episode.show(stimuli, labels, order, learn)
+        else:
+            with suppress(CapReached):
+                phase.play(self, stimuli, labels, order)
+
+    def _begin(self, phase: Phase, rng: np.random.Generator, most: int) -> Episode:
+        self.learner.begin(rng, phase.manipulation, self._words("lesion"))
+        self._open = self.history[phase.name] = Episode({}, phase, self.categories)
+        self._open.begin(self.learner, most, self._records, lambda track: track.measure(self))
+        return self._open
+
+    def _end(self) -> None:
+        if self._open:
+            self._open.end()
+        self._open = None
 
     def weights(self, projection: str, after: str | None = None) -> Array:
         """A projection's weights at the end of a phase, at "initial", or (by default) now."""
         weights = self._weights(after)
-        if f"w_{projection}" not in weights:
-            names = [name[2:] for name in weights if name.startswith("w_")]
-            raise ProtocolError(unknown("projection", projection, names))
-        return weights[f"w_{projection}"]
+        for name in (f"w_{projection}", projection):
+            if name in weights:
+                return weights[name]
+        names = [name.removeprefix("w_") for name in weights]
+        raise ProtocolError(unknown("projection", projection, names))
 
     def trials(self, phase: str) -> list[Trial]:
-        episode = self._episode(phase)
-        if episode.trials:
-            return list(episode.trials)
-        if not episode.phase:
-            raise ProtocolError(f"The trials of {phase!r} were not loaded. Use probe.")
-        if not episode.responses:
-            raise ProtocolError(
-                f"The phase {phase!r} keeps no responses. Use a TrialList, a Test or probe."
-            )
-        labels = episode.labels
-        episode.trials = [
-            Trial(phase, episode.stimuli[shown], labels[shown], _row(episode.responses, row))
-            for row, shown in enumerate(episode.phase.tested(len(episode.stimuli)))
-        ]
-        return list(episode.trials)
+        return list(self._episode(phase).trials(phase))
 
     def trial(self, phase: str, stimulus: str | Stimulus) -> Trial:
         """The first test of a stimulus, or of a name, in a phase."""
-        if trial := self._first_trials(phase).get(stimulus):
-            return trial
-        names = (key for key in self._first_trials(phase) if isinstance(key, str))
-        name = stimulus if isinstance(stimulus, str) else stimulus.name
-        raise ProtocolError(unknown(f"test stimulus of the phase {phase!r}:", name, names))
-
-    def _first_trials(self, phase: str) -> dict[str | Stimulus, Trial]:
-        if not (first := self._episode(phase).first_trials):
-            for trial in self.trials(phase):
-                first.setdefault(trial.stimulus, trial)
-                first.setdefault(trial.stimulus.name, trial)
-        return first
+        first = self._episode(phase).first_trials(phase)
+        if stimulus not in first:
+            name, names = (
+                getattr(stimulus, "name", stimulus),
+                [n for n in first if isinstance(n, str)],
+            )
+            raise ProtocolError(unknown(f"test stimulus of the phase {phase!r}:", str(name), names))
+        return first[stimulus]
 
     def tracked(self, name: str) -> dict[int, Array]:
         """A track's values, by the number of trials of its phase that had passed."""
-        for episode in self.history.values():
-            for track in episode.phase.track if episode.phase else ():
-                if track.name == name:
-                    points = track.points(len(episode.order)).tolist()
-                    return dict(zip(points, episode.tracks[name].values, strict=True))
-        names = [known for episode in self.history.values() for known in episode.tracks]
-        raise ProtocolError(unknown("track", name, names))
+        tracks = {
+            n: each for episode in self.history.values() for n, each in episode.tracks().items()
+        }
+        if name not in tracks:
+            raise ProtocolError(unknown("track", name, tracks))
+        return dict(zip(tracks[name][0], tracks[name][1].values, strict=True))
 
     def probe(self, stimuli: Sequence[Stimulus], after: str | None = None) -> list[Trial]:
         """Test on the side, leaving no trace, with a phase's final weights and manipulation."""
-        weights = self._weights(after)
-        if self._probe is None and self._network and not self._running:
-            # Between phases the idle network serves; the next phase builds another.
-            self._probe, self._probe_holds, self._network = self._network, self._weights(None), None
-        if self._probe is None:
-            self._probe = Network(self.circuit, weights)
-        elif self._probe_holds is not weights:
-            self._probe.load(weights)
-        self._probe_holds = weights
-        phase = self._episode(after).phase if after else self._running
-        self._begin(self._probe, self.rng("probe"), phase.manipulation if phase else None)
-        responses, _ = self._probe.test(pixels_of(stimuli))
-        name = after or list(self.history)[-1]
-        return [Trial(name, each, None, _row(responses, row)) for row, each in enumerate(stimuli)]
-
-    def run(self, *phases: Phase) -> Self:
-        for phase in phases:
-            if phase.name in self.history:
-                raise ProtocolError(f"Two phases are named {phase.name!r}. Rename one.")
-            self._running = phase
-            try:
-                self.history[phase.name] = self._live(phase)
-            except BaseException:
-                self._network = None  # half trained
-                raise
-            finally:
-                self._running = None
-        return self
-
-    def release(self) -> None:
-        """Free the networks. They are rebuilt from the weights if needed again."""
-        self._network = self._probe = self._probe_holds = None
-
-    def teachers(self, labels: Sequence[str | None]) -> Array:
-        """One row per stimulus: one-hot, or all zero where it has no category."""
-        for label in set(labels) - {*self.categories, None}:
-            raise ProtocolError(unknown("category", str(label), self.categories))
-        return np.array([[label == each for each in self.categories] for label in labels], bool)
+        episode = self._episode(after) if after else self._open
+        manipulation = episode.phase.manipulation if episode and episode.phase else None
+        twin = self.learner.twin(self._weights(after))
+        responses = twin.begin(self.rng("probe"), manipulation, self._words("lesion")).test(
+            pixels_of(stimuli)
+        )
+        shown = [(each, None) for each in stimuli]
+        return trials_from(after or list(self.history)[-1], shown, responses, self.categories)
 
     def _episode(self, phase: str) -> Episode:
         if phase not in self.history:
@@ -195,73 +176,5 @@ class Participant:
         return self.history[phase]
 
     def _weights(self, after: str | None) -> Weights:
-        if after is None and self._running and self._network:
-            return self._network.weights
-        return self._episode(after or list(self.history)[-1]).weights
-
-    def _begin(self, network: Network, rng: np.random.Generator, done: Manipulation | None) -> None:
-        network.begin(rng, done, seed_words(self.seed, self.index, self._pool, "lesion"))
-
-    def _live(self, phase: Phase) -> Episode:
-        before = list(self.history.values())[-1].weights
-        network = self._network = self._network or Network(self.circuit, before)
-        rng = self.rng("phase", phase.name)
-        stimuli, labels = phase.draw(self.rng("stimuli", phase.same_draw_as or phase.name))
-        images, teachers = pixels_of(stimuli), self.teachers(labels)
-        order, learning = phase.order(len(stimuli), rng), phase.learning(len(stimuli))
-        tested = len(phase.tested(len(stimuli))) > 0
-        taught = teachers.sum(axis=1)[order] > 0
-        record = phase.record if self._records and len(order) else None
-        recorded = {trial % len(order) for trial in record.trials} if record else set()
-        points = [set(track.points(len(order)).tolist()) for track in phase.track]
-        self._begin(network, rng, phase.manipulation)
-
-        # Trials run in the longest stretches that nothing needs to interrupt.
-        cuts = {0, len(order), *recorded, *(trial + 1 for trial in recorded)}.union(*points)
-        cuts.update((np.flatnonzero(np.diff(taught)) + 1).tolist())
-        if tested:
-            cuts.update(
-                cut for trial in np.flatnonzero(learning).tolist() for cut in (trial, trial + 1)
-            )
-        episode = Episode(before, phase, stimuli, labels, order)
-        answers, tracked = [], defaultdict(list)
-        for start, stop in pairwise([0, *sorted(cuts)]):
-            shown, made = order[start:stop], list[Recording]()
-            signals = record.signals if record and start in recorded else ()
-            if len(shown) and tested:
-                responses, made = network.test(images[shown], signals)
-                answers.append(responses)
-            if len(shown) and learning[start]:
-                used, rows = np.unique(shown, return_inverse=True)
-                teacher = teachers[used] if taught[start] else None
-                made = network.train(images[used], rows, teacher, signals)
-            if made:
-                episode.recordings[start] = made[0]
-            for track, due in zip(phase.track, points, strict=True):
-                if stop in due:
-                    with blamed_on(f"The track {track.name!r}"):
-                        tracked[track].append(np.array(track.measure(self), float))
-
-        episode.responses = joined(answers)
-        for track, measured in tracked.items():
-            axes = (f"{track.name}_trial", *track.axes)
-            episode.tracks[track.name] = Labelled(axes, np.array(measured))
-        episode.fault = network.fault()
-        if learning.any():
-            episode.weights = network.snapshot()
-            with np.errstate(all="ignore"):
-                if not all(np.isfinite(each.sum()) for each in episode.weights.values()):
-                    episode.fault = "runaway weights"
-        return episode
-
-
-def joined(batches: Sequence[Mapping[str, Labelled]]) -> dict[str, Labelled]:
-    """The responses to several batches of trials, as one."""
-    return {
-        name: Labelled(axes, np.concatenate([batch[name].values for batch in batches]))
-        for name, (axes, _) in (batches[0].items() if batches else ())
-    }
-
-
-def _row(responses: Mapping[str, Labelled], row: int) -> dict[str, Array]:
-    return {name: response.values[row] for name, response in responses.items()}
+        episode = self._episode(after) if after else self._open
+        return episode.weights if episode and episode is not self._open else self.learner.weights

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, field_validator
@@ -15,11 +15,9 @@ from perceptlab.protocols.design.errors import ProtocolError, blamed_on
 from perceptlab.protocols.design.labels import Labels, label_of, labels_that_travel
 from perceptlab.stimuli import Stimulus
 
-if TYPE_CHECKING:
-    from perceptlab.protocols.design.participant import Participant
-
 Stimuli = Sequence[Stimulus] | Callable[[np.random.Generator], Sequence[Stimulus]]
 TRACK_POINTS = 12
+MOST_TRIALS = 10_000_000  # per participant
 
 
 class Record(Parameters):
@@ -43,7 +41,7 @@ class Track:
     """A measure taken during training, after `every` trials or at ever wider intervals."""
 
     name: str
-    measure: "Callable[[Participant], Any]"
+    measure: Callable[[Any], Any]  # of a participant
     axes: tuple[str, ...] = ()
     every: int | None = None
 
@@ -61,15 +59,12 @@ class Track:
 
 @dataclass(frozen=True)
 class Phase:
-    """`stimuli` may be a function that draws each participant's own from a random generator."""
+    """Says which trial comes next, and when to stop."""
 
     SETTINGS: ClassVar[tuple[str, ...]] = (*Manipulation.model_fields, "record", "signals")
-    answers: ClassVar[bool] = True  # whether its trials keep their responses
 
     name: str
-    stimuli: Stimuli
     _: KW_ONLY
-    categories: Sequence[str | None] | Mapping[str, str | None] | None = None  # or by name
     manipulation: Manipulation | None = None
     record: Record | None = None
     track: Sequence[Track] = ()
@@ -78,8 +73,111 @@ class Phase:
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
             raise ProtocolError('A phase starts with its name, as in Test("after", stimuli).')
-        stimuli = [self.stimuli] if isinstance(self.stimuli, Stimulus) else self.stimuli
         object.__setattr__(self, "track", tuple(self.track))
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether its trials are known ahead. They then run as a batch, and not through `play`."""
+        return True
+
+    @property
+    def answers(self) -> bool:
+        """Whether its trials keep their responses."""
+        return True
+
+    @property
+    def outputs(self) -> list[str]:
+        """The categories that the circuit needs an output for."""
+        return []
+
+    def draw(self, rng: np.random.Generator) -> tuple[tuple[Stimulus, ...], Labels]:
+        """One participant's stimuli, and the category of each."""
+        return (), ()
+
+    def trial_count(self, stimuli: int) -> int:
+        """Unless it is fixed, the most that it may have."""
+        return stimuli
+
+    def order(self, stimuli: int, rng: np.random.Generator) -> Array:
+        """The stimulus of each trial."""
+        return np.arange(stimuli)
+
+    def learning(self, stimuli: int) -> Array:
+        """For each trial, whether it changes the weights."""
+        return np.zeros(self.trial_count(stimuli), bool)
+
+    def play(
+        self, participant: Any, stimuli: Sequence[Stimulus], labels: Labels, order: Array
+    ) -> None:
+        """Present the trials one by one."""
+        raise NotImplementedError
+
+    def points(self, track: Track, trials: int) -> Array:
+        """When a track is taken, for a participant who has so many trials."""
+        planned = track.points(trials if self.is_fixed else self.trial_count(0))
+        return np.append(planned[planned < trials], trials)
+
+    def columns(self) -> Mapping[str, Sequence[str]]:
+        """Text for each trial that passes through to `trials.csv`."""
+        return {}
+
+    def changed(self, setting: str, value: Any) -> Self:
+        if setting in ("record", "signals"):
+            name = "trials" if setting == "record" else setting
+            return replace(self, record=(self.record or Record()).changed({name: value}))
+        if setting in Manipulation.model_fields:
+            changed = (self.manipulation or Manipulation()).changed({setting: value})
+            return replace(self, manipulation=changed)
+        return replace(self, **{setting: int(value) if str(value).isdecimal() else value})  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Adaptive(Phase):
+    """`function` gets the participant, and presents trials. After `most` of them it is stopped."""
+
+    SETTINGS = (*Phase.SETTINGS, "most")
+
+    function: Callable[[Any], Any]
+    labels: Sequence[str] = ()  # all the categories that it may use
+    most: int = 10_000
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "labels", tuple(map(str, self.labels)))
+        if not callable(self.function) or not isinstance(self.most, Integral) or self.most < 1:
+            raise ProtocolError(
+                f"The phase {self.name!r} needs a function of a participant, and most= from 1 up."
+            )
+
+    @property
+    def is_fixed(self) -> bool:
+        return False
+
+    @property
+    def outputs(self) -> list[str]:
+        return list(self.labels)
+
+    def trial_count(self, stimuli: int) -> int:
+        return self.most
+
+    def play(
+        self, participant: Any, stimuli: Sequence[Stimulus], labels: Labels, order: Array
+    ) -> None:
+        with blamed_on(f"The phase {self.name!r}"):
+            self.function(participant)
+
+
+@dataclass(frozen=True)
+class WithStimuli(Phase):
+    """`stimuli` may be a function that draws each participant's own from a random generator."""
+
+    stimuli: Stimuli
+    _: KW_ONLY
+    categories: Sequence[str | None] | Mapping[str, str | None] | None = None  # or by name
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        stimuli = [self.stimuli] if isinstance(self.stimuli, Stimulus) else self.stimuli
         if self.categories is not None and not isinstance(self.categories, Mapping):
             object.__setattr__(self, "categories", tuple(self.categories))
         if not callable(stimuli):
@@ -116,62 +214,30 @@ class Phase:
 
     @property
     def outputs(self) -> list[str]:
-        """The categories that the circuit needs an output for."""
         given = self.categories or ()
         labels = given.values() if isinstance(given, Mapping) else given
         return [str(label) for label in labels if label is not None]
 
     def draw(self, rng: np.random.Generator) -> tuple[tuple[Stimulus, ...], Labels]:
-        """One participant's stimuli, and the category of each."""
         stimuli = self._stimuli(rng)
         labels: Iterable[Any] = self.categories or [None] * len(stimuli)
         if self.labelling is not None:
             labels = [label_of(each, self.labelling) for each in stimuli]
         return stimuli, tuple(None if each is None else str(each) for each in labels)
 
-    def trial_count(self, stimuli: int) -> int:
-        return stimuli
-
-    def order(self, stimuli: int, rng: np.random.Generator) -> Array:
-        """The stimulus of each trial."""
-        return np.arange(stimuli)
-
-    def learning(self, stimuli: int) -> Array:
-        """For each trial, whether it changes the weights."""
-        return np.zeros(self.trial_count(stimuli), bool)
-
-    def tested(self, stimuli: int) -> Array:
-        """The stimulus of each trial if responses are kept, or else nothing."""
-        return np.arange(stimuli)
-
-    def points(self, track: Track, trials: int) -> Array:
-        return track.points(trials)
-
-    def columns(self) -> Mapping[str, Sequence[str]]:
-        """Text for each trial that passes through to `trials.csv`."""
-        return {}
-
-    def changed(self, setting: str, value: Any) -> Self:
-        if setting in ("record", "signals"):
-            name = "trials" if setting == "record" else setting
-            return replace(self, record=(self.record or Record()).changed({name: value}))
-        changed = (self.manipulation or Manipulation()).changed({setting: value})
-        return replace(self, manipulation=changed)
-
 
 @dataclass(frozen=True)
-class Test(Phase):
+class Test(WithStimuli):
     """Shows each stimulus once, without learning, and keeps the responses."""
 
     __test__ = False  # not for pytest to collect
 
 
 @dataclass(frozen=True, kw_only=True)
-class Train(Phase):
+class Train(WithStimuli):
     """Learns from `cycles` shuffled passes through the stimuli, or from independent `draws`."""
 
     SETTINGS = (*Phase.SETTINGS, "cycles", "draws")
-    answers = False
 
     cycles: int | None = None
     draws: int | None = None
@@ -198,8 +264,9 @@ class Train(Phase):
     def learning(self, stimuli: int) -> Array:
         return np.ones(self.trial_count(stimuli), bool)
 
-    def tested(self, stimuli: int) -> Array:
-        return np.arange(0)
+    @property
+    def answers(self) -> bool:
+        return False
 
     def changed(self, setting: str, value: Any) -> Self:
         if setting not in ("cycles", "draws"):
@@ -210,7 +277,7 @@ class Train(Phase):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrialList(Phase):
+class TrialList(WithStimuli):
     """Shows the stimuli in order. Each trial keeps the response from before it learned."""
 
     learn: bool | Sequence[bool] = True
@@ -228,14 +295,11 @@ class TrialList(Phase):
         return int(np.broadcast_to(self.repeats, stimuli).sum())
 
     def order(self, stimuli: int, rng: np.random.Generator) -> Array:
-        return self.tested(stimuli)
+        self.trial_count(stimuli)
+        return np.repeat(np.arange(stimuli), self.repeats)
 
     def learning(self, stimuli: int) -> Array:
         return np.repeat(np.broadcast_to(self.learn, stimuli).astype(bool), self.repeats)
-
-    def tested(self, stimuli: int) -> Array:
-        self.trial_count(stimuli)
-        return np.repeat(np.arange(stimuli), self.repeats)
 
     def columns(self) -> Mapping[str, Sequence[str]]:
         return {name: np.repeat(cells, self.repeats).tolist() for name, cells in self.notes.items()}

@@ -1,6 +1,7 @@
 """A protocol with its options applied and checked: all that a worker needs to run a condition."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -8,17 +9,20 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from perceptlab.circuits import Circuit, Manipulation
-from perceptlab.circuits.catalogue import configured
+from perceptlab.circuits import Circuit, Manipulation, Wiring
+from perceptlab.circuits.built import built, unchanging
+from perceptlab.circuits.catalogue import configured, in_place_of
 from perceptlab.circuits.parameters import unknown
-from perceptlab.circuits.recording import taps_for
+from perceptlab.circuits.recording import variables_for
+from perceptlab.protocols.design.episode import Trial
 from perceptlab.protocols.design.errors import ProtocolError, blamed_on
-from perceptlab.protocols.design.limits import check_size
+from perceptlab.protocols.design.limits import bytes_saved, check_size
 from perceptlab.protocols.design.options import Options
-from perceptlab.protocols.design.participant import INITIAL, Participant, Trial
+from perceptlab.protocols.design.participant import INITIAL, Participant, seed_words
 from perceptlab.protocols.design.phases import Phase, Record, Test
 from perceptlab.protocols.design.protocol import Claim, Condition, Measure, Protocol
 from perceptlab.protocols.design.setup import Setup
+from perceptlab.protocols.design.variation import variation
 from perceptlab.stimuli import Stimulus
 
 FOLLOW_THE_STIMULI = ("outputs", "rows", "cols")
@@ -41,7 +45,23 @@ class Plan:
     claims: tuple[Claim, ...]
     measures: tuple[Measure, ...]
     columns: Mapping[str, Callable[[Participant, Trial], float]]
+    drawn: Mapping[str, Callable[[np.random.Generator], float]]  # the circuit's, per participant
+    dynamics: str
+    weight_axes: Mapping[str, tuple[str, ...]]
+    synapse_count: int
+    bytes_saved: float
     partner: "Plan | None" = None
+
+    def values_of(self, index: int) -> dict[str, float]:
+        """The drawn parameters of one participant."""
+        words = {
+            name: seed_words(self.seed, index, self.pool, "drawn", name) for name in self.drawn
+        }
+        return {n: float(draw(np.random.default_rng(words[n]))) for n, draw in self.drawn.items()}
+
+    @property
+    def signals(self) -> list[str]:
+        return [signal for phase in self.phases if phase.record for signal in phase.record.signals]
 
     @property
     def labels(self) -> dict[str, Sequence[str]]:
@@ -51,6 +71,7 @@ class Plan:
             "claim": [claim.name for claim in self.claims],
             "measure": [measure.name for measure in self.measures if not measure.axes],
             "score": list(self.columns),
+            "parameter": list(self.drawn),
         }
 
     @property
@@ -60,19 +81,27 @@ class Plan:
 
 def plan(protocol: Protocol, options: Options) -> dict[str, Plan]:
     """The chosen conditions. Every error that can be found without simulating is raised here."""
-    with protocol.neighbours.importable():
+    with protocol.neighbours.importable(), unchanging(object()):
         return _plans(protocol, options)
 
 
 def _plans(protocol: Protocol, options: Options) -> dict[str, Plan]:
     if not protocol.conditions:
         raise ProtocolError(f"{protocol.name} has no conditions. Add one with .condition(...).")
-    # Left to choose, skip the conditions whose circuit lacks the dynamics or the reading.
+    # Left to choose, skip the conditions whose circuit lacks the dynamics, reading or settings.
+    if options.circuit:
+        protocol, usual = copy(protocol), protocol.circuit
+        protocol.circuit = in_place_of(usual, options.circuit)
+        lost = type(usual).model_fields.keys() - type(options.circuit).model_fields.keys()
     level = (options.dynamics or protocol.circuit.dynamics).level
     circuits = {
         name: each.circuit or protocol.circuit for name, each in protocol.conditions.items()
     }
     able = [n for n, c in circuits.items() if level in c.levels and options.reading in c.readings]
+    if options.circuit:
+        able = [
+            n for n in able if not lost & {s.split(".")[0] for s in protocol.conditions[n].settings}
+        ]
     able = able if next(iter(circuits)) in able else []
     chosen = options.conditions or able or tuple(protocol.conditions)
     scoped = [*protocol.claims.values(), *protocol.measures.values()]
@@ -133,7 +162,11 @@ def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[
         if name.split(".")[0] in type(circuit).model_fields
         and name not in (*FOLLOW_THE_STIMULI, "dynamics")
     }
-    circuit = configured(circuit, for_circuit, options.reading)
+    drawn = {name: draw for name, value in for_circuit.items() if (draw := variation(value))}
+    examples = {name: float(draw(np.random.default_rng(0))) for name, draw in drawn.items()}
+    for name in (each for each in drawn if type(circuit.flattened().get(each)) in (bool, str)):
+        raise ProtocolError(f"{name} is no number, so participants cannot draw it.")
+    circuit = configured(circuit, for_circuit | examples, options.reading)
     for name in circuit.ignored().keys() & options.settings.keys():
         raise ProtocolError(f"{name} has no effect while {circuit.ignored()[name]}.")
     check_size(circuit)
@@ -169,15 +202,27 @@ def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[
     replaced = setup.unread if options.stimuli and setup.folder_was_read else ()
     used |= taken - {*condition.settings, *replaced}
     categories = tuple(dict.fromkeys(label for phase in phases for label in phase.outputs))
-    circuit = setup.circuit.fitted(stimuli[0][0].shape, len(categories))
+    circuit = setup.circuit.fitted(
+        next((s[0].shape for s in stimuli if s), circuit.shape), len(categories)
+    )
     check_size(circuit)
+    objects = built(circuit)
+    if not objects.uses_dynamics and (
+        options.dynamics or any("dynamics." in n for n in for_circuit)
+    ):
+        raise ProtocolError(
+            f"The {circuit.kind()} circuit has its own dynamics. Leave out --dynamics."
+        )
     for phase, shown in zip(phases, stimuli, strict=True):
-        _check_phase(phase, shown, circuit)
-    if circuit.dynamics.level != "discrete" and not any(phase.record for phase in phases):
+        _check_phase(phase, shown, circuit, objects.wiring)
+    signals = circuit.dynamics.usual_signals if objects.uses_dynamics else ("spikes",)
+    if variables_for(objects.wiring, signals) and not any(phase.record for phase in phases):
         tests = [place for place, phase in enumerate(phases) if isinstance(phase, Test)]
-        signal = "spikes" if circuit.dynamics.level == "spiking" else "units.a"
         for place in tests[:2]:
-            phases[place] = replace(phases[place], record=Record(signals=(signal,)))
+            phases[place] = replace(phases[place], record=Record(signals=signals))
+    counts = [
+        (each, each.trial_count(len(shown))) for each, shown in zip(phases, stimuli, strict=True)
+    ]
 
     def applies(each: Claim | Measure) -> bool:
         return each.conditions is None or condition.name in each.conditions
@@ -197,6 +242,11 @@ def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[
         tuple(filter(applies, protocol.claims.values())),
         tuple(filter(applies, protocol.measures.values())),
         protocol.columns,
+        drawn,
+        circuit.dynamics.kind() if objects.uses_dynamics else "own",
+        objects.axes,
+        objects.synapse_count,
+        bytes_saved(objects, counts, len(categories)),
     )
 
 
@@ -232,19 +282,21 @@ def _check_names(condition: str, phases: Sequence[Phase]) -> None:
             )
 
 
-def _check_phase(phase: Phase, stimuli: Sequence[Stimulus], circuit: Circuit) -> None:
+def _check_phase(
+    phase: Phase, stimuli: Sequence[Stimulus], circuit: Circuit, wiring: Wiring
+) -> None:
     for stimulus in stimuli:
         if stimulus.shape != circuit.shape:
             raise ProtocolError(
                 f"The stimulus {stimulus.name!r} in {phase.name!r} has {stimulus.shape} pixels, "
                 f"but the circuit takes {circuit.shape}. Give all stimuli that size."
             )
-    blueprint, trials = circuit.blueprint, phase.trial_count(len(stimuli))
+    trials = phase.trial_count(len(stimuli))
     if phase.manipulation:
-        phase.manipulation.check(blueprint)
+        phase.manipulation.check(wiring)
     if phase.record:
-        if not taps_for(blueprint, signals := phase.record.signals) and "weights" not in signals:
+        if not variables_for(wiring, signals := phase.record.signals) and "weights" not in signals:
             raise ProtocolError(f"These dynamics have no {' or '.join(signals)} to record.")
         for trial in phase.record.trials:
-            if not -trials <= trial < trials:
+            if not -trials * phase.is_fixed <= trial < trials:
                 raise ProtocolError(f"{phase.name!r} has {trials} trials; cannot record {trial}.")

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from perceptlab.circuits import Circuit
+from perceptlab.protocols.design.episode import Trial
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.neighbours import Neighbours
-from perceptlab.protocols.design.participant import Participant, Trial
+from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.design.phases import Phase
 from perceptlab.protocols.design.setup import Setup
 

@@ -68,7 +68,7 @@ def settling(results: "Results", figure: "Figure") -> None:
     data = results.first.isel(participant=0)
     names = data["stimulus"].values[data["shown"].values[data["probe_trial"].values]][:MOST_CUES]
     films, recalled = data["settling"][:MOST_CUES].values, data["recalled"][:MOST_CUES].values
-    discrete = results.first.attrs["dynamics"] == "discrete"
+    discrete = "activity" not in data
     frames = 2 if films.shape[-1] > 4 * films.shape[-2] else 3 if discrete else 4
     strips: list[Strip] = []
     for probe, name in enumerate(names):

@@ -37,7 +37,7 @@ class Patterns:
 def read_patterns(setup: Setup) -> Patterns:
     parts = {pair: setup.image(f"part-{pair}") for pair in ("AB", "CD", "AC", "BD")}
     # Testing the error takes spiking units five times as long as a cycle of learning does.
-    error_every = 5 if setup.circuit.dynamics.level == "spiking" else 1
+    error_every = 5 if setup.circuit.dynamics.has_spikes else 1
     return Patterns(tuple(setup.image(name) for name in "ABCD"), parts, error_every)
 
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from perceptlab import stimuli
 from perceptlab.circuits import Array
+from perceptlab.protocols.design.episode import Trial, pixels_of
 from perceptlab.protocols.design.errors import ProtocolError
-from perceptlab.protocols.design.participant import Participant, Trial, pixels_of
+from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.design.phases import Phase, Test, Train
 from perceptlab.protocols.design.setup import Setup
 from perceptlab.protocols.paradigms.nouns import read_glyphs
@@ -95,13 +96,13 @@ def read_classes(setup: Setup) -> Classes:
     return Digits(images, data.target[first])
 
 
-def _is_correct(participant: Participant, trial: Trial) -> bool:
-    return participant.categories[trial["out"].argmax()] == trial.stimulus.name
+def _is_correct(trial: Trial) -> bool:
+    return trial.choice == trial.stimulus.name
 
 
 def accuracy(participant: Participant, trials: list[Trial] | None = None) -> float:
     trials = trials or participant.trials("unseen")
-    return float(np.mean([_is_correct(participant, trial) for trial in trials]))
+    return float(np.mean([_is_correct(trial) for trial in trials]))
 
 
 def accuracy_at_new_moves(participant: Participant) -> float:

@@ -9,8 +9,9 @@ import numpy as np
 from perceptlab import stimuli
 from perceptlab.circuits import Array, Attractor
 from perceptlab.protocols import figures
+from perceptlab.protocols.design.episode import Trial, pixels_of
 from perceptlab.protocols.design.errors import ProtocolError
-from perceptlab.protocols.design.participant import INITIAL, Participant, Trial, pixels_of
+from perceptlab.protocols.design.participant import INITIAL, Participant
 from perceptlab.protocols.design.phases import Phase, Test, Track, Train
 from perceptlab.protocols.design.protocol import Protocol
 from perceptlab.protocols.design.setup import Setup

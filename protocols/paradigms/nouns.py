@@ -9,8 +9,9 @@ import numpy as np
 
 from perceptlab import stimuli
 from perceptlab.circuits import Array
+from perceptlab.protocols.design.episode import Trial
 from perceptlab.protocols.design.errors import ProtocolError
-from perceptlab.protocols.design.participant import Participant, Trial
+from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.design.phases import Phase, Test, Train
 from perceptlab.protocols.design.setup import Setup
 from perceptlab.protocols.figures.extensions import CAPACITIES

@@ -12,9 +12,10 @@ from perceptlab import stimuli
 from perceptlab.circuits import Array, Attractor, Circuit
 from perceptlab.circuits.extensions import Assemblies
 from perceptlab.protocols import figures
+from perceptlab.protocols.design.episode import pixels_of
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.limits import check_size
-from perceptlab.protocols.design.participant import Participant, pixels_of
+from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.design.phases import Phase, Test, Track, Train
 from perceptlab.protocols.design.protocol import Protocol
 from perceptlab.protocols.design.setup import Setup
@@ -106,8 +107,11 @@ def _draws(samples: Sequence[Stimulus], circuit: Circuit) -> int:
     images = pixels_of(samples)
     shared = images.all(axis=0).sum()
     own = images.sum(axis=(1, 2)).max() - shared
-    assert isinstance(circuit, Attractor)
-    if circuit.dynamics.level == "discrete" and 0 < circuit.theta_share * shared <= own:
+    if (
+        isinstance(circuit, Attractor)
+        and not circuit.dynamics.is_graded
+        and 0 < circuit.theta_share * shared <= own
+    ):
         return DRAWS_BY_SAMPLES.get(len(np.unique(images, axis=0)), PAPER_DRAWS)
     return PAPER_DRAWS
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from perceptlab.circuits import Array, Clusters
 from perceptlab.circuits.retina import Retina
+from perceptlab.protocols.design.episode import Trial, pixels_of
 from perceptlab.protocols.design.errors import ProtocolError
-from perceptlab.protocols.design.participant import Participant, Trial, pixels_of
+from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.design.setup import Setup
 from perceptlab.protocols.paradigms.percepts import NO_WINNER, novelty_preference, winners
 from perceptlab.stimuli import Stimulus
@@ -83,7 +84,8 @@ class Shapes:
 
 
 def read_shapes(setup: Setup) -> Shapes:
-    assert isinstance(setup.circuit, Clusters)
+    if not isinstance(setup.circuit, Clusters):
+        raise ProtocolError("These claims need a circuit with receptive fields: one of Clusters.")
     folders = setup.folder("pretraining"), setup.folder("familiarisation")
     images = setup.image("ambiguous"), setup.image("circle"), setup.image("pacman")
     retina = setup.circuit.retina

@@ -10,7 +10,8 @@ import numpy as np
 
 from perceptlab.circuits import Clusters, Delta, Perceptual
 from perceptlab.protocols import figures
-from perceptlab.protocols.design.participant import INITIAL, Participant, pixels_of
+from perceptlab.protocols.design.episode import pixels_of
+from perceptlab.protocols.design.participant import INITIAL, Participant
 from perceptlab.protocols.design.phases import Phase, Track, TrialList
 from perceptlab.protocols.design.protocol import Protocol
 from perceptlab.protocols.design.setup import Setup

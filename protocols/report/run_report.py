@@ -56,6 +56,14 @@ def _faults(results: Results) -> list[str]:
                 f"{condition}: {faults.total()} of {data.sizes['participant']} participants were "
                 f"not scored (most often {faults.most_common(1)[0][0]})."
             )
+        for phase, count in (
+            data["capped"].sum("participant").to_series().items() if "capped" in data else ()
+        ):
+            if count:
+                lines.append(
+                    f"{condition}: {count} of {data.sizes['participant']} participants "
+                    f"reached the cap on the trials of {phase}."
+                )
     return lines
 
 

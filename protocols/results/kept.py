@@ -6,10 +6,11 @@ from pathlib import Path
 
 from perceptlab.circuits.catalogue import restored
 from perceptlab.circuits.parameters import unknown
+from perceptlab.protocols.design.episode import Episode
 from perceptlab.protocols.design.errors import ProtocolError
-from perceptlab.protocols.design.participant import Episode, Participant
+from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.results.folder import RunFolder
-from perceptlab.protocols.results.netcdf import opened, read_header
+from perceptlab.protocols.results.netcdf import kept_weights, opened, read_header
 
 
 def load_participant(
@@ -25,7 +26,6 @@ def load_participant(
     if Path(path) in RunFolder(Path(path).parent).survey()[1]:
         raise ProtocolError(f"{path} is damaged. Run the experiment into its folder again.")
     about, parameters = json.loads(header["description"]), json.loads(header["parameters"])
-    circuit = restored(header["circuit"], parameters, using)
     with opened(Path(path)) as file:
         phases, kept = list(file["snapshot"][...]), file["kept"].shape[0]
         if after is not None and after not in phases:
@@ -36,14 +36,14 @@ def load_participant(
                 "Run with --keep all to keep everyone's."
             )
         history = {
-            phase: Episode(
-                {name: file[name][index, snapshot] for name in circuit.blueprint.learned}
-            )
+            phase: Episode(kept_weights(file, index, snapshot))
             for snapshot, phase in enumerate(phases[: phases.index(after or phases[-1]) + 1])
         }
         categories = list(file["output"][...]) if "output" in file.variables else []
+        if "drawn" in file.variables:
+            parameters |= zip(file["parameter"][...], file["drawn"][index].tolist(), strict=True)
     return Participant(
-        circuit,
+        restored(header["circuit"], parameters, using),
         header["seed"],
         index,
         categories=categories,

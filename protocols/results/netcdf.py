@@ -10,7 +10,8 @@ import h5netcdf
 import h5py
 import numpy as np
 
-from perceptlab.circuits import Array, Labelled
+from perceptlab.circuits import Array, Labelled, Weights
+from perceptlab.circuits.layout import SPARSE
 from perceptlab.circuits.recording import Recording
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.plan import Plan
@@ -80,6 +81,17 @@ def trial_counts(file: Any) -> Array:
     return np.tile(np.diff(file["trials_done"][...]), (file["participant"].shape[0], 1))
 
 
+def kept_weights(file: Any, index: int, snapshot: int) -> Weights:
+    weights = {}
+    for name, variable in file.variables.items():
+        if variable.dimensions[:2] == ("kept", "snapshot"):
+            weights[name], axis = variable[index, snapshot], variable.dimensions[2]
+            if axis.endswith(SPARSE):
+                exists = np.isfinite(file[f"i_{axis.removesuffix(SPARSE)}"][index, snapshot])
+                weights[name] = weights[name][exists]
+    return weights
+
+
 def read_outcomes(path: Path, plan: Plan, indices: Iterable[int]) -> Iterator[Outcome]:
     """Participants as they were before they were written."""
     with opened(path) as file:
@@ -87,7 +99,6 @@ def read_outcomes(path: Path, plan: Plan, indices: Iterable[int]) -> Iterator[Ou
         first_axis = {name: each.dimensions[0] for name, each in file.variables.items()}
         own = [name for name, axis in first_axis.items() if axis == "participant"]
         own = [name for name in own if name not in ("participant", "fault", "trial_count")]
-        learned = [name for name, axis in first_axis.items() if axis == "kept" and name != axis]
         names, images, faults = (file[name][...] for name in ("stimulus", "image", "fault"))
         for index in indices:
             variables = {n: layout.trimmed(_labelled(file[n], index), index) for n in own}
@@ -99,6 +110,6 @@ def read_outcomes(path: Path, plan: Plan, indices: Iterable[int]) -> Iterator[Ou
                 layout.counts[index].tolist(),
                 variables | {"shown": Labelled(("trial",), shown)},
                 faults[index],
-                [{name: file[name][index, at] for name in learned} for at in snapshots],
+                [kept_weights(file, index, at) for at in snapshots],
                 list(_recordings(file, index)),
             )

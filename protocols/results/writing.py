@@ -10,7 +10,8 @@ import h5netcdf
 import h5py
 import numpy as np
 
-from perceptlab.circuits import Labelled
+from perceptlab.circuits import Array, Labelled
+from perceptlab.circuits.layout import SPARSE
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.results.files import ForHDF5
 from perceptlab.protocols.results.layout import Layout
@@ -72,7 +73,7 @@ def write(
             block.append({n: Labelled(v.axes, layout.padded(n, v, index)) for n, v in own})
             learning = learning | block[-1]["learned"].values
             faults.append(outcome.fault)
-            _write_kept(file, plan.circuit.weight_axes, index, outcome)
+            _write_kept(file, plan.weight_axes, index, outcome)
             size = sum(values.nbytes for _, values in block[0].values())
             if len(block) * size > BLOCK_BYTES or index == count - 1:
                 _write_block(file, count, index + 1 - len(block), block)
@@ -101,11 +102,25 @@ def _write_block(file: Any, count: int, start: int, block: list[dict[str, Labell
         file[name][start : start + len(block)] = values.astype(file[name].dtype, copy=False)
 
 
+def _write_ragged(file: Any, name: str, axis: str, index: int, history: Array) -> None:
+    """Synapses that each participant has in a number of their own. NaN fills the rest."""
+    if axis not in file.dimensions:
+        file.dimensions[axis] = None
+    if index == 0:
+        how = {"fillvalue": np.nan, "chunks": (1, len(history), 1024), **GZIP}
+        file.create_variable(name, ("kept", "snapshot", axis), float, **how)
+    file.resize_dimension(axis, max(file.dimensions[axis].size, history.shape[1]))
+    file[name][index, :, : history.shape[1]] = history
+
+
 def _write_kept(
     file: Any, learned: Mapping[str, tuple[str, ...]], index: int, outcome: Outcome
 ) -> None:
     for name, axes in learned.items() if outcome.snapshots else ():
         history = [snapshot[name] for snapshot in outcome.snapshots]
+        if axes[0].endswith(SPARSE):
+            _write_ragged(file, name, axes[0], index, np.array(history))
+            continue
         shape, sparse = history[0].shape, history[0].size > SPARSE_ABOVE
         if index == 0:
             whole = (file.dimensions["kept"].size, len(history), *shape)

@@ -6,8 +6,8 @@ import pytest
 from perceptlab.circuits import (
     Attractor,
     Discrete,
+    Learner,
     Manipulation,
-    Network,
     Perceptual,
     Rate,
     Spiking,
@@ -23,25 +23,27 @@ continuous = pytest.mark.parametrize("dynamics", [Rate(), Spiking()], ids=lambda
 
 def trained(circuit, images, trials, manipulation=None):
     rng = np.random.default_rng(7)
-    network = Network(circuit, circuit.initial_weights(rng))
-    network.begin(rng, manipulation)
-    network.train(images, rng.integers(len(images), size=trials))
-    return network
+    learner = Learner(circuit, circuit.initial_weights(rng))
+    learner.begin(rng, manipulation)
+    learner.train(images, rng.integers(len(images), size=trials))
+    return learner
 
 
-def after(network, manipulation, images):
-    network.begin(np.random.default_rng(8), manipulation)
-    return network.test(images)[0]
+def after(learner, manipulation, images):
+    learner.begin(np.random.default_rng(8), manipulation)
+    return learner.test(images)
 
 
 @continuous
 @pytest.mark.parametrize("noun", "人马囊")
 def test_concepts_of_any_size_persist(dynamics, noun):
     samples = np.array([text(first + noun).pixels for first in "白黑红黄灰棕"])
-    network, concept = trained(Attractor(dynamics=dynamics), samples, 150), text(" " + noun).pixels
-    responses, (recording,) = network.test(text("蓝" + noun).pixels[None], ["spikes", "rates"])
+    learner, concept = trained(Attractor(dynamics=dynamics), samples, 150), text(" " + noun).pixels
+    responses, recording = learner.record(
+        text("蓝" + noun).pixels, None, False, True, ["spikes", "rates"]
+    )
     np.testing.assert_array_equal(responses["recalled"].values[0, :, 16:], concept[:, 16:])
-    assert network.fault() is None
+    assert learner.fault() is None
     if dynamics.level == "spiking":
         times, neurons = (recording[f"units_spike_{each}"].values for each in ("time", "neuron"))
         quarters = np.arange(350, 2351, 500)  # the cue ends at 350 ms
@@ -52,13 +54,13 @@ def test_concepts_of_any_size_persist(dynamics, noun):
 
 @continuous
 def test_competition_comes_from_the_interneurons(dynamics):
-    network = trained(Perceptual().under(dynamics=dynamics), LINES, 400)
-    lit = network.circuit.retina.fragments(LINES).any(axis=2)
-    assert (after(network, None, LINES)["active"].values.sum(axis=2) == lit).mean() > 0.95
-    assert network.fault() is None
+    learner = trained(Perceptual().under(dynamics=dynamics), LINES, 400)
+    lit = learner.circuit.retina.fragments(LINES).any(axis=2)
+    assert (after(learner, None, LINES)["active"].values.sum(axis=2) == lit).mean() > 0.95
+    assert learner.fault() is None
     for lesion in (Manipulation(cut="inhibitory"), Manipulation(inhibition=0)):
-        assert after(network, lesion, LINES)["active"].values.sum(axis=2)[lit].mean() > 4
-        assert "runaway" in network.fault()
+        assert after(learner, lesion, LINES)["active"].values.sum(axis=2)[lit].mean() > 4
+        assert "runaway" in learner.fault()
 
 
 @continuous
@@ -74,34 +76,34 @@ def test_silence_is_reported(dynamics):
 
 @continuous
 def test_an_untrained_attractor_runs_away(dynamics):
-    network = trained(Attractor(dynamics=dynamics, theta=30), text("白马").pixels[None], 0)
-    network.test(text("白马").pixels[None])
-    assert "runaway" in network.fault()
+    learner = trained(Attractor(dynamics=dynamics, theta=30), text("白马").pixels[None], 0)
+    learner.test(text("白马").pixels[None])
+    assert "runaway" in learner.fault()
 
 
 @every_level
 def test_silenced_units_never_win_and_others_take_over(dynamics):
-    network = trained(Perceptual().under(dynamics=dynamics), LINES, 200, Manipulation(silence=0.25))
+    learner = trained(Perceptual().under(dynamics=dynamics), LINES, 200, Manipulation(silence=0.25))
     silenced = np.random.default_rng(0).permutation(72)[:18]
-    active = network.test(LINES)[0]["active"].values.reshape(len(LINES), -1)
+    active = learner.test(LINES)["active"].values.reshape(len(LINES), -1)
     assert not active[:, silenced].any() and active.any(axis=1).all()
-    assert not network.weights["w_horizontal"][silenced].any()
+    assert not learner.weights["w_horizontal"][silenced].any()
 
 
 @every_level
 def test_a_cut_projection_neither_learns_nor_transmits(dynamics):
-    network = trained(
+    learner = trained(
         Perceptual().under(dynamics=dynamics), LINES, 20, Manipulation(cut="horizontal")
     )
-    assert not network.weights["w_horizontal"].any()
-    assert not after(network, Manipulation(cut="feedforward"), LINES)["active"].values.any()
-    assert after(network, None, LINES)["active"].values.any()
+    assert not learner.weights["w_horizontal"].any()
+    assert not after(learner, Manipulation(cut="feedforward"), LINES)["active"].values.any()
+    assert after(learner, None, LINES)["active"].values.any()
 
 
 @every_level
 def test_noise_changes_the_winners(dynamics):
-    network = trained(Perceptual().under(dynamics=dynamics), LINES, 200)
-    quiet, noisy = (after(network, Manipulation(noise=n), LINES)["active"].values for n in (0, 20))
+    learner = trained(Perceptual().under(dynamics=dynamics), LINES, 200)
+    quiet, noisy = (after(learner, Manipulation(noise=n), LINES)["active"].values for n in (0, 20))
     assert (quiet != noisy).any(axis=(1, 2)).all()
 
 
@@ -114,7 +116,10 @@ def test_recording_changes_nothing_and_matches_the_response():
     circuit = Perceptual().under(dynamics=Spiking())
     plain, watched = trained(circuit, LINES, 0), trained(circuit, LINES, 0)
     plain.train(LINES, np.array([0]))
-    (recording,) = watched.train(LINES, np.array([0]), record=["spikes", "voltages", "weights"])
+    _, recording = watched.record(LINES[0], None, True, False, ["spikes", "voltages", "weights"])
     np.testing.assert_array_equal(recording["w_feedforward"].values, plain.weights["w_feedforward"])
     ticks, neurons = (recording[f"units_spike_{each}"].values for each in ("time", "neuron"))
-    assert len(ticks) and not recording["units_v"].values[ticks.astype(int), neurons].any()
+    # As in a `StateMonitor`, the reset shows one step after the spike.
+    voltages = np.pad(recording["units_v"].values, [(0, 1), (0, 0)])
+    assert len(ticks) and not voltages[ticks.astype(int) + 1, neurons].any()
+    assert voltages[ticks.astype(int), neurons].all() and not voltages[0].any()

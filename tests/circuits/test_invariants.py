@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from perceptlab.circuits import Attractor, Manipulation, Network, Perceptual
+from perceptlab.circuits import Attractor, Learner, Manipulation, Perceptual
 from perceptlab.circuits.retina import Retina
 
 seeds, rates = st.integers(0, 2**32), st.floats(0, 1)
@@ -15,15 +15,15 @@ def pictures(*shape):
 
 def trained(circuit, images, seed, teachers=None):
     rng = np.random.default_rng(seed)
-    network = Network(circuit, circuit.initial_weights(rng))
-    network.train(images, rng.integers(len(images), size=60), teachers)
-    return network
+    learner = Learner(circuit, circuit.initial_weights(rng))
+    learner.train(images, rng.integers(len(images), size=60), teachers)
+    return learner
 
 
 @given(pictures(15, 15), seeds, st.sampled_from(["literal", "completed", "gated"]), st.booleans())
 def test_each_lit_cluster_has_one_winner(images, seed, reading, tied):
     circuit = Perceptual().under(reading).changed({"initial_low": 1} if tied else {})
-    active = trained(circuit, images, seed).test(images)[0]["active"].values
+    active = trained(circuit, images, seed).test(images)["active"].values
     lit = circuit.retina.fragments(images).any(axis=2)
     np.testing.assert_array_equal(active.sum(axis=2), lit | (reading == "literal"))
 
@@ -52,11 +52,11 @@ def test_attractor_weights_stay_bounded_and_symmetric(images, seed, rate, decay)
 
 @given(st.data(), seeds, st.sampled_from([Perceptual(), Attractor(rows=2, cols=4)]))
 def test_tests_leave_the_weights_alone(data, seed, circuit):
-    network = trained(circuit, data.draw(pictures(*circuit.shape)), seed)
-    before = network.snapshot()
-    network.begin(np.random.default_rng(seed), Manipulation(noise=0.5))
-    network.test(data.draw(pictures(*circuit.shape)))
-    for name, weights in network.weights.items():
+    learner = trained(circuit, data.draw(pictures(*circuit.shape)), seed)
+    before = learner.weights
+    learner.begin(np.random.default_rng(seed), Manipulation(noise=0.5))
+    learner.test(data.draw(pictures(*circuit.shape)))
+    for name, weights in learner.weights.items():
         np.testing.assert_array_equal(weights, before[name])
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import reference
-from perceptlab.circuits import Attractor, Network, Perceptual
+from perceptlab.circuits import Attractor, Learner, Perceptual
 from perceptlab.stimuli import paper_set, read_folder, text
 
 EXACT = {"rtol": 0, "atol": 1e-9}
@@ -22,17 +22,17 @@ def test_unsupervised_learning(reading, target):
     # Under `literal`, units end up nearly tied, and rounding may then pick another winner.
     trials = 150 if reading == "literal" else {"compiled": 5000, "numpy": 1000}[target]
     order = rng.integers(len(images), size=trials)
-    network = Network(circuit, weights)
-    network.train(images, order)
+    learner = Learner(circuit, weights)
+    learner.train(images, order)
     model = reference.PerceptualReference(weights["w_feedforward"], reading=reading)
     for shown in order:
         model.learn(reference.fragments(images[shown], 5))
 
     assert model.h.any()
-    np.testing.assert_allclose(network.weights["w_feedforward"], model.w, **EXACT)
-    np.testing.assert_allclose(network.weights["w_horizontal"], model.h, **EXACT)
+    np.testing.assert_allclose(learner.weights["w_feedforward"], model.w, **EXACT)
+    np.testing.assert_allclose(learner.weights["w_horizontal"], model.h, **EXACT)
     winners = [model.winners(reference.fragments(image, 5)) for image in images]
-    np.testing.assert_array_equal(network.test(images)[0]["active"].values, winners)
+    np.testing.assert_array_equal(learner.test(images)["active"].values, winners)
 
 
 @pytest.mark.parametrize("reading", reference.READINGS)
@@ -41,24 +41,24 @@ def test_supervised_learning(reading, target):
     circuit = Perceptual(size=16, field=8, units=4, outputs=2).under(reading)
     weights, teachers = circuit.initial_weights(rng), np.eye(2)[[0, 0, 1, 1]]
     order = rng.integers(4, size=200)
-    network = Network(circuit, weights)
-    network.train(images, order, teachers)
+    learner = Learner(circuit, weights)
+    learner.train(images, order, teachers)
     model = reference.PerceptualReference(weights["w_feedforward"], 2, reading)
     for shown in order:
         model.learn(reference.fragments(images[shown], 8), teachers[shown])
 
     for name, expected in (("feedforward", model.w), ("horizontal", model.h), ("output", model.v)):
-        np.testing.assert_allclose(network.weights[f"w_{name}"], expected, **EXACT)
+        np.testing.assert_allclose(learner.weights[f"w_{name}"], expected, **EXACT)
     outputs = [model.outputs(reference.fragments(image, 8)) for image in images]
-    np.testing.assert_allclose(network.test(images)[0]["out"].values, outputs, **EXACT)
+    np.testing.assert_allclose(learner.test(images)["out"].values, outputs, **EXACT)
 
 
 def test_outputs_rest_without_a_teacher():
     circuit, rng = Perceptual(size=16, field=8, units=4, outputs=2), np.random.default_rng(3)
-    network = Network(circuit, circuit.initial_weights(rng))
-    network.train(rng.random((3, 16, 16)) < 0.2, np.arange(3))
-    assert network.weights["w_horizontal"].any()
-    assert not network.weights["w_output"].any()
+    learner = Learner(circuit, circuit.initial_weights(rng))
+    learner.train(rng.random((3, 16, 16)) < 0.2, np.arange(3))
+    assert learner.weights["w_horizontal"].any()
+    assert not learner.weights["w_output"].any()
 
 
 @pytest.mark.parametrize("theta", [30, None])
@@ -66,30 +66,29 @@ def test_concept_learning_and_recall(theta, target):
     images, rng = pixels(text(colour + "马") for colour in "白黑红黄灰棕"), np.random.default_rng(4)
     circuit = Attractor(theta=theta)
     weights, order = circuit.initial_weights(rng), rng.integers(6, size=150)
-    network, w = Network(circuit, weights), weights["w_recurrent"]
-    network.train(images, order)
+    learner, w = Learner(circuit, weights), weights["w_recurrent"]
+    learner.train(images, order)
     for shown in order:
         w = reference.attractor_learn(w, images[shown])
-    np.testing.assert_allclose(network.weights["w_recurrent"], w, **EXACT)
+    np.testing.assert_allclose(learner.weights["w_recurrent"], w, **EXACT)
 
     cues = images & (rng.random(images.shape) < np.linspace(0.2, 1, 6)[:, None, None])
     threshold = theta or 0.6 * w.sum(axis=1).max()
     expected = np.array([reference.attractor_recall(w, cue, threshold)[0] for cue in cues])
     assert 0 < expected.any(axis=(1, 2)).sum() < len(cues)
-    np.testing.assert_array_equal(network.test(cues)[0]["recalled"].values, expected)
+    np.testing.assert_array_equal(learner.test(cues)["recalled"].values, expected)
 
 
 @pytest.mark.parametrize("updating", ["together", "one-at-a-time"])
 def test_recall_with_arbitrary_weights(updating, target):
     rng, cycles = np.random.default_rng(5), 0
     circuit = Attractor(rows=2, cols=4, theta=0.9, updating=updating)
-    network = Network(circuit, {})
     for _ in range(40):
         w = np.triu(rng.random((8, 8)) < 0.2, 1) * 1.0
-        network.load({"w_recurrent": w + w.T})
+        learner = Learner(circuit, {"w_recurrent": w + w.T})
         cue = rng.random((2, 4)) < 0.3
         state, cycled = reference.attractor_recall(w + w.T, cue, 0.9, updating != "together")
-        responses, _ = network.test(cue[None])
+        responses = learner.test(cue[None])
         np.testing.assert_array_equal(responses["recalled"].values[0], state)
         assert responses["cycled"].values[0] == cycled
         cycles += cycled
@@ -97,5 +96,5 @@ def test_recall_with_arbitrary_weights(updating, target):
 
 
 def test_nothing_is_recalled_without_weights():
-    responses, _ = Network(Attractor(rows=2, cols=4), {}).test(np.ones((1, 2, 4), bool))
+    responses = Learner(Attractor(rows=2, cols=4), {}).test(np.ones((1, 2, 4), bool))
     assert not responses["recalled"].values.any()

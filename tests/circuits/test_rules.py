@@ -1,46 +1,47 @@
 """Each textbook rule against the behaviour that it is known for."""
 
+import brian2
 import numpy as np
 import pytest
 
 from perceptlab.circuits import (
     BCM,
-    LEARNING,
-    Blueprint,
     CircuitError,
     Covariance,
-    Epoch,
     Hebb,
+    Learner,
     Oja,
     PairSTDP,
     Perceptual,
-    Population,
     Rate,
     Spiking,
-    Step,
+    Transmission,
     TripletSTDP,
+    in_order,
 )
-from perceptlab.circuits.engine import Feed, simulator_for
+from perceptlab.circuits.engine import simulator_for
+from perceptlab.circuits.scope import fresh_brian2
 
 
-def driven(rule, inputs, target, transmission=(), first=0.3, **events):
-    """The weights onto one neuron after one tick per row of `inputs` (and of `target`)."""
-    see = (Step("see", "a = x"),)
-    source = Population("source", inputs.shape[1], "x : 1\na : 1", see, **events)
-    cell = Population("cell", 1, "x : 1\na : 1", (Step("see", "a = x", 20),), **events)
-    neurons = Blueprint((source, cell), (), (Epoch(gates=(LEARNING,)),), (), "source.x", ())
-    simulator = simulator_for(
-        neurons.extended(rule.projection(neurons, "input", "source", "cell", transmission))
-    )
-    simulator.arrays["input.w"][:] = first
-    feeds = [Feed("source.x", inputs, np.arange(len(inputs)))]
-    if target is not None:
-        feeds.append(Feed("cell.x", target[:, None], np.arange(len(inputs))))
-    simulator.advance(len(inputs), [LEARNING], feeds=feeds)
-    return simulator.arrays["input.w"].copy()
+def driven(rule, inputs, target, transmission=None, first=0.3, **events):
+    """The weights onto one neuron after one step per row of `inputs` (and of `target`)."""
+    with fresh_brian2(1e-3):
+        groups = []
+        for name, given in (("source", inputs), ("cell", target)):
+            size = inputs.shape[1] if name == "source" else 1
+            groups.append(brian2.NeuronGroup(size, "x : 1\na : 1", name=name, **events))
+            if given is not None:
+                table = brian2.TimedArray(given.reshape(-1, size) * 1.0, brian2.ms, name=f"{name}s")
+                groups[-1].namespace = {"table": table}
+            groups[-1].run_regularly("a = x" if given is None else "a = table(t, i)")
+        synapses = rule.synapses(*groups, transmission or Transmission(), "input")
+        synapses.w = first
+        in_order(groups[0], synapses, groups[1])
+        simulator_for(brian2.Network(groups, synapses)).run(len(inputs) * brian2.ms)
+        return np.array(synapses.w)
 
 
-LINEAR = (Step("x", "w * a_pre", 10, "sum"),)
+LINEAR = Transmission("x_post = w * a_pre : 1 (summed)")
 
 
 def test_oja_finds_the_first_principal_component():
@@ -74,13 +75,17 @@ def paired(rule, lags, period=1000, pairs=1):
     inputs, target = np.zeros((200 + period * pairs, len(lags))), np.zeros(200 + period * pairs)
     for time in 100 + period * np.arange(pairs):
         target[time], inputs[time - np.array(lags), range(len(lags))] = 1, 1
-    return driven(rule, inputs, target, first=0.5, threshold="x > 0") - 0.5
+    return driven(rule, inputs, target, first=0.5, threshold="a > 0") - 0.5
 
 
 def test_pair_stdp_gives_its_window(target):
     lags = np.array([-40, -10, 10, 40])
     window = np.where(lags > 0, 0.01, -0.0105) * np.exp(-np.abs(lags) / 20)
     np.testing.assert_allclose(paired(PairSTDP(), lags), window, rtol=1e-9)
+
+
+def test_spikes_in_one_step_count_as_input_first(target):
+    assert paired(PairSTDP(), [0]) == pytest.approx([0.01])
 
 
 def test_triplet_stdp_depends_on_the_pairing_rate():
@@ -99,7 +104,7 @@ def test_triplet_stdp_depends_on_the_pairing_rate():
 )
 def test_a_rule_that_does_not_fit_is_refused(circuit, reason):
     with pytest.raises(CircuitError, match=reason):
-        circuit.blueprint  # noqa: B018
+        Learner(circuit, {})
 
 
 def test_printing_a_rule_shows_its_equation():

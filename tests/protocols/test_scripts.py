@@ -19,7 +19,7 @@ from perceptlab.protocols import (
     run,
 )
 from perceptlab.protocols.cohorts.loading import load_protocol
-from perceptlab.protocols.design import machine, participant
+from perceptlab.protocols.design import episode, machine
 from perceptlab.protocols.design.options import Options
 from perceptlab.protocols.design.plan import plan
 from perceptlab.protocols.results.statistics import estimate
@@ -146,8 +146,8 @@ def test_wrong_axes_stop_at_the_first_participant(axes, tmp_path):
 
 
 def test_a_novelty_column_looks_at_each_trial_once(tmp_path, monkeypatch):
-    made, row = [], participant._row
-    monkeypatch.setattr(participant, "_row", lambda *given: made.append(1) or row(*given))
+    made, trial = [], episode.Trial
+    monkeypatch.setattr(episode, "Trial", lambda *given: made.append(1) or trial(*given))
     protocol = study(Test("test", [each.named(str(n)) for n, each in enumerate(PATTERNS * 50)]))
     protocol.column("novelty")(lambda p, trial: novelty(p, "test", trial.stimulus, PATTERNS[0]))
     run(protocol, tmp_path, participants=1)

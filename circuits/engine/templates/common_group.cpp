@@ -1,20 +1,14 @@
 {# One function per code object. Arrays are parameters so that they can be `__restrict`. #}
-{% macro cpp_file() %}
-{{support_code_lines|autoindent}}
-{{hashdefine_lines|autoindent}}
+{{support_code_lines|join("\n")}}
+{{hashdefine_lines|join("\n")}}
 
 __attribute__((noinline)) void run(%PARAMETERS%)
 {
     %CONSTANTS%
+    {% for line in pointers_lines if line.startswith("_namespace") %}
+    {{line}}
+    {% endfor %}
+    const int _vectorisation_idx = -1;
     {% block maincode %}
     {% endblock %}
 }
-{% endmacro %}
-
-{% macro before_run_cpp_file() %}
-// EMPTY_CODE_BLOCK
-{% endmacro %}
-
-{% macro after_run_cpp_file() %}
-// EMPTY_CODE_BLOCK
-{% endmacro %}

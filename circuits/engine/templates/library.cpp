@@ -1,14 +1,17 @@
-// The generated code objects, and the loop that steps them. All state lives in the caller's arrays.
-#include <algorithm>
+// A network's code objects, and the loop that steps them. Their arrays belong to Brian2.
+#include <cfenv>
 #include <cmath>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <algorithm>
 #include <limits>
-
+#include <vector>
+{% for line in includes %}{{line}}
+{% endfor %}
 namespace {
 
-// Draws from the caller's NumPy bit generator as `numpy.random.rand` and `randn` do.
+// Draws from a NumPy bit generator as `numpy.random.rand` and `randn` do.
 struct Draws {
     double (*next)(void*);
     void* state;
@@ -26,8 +29,68 @@ struct Draws {
         }
         return drawn;
     }
+    void fill_rand(double* to, size_t count) { while (count--) *to++ = rand(); }
+    void fill_randn(double* to, size_t count) { while (count--) *to++ = randn(); }
 };
-namespace brian { thread_local Draws _random_generators[1]; }
+namespace brian { thread_local Draws* _random_generators; }
+
+// Those of a tick's events that lie in a subgroup. The space holds them in order, then their number.
+struct Events {
+    const int32_t *first, *last;
+    Events(const int32_t* space, int size, int start, int stop) : first(space), last(space + space[size]) {
+        while (start > 0 && first < last && *first < start) first++;
+        while (stop < size && first < last && last[-1] >= stop) last--;
+    }
+    const int32_t* begin() const { return first; }
+    const int32_t* end() const { return last; }
+    int count() const { return last - first; }
+};
+
+// A ring with a list of synapses for each coming tick.
+struct Queue {
+    const int32_t *starts = nullptr, *synapses, *delays;  // by source
+    std::vector<std::vector<int32_t>> ring, aside;
+    size_t now = 0, aside_now = 0;
+    __attribute__((noinline)) const std::vector<int32_t>& push(Events events, int start) {
+        for (const int source : events)
+            for (int k = starts[source - start]; k < starts[source - start + 1]; k++) {
+                const size_t due = now + delays[k];
+                ring[due < ring.size() ? due : due - ring.size()].push_back(synapses[k]);
+            }
+        return ring[now];
+    }
+    void advance() {
+        ring[now].clear();
+        if (++now == ring.size()) now = 0;
+    }
+};
+
+struct Clock { double* t; int64_t* step; const double* dt; };
+struct Watched { const void* values; int64_t count, bytes; };
+struct Setting {
+    void** arrays;
+    const double* constants;
+    int64_t *careful, *room;  // careful: an overflow was seen, so sums skip nothing
+    double* now;
+    int64_t* failure;
+    const Clock* clocks;
+    const int64_t* clock_of;
+    const Watched* watched;
+    int64_t (*grow)(int64_t runner, int64_t needed);
+    int64_t clock_count, watched_count, queue_count;
+};
+struct Context : Setting {
+    Draws* draws;
+    bool is_suspended = false;
+    std::vector<Queue> queues;
+    std::vector<double> drawn;
+    std::vector<int64_t> ends;
+    std::vector<char> due;
+    double* room_for(size_t count) {
+        if (drawn.size() < count) drawn.resize(count);
+        return drawn.data();
+    }
+};
 
 template <typename T> inline int int_(T value) { return (int)value; }
 // As a double, a comparison stays in the vector registers.
@@ -45,46 +108,166 @@ inline bool _is_nonzero(double value) {
     return bits != 0;
 }
 
-template <int count> inline bool _all_zero(const double* values) {
+template <int count, typename T> inline bool _all_zero(const T* values) {
     uint64_t any = 0;
     for (int k = 0; k < count; k++) {
-        uint64_t bits;
-        std::memcpy(&bits, values + k, sizeof bits);
+        uint64_t bits = 0;
+        std::memcpy(&bits, values + k, sizeof(T));
         any |= bits;
     }
     return any == 0;
 }
 
-{% for function in functions %}
-namespace runner{{loop.index0}} {
 using namespace std;
-{{function.body}}
+{{support}}
+{% for kernel in kernels %}
+namespace runner{{loop.index0}} {
+{{kernel.body}}
 }
 {% endfor %}
 
-struct Transfer { char* array; char* table; const int64_t* rows; size_t bytes; };
+inline bool overflowed() {
+    constexpr int exceptions = FE_OVERFLOW | FE_DIVBYZERO | FE_INVALID;
+#ifdef __x86_64__
+    return __builtin_ia32_stmxcsr() & exceptions;
+#else
+    return std::fetestexcept(exceptions);
+#endif
+}
+
+template <typename T> bool is_finite(const T* values, int64_t count) {
+    int64_t bad = 0;
+    for (int64_t k = 0; k < count; k++) bad += !(std::abs(values[k]) <= numeric_limits<T>::max());
+    return !bad;
+}
+
+void look_for_failure(Context& c) {
+    for (int64_t k = 0; k < c.watched_count && *c.failure < 0; k++) {
+        const Watched& w = c.watched[k];
+        if (!(w.bytes == 8 ? is_finite((double*)w.values, w.count) : is_finite((float*)w.values, w.count)))
+            *c.failure = k;
+    }
+    std::feclearexcept(FE_ALL_EXCEPT);
+}
+
+// Brian2's `Network.run`: the clocks that are furthest behind tick together.
+void run(Context& c, const bool* active, double seconds) {
+    constexpr double epsilon = 1e-4;
+    const double end = *c.now + seconds;
+    for (int k = 0; k < c.clock_count; k++) {
+        const double steps = end / *c.clocks[k].dt, nearest = std::nearbyint(steps);
+        c.ends[k] = std::abs(nearest - steps) <= epsilon ? nearest : std::ceil(steps);
+    }
+    void** const arrays = c.arrays;
+    char* const due = c.due.data();
+    bool suspect = false;
+    while (true) {
+        int next = 0;
+        for (int k = 1; k < c.clock_count; k++) if (*c.clocks[k].t < *c.clocks[next].t) next = k;
+        const double t = *c.clocks[next].t, dt = *c.clocks[next].dt;
+        if (*c.clocks[next].step >= c.ends[next]) {
+            *c.now = std::abs(t - end) < epsilon * dt ? t : end;  // so that rounding cannot add up
+            break;
+        }
+        for (int k = 0; k < c.clock_count; k++)
+            due[k] = *c.clocks[k].t - t < epsilon * std::min(dt, *c.clocks[k].dt);
+        {% for kernel in kernels %}{% set n = loop.index0 %}
+        if (active[{{n}}] & due[c.clock_of[{{n}}]]) {
+            {%- if kernel.room %}
+            const int64_t needed = *(int32_t*)arrays[{{kernel.room[0]}}] + {{kernel.room[1]}};
+            if (needed > c.room[{{n}}]) {
+                suspect |= overflowed();
+                if (!(c.room[{{n}}] = c.grow({{n}}, needed))) throw std::bad_alloc();
+            }
+            {%- endif %}
+            runner{{n}}::run(c{% for type, slot in kernel.arguments %}, ({{type}}*)arrays[{{slot}}]{% endfor %});
+        }
+        {%- endfor %}
+        if (overflowed()) suspect = *c.careful = true;
+        for (int k = 0; k < c.clock_count; k++)
+            if (due[k]) *c.clocks[k].t = ++*c.clocks[k].step * *c.clocks[k].dt;
+    }
+    {%- for kernel in kernels %}{% if kernel.events %}
+    if (active[{{loop.index0}}]) ((int32_t*)arrays[{{kernel.events[0]}}])[{{kernel.events[1]}}] = 0;
+    {%- endif %}{% endfor %}
+    if (suspect) look_for_failure(c);
+}
+
+enum { END, RUN, COPY, FEED, TAP, MOVE };
+enum { SUSPEND, REWIND, RESUME };
+struct Action { int64_t kind; char* array; union { char* source; int64_t table; double seconds; }; int64_t bytes; };
+
+__attribute__((noinline)) void move(Context& c, int64_t move) {
+    for (Queue& queue : c.queues) {
+        if (move == SUSPEND) queue.aside = queue.ring, queue.aside_now = queue.now;
+        if (move == REWIND) for (auto& due : queue.ring) due.clear();
+        if (move == RESUME) queue.ring.swap(queue.aside), queue.now = queue.aside_now;
+    }
+    if (move != REWIND) c.is_suspended = move == SUSPEND;
+}
 
 }
 
-extern "C" void advance(void** arrays, const int64_t* periods, int64_t ticks,
-                        const Transfer* transfers, int64_t feeds, int64_t taps,
-                        double (*next)(void*), void* state, double* spare)
-{
-    brian::_random_generators[0] = {next, state, spare};
-    int64_t& timestep = *(int64_t*)arrays[{{slot['tick.timestep']}}];
-    double& t = *(double*)arrays[{{slot['tick.t']}}];
-    const double dt = *(double*)arrays[{{slot['tick.dt']}}];
-    for (int64_t tick = 0; tick < ticks; tick++) {
-        const auto due = [tick](int64_t period) { return period == 1 || (period && (tick + 1) % period == 0); };
-        for (const Transfer* feed = transfers; feed < transfers + feeds; feed++)
-            std::memcpy(feed->array, feed->table + feed->rows[tick] * feed->bytes, feed->bytes);
-        {% for function in functions %}
-        if (due(periods[{{loop.index0}}])) runner{{loop.index0}}::run(
-            {%- for type, name in function.arguments %}({{type}}*)arrays[{{slot[name]}}]{{", " if not loop.last}}{% endfor -%}
-        );
-        {%- endfor %}
-        for (const Transfer* tap = transfers + feeds; tap < transfers + feeds + taps; tap++)
-            std::memcpy(tap->table + tick * tap->bytes, tap->array, tap->bytes);
-        t = ++timestep * dt;
+extern "C" {
+
+Context* create(const Setting* setting) {
+    Context* c = new Context{*setting};
+    c->queues.resize(c->queue_count);
+    c->ends.resize(c->clock_count);
+    c->due.resize(c->clock_count);
+    return c;
+}
+
+void destroy(Context* c) { delete c; }
+
+// `pointers` holds the routines, and then the tables.
+int64_t perform(Context* c, Draws* draws, char** pointers, const int64_t* order, const int64_t* rows,
+                int64_t routines, int64_t count) try {
+    char** const tables = pointers + routines;
+    std::feclearexcept(FE_ALL_EXCEPT);
+    brian::_random_generators = c->draws = draws + c->is_suspended;
+    for (int64_t n = 0; n < count; n++)
+        for (const Action* a = (Action*)pointers[order[n]]; a->kind != END; a++) {
+            if (a->kind == COPY) std::memcpy(a->array, a->source, a->bytes);
+            else if (a->kind == FEED) std::memcpy(a->array, tables[a->table] + rows[n] * a->bytes, a->bytes);
+            else if (a->kind == RUN) run(*c, (bool*)a->array, a->seconds);
+            else if (a->kind == TAP) {
+                std::memcpy(tables[a->table], a->array, a->bytes);
+                tables[a->table] += a->bytes;
+            } else {
+                move(*c, (int64_t)a->array);
+                brian::_random_generators = c->draws = draws + c->is_suspended;
+            }
+        }
+    return 0;
+} catch (const std::bad_alloc&) {
+    return 1;
+}
+
+void wire_queue(Context* c, int64_t k, const int32_t* starts, const int32_t* synapses, const int32_t* delays) {
+    c->queues[k] = Queue{starts, synapses, delays};
+}
+
+// A queue in one array: the number of lists, where each ends, and then their synapses.
+int64_t read_queue(Context* c, int64_t k, int32_t* flat) {
+    const Queue& queue = c->queues[k];
+    const size_t lists = queue.ring.size();
+    int32_t filled = 0;
+    for (size_t n = 0; n < lists; n++) {
+        const auto& due = queue.ring[(queue.now + n) % lists];
+        if (flat) std::copy(due.begin(), due.end(), flat + 1 + lists + filled);
+        filled += due.size();
+        if (flat) flat[0] = lists, flat[1 + n] = filled;
     }
+    return 1 + lists + filled;
+}
+
+void write_queue(Context* c, int64_t k, const int32_t* flat) {
+    Queue& queue = c->queues[k];
+    const int32_t* synapses = flat + 1 + flat[0];
+    queue.ring.resize(flat[0]);
+    queue.now = 0;
+    for (int n = 0; n < flat[0]; n++) queue.ring[n].assign(synapses + (n ? flat[n] : 0), synapses + flat[1 + n]);
+}
+
 }

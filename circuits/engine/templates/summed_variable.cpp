@@ -1,34 +1,48 @@
+{# USES_VARIABLES { N } #}
 {% extends 'common_group.cpp' %}
 
 {% block maincode %}
-    const int _vectorisation_idx = -1;
-    {{scalar_code|autoindent}}
-
+    {% import 'loop_parts.cpp' as parts with context %}
+    {% set target = get_array_name(_target_var) %}
+    {% if not by_rows or draws %}
+    for (int _k = 0; _k < {{targets}}; _k++) {{target}}[{{_target_start}} + _k] = 0;
+    {{scalar_code|join("\n")}}
+    {{parts.draw(parts.size())}}
+    const int _size = {{parts.size()}};
+    for (int _idx = 0; _idx < _size; _idx++) {
+        {{parts.ends()}}
+        {{parts.body()}}
+        {{target}}[{{get_array_name(_index_var)}}[_idx]] += _synaptic_var;
+    }
+    {% else %}
+    {{scalar_code|join("\n")}}
+    const bool _careful = *_context.careful;
     for (int _block = 0; _block < {{wiring.blocks}}; _block++) {
         // Each sum adds its terms in the order of the synapses, as Brian2's own loop does.
-        double _sum[{{wiring.post}}] = {};
-        {% if 'silent' in wiring %}
+        {{c_data_type(_target_var.dtype)}} _sum[{{wiring.post}}] = {};
+        {% if silent is not none %}
         // Listing the active inputs first avoids a branch that the CPU could not predict.
         int _active[{{wiring.pre}} + 1], _count = 0;
-        for (int _pre = _block * {{wiring.pre}}; _pre < (_block + 1) * {{wiring.pre}}; _pre++) {
-            _active[_count] = _pre;
-            _count += _is_nonzero({{get_array_name(wiring.silent)}}[_pre])
-                {%- if wiring.rows_pruned %} & !_array_{{owner.name}}__pruned[_pre]{% endif %};
+        for (int _row = _block * {{wiring.pre}}; _row < (_block + 1) * {{wiring.pre}}; _row++) {
+            _active[_count] = _row;
+            _count += _careful | (_is_nonzero({{get_array_name(silent)}}[{{wiring.pre_start}} + _row]){{" & !_pruned[_row]" if skips else ""}});
         }
         for (int _n = 0; _n < _count; _n++) {
-            const int _pre = _active[_n];
+            const int _row = _active[_n];
         {% else %}
-        for (int _pre = _block * {{wiring.pre}}; _pre < (_block + 1) * {{wiring.pre}}; _pre++) {
+        for (int _row = _block * {{wiring.pre}}; _row < (_block + 1) * {{wiring.pre}}; _row++) {
         {% endif %}
+            const int _pre = {{wiring.pre_start}} + _row;
             #pragma GCC unroll {{[1, [wiring.post // 4, 18]|min]|max}}
             for (int _k = 0; _k < {{wiring.post}}; _k++) {
-                const int _post = _block * {{wiring.post}} + _k;
-                const int _idx = _pre * {{wiring.post}} + _k;
-                {{vector_code|autoindent}}
+                const int _post = {{wiring.post_start}} + _block * {{wiring.post}} + _k;
+                const int _idx = _row * {{wiring.post}} + _k;
+                {{parts.body()}}
                 _sum[_k] += _synaptic_var;
             }
         }
         for (int _k = 0; _k < {{wiring.post}}; _k++)
-            {{get_array_name(_target_var)}}[_block * {{wiring.post}} + _k] = _sum[_k];
+            {{target}}[{{wiring.post_start}} + _block * {{wiring.post}} + _k] = _sum[_k];
     }
+    {% endif %}
 {% endblock %}

@@ -1,22 +1,35 @@
 {% extends 'common_group.cpp' %}
 
 {% block maincode %}
-    {# Synapses have no delays, so spikes are read straight from the group that fired them. #}
-    {% set spikes = get_array_name(pathway.source.variables[pathway.eventspace_name]) %}
-    {% set near = pathway.prepost %}
-    {% set far = 'post' if near == 'pre' else 'pre' %}
-    const int _count = {{spikes}}[{{wiring.blocks * wiring[near]}}];
-    if (!_count) return;
-    const int _vectorisation_idx = -1;
-    {{scalar_code|autoindent}}
-
-    for (int _n = 0; _n < _count; _n++) {
-        const int _{{near}} = {{spikes}}[_n];
-        const int _block = _{{near}} / {{wiring[near]}};
-        for (int _k = 0; _k < {{wiring[far]}}; _k++) {
-            const int _{{far}} = _block * {{wiring[far]}} + _k;
-            const int _idx = _pre * {{wiring.post}} + _post - _block * {{wiring.post}};
-            {{vector_code|autoindent}}
+    {% import 'loop_parts.cpp' as parts with context %}
+    {% set space = pathway.source.variables[pathway.eventspace_name] %}
+    const Events _events({{get_array_name(space)}}, {{space.size - 1}}, {{pathway.source.start}}, {{pathway.source.stop}});
+    Queue& _queue = _context.queues[%QUEUE%];
+    {% if wiring %}
+    {% set near, far = ('pre', 'post') if pathway.prepost == 'pre' else ('post', 'pre') %}
+    if (!_queue.starts) {
+        if (!_events.count()) return;
+        {{scalar_code|join("\n")}}
+        {{parts.draw("(size_t)_events.count() * %d" % wiring[far])}}
+        for (const int _{{near}} : _events) {
+            const int _block = (_{{near}} - {{wiring[near + "_start"]}}) / {{wiring[near]}};
+            for (int _k = 0; _k < {{wiring[far]}}; _k++) {
+                const int _{{far}} = {{wiring[far + "_start"]}} + _block * {{wiring[far]}} + _k;
+                const int _idx = (_pre - {{wiring.pre_start}} - _block) * {{wiring.post}} + _post - {{wiring.post_start}};
+                {{parts.body()}}
+            }
+        }
+        return;
+    }
+    {% endif %}
+    const std::vector<int32_t>& _due = _queue.push(_events, {{pathway.source.start}});
+    if (!_due.empty()) {
+        {{scalar_code|join("\n")}}
+        {{parts.draw("_due.size()")}}
+        for (const int _idx : _due) {
+            {{parts.ends()}}
+            {{parts.body()}}
         }
     }
+    _queue.advance();
 {% endblock %}

@@ -2,15 +2,15 @@
 {% extends 'common_group.cpp' %}
 
 {% block maincode %}
+    {% import 'loop_parts.cpp' as parts with context %}
     {% set spikes = get_array_name(eventspace_variable) %}
-    const int _vectorisation_idx = -1;
-    {{scalar_code|autoindent}}
-
+    {{scalar_code|join("\n")}}
+    {{parts.draw("N")}}
     int _count = 0;
     for (int _idx = 0; _idx < N; _idx++) {
-        {{vector_code|autoindent}}
+        {{parts.body()}}
         {{spikes}}[_count] = _idx;
-        _count += _cond;
+        _count += (bool)_cond;
     }
     {{spikes}}[N] = _count;
     {% if _uses_refractory %}

@@ -1,0 +1,73 @@
+"""Finds synapses whose loops need no index arrays, which no compiler vectorises."""
+
+import ast
+from typing import Any, NamedTuple
+
+import numpy as np
+from brian2.core.variables import ArrayVariable
+
+from perceptlab.circuits.engine.simulator import value_of
+
+PRUNED_RUN = 128  # neighbouring synapses that are skipped together once all of them are zero
+LONGEST_ROW = 2**16  # sums are kept on the stack
+
+
+class Blocks(NamedTuple):
+    """Source and target are cut into equal runs, which are joined all to all, in order."""
+
+    blocks: int
+    pre: int
+    post: int
+    pre_start: int
+    post_start: int
+
+
+class ZerosStay(NamedTuple):
+    """A promise of `run_regularly` code on synapses, set as its `_promise`, that lets it skip.
+
+    While the constant `floor` is 0, it leaves synapses alone whose `weight` is zero: for good,
+    or as long as the presynaptic variable `waking` is zero.
+    """
+
+    weight: str
+    floor: str
+    waking: str | None
+
+
+def blocks_of(synapses: Any) -> Blocks | None:
+    sources, targets, count = len(synapses.source), len(synapses.target), len(synapses)
+    blocks, rest = divmod(sources * targets, max(count, 1))
+    if rest or not count or sources % blocks or targets % blocks or count > LONGEST_ROW * sources:
+        return None
+    starts = (getattr(each, "start", 0) for each in (synapses.source, synapses.target))
+    found = Blocks(blocks, sources // blocks, targets // blocks, *starts)
+    pre, post = (
+        value_of(synapses.variables[name]).reshape(found[:3])
+        for name in ("_synaptic_pre", "_synaptic_post")
+    )
+    is_so = (
+        pre == found.pre_start + np.arange(sources, dtype=np.int32).reshape(blocks, -1, 1)
+    ).all()
+    rows = found.post_start + np.arange(targets, dtype=np.int32).reshape(blocks, 1, -1)
+    return found if is_so and (post == rows).all() else None
+
+
+def pruned_run(blocks: Blocks) -> int:
+    return max(n for n in range(1, PRUNED_RUN + 1) if blocks.post % n == 0)
+
+
+def factors(code: str, variables: Any) -> list[str]:
+    """The arrays that multiply a whole term, if with finite values the rest is finite too."""
+
+    def of(term: ast.expr) -> list[str]:
+        if isinstance(term, ast.BinOp) and isinstance(term.op, ast.Mult):
+            return of(term.left) + of(term.right)
+        return [term.id] if isinstance(term, ast.Name) else []
+
+    term = ast.parse(code.strip(), mode="eval").body
+    for node in ast.walk(term):
+        is_call = isinstance(node, ast.Call) and ast.unparse(node.func) not in ("int", "clip")
+        is_derived = isinstance(node, ast.Name) and hasattr(variables.get(node.id), "expr")
+        if is_call or is_derived or isinstance(node, ast.Div | ast.Pow | ast.Mod | ast.FloorDiv):
+            return []
+    return [name for name in of(term) if isinstance(variables.get(name), ArrayVariable)]

@@ -1,0 +1,128 @@
+"""Runs a network on Brian2's own runtime, with its `numpy` target."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import brian2
+import numpy as np
+
+from perceptlab.circuits.arrays import Array
+from perceptlab.circuits.engine.simulator import (
+    BRIAN2_GLOBALS,
+    Action,
+    Copy,
+    Draws,
+    Feed,
+    Move,
+    Run,
+    Simulator,
+    Tap,
+    legacy,
+    value_of,
+)
+
+
+@contextmanager
+def drawing_from(draws: Draws) -> Iterator[None]:
+    """Lends Brian2 a generator."""
+    with BRIAN2_GLOBALS:
+        theirs = legacy.get_bit_generator(), legacy.get_state(legacy=False)
+        if theirs[0] is draws.generator:
+            yield
+            return
+        legacy.set_bit_generator(draws.generator)
+        spare = {"has_gauss": int(draws.spare[0] != 0), "gauss": draws.spare[0]}
+        legacy.set_state(draws.generator.state | spare)
+        try:
+            yield
+        finally:
+            draws.spare[0] = legacy.get_state(legacy=False)["gauss"]
+            legacy.set_bit_generator(theirs[0])
+            legacy.set_state(theirs[1])
+
+
+class RuntimeSimulator(Simulator):
+    _is_suspended = False
+
+    def _prepare(self) -> None:
+        self._runnable = [each for each in self.objects if each.active]
+        self.constants_changed()
+
+    def constants_changed(self) -> None:
+        with self._generating_for(brian2.NumpyCodeObject):
+            self.network.before_run(self.namespace)
+
+    def routine(self, actions: Sequence[Action]) -> Any:
+        return [
+            Run(each.seconds, [o for o in self.objects if o.id in {a.id for a in each.active}])
+            if isinstance(each, Run)
+            else each
+            for each in actions
+        ]
+
+    def _perform(
+        self, routines: Sequence[Any], order: Array, tables: Sequence[Array], rows: Array
+    ) -> None:
+        filled = [0] * len(tables)
+        for number, row in zip(order, rows, strict=True):
+            for action in routines[number]:
+                match action:
+                    case Run(seconds, active):
+                        self._run(seconds, active)
+                    case Copy(to, source):
+                        to[:] = source
+                    case Feed(to, table):
+                        to[:] = tables[table][row]
+                    case Tap(source, table):
+                        tables[table][filled[table]] = source
+                        filled[table] += 1
+                    case _:
+                        self._move(action)
+        self._watch()
+
+    def _move(self, move: Move) -> None:
+        self._watch()
+        for to, source in self._copies(move):
+            to[:] = source
+        self._fit_monitors()
+        if move == Move.SUSPEND:
+            self._suspended = self._in_transit()
+        elif move == Move.RESUME:
+            self._put_in_transit(self._suspended)
+        else:
+            self._put_in_transit([(0, [[] for _ in each[1]]) for each in self._in_transit()])
+        self._is_suspended = move == Move.SUSPEND or (self._is_suspended and move == Move.REWIND)
+
+    def _watch(self) -> None:
+        with np.errstate(all="ignore"):
+            failed = (n for n, v in enumerate(self.watched) if not np.isfinite(value_of(v).sum()))
+            self.failure[0] = next(failed, -1) if self.failure[0] < 0 else self.failure[0]
+
+    def _run(self, seconds: float, active: Collection[Any]) -> None:
+        """`Network.run`, less generating all code again, which takes longer than a trial."""
+        end, clocks = self.now[0] + seconds, []
+        for clock in self.clocks:
+            arrays = (value_of(clock.variables[name]) for name in ("t", "timestep", "dt"))
+            clocks.append((*arrays, clock._calc_timestep(end), clock))
+        with drawing_from(self.draws[self._is_suspended]), np.errstate(all="ignore"):
+            while (first := min(clocks, key=lambda each: each[0][0]))[1][0] < first[3]:
+                self.network.t_ = t = first[0][0]
+                due = [c for c in clocks if c[0][0] - t < 1e-4 * min(c[2][0], first[2][0])]
+                ticking = [each[4] for each in due]
+                for each in active:
+                    if each._clock in ticking:
+                        each.run()
+                for time, step, dt, *_ in due:
+                    step += 1
+                    time[:] = step * dt
+        self.now[0] = first[0][0] if abs(first[0][0] - end) < 1e-4 * first[2][0] else end
+        for each in active:
+            each.after_run()
+
+    def _in_transit(self) -> list[Any]:
+        return [pathway.queue._full_state() for pathway in self.pathways]
+
+    def _put_in_transit(self, queues: list[Any]) -> None:
+        for pathway, state in zip(self.pathways, queues, strict=True):
+            pathway.queue._restore_from_full_state(state)

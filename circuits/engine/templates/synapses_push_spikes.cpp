@@ -1,0 +1,1 @@
+{# The code of the pathway itself queues its spikes. #}

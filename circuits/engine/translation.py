@@ -1,0 +1,245 @@
+"""Turns a network into C++. Brian2 translates every statement; our templates add the loops."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any, ClassVar
+
+import brian2
+import jinja2
+import numpy as np
+from brian2.codegen.generators.cpp_generator import CPPCodeGenerator, c_data_type
+from brian2.codegen.templates import Templater
+from brian2.core.base import BrianObjectException
+from brian2.core.functions import DEFAULT_CONSTANTS
+from brian2.core.namespace import DEFAULT_UNITS
+from brian2.core.variables import Constant
+from brian2.devices.cpp_standalone.codeobject import CPPStandaloneCodeObject
+from brian2.groups.group import CodeRunner
+from brian2.parsing.rendering import CPPNodeRenderer
+
+from perceptlab.circuits.engine.blocks import Blocks, blocks_of, factors, pruned_run
+from perceptlab.circuits.engine.simulator import MONITORS
+
+TEMPLATES = Path(__file__).with_name("templates")
+DRAW = re.compile(r"\b(randn?)\((_vectorisation_idx)?\)")
+INCLUDE = re.compile(r"^\s*#\s*include\b.*$", re.MULTILINE)
+
+
+class NotCompilableError(Exception):
+    pass
+
+
+class _Generator(CPPCodeGenerator):  # type: ignore[misc]
+    universal_support_code = ""  # the library has it once
+    arrays: ClassVar[dict[str, Any]] = {}  # of the translation that is under way
+
+    def get_array_name(self, var: Any, access_data: bool = True) -> str:
+        self.arrays[f"_array{id(var)}_"] = var
+        return f"_array{id(var)}_"
+
+    def translate_statement_sequence(self, scalar: Any, vector: Any) -> Any:
+        """Random numbers are drawn ahead, one call at a time, as the `numpy` target draws them."""
+        draws: list[str] = []
+
+        def drawn(call: re.Match[str]) -> str:
+            draws.append(call[1])
+            return f"_drawn{len(draws) - 1}"
+
+        vector = {name: list(map(copy, block)) for name, block in vector.items()}  # they are cached
+        for statement in (each for block in vector.values() for each in block):
+            if statement.var in self.get_conditional_write_vars():
+                continue  # it draws only for cells that are not refractory
+            if (expression := DRAW.sub(drawn, statement.expr)) != statement.expr:
+                statement.expr, statement.used_boolean_variables = expression, None
+        *code, keywords = super().translate_statement_sequence(scalar, vector)
+        return *code, keywords | {"draws": draws}
+
+
+class BlockCodeObject(CPPStandaloneCodeObject):  # type: ignore[misc]
+    templater = Templater("perceptlab.circuits.engine", ".cpp", {"c_data_type": c_data_type})
+    generator_class = _Generator
+
+    def run_block(self, block: str) -> None:
+        pass
+
+
+@dataclass
+class Translation:
+    """The source, and what each of its slots must point to."""
+
+    source: str = ""
+    options: list[dict[str, Any]] = field(default_factory=list)  # that functions ask the compiler
+    arrays: list[Any] = field(default_factory=list)  # Brian2's variables, or NumPy arrays
+    constants: list[tuple[Any, str]] = field(default_factory=list)  # an owner and a name
+    runners: list[Any] = field(default_factory=list)
+    pathways: dict[Any, Blocks | None] = field(default_factory=dict)
+    pruned: list[Any] = field(default_factory=list)  # flags for runs of zero weights
+    skipped: list[Any] = field(default_factory=list)  # variables that some sums do not look at
+
+    def slot(self, array: Any) -> int:
+        if not any(each is array for each in self.arrays):
+            self.arrays.append(array)
+        return next(n for n, each in enumerate(self.arrays) if each is array)
+
+
+def require_compilable(objects: Sequence[Any]) -> None:
+    for each in objects:
+        template = TEMPLATES / f"{getattr(each, 'template', 'stateupdate')}.cpp"
+        if type(each).run is not brian2.BrianObject.run or not template.exists():
+            raise NotCompilableError(f"{each.name} ({type(each).__name__}) cannot be compiled")
+        if type(each.clock) is not brian2.Clock:
+            raise NotCompilableError(f"The clock of {each.name} cannot be compiled")
+
+
+def translate(network: Any, namespace: Mapping[str, Any], objects: Sequence[Any]) -> Translation:
+    """The objects must have `BlockCodeObject` as their `codeobj_class`."""
+    made, runners = Translation(), [each for each in objects if isinstance(each, CodeRunner)]
+    wired = {each.id: blocks_of(each) for each in objects if isinstance(each, brian2.Synapses)}
+    flags = _promised(runners, wired)
+    made.pruned = list(flags.values())
+    own = [each.template_kwds for each in runners]
+    try:
+        for runner in runners:
+            loop = _loop(runner, wired.get(runner.group.id), flags.get(runner.group.id))
+            runner.template_kwds = {**(runner.template_kwds or {}), **loop}
+        network.before_run(namespace)
+        if any(each.code_objects and each not in runners for each in objects):
+            raise NotCompilableError("An object with code of its own cannot be compiled")
+        made.runners = [each for each in runners if each.code_objects]
+        kernels = [_kernel(each, made) for each in made.runners]
+    except BrianObjectException as error:
+        if isinstance(error.__cause__, NotImplementedError):
+            raise NotCompilableError(f"{error._brian_objname} has no C++ form") from None
+        raise
+    finally:
+        _Generator.arrays.clear()
+        for runner, keywords in zip(runners, own, strict=True):
+            runner.template_kwds = keywords
+            if hasattr(runner, "queue"):
+                runner._pushspikes_codeobj = None
+    headers = [f"#include {name}" for each in made.options for name in each.get("headers", ())]
+    made.source = _library().render(
+        kernels=kernels,
+        includes=dict.fromkeys([*headers, *(line for k in kernels for line in k["includes"])]),
+        support=CPPCodeGenerator.universal_support_code,
+    )
+    return made
+
+
+@cache
+def _library() -> jinja2.Template:
+    return jinja2.Template((TEMPLATES / "library.cpp").read_text("utf-8"))  # type: ignore[no-any-return]
+
+
+def assigns(runner: Any, name: str) -> bool:
+    """Whether an object's code may write to a variable of this name."""
+    code = f"{getattr(runner, 'abstract_code', '')}\n{getattr(runner, 'code', '')}"
+    return bool(re.search(rf"\b{name}(_pre|_post)?\s*[-+*/%]*=(?!=)", code))
+
+
+def _promised(runners: Sequence[Any], wired: Mapping[Any, Blocks | None]) -> dict[Any, Any]:
+    """Flags for the synapses that have a promise, and no other code that could break it."""
+    flags, writers = {}, Counter[Any]()
+    for runner in runners:
+        if (promise := getattr(runner, "_promise", None)) and (blocks := wired[runner.group.id]):
+            flags[runner.group.id] = np.zeros(len(runner.group) // pruned_run(blocks), bool)
+            near = (r for r in runners if runner.group.id in _reached_by(r.group))
+            writers[runner.group.id] = sum(assigns(each, promise.weight) for each in near)
+            writers[runner.group.id] += promise.weight in runner.group.equations.diff_eq_names
+    return {group: each for group, each in flags.items() if writers[group] == 1}
+
+
+def _reached_by(group: Any) -> list[Any]:
+    ends = (getattr(group, name, group) for name in ("source", "target"))
+    return [group.id, *(each.id for each in ends)]
+
+
+def _loop(runner: Any, blocks: Blocks | None, pruned: Any) -> dict[str, Any]:
+    """What the templates need to know to choose a loop."""
+    loop = {"wiring": blocks, "promise": None, "silent": None, "pruned": pruned, "skips": False}
+    group = runner.group
+    if blocks and pruned is not None:
+        loop |= {"promise": getattr(runner, "_promise", None), "run": pruned_run(blocks)}
+    if runner.template == "summed_variable":
+        names, target = runner.expression.identifiers, runner.target_var
+        is_plain = not any(
+            each is target or hasattr(each, "expr") for each in map(group.variables.get, names)
+        )
+        into_post = group.variables.indices[runner.target_varname] == "_postsynaptic_idx"
+        loop |= {"targets": len(runner.target), "by_rows": bool(blocks and into_post and is_plain)}
+        found = factors(runner.expression.code, group.variables)
+        for name in found if blocks and blocks.post > 1 else ():
+            if group.variables.indices[name] == "_presynaptic_idx":
+                loop["silent"] = group.variables[name]
+        if loop["silent"] is not None and loop.get("run") == blocks.post:  # type: ignore[union-attr]
+            promises = (getattr(each, "_promise", None) for each in group.contained_objects)
+            loop["skips"] = any(each and each.weight in found for each in promises)
+    return loop
+
+
+def _kernel(runner: Any, made: Translation) -> dict[str, Any]:
+    """One object's function, with names that do not depend on the process."""
+    code, keywords = runner.codeobj, runner.template_kwds
+    if not isinstance(code, BlockCodeObject):
+        raise NotCompilableError(f"The method of {runner.name} cannot be compiled")
+    body, named = str(code.code), _Generator.arrays
+    body = re.sub(r"\b_clip\((?!const)", "_branchless_clip(", body)
+    for side in ("pre", "post") if keywords["wiring"] else ():
+        body = body.replace(
+            f"_array{id(runner.group.variables[f'_synaptic_{side}'])}_[_idx]", f"_{side}"
+        )
+    arrays = {name: named[name] for name in re.findall(r"\b_array\d+_", body)}
+    if runner.template == "spikegenerator":
+        arrays["_spike_counts"] = np.array([len(runner.variables["_timebins"])], np.int32)
+    if "_pruned" in body:
+        arrays["_pruned"] = keywords["pruned"]
+    if keywords["silent"] is not None:
+        made.skipped += [each for each in arrays.values() if hasattr(each, "get_value")]
+    declarations = []
+    for name, each in sorted(code.variables.items()):
+        if isinstance(each, brian2.Function):
+            tables = each.implementations[BlockCodeObject].get_namespace(code.owner) or {}
+            arrays |= {key: np.ascontiguousarray(table) for key, table in tables.items()}
+        elif isinstance(each, Constant) and re.search(rf"\b{name}\b", body):
+            declarations.append(
+                f"const {c_data_type(each.dtype)} {name} = {_value(runner, name, each, made)};"
+            )
+    body = re.sub(r"static (\w+\* _namespace)", r"static thread_local \1", body)
+    parameters = ["Context& _context"]
+    for number, (name, each) in enumerate(arrays.items()):
+        local = f"_array{number}" if name.startswith("_array") else name
+        parameters.append(f"{c_data_type(each.dtype)}* __restrict {local}")
+        body = body.replace(name, local)
+    body = body.replace("%PARAMETERS%", ", ".join(parameters))
+    body = body.replace("%CONSTANTS%", "\n".join(declarations))
+    kernel: dict[str, Any] = {"includes": INCLUDE.findall(body), "room": None, "events": None}
+    if hasattr(runner, "queue"):
+        body = body.replace("%QUEUE%", str(len(made.pathways)))
+        made.pathways[runner] = keywords["wiring"]
+    if isinstance(runner, MONITORS):
+        most = len(runner.source) if runner.template == "spikemonitor" else 1
+        kernel["room"] = made.slot(runner.variables["N"]), most
+    if runner.template == "threshold":
+        kernel["events"] = made.slot(keywords["eventspace_variable"]), len(runner.group)
+    made.options.append(code.compiler_kwds)
+    arguments = [(c_data_type(each.dtype), made.slot(each)) for each in arrays.values()]
+    return kernel | {"body": INCLUDE.sub("", body), "arguments": arguments}
+
+
+def _value(runner: Any, name: str, constant: Any, made: Translation) -> str:
+    """Sizes and units are compiled in. Values from a namespace are read as the code runs."""
+    fixed = (
+        runner.group.variables,
+        getattr(runner, "variables", ()),
+        DEFAULT_UNITS,
+        DEFAULT_CONSTANTS,
+    )
+    if any(name in each for each in fixed):
+        return str(CPPNodeRenderer().render_expr(repr(np.asarray(constant.value).item())))
+    made.constants.append((runner.group, name))
+    return f"_context.constants[{len(made.constants) - 1}]"

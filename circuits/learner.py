@@ -1,0 +1,273 @@
+"""One circuit with one set of weights, which can be shown stimuli."""
+
+import weakref
+from collections import Counter
+from collections.abc import Sequence
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+
+from perceptlab.circuits import recording
+from perceptlab.circuits.arrays import Array, Labelled, Weights
+from perceptlab.circuits.built import BuiltCircuit, built
+from perceptlab.circuits.circuit import Circuit
+from perceptlab.circuits.engine.simulator import Draws
+from perceptlab.circuits.manipulation import Manipulation
+from perceptlab.circuits.parameters import CircuitError
+from perceptlab.circuits.trials import Setting, Trials
+
+FRAMES = 6  # of a settling cue; the last is always the final state
+MOST_STEPS = 200  # a state that has not recurred by then counts as cycling
+BATCH = 50_000  # trials, between which Ctrl+C is heard
+Responses = dict[str, Labelled]
+
+
+class Learner:
+    """`seed` fixes whatever the circuit's `build` draws. `signals` are those that it may record."""
+
+    def __init__(
+        self, circuit: Circuit, weights: Weights, seed: Any = 0, signals: Sequence[str] = ()
+    ) -> None:
+        self.circuit, self.built = circuit, built(circuit, seed)
+        if signals:
+            self.built.add_monitors(recording.variables_for(self.built.wiring, signals))
+        self._weights: Weights | None = weights  # None while only the arrays have them
+        self._is_whole = False
+        self.begin(np.random.default_rng(0))
+
+    def begin(
+        self, rng: np.random.Generator, manipulation: Manipulation | None = None, lesion: Any = 0
+    ) -> Self:
+        """Start a phase: all but the weights return to rest, so the weights are the whole past."""
+        self._seed: Any = rng.integers(2**63)
+        self._manipulation, self._lesion = manipulation, lesion
+        self._state: Any = None
+        self._is_at_rest, self._diagnoses, self._failure = True, Counter[str | None](), ""
+        self._calibration: dict[str, float] | None = None
+        return self
+
+    def twin(self, weights: Weights) -> Self:
+        """Another learner on the same objects, to be tested on the side."""
+        other = copy(self)
+        other._weights, other._is_whole = weights, True
+        return other
+
+    @property
+    def weights(self) -> Weights:
+        """As they are now. The arrays are read-only, and never change."""
+        if self._weights is None or not self._is_whole:
+            views, given = self._moved_in().views, self._weights or {}
+            copies = {
+                n: v.copy(order="K") if n not in given else given[n] for n, v in views.items()
+            }
+            whole = copies | self.built.ends
+            self._weights = {
+                name: np.broadcast_to(each, each.shape) for name, each in whole.items()
+            }
+            self._is_whole, self.built.loaded = True, self._weights
+        return self._weights
+
+    def step_aside(self) -> None:
+        self._weights = self.weights
+        self._state = None if self._is_at_rest else self.built.simulator.checkpoint()
+
+    def _moved_in(self) -> BuiltCircuit:
+        shared = self.built
+        if shared.occupant() is not self:
+            shared.vacate()
+            shared.retune(self.circuit)
+            if self._weights is not None and self._weights is not shared.loaded:
+                shared.load(self._weights)
+                shared.loaded = self._weights
+            if self._state:
+                shared.simulator.restore(self._state)
+            shared.occupant = weakref.ref(self)
+        return shared
+
+    def _started(self) -> BuiltCircuit:
+        shared = self._moved_in()
+        simulator = shared.simulator
+        if self._is_at_rest:
+            simulator.restore(shared.at_first)
+            if self._manipulation:
+                self._manipulation.apply(shared.wiring, self._lesion)
+            simulator.mark()
+            self._draws = tuple(Draws(np.random.PCG64(s)) for s in (self._seed, [self._seed, 1]))
+            self._is_at_rest = False
+            shared.failure()
+            with np.errstate(all="ignore"):
+                broken = (n for n, each in shared.views.items() if not np.isfinite(each.sum()))
+                self._failure = next(broken, "")
+        simulator.draws = self._draws  # type: ignore[assignment]
+        return shared
+
+    def fault(self) -> str | None:
+        """Why the trials since `begin` cannot be scored, if they cannot."""
+        trials = self._diagnoses.total()
+        if self._failure:
+            return f"runaway to a numerical failure, {self._failure} became infinite or NaN"
+        if self._diagnoses["runaway"] > self.circuit.tolerated_runaway * trials:
+            return f"runaway activity in {self._diagnoses['runaway']} of {trials} trials"
+        if 2 * self._diagnoses["silent"] > trials:
+            return f"silent in {self._diagnoses['silent']} of {trials} trials"
+        return None
+
+    def train(self, images: Array, order: Array, teachers: Array | None = None) -> None:
+        self.present(images, order, np.ones(len(order), bool), teachers, answer=False)
+
+    def test(self, images: Array) -> Responses:
+        return self.present(images, np.arange(len(images)), np.zeros(len(images), bool))
+
+    def present(
+        self,
+        images: Array,
+        order: Array,
+        learn: Array,
+        teachers: Array | None = None,
+        answer: bool = True,
+    ) -> Responses:
+        """For each of `images[order]`: respond if `answer`, and then learn where `learn` is true.
+
+        `teachers` has a row per image. Where it is all zero, the outputs do not learn.
+        """
+        tables, wiring = self._tables(images, teachers), self.built.wiring
+        # A test that settles, or that depends on the weights, cannot be left to the engine alone.
+        is_single = answer and (
+            any(each.until_stable for each in wiring.testing)
+            or (learn.any() and self._calibrated())
+        )
+        size = 1 if is_single else BATCH // self.circuit.glimpses + 1
+        batches = [
+            self._batch(tables, order[at : at + size], learn[at : at + size], answer)
+            for at in range(0, len(order), size)
+        ]
+        if not (answer and batches):
+            return {}
+        return self.circuit.read_out(
+            {n: np.concatenate([b[n] for b in batches]) for n in batches[0]}
+        )
+
+    def record(
+        self, image: Array, teacher: Array | None, learn: bool, answer: bool, signals: Sequence[str]
+    ) -> tuple[Responses, recording.Recording]:
+        """One trial, with a recording of its learning or else of its test."""
+        shared, first = self.built, np.zeros(1, int)
+        shared.add_monitors(variables := recording.variables_for(shared.wiring, signals))
+        for monitor in shared.monitors.values():
+            recording.empty(monitor)
+        tables = self._tables(image[None], None if teacher is None else teacher[None])
+        raw = self._batch(tables, first, first > 0, True) if learn and answer else {}
+        start = float(self._started().simulator.now[0]) if learn else 0.0
+        raw |= self._batch(tables, first, first == (not learn), not learn, tuple(variables))
+        periods = shared.wiring.training if learn else shared.wiring.testing
+        steps = round(sum(float(each.duration or 0) for each in periods) / shared.wiring.clock.dt_)
+        made = recording.take(
+            shared.wiring, {v: shared.monitors[v] for v in variables}, start, steps
+        )
+        if "weights" in signals:
+            made |= {name: Labelled(shared.axes[name], w) for name, w in self.weights.items()}
+        return self.circuit.read_out(raw) if answer else {}, made
+
+    def _tables(self, images: Array, teachers: Array | None) -> list[Array]:
+        if images.shape[1:] != self.circuit.shape:
+            raise CircuitError(
+                f"A stimulus of shape {images.shape[1:]} does not fit a circuit of shape "
+                f"{self.circuit.shape}."
+            )
+        wiring, glimpses = self.built.wiring, self.circuit.glimpses
+        inputs = np.ascontiguousarray(self.circuit.encode(images), wiring.stimulus.variable.dtype)
+        taught = wiring.teacher.array if wiring.teacher else np.zeros(0)
+        rows = np.zeros((len(inputs), taught.size), taught.dtype)
+        if teachers is not None and teachers.any():
+            if teachers.shape != (len(images), taught.size):
+                raise CircuitError(f"This circuit has {taught.size} outputs to be taught.")
+            rows[:] = teachers.repeat(glimpses, axis=0)
+        return [inputs * wiring.ink if wiring.ink != 1 else inputs, rows]
+
+    def _calibrated(self) -> dict[str, float]:
+        if self._calibration is None:
+            self._calibration = self.circuit.calibration(self._moved_in().views)
+        return self._calibration
+
+    def _trials(self, answer: bool, recorded: tuple[str, ...]) -> Trials:
+        shared, done = self._started(), self._manipulation
+        calibration = self._calibrated() if answer else {}
+        is_diagnosed = shared.uses_dynamics and self.circuit.dynamics.is_graded
+        lesion = (done.cut, done.noise > 0) if done else (None, False)
+        setting = Setting(*lesion, tuple(calibration), is_diagnosed, recorded)
+        if setting not in shared.routines:
+            shared.routines[setting] = Trials(shared, setting)
+        trials: Trials = shared.routines[setting]
+        for name, value in calibration.items():
+            trials.calibration[name][0] = value
+        return trials
+
+    def _batch(
+        self, given: list[Array], order: Array, learn: Array, answer: bool, recorded: Any = ()
+    ) -> dict[str, Array]:
+        """The raw responses, a row per glimpse. Of a recorded trial, the first pass is recorded."""
+        plain, first = self._trials(answer, ()), self._trials(answer, recorded)
+        shared, glimpses = self.built, self.circuit.glimpses
+        repeats = self.circuit.dynamics.test_repeats(self.circuit.family) * answer
+        passes = np.concatenate([np.arange(glimpses).repeat(repeats), np.arange(glimpses)])
+        rows, is_lesson = (
+            order[:, None] * glimpses + passes,
+            np.arange(len(passes)) >= glimpses * repeats,
+        )
+        is_shown = learn[:, None] | ~is_lesson
+        kinds, rows = (is_lesson * (1 + (given[1].sum(axis=1)[rows] > 0)))[is_shown], rows[is_shown]
+        tests, lessons = rows[kinds == 0], rows[kinds > 0]
+        film, *tapped = tables = plain.tables(len(tests), len(lessons))
+        raw = {}
+        if answer and any(each.until_stable for each in shared.wiring.testing):
+            raw = self._settle(first, [*given, *tables], tests[:1])
+            kinds, rows, first = kinds[1:], rows[1:], plain
+        if len(lessons):
+            self._weights = shared.loaded = self._calibration = None
+        kinds[:1] += len(plain.routines)
+        shared.simulator.perform(plain.routines + first.routines, kinds, [*given, *tables], rows)
+        self._failure = self._failure or shared.failure() or ""
+        names = list(shared.wiring.responses)
+        answers, learning = (dict(zip(names, tapped[at::2], strict=True)) for at in (0, 1))
+        if plain.frames and answer and not raw:
+            shown = [*range(plain.frames)][: FRAMES - 1] + [plain.frames - 1] * FRAMES
+            raw["film"] = film.reshape(len(tests), plain.frames, -1)[:, shown[:FRAMES]]
+            raw |= {"steps": np.zeros(len(tests), int), "cycled": np.zeros(len(tests), bool)}
+        if shared.uses_dynamics and self.circuit.dynamics.is_graded:
+            for inputs, read in ((given[0][tests], answers | raw), (given[0][lessons], learning)):
+                for n in np.flatnonzero(inputs.any(axis=1)):
+                    one = {name: values[n] for name, values in read.items()}
+                    self._diagnoses[self.circuit.diagnose(one, inputs[n])] += 1
+        if repeats > 1:
+            answers = {
+                n: np.median(v.reshape(-1, repeats, v.shape[1]), 1) for n, v in answers.items()
+            }
+            raw = {name: values[::repeats] for name, values in raw.items()}
+        return answers | raw if answer else {}
+
+    def _settle(self, trials: Trials, tables: list[Array], row: Array) -> dict[str, Array]:
+        wiring, perform = self.built.wiring, self.built.simulator.perform
+        if not wiring.settling:
+            raise CircuitError("A period that lasts until_stable needs a Wiring with settling=.")
+        (opening, *periods, closing), state = trials.pieces, wiring.settling.array
+        perform([opening], None, tables, row)
+        film, steps, cycled = [], 0, False
+        for period, routine in zip(wiring.testing, periods, strict=True):
+            seen = [state.tobytes()]
+            while (
+                len(seen) <= (MOST_STEPS if period.until_stable else 1)
+                and seen[-1] not in seen[:-1]
+            ):
+                perform([routine])
+                seen.append(state.tobytes())
+                film += [state.copy()] * (period.filmed or period.until_stable)
+            if period.until_stable:
+                steps, cycled = len(seen) - 2, seen[-1] != seen[-2]
+        perform([closing], None, tables)
+        frames = [*film[: FRAMES - 1], *[film[-1]] * FRAMES][:FRAMES]
+        return {
+            "film": np.array([frames]),
+            "steps": np.array([steps]),
+            "cycled": np.array([cycled]),
+        }

@@ -1,0 +1,80 @@
+"""Small aids for writing a circuit in Brian2. Each takes and gives plain Brian2 objects."""
+
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+from brian2 import BrianObject, Clock, Quantity, Synapses, ms
+
+
+def declared(names: str, kind: str = "1") -> str:
+    """Brian2's declarations of variables, from their names with spaces between."""
+    return "".join(f"\n{name} : {kind}" for name in names.split()) + "\n"
+
+
+def shared(names: str) -> str:
+    return declared(names, "1 (shared)")
+
+
+def only_while(switches: str, runner: BrianObject) -> BrianObject:
+    """Makes an object run only in periods in which all of these are on."""
+    runner._only_while = frozenset(switches.split())
+    return runner
+
+
+def within(*objects: BrianObject, without: Collection[Any] = ()) -> Iterator[BrianObject]:
+    """The objects and all that they contain, in the order that they were added."""
+    for each in objects:
+        yield each
+        parts = (part for part in each.contained_objects if part.id not in without)
+        yield from within(*parts, without=without)
+
+
+def in_order(*objects: BrianObject) -> None:
+    """Makes their sums and `run_regularly` code follow each other within one time step.
+
+    A signal then passes through all of them at once. Code that is named here itself takes that
+    place, and not its group's.
+    """
+    for order, step in enumerate(within(*objects, without={each.id for each in objects})):
+        if step.when in ("start", "groups"):
+            step.when, step.order = "groups", order
+
+
+def connect_blocks(synapses: Synapses, blocks: int) -> Synapses:
+    """Cuts source and target into equal runs, and joins each pair of runs all to all."""
+    pre, post = len(synapses.source) // blocks, len(synapses.target) // blocks
+    synapses.connect(j=f"k for k in range(i // {pre} * {post}, (i // {pre} + 1) * {post})")
+    return synapses
+
+
+class Transmission(NamedTuple):
+    """How synapses act on their target, as Brian2 code. Sums may be taken only `every` so often."""
+
+    model: str = ""
+    on_pre: str = ""
+    only_while: str = ""
+    every: Quantity | None = None
+
+    def synapses(
+        self, source: Any, target: Any, name: str, model: str = "", **more: Any
+    ) -> Synapses:
+        """Not yet connected. `model` and the other arguments of `Synapses` add to its own."""
+        on_pre = more.pop("on_pre", {}) | ({"transmit": self.on_pre} if self.on_pre else {})
+        pathways = [*on_pre, *more.get("on_post", ())]
+        synapses = Synapses(
+            source,
+            target,
+            f"{self.model}\n{model}",
+            on_pre=on_pre or None,
+            delay=dict.fromkeys(pathways, 0 * ms) or None,
+            method="euler",
+            name=name,
+            **more,
+        )
+        for runner in synapses.summed_updaters.values():
+            only_while(self.only_while, runner)
+            if self.every is not None:
+                runner._clock = Clock(self.every)
+        if self.on_pre:
+            only_while(self.only_while, synapses.transmit)
+        return synapses

@@ -1,0 +1,95 @@
+"""A trial, as the actions that the engine carries out."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from perceptlab.circuits.arrays import Array
+from perceptlab.circuits.built import BuiltCircuit
+from perceptlab.circuits.engine.simulator import Action, Copy, Feed, Move, Run, Tap, value_of
+from perceptlab.circuits.engine.translation import assigns
+from perceptlab.circuits.parts import within
+from perceptlab.circuits.wiring import Period
+
+# The tables of a batch. Each response has two more: one for tests, and one for learning trials.
+STIMULI, TEACHERS, FILM, RESPONSES = range(4)
+
+
+class Setting(NamedTuple):
+    """All that makes one kind of trial differ from another on the same objects."""
+
+    cut: str | None
+    noisy: bool
+    calibrated: tuple[str, ...]
+    diagnosed: bool
+    recorded: tuple[str, ...] = ()
+
+
+class Trials:
+    """A test starts from rest and leaves no trace, so a response never changes what is learned."""
+
+    def __init__(self, built: BuiltCircuit, setting: Setting) -> None:
+        self._built, self._wiring, self._setting = built, built.wiring, setting
+        self.calibration = {name: np.zeros(1) for name in setting.calibrated}
+        wiring, routine = self._wiring, built.simulator.routine
+        periods = [self._period(each) for each in wiring.testing]
+        opening, closing = self._around_a_test(periods)
+        self.pieces = [routine(each) for each in (opening, *periods, closing)]
+        self.frames = sum(each.filmed for each in wiring.testing) if wiring.settling else 0
+        test = opening.copy()
+        for period, actions in zip(wiring.testing, periods, strict=True):
+            film = [Tap(wiring.settling.array, FILM)] if wiring.settling and period.filmed else []
+            test += [*actions, *film]
+        learning = (self._learning(taught) for taught in ("untaught", "taught"))
+        self.routines = [routine(each) for each in (test + closing, *learning)]
+
+    def _period(self, period: Period, *on: str) -> list[Action]:
+        cut, noisy, *_, recorded = self._setting
+        active, values = self._wiring.during(period, on + ("noisy",) * noisy)
+        stopped = {each.id for each in within(self._wiring[cut])} if cut else ()
+        active = [each for each in active if each.id not in stopped]
+        active += [self._built.monitors[name] for name in recorded]
+        switches = [Copy(value_of(each), np.full(1, value, each.dtype)) for each, value in values]
+        return [*switches, Run(float(period.duration or 0), active)]
+
+    def _taps(self, first: int) -> list[Action]:
+        ports = enumerate(self._wiring.responses.values())
+        return [Tap(port.array, first + 2 * number) for number, port in ports]
+
+    def _around_a_test(self, periods: Sequence[list[Action]]) -> tuple[list[Action], list[Action]]:
+        wiring = self._wiring
+        running = [each for actions in periods for each in actions[-1].active]  # type: ignore[union-attr]
+        plastic = [  # as under STDP that no switch turns off
+            (port.array, port.array.copy())
+            for port in wiring.learned.values()
+            if any(_may_change(each, port) for each in running)
+        ]
+        opening: list[Action] = [Move.SUSPEND, *(Copy(b, a) for a, b in plastic), Move.REWIND]
+        for name, value in self.calibration.items():
+            opening += [Copy(each, value) for each in self._built.holders(name)]
+        opening.append(Feed(wiring.stimulus.array, STIMULI))
+        return opening, [*self._taps(RESPONSES), *(Copy(*each) for each in plastic), Move.RESUME]
+
+    def _learning(self, taught: str) -> list[Action]:
+        wiring = self._wiring
+        actions: list[Action] = [Feed(wiring.stimulus.array, STIMULI)]
+        actions += [Feed(wiring.teacher.array, TEACHERS)] if wiring.teacher else []
+        actions += [each for period in wiring.training for each in self._period(period, taught)]
+        return actions + self._taps(RESPONSES + 1) * self._setting.diagnosed
+
+    def tables(self, tests: int, lessons: int) -> list[Array]:
+        """Room for what so many tests and learning trials tap, from `FILM` on."""
+        settling = self._wiring.settling.array if self._wiring.settling else np.zeros(0)
+        counts = tests, lessons * self._setting.diagnosed
+        arrays = (port.array for port in self._wiring.responses.values())
+        responses = [np.empty((count, a.size), a.dtype) for a in arrays for count in counts]
+        return [np.empty((tests * self.frames, settling.size), settling.dtype), *responses]
+
+
+def _may_change(runner: Any, port: Any) -> bool:
+    if not hasattr(runner, "abstract_code"):
+        return hasattr(runner, "function")  # a `network_operation` may do anything
+    ends = (getattr(runner.group, name, runner.group) for name in ("source", "target"))
+    is_near = port.group.id in (runner.group.id, *(getattr(e, "source", e).id for e in ends))
+    return is_near and assigns(runner, port.variable.name)

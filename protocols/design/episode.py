@@ -1,0 +1,208 @@
+"""One phase as a participant goes through it, and all that is remembered of it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from perceptlab.circuits import Array, Labelled, Learner, Weights
+from perceptlab.circuits.choice import UNDECIDED
+from perceptlab.circuits.parameters import unknown
+from perceptlab.circuits.recording import Recording
+from perceptlab.protocols.design.errors import ProtocolError, blamed_on
+from perceptlab.protocols.design.labels import Labels
+from perceptlab.protocols.design.phases import Phase, Track
+from perceptlab.stimuli import Stimulus
+
+
+def pixels_of(stimuli: Sequence[Stimulus]) -> Array:
+    return np.array([stimulus.pixels for stimulus in stimuli])
+
+
+def teachers_for(labels: Labels, categories: Sequence[str]) -> Array:
+    """One row per label: one-hot, or all zero where there is no category."""
+    for label in set(labels) - {*categories, None}:
+        hint = "" if categories else " Name them all in the phase, or in Participant(categories=)."
+        raise ProtocolError(unknown("category", str(label), categories) + hint)
+    rows = [[label == each for each in categories] for label in labels]
+    return np.array(rows, bool).reshape(len(labels), len(categories))
+
+
+def joined(batches: Sequence[Mapping[str, Labelled]]) -> dict[str, Labelled]:
+    """The responses to several batches of trials, as one."""
+    return {
+        name: Labelled(axes, np.concatenate([batch[name].values for batch in batches]))
+        for name, (axes, _) in (batches[0].items() if batches else ())
+    }
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A stimulus and the answer to it. `trial["active"]` and the like give the raw responses."""
+
+    phase: str
+    stimulus: Stimulus
+    category: str | None
+    responses: Mapping[str, Array]
+    categories: tuple[str, ...] = ()
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self.responses:
+            raise ProtocolError(unknown("response", name, self.responses))
+        return self.responses[name]
+
+    @property
+    def choice(self) -> str | None:
+        """None without categories, or if the outputs tie."""
+        chosen = int(self.responses.get("choice", UNDECIDED))
+        return None if chosen == UNDECIDED or not self.categories else self.categories[chosen]
+
+    @property
+    def correct(self) -> bool | None:
+        return None if self.category is None else self.choice == self.category
+
+    @property
+    def probabilities(self) -> dict[str, float]:
+        shares = self.responses.get("probabilities", ())
+        return dict(zip(self.categories, map(float, shares), strict=False))
+
+
+def trials_from(
+    phase: str, shown: Sequence[Any], responses: Mapping[str, Labelled], categories: tuple[str, ...]
+) -> list[Trial]:
+    """`shown` has each trial's stimulus and category."""
+    rows = zip(*(values for _, values in responses.values()), strict=True)
+    return [
+        Trial(phase, stimulus, category, dict(zip(responses, row, strict=True)), categories)
+        for (stimulus, category), row in zip(shown, rows, strict=True)
+    ]
+
+
+class CapReached(BaseException):
+    """Ends a phase's own loop, whatever errors that catches."""
+
+
+class Episode:
+    """Without a phase it holds only weights: the initial ones, or those from a result file."""
+
+    def __init__(
+        self, weights: Weights, phase: Phase | None = None, categories: Sequence[str] = ()
+    ):
+        self.weights, self.phase, self._categories = weights, phase, tuple(categories)
+        self.stimuli: list[Stimulus] = []
+        self.labels: list[str | None] = []
+        self.count, self.is_capped = 0, False
+        self.recordings: dict[int, Recording] = {}
+        self.fault: str | None = None
+        self._order, self._learning = [np.arange(0)], [np.zeros(0, bool)]
+        self._answers: list[dict[str, Labelled]] = []
+        self._tracked: dict[Track, dict[int, Array]] = defaultdict(dict)
+        self._trials: list[Trial] = []
+        self._first: dict[str | Stimulus, Trial] = {}
+
+    @property
+    def order(self) -> Array:
+        """The stimulus of each trial."""
+        return np.concatenate(self._order)
+
+    @property
+    def learning(self) -> Array:
+        return np.concatenate(self._learning)
+
+    @property
+    def responses(self) -> dict[str, Labelled]:
+        return joined(self._answers)
+
+    def tracks(self) -> dict[str, tuple[list[int], Labelled]]:
+        """By name: the numbers of trials that had passed, and the values then."""
+        return {
+            t.name: (
+                list(taken),
+                Labelled((f"{t.name}_trial", *t.axes), np.array([*taken.values()])),
+            )
+            for t, taken in self._tracked.items()
+        }
+
+    def trials(self, name: str) -> list[Trial]:
+        if not self.phase:
+            raise ProtocolError(f"{name!r} has weights, and no trials. Use probe.")
+        if not self._answers:
+            raise ProtocolError(
+                f"The phase {name!r} keeps no responses. Use a TrialList, a Test or probe."
+            )
+        if len(self._trials) < self.count:
+            shown = [(self.stimuli[at], self.labels[at]) for at in self.order]
+            self._trials, self._first = (
+                trials_from(name, shown, self.responses, self._categories),
+                {},
+            )
+        return self._trials
+
+    def first_trials(self, name: str) -> dict[str | Stimulus, Trial]:
+        """By stimulus, and by its name."""
+        trials = self.trials(name)
+        for trial in () if self._first else trials:
+            self._first.setdefault(trial.stimulus, trial)
+            self._first.setdefault(trial.stimulus.name, trial)
+        return self._first
+
+    def begin(
+        self, learner: Learner, most: int, records: bool, measure: Callable[[Track], Any]
+    ) -> None:
+        """`most` is the number of trials, or the cap on it."""
+        assert self.phase
+        self._learner, self._most, self._measure = learner, most, measure
+        record = self.phase.record if records and most else None
+        self._recorded = {trial % most for trial in record.trials} if record else set()
+        self._due = {track: set(track.points(most).tolist()) for track in self.phase.track}
+        stops = self._recorded.union((each + 1 for each in self._recorded), *self._due.values())
+        self._stops = np.array(sorted(stops), int)
+        self._take_tracks()
+
+    def _take_tracks(self, finally_: bool = False) -> None:
+        for track, due in self._due.items():
+            if (finally_ or self.count in due) and self.count not in self._tracked[track]:
+                with blamed_on(f"The track {track.name!r}"):
+                    self._tracked[track][self.count] = np.array(self._measure(track), float)
+
+    def show(
+        self, stimuli: Sequence[Stimulus], labels: Labels, order: Array, learn: Array
+    ) -> dict[str, Labelled]:
+        """Trials run in the longest stretches that no track or recording needs to interrupt."""
+        assert self.phase
+        if self.count + len(order) > self._most:
+            self.is_capped = True
+            raise CapReached
+        images, teachers = pixels_of(stimuli), teachers_for(labels, self._categories)
+        first, known, answer = self.count, len(self.stimuli), self.phase.answers
+        self.stimuli += stimuli
+        self.labels += labels
+        ahead = self._stops[slice(*np.searchsorted(self._stops, [first + 1, first + len(order)]))]
+        responses: dict[str, Labelled] = {}
+        for start, stop in pairwise([0, *(ahead - first), len(order)][: len(order) + 1]):
+            shown, learns = order[start:stop], learn[start:stop]
+            if self.count in self._recorded and self.phase.record:
+                one = images[shown[0]], teachers[shown[0]], bool(learns[0]), answer
+                responses, made = self._learner.record(*one, self.phase.record.signals)
+                self.recordings[self.count] = made
+            elif len(shown) < len(images):  # only these need encoding
+                used, rows = np.unique(shown, return_inverse=True)
+                responses = self._learner.present(
+                    images[used], rows, learns, teachers[used], answer
+                )
+            else:
+                responses = self._learner.present(images, shown, learns, teachers, answer)
+            self._order.append(known + shown)
+            self._learning.append(learns)
+            self._answers += [responses] * answer
+            self.count += len(shown)
+            self._take_tracks()
+        return responses
+
+    def end(self) -> None:
+        self._take_tracks(finally_=True)
+        self.weights, self.fault = self._learner.weights, self._learner.fault()
+        del self._learner, self._measure

@@ -1,0 +1,239 @@
+"""Plain Brian2 networks, a feature at a time. Each function gives its objects."""
+
+import numpy as np
+from brian2 import (
+    EventMonitor,
+    Hz,
+    NeuronGroup,
+    PoissonGroup,
+    PoissonInput,
+    PopulationRateMonitor,
+    SpikeGeneratorGroup,
+    SpikeMonitor,
+    StateMonitor,
+    Synapses,
+    TimedArray,
+    check_units,
+    implementation,
+    linked_var,
+    ms,
+    mV,
+)
+
+LEAKY = "dv/dt = (drive - v) / (10 * ms) : 1 (unless refractory)\ndrive : 1"
+
+
+def cells(size=12, model="", **how):
+    how = {"threshold": "v > 1", "reset": "v = 0", "refractory": 1 * ms, "method": "exact"} | how
+    group = NeuronGroup(size, f"{LEAKY}\n{model}", **how)
+    group.drive, group.v = "1.2 + 2 * rand()", "rand()"
+    return group
+
+
+def integrated_by(method):
+    def network():
+        model = {
+            "exact": "dv/dt = (rest - v) / tau : volt",
+            "heun": "dv/dt = (rest - v) / tau + 0.1 * v * xi / tau**0.5 : volt",
+            "milstein": "dv/dt = (rest - v) / tau + 0.1 * v * xi / tau**0.5 : volt",
+            "euler": "dv/dt = (u * mV - v) / tau + mV * xi_1 / tau**0.5 : volt\n"
+            "du/dt = xi_2 / tau**0.5 : 1",
+        }.get(method, "dv/dt = (rest - v - g * v) / tau : volt\ndg/dt = (v / rest - g) / tau : 1")
+        group = NeuronGroup(5, model, method=method, namespace={"tau": 7 * ms, "rest": -60 * mV})
+        group.v = "-70 * mV * rand()"
+        return group, StateMonitor(group, "v", True)
+
+    network.__name__ = method
+    return network
+
+
+def hodgkin_huxley():
+    model = """
+        dv/dt = (0.3 * (10.6 - v) + 120 * m**3 * h * (115 - v) - 36 * n**4 * (v + 12) + I) / ms : 1
+        dm/dt = (1 / exprel((25 - v) / 10) * (1 - m) - 4 * exp(-v / 18) * m) / ms : 1
+        dn/dt = (0.1 / exprel((10 - v) / 10) * (1 - n) - 0.125 * exp(-v / 80) * n) / ms : 1
+        dh/dt = (0.07 * exp(-v / 20) * (1 - h) - h / (exp((30 - v) / 10) + 1)) / ms : 1
+        I : 1
+    """
+    group = NeuronGroup(4, model, "exponential_euler", threshold="v > 50", refractory="v > 50")
+    group.I, group.h = "5 * i", 0.6
+    return group, SpikeMonitor(group, "v")
+
+
+def several_clocks():
+    fast, slow = cells(model="tally : 1"), cells(dt=0.3 * ms)
+    fast.run_regularly("tally += v + t / ms", dt=0.7 * ms, when="end")
+    return fast, slow, StateMonitor(fast, ["v", "tally"], [1, 3], dt=1 * ms), SpikeMonitor(slow)
+
+
+def plastic(connect, delay="3 * ms * rand()", part=slice(None)):
+    def network():
+        source, target = cells(), cells()
+        synapses = Synapses(
+            source[part],
+            target[part],
+            "w : 1\ndx/dt = -x / (9 * ms) : 1 (event-driven)\n"
+            "dy/dt = -y / (7 * ms) : 1 (event-driven)",
+            on_pre="v_post += 0.1 * w\nx += 1\nw = clip(w - 0.01 * y, 0, 1)",
+            on_post="y += 1\nw = clip(w + 0.01 * x + 0.001 * (i - j), 0, 1)",
+        )
+        synapses.connect(**connect)
+        synapses.w, synapses.delay = "rand()", delay
+        return (
+            source,
+            target,
+            synapses,
+            SpikeMonitor(target[part]),
+            PopulationRateMonitor(source[part]),
+        )
+
+    network.__name__ = f"{connect}, delays of {delay}, {part}"
+    return network
+
+
+def summed_both_ways():
+    source, target = cells(model="sent : 1"), cells(8, "got : 1\nall_got : 1")
+    sparse = Synapses(source, target[2:], "got_post = w * v_pre : 1 (summed)\nw : 1")
+    model = "all_got_post = w * v_pre : 1 (summed)\nsent_pre = w * v_post : 1 (summed)"
+    dense = Synapses(
+        source[4:], target, model + "\ndw/dt = v_pre / second : 1 (clock-driven)", method="euler"
+    )
+    sparse.connect(p=0.5)
+    dense.connect()
+    sparse.w = dense.w = "rand()"
+    return source, target, sparse, dense
+
+
+def an_infinite_weight_and_a_silent_input():
+    source, target = NeuronGroup(3, "x : 1"), NeuronGroup(3, "total : 1")
+    synapses = Synapses(source, target, "total_post = w * x_pre : 1 (summed)\nw : 1")
+    synapses.connect()
+    synapses.w, source.x = "j + 0.5", [0, 1, 1]
+    synapses.run_regularly("w *= 1 + 1e9 * int(i == 0 and j == 1)")
+    return source, target, synapses
+
+
+def linked_variables():
+    source = cells(model="level : 1 (shared)")
+    source.run_regularly("level = sin(t / ms) + rand()")
+    reader = NeuronGroup(
+        4, "du/dt = (seen + mine - u) / ms : 1\nseen : 1 (linked)\nmine : 1 (linked)", "euler"
+    )
+    reader.seen, reader.mine = (
+        linked_var(source, "level"),
+        linked_var(source, "v", index=[7, 0, 0, 3]),
+    )
+    return source, reader
+
+
+def timed_arrays():
+    names = {
+        "one": TimedArray(np.arange(9.0), 3 * ms),
+        "two": TimedArray(np.sin(np.arange(21)).reshape(7, 3) * mV, 2 * ms),
+    }
+    return (
+        NeuronGroup(
+            3, "dv/dt = (one(t) * mV + two(t, i) - v) / ms : volt", "euler", namespace=names
+        ),
+    )
+
+
+def inputs():
+    poisson = PoissonGroup(20, "(100 + 20 * i) * Hz")
+    listed = SpikeGeneratorGroup(3, [0, 2, 1, 0], [0, 1, 1, 4] * ms, period=6 * ms)
+    target = cells()
+    joined = [
+        Synapses(each, target, on_pre="v += 0.2 * int(rand() < 0.7)", delay=1 * ms)
+        for each in (poisson, listed)
+    ]
+    for each in joined:
+        each.connect(p=0.6)
+    few, many = (PoissonInput(target, "drive", n, 500 * Hz, 1e-4) for n in (3, 3000))
+    return poisson, listed, target, few, many, *joined, SpikeMonitor(poisson, record=False)
+
+
+def a_function_in_cpp():
+    @implementation(
+        "cpp", "#include <numeric>\ndouble soft(double x) { return x / (1 + fabs(x)); }"
+    )
+    @check_units(x=1, result=1)
+    def soft(x):
+        return x / (1 + np.abs(x))
+
+    return (NeuronGroup(3, "dv/dt = soft(i - v) / ms : 1", "rk4", namespace={"soft": soft}),)
+
+
+def events_and_types():
+    model = "tally : integer\nodd : boolean\nheld = rand() : 1 (constant over dt)"
+    group = cells(
+        model=model, events={"half": "v > 0.5 and not odd"}, refractory="(1 + i % 3) * ms"
+    )
+    group.run_on_event(
+        "half", "tally += 1 + int(held > 0.5); odd = tally % 2 == 1 or tally // 3 > 2"
+    )
+    synapses = Synapses(group, group, on_pre={"up": "odd_post = False"}, on_event={"up": "spike"})
+    synapses.connect(j="i")
+    early = SpikeMonitor(group, when="start")
+    return (
+        group,
+        synapses,
+        early,
+        EventMonitor(group, "half", "tally"),
+        StateMonitor(group, "odd", True),
+    )
+
+
+def synapses_onto_synapses():
+    source, glia = cells(), cells(4, "load : 1")
+    first = Synapses(source, source, "w : 1", on_pre="v_post += 0.01 * w")
+    first.connect(p=0.3)
+    onto = Synapses(glia, first, on_pre="w_post += 0.1")
+    back = Synapses(first, glia, "load_post = w_pre : 1 (summed)")
+    onto.connect(p=0.5)
+    back.connect()
+    return source, glia, first, onto, back, StateMonitor(first, "w", [0, 2])
+
+
+FEATURES = [
+    *map(integrated_by, ("exact", "euler", "rk2", "rk4", "exponential_euler", "heun", "milstein")),
+    hodgkin_huxley,
+    several_clocks,
+    plastic({}, "0 * ms"),
+    plastic({}),
+    plastic({"p": 0.4, "n": 2}),
+    plastic({"condition": "i // 3 == j // 3"}, "0 * ms", slice(3, 9)),
+    plastic({"i": [5, 0, 5], "j": [1, 1, 0]}, "2 * ms", slice(4, 11)),
+    summed_both_ways,
+    an_infinite_weight_and_a_silent_input,
+    linked_variables,
+    timed_arrays,
+    inputs,
+    a_function_in_cpp,
+    events_and_types,
+    synapses_onto_synapses,
+]
+
+
+def at_random(number):
+    """Groups, parts of them, wiring, delays and code, all chosen by the seed."""
+
+    def network():
+        rng = np.random.default_rng(number)
+        groups = [cells(int(rng.integers(4, 13)), f"got{n} : 1") for n in range(2)]
+        objects = [*groups, *map(SpikeMonitor, groups)]
+        for n, target in enumerate(groups):
+            source = groups[rng.integers(2)][int(rng.integers(3)) :]
+            synapses = Synapses(
+                source,
+                target[int(rng.integers(2)) :],
+                f"w : 1\ngot{n}_post = {rng.choice(['w * v_pre', 'w + v_post'])} : 1 (summed)",
+                on_pre=str(rng.choice(["v_post += 0.1 * w", "w *= 1 + 0.01 * randn()"])),
+                on_post=f"w += 0.01 * got{n}_post / (1 + w**2)" if rng.random() < 0.5 else None,
+            )
+            synapses.connect(p=float(rng.choice([0.5, 1])))
+            synapses.w, synapses.delay = "rand()", f"{rng.choice([0, 2])} * ms * rand()"
+            objects.append(synapses)
+        return objects
+
+    network.__name__ = f"random {number}"
+    return network

@@ -1,0 +1,101 @@
+"""The engine against stock Brian2's `Network.run`."""
+
+import brian2
+import numpy as np
+import pytest
+from brian2 import ms
+
+from engine import networks
+from perceptlab.circuits.engine import (
+    CompiledSimulator,
+    RuntimeSimulator,
+    find_compiler,
+    simulator_for,
+)
+from perceptlab.circuits.engine.simulator import own_arrays
+from perceptlab.circuits.scope import fresh_brian2
+
+needs_compiler = pytest.mark.skipif(not find_compiler(), reason="no C++ compiler")
+
+
+def outcome(make, engine=None, between=lambda objects: None):
+    with fresh_brian2(), np.errstate(all="ignore"):
+        brian2.seed(1)
+        network = brian2.Network(objects := make())
+        run = (
+            engine(network, {}, ()).run if engine else lambda time: network.run(time, namespace={})
+        )
+        run(12.35 * ms)
+        between(objects)
+        run(20 * ms)
+    arrays = ((o.name, v) for o in network.sorted_objects for v in own_arrays(o))
+    found = {
+        f"{name}.{v.name}": np.array(v.get_value()) for name, v in arrays if "space" not in v.name
+    }
+    return found | {"t": network.t_}
+
+
+def assert_same(ours, stock):
+    assert ours.keys() == stock.keys()
+    for name, values in stock.items():
+        np.testing.assert_allclose(ours[name], values, rtol=1e-8, atol=1e-12, err_msg=name)
+
+
+@needs_compiler
+@pytest.mark.parametrize(
+    "make", [*networks.FEATURES, *map(networks.at_random, range(6))], ids=lambda f: f.__name__
+)
+def test_compiled(make):
+    assert_same(outcome(make, CompiledSimulator), outcome(make))
+
+
+@pytest.mark.parametrize("make", [networks.several_clocks, networks.inputs])
+def test_without_generating_code_again(make):
+    assert_same(outcome(make, RuntimeSimulator), outcome(make))
+
+
+@needs_compiler
+def test_changes_between_two_runs_count():
+    def change(objects):
+        objects[2].delay, objects[0].drive, objects[3].active = 1 * ms, 3, False
+
+    def retune(objects):
+        objects[0].namespace["tau"] = 2 * ms
+
+    for make, between in (
+        (networks.plastic({}, "0 * ms"), change),
+        (networks.integrated_by("rk2"), retune),
+    ):
+        assert_same(outcome(make, CompiledSimulator, between), outcome(make, None, between))
+
+
+def python_operation():
+    group = networks.cells()
+    return group, brian2.NetworkOperation(
+        lambda: setattr(group, "drive", group.v[:].max() + 1), dt=ms
+    )
+
+
+def python_function():
+    shape = brian2.check_units(x=1, result=1)(lambda x: np.tanh(x))
+    return (
+        brian2.NeuronGroup(2, "dv/dt = shape(1 + v) / ms : 1", "euler", namespace={"shape": shape}),
+    )
+
+
+def compartments():
+    model = "Im = -v * siemens / meter**2 : amp / meter**2"
+    neuron = brian2.SpatialNeuron(
+        brian2.Cylinder(n=5, diameter=brian2.um, length=99 * brian2.um), model, method="euler"
+    )
+    neuron.v[0] = 50 * brian2.mV
+    return (neuron,)
+
+
+@needs_compiler
+@pytest.mark.parametrize("make", [python_operation, python_function, compartments])
+def test_what_cannot_be_compiled_runs_on_the_runtime_and_says_so(make):
+    made = []
+    ours = outcome(make, lambda *given: made.append(simulator_for(*given)) or made[0])
+    assert "numpy target runs instead" in made[0].notice
+    assert_same(ours, outcome(make))
