@@ -37,7 +37,7 @@ def variables_for(wiring: Wiring, signals: Sequence[str]) -> list[str]:
 
 
 def monitor_for(wiring: Wiring, variable: str) -> Any:
-    """A trial of one step has nothing to show at its start, so it looks at its end."""
+    """A one-step trial has nothing to show at its start, so it looks at the end."""
     group, _, name = variable.partition(".")
     label = f"recording_{group}_{name}"
     if name == "spikes":

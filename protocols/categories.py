@@ -2,11 +2,13 @@
 
 from functools import partial
 
-from perceptlab.circuits import Perceptual
-from perceptlab.protocols import Phase, Protocol, Test, figures
-from perceptlab.protocols.paradigms import category_learning as scored
-from perceptlab.protocols.paradigms.category_learning import TEST, Patterns, read_patterns
-from perceptlab.stimuli import paper_set
+import numpy as np
+
+from perceptlab.circuits import Array, Perceptual
+from perceptlab.protocols import Participant, Phase, Protocol, Test, Train, cosine, figures
+from perceptlab.protocols.paradigms.category_learning import LEAST_WEIGHT, Patterns, read_patterns
+from perceptlab.protocols.paradigms.percepts import NO_WINNER, retina_of, winners
+from perceptlab.stimuli import Stimulus, paper_set
 
 protocol = Protocol(
     "categories",
@@ -19,9 +21,10 @@ protocol = Protocol(
 
 
 def schedule(rule: list[str], patterns: Patterns) -> list[Phase]:
+    wholes, labels, curve = patterns.wholes, patterns.labels(rule), patterns.error_curve(rule)
     return [
-        patterns.training(rule, cycles=50),
-        Test(TEST, patterns.wholes, categories=patterns.labels(rule)),
+        Train("learning", wholes, categories=labels, cycles=50, track=[curve]),
+        Test("test", wholes, categories=labels),
     ]
 
 
@@ -38,11 +41,59 @@ for suffix, settings in (("", {}), ("-4x4", {"field": 4})):
         )
 
 paper = partial(protocol.claim, source="paper")
-paper("categories-learned", "The error ends below 0.05.")(scored.categories_learned)
-paper("learned-fast", "The error is below 0.05 after ten cycles.")(scored.learned_fast)
-paper("few-units", "Each output listens to one unit per field of its part.")(scored.few_units)
-paper("diagnostic-detector", "Each output detects its category's part.")(scored.diagnostic_detector)
-paper("same-parts", "The units learn the same parts under both rules.")(scored.same_parts)
+
+
+@paper("categories-learned", "The error ends below 0.05.")
+def categories_learned(participant: Participant) -> bool:
+    return bool(list(participant.tracked("error").values())[-1] < 0.05)
+
+
+@paper("learned-fast", "The error is below 0.05 after ten cycles.")
+def learned_fast(participant: Participant) -> bool:
+    trials = 10 * len(participant.materials.wholes)
+    early = [value for done, value in participant.tracked("error").items() if done <= trials]
+    return bool(early[-1] < 0.05)
+
+
+def _parts(participant: Participant) -> list[Stimulus]:
+    return [participant.materials.parts[category] for category in participant.categories]
+
+
+@paper("few-units", "Each output listens to one unit per field of its part.")
+def few_units(participant: Participant) -> bool:
+    fragments = retina_of(participant).fragments
+    fields = [fragments(part.pixels).any(axis=1).sum() for part in _parts(participant)]
+    return np.array_equal((participant.weights("output") > LEAST_WEIGHT).sum(axis=1), fields)
+
+
+@paper("diagnostic-detector", "Each output detects its category's part.")
+def diagnostic_detector(participant: Participant) -> bool:
+    weights = participant.weights("feedforward"), participant.weights("output")
+    pairs = zip(retina_of(participant).detectors(*weights), _parts(participant), strict=True)
+    return all(cosine(detector, part) >= 0.8 for detector, part in pairs)
+
+
+def _winning_weights(participant: Participant) -> list[tuple[Array, Array]]:
+    """Each non-blank fragment, and its winner's weights; all zero without a single winner."""
+    weights, found = participant.weights("feedforward"), []
+    for trial in participant.trials("test"):
+        units = winners(trial["active"])
+        for field, fragment in enumerate(retina_of(participant).fragments(trial.stimulus.pixels)):
+            if fragment.any():
+                found.append((fragment, weights[field, units[field]] * (units[field] != NO_WINNER)))
+    return found
+
+
+@paper("same-parts", "The units learn the same parts under both rules.")
+def same_parts(participant: Participant) -> bool:
+    """Untrained weights are all alike too, so each winner must also stand for its fragment."""
+    assert participant.partner
+    pairs = zip(_winning_weights(participant), _winning_weights(participant.partner), strict=True)
+    return all(
+        cosine(own, other) >= 0.95 and min(cosine(own, fragment), cosine(other, fragment)) >= 0.8
+        for (fragment, own), (_, other) in pairs
+    )
+
 
 protocol.show(figures.output_weights, figures.error_curve, figures.unit_weights, figures.detectors)
 

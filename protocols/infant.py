@@ -2,7 +2,9 @@
 
 from functools import partial
 
-from perceptlab.circuits import Perceptual
+import numpy as np
+
+from perceptlab.circuits import Array, Perceptual
 from perceptlab.protocols import (
     Participant,
     Phase,
@@ -14,8 +16,20 @@ from perceptlab.protocols import (
     figures,
     novelty,
 )
-from perceptlab.protocols.paradigms import segmentation as scored
-from perceptlab.protocols.paradigms.segmentation import AFTER, BEFORE, Shapes, read_shapes
+from perceptlab.protocols.paradigms.percepts import winners
+from perceptlab.protocols.paradigms.segmentation import (
+    AFTER,
+    BEFORE,
+    FEWER_CYCLES,
+    Shapes,
+    ambiguous_winners,
+    circle_preference,
+    is_seen_as,
+    meanings_of,
+    read_shapes,
+    stand_for,
+    winners_in,
+)
 from perceptlab.stimuli import Stimulus, paper_set
 
 protocol = Protocol(
@@ -24,7 +38,7 @@ protocol = Protocol(
     title="Infants' parsing of an ambiguous figure (Gerganov et al.)",
     stimuli=paper_set("infant"),
     materials=read_shapes,
-    presets=dict.fromkeys(("rate", "spiking"), scored.FEWER_CYCLES),
+    presets=dict.fromkeys(("rate", "spiking"), FEWER_CYCLES),
     notes=[
         *Perceptual.choices,
         "Novelty, one minus the cosine between a shape and the percept of the ambiguous figure, "
@@ -34,8 +48,13 @@ protocol = Protocol(
 )
 
 
+def critical_units(participant: Participant) -> Array:
+    shapes, clusters = participant.materials, participant.weights("feedforward")
+    return np.asarray(clusters[shapes.scored_fields[shapes.critical[0]] % len(clusters)])
+
+
 def pretrained(shapes: Shapes, then: Train) -> list[Phase]:
-    film = Track("specialising", scored.critical_units, axes=("unit", "pixel"))
+    film = Track("specialising", critical_units, axes=("unit", "pixel"))
     return [
         Train("pretraining", shapes.pretraining, cycles=2000, track=[film]),
         Test(BEFORE, shapes.tests),
@@ -80,19 +99,79 @@ protocol.condition(
 )
 
 paper, ours = partial(protocol.claim, source="paper"), partial(protocol.claim, source="ours")
-paper("specialisation", "Each line and arc gets a unit of its own.")(scored.specialisation)
-paper("circle-first", "The ambiguous figure is first seen as a circle.")(scored.circle_first)
-paper("two-lines", "Beside the circle, exactly two lines are seen.")(scored.two_lines)
-paper("continuity-stored", "Horizontal weights bind the circle's arcs.")(scored.continuity_stored)
-ours("context-decides", "The rest of a circle decides between two arcs.")(scored.context_decides)
-paper("pacman-after", "The same figure is then seen as a pacman.")(scored.pacman_after)
-paper("arc-survives", "The outcompeted arc keeps its unit.")(scored.arc_survives)
-ours("preference-flips", "Novelty moves from the pacman to the circle.")(scored.preference_flips)
 
-protocol.measure("preference for the circle, before")(
-    partial(scored.circle_preference, phase=BEFORE)
-)
-protocol.measure("preference for the circle, after")(scored.circle_preference)
+
+@paper("specialisation", "Each line and arc gets a unit of its own.")
+def specialisation(participant: Participant) -> bool:
+    shapes: Shapes = participant.materials
+    trials = participant.probe(shapes.pretraining, BEFORE)
+    return all(
+        stand_for(participant, BEFORE, winners_in(participant, trial), fragments).all()
+        for trial, fragments in zip(trials, shapes.familiar, strict=True)
+    )
+
+
+@paper("circle-first", "The ambiguous figure is first seen as a circle.")
+def circle_first(participant: Participant) -> bool:
+    return is_seen_as(participant, BEFORE, participant.materials.circle)
+
+
+@paper("two-lines", "Beside the circle, exactly two lines are seen.")
+def two_lines(participant: Participant) -> bool:
+    shapes: Shapes = participant.materials
+    active = participant.trial(BEFORE, "ambiguous")["active"][shapes.scored_fields]
+    outside = ~shapes.arcs.any(axis=1)
+    meanings = meanings_of(participant, BEFORE, winners(active))
+    is_line = (shapes.familiar[shapes.straight] == meanings).all(axis=2).any(axis=0)
+    lines = is_line & meanings.any(axis=1) & outside
+    return circle_first(participant) and bool(active[outside].sum() == lines.sum() == 2)
+
+
+@paper("continuity-stored", "Horizontal weights bind the circle's arcs.")
+def continuity_stored(participant: Participant) -> bool:
+    fields = np.flatnonzero(participant.materials.arcs.any(axis=1))
+    clusters, per_cluster, _ = participant.weights("feedforward").shape
+    if not circle_first(participant) or min(clusters, len(fields)) < 2:
+        return False
+    first = participant.materials.scored_fields[fields] * per_cluster
+    units = first + ambiguous_winners(participant, BEFORE)[fields]
+    among = participant.weights("horizontal", BEFORE)[np.ix_(units, units)]
+    return bool(among[~np.eye(len(units), dtype=bool)].mean() >= 0.5)
+
+
+@ours("context-decides", "The rest of a circle decides between two arcs.")
+def context_decides(participant: Participant) -> bool:
+    shapes: Shapes = participant.materials
+    if not shapes.rival_arcs:
+        return False
+    trials = participant.probe([shown for shown, _ in shapes.rival_arcs], BEFORE)
+    return all(
+        stand_for(participant, BEFORE, winners_in(participant, trial), own)[shapes.critical].all()
+        for trial, (_, own) in zip(trials, shapes.rival_arcs, strict=True)
+    )
+
+
+@paper("pacman-after", "The same figure is then seen as a pacman.")
+def pacman_after(participant: Participant) -> bool:
+    return circle_first(participant) and is_seen_as(
+        participant, AFTER, participant.materials.pacman
+    )
+
+
+@paper("arc-survives", "The outcompeted arc keeps its unit.")
+def arc_survives(participant: Participant) -> bool:
+    shapes: Shapes = participant.materials
+    still = stand_for(participant, AFTER, ambiguous_winners(participant, BEFORE), shapes.arcs)
+    return pacman_after(participant) and bool(still[shapes.critical].all())
+
+
+@ours("preference-flips", "Novelty moves from the pacman to the circle.")
+def preference_flips(participant: Participant) -> bool:
+    return circle_preference(participant, BEFORE) < 0.5 < circle_preference(participant, AFTER)
+
+
+protocol.measure("preference for the circle, before")(partial(circle_preference, phase=BEFORE))
+protocol.measure("preference for the circle, after")(circle_preference)
 
 
 @protocol.column("novelty")

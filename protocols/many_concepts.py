@@ -1,12 +1,72 @@
 """Our extension: one network learns eight concepts from interleaved, unlabelled samples."""
 
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import pairwise
 
-from perceptlab.circuits import Attractor
+import numpy as np
+
+from perceptlab import stimuli
+from perceptlab.circuits import Array, Attractor
 from perceptlab.circuits.extensions import Assemblies, Bipolar, Storkey
-from perceptlab.protocols import Protocol, figures
-from perceptlab.protocols.paradigms import nouns as scored
-from perceptlab.protocols.paradigms.nouns import Nouns, read_nouns
+from perceptlab.protocols import Participant, Phase, Protocol, Setup, Test, Train, Trial, figures
+from perceptlab.protocols.paradigms.concepts import CELL
+from perceptlab.protocols.paradigms.glyph_sets import CJK_BLOCK, read_glyphs
+from perceptlab.protocols.paradigms.overlap import RECALLED_FROM, jaccard
+from perceptlab.stimuli import Stimulus
+
+COMPANIONS, CUES, CUE_NOISE = 2000, 40, 0.02
+SAMPLES_EACH, PARTIAL_SHARE, NEGATIVE_SHARE = 60, 0.8, 0.2
+CAPACITIES = (1, 2, 4, 8, 16, 32)
+SPARE_NOUNS = (
+    "车船门窗桌椅灯床天地风雨雪星河海房路桥城店楼园井米竹刀衣茶纸笔琴"  # to measure capacity
+)
+
+
+@dataclass(frozen=True)
+class Nouns:
+    nouns: tuple[Stimulus, ...]
+    companions: tuple[Stimulus, ...]
+
+    def _beside(self, noun: Stimulus, rng: np.random.Generator) -> Stimulus:
+        companion = self.companions[rng.integers(len(self.companions))]
+        return Stimulus(companion.name + noun.name, np.hstack([companion.pixels, noun.pixels]))
+
+    def samples(self, rng: np.random.Generator) -> list[Stimulus]:
+        return [self._beside(noun, rng) for noun in self.nouns for _ in range(SAMPLES_EACH)]
+
+    @property
+    def cued(self) -> tuple[Stimulus, ...]:
+        return self.nouns * -(-CUES // len(self.nouns))
+
+    def cues(self, share: float, rng: np.random.Generator) -> list[Stimulus]:
+        cues = [self._beside(stimuli.partial(noun, share, rng), rng) for noun in self.cued]
+        return [stimuli.noisy(cue, CUE_NOISE, rng).named(cue.name) for cue in cues]
+
+    def schedule(self, interleaved: bool = True) -> list[Phase]:
+        return [
+            Train("learning", self.samples, cycles=1, shuffled=interleaved),
+            Test("recall", partial(self.cues, PARTIAL_SHARE)),
+            Test("negative", partial(self.cues, NEGATIVE_SHARE)),
+        ]
+
+    def share_recalled(self, trials: list[Trial], with_companion: bool = True) -> float:
+        """The noun must come back, and (if that counts) its companion must not."""
+        start = 0 if with_companion else CELL
+        wanted = [np.pad(noun.pixels, [(0, 0), (CELL, 0)])[:, start:] for noun in self.cued]
+        overlaps = map(jaccard, (trial["recalled"][:, start:] for trial in trials), wanted)
+        return float(np.mean([overlap >= RECALLED_FROM for overlap in overlaps]))
+
+
+def read_nouns(setup: Setup) -> Nouns:
+    characters = setup["companions"]
+    if characters == "random":
+        characters = map(chr, setup.rng.choice(CJK_BLOCK, COMPANIONS, replace=False))
+    return Nouns(read_glyphs(setup, "nouns"), tuple(map(_glyph, characters)))
+
+
+_glyph = cache(stimuli.text)
+
 
 protocol = Protocol(
     "many-concepts",
@@ -31,17 +91,47 @@ add(
     "storkey", Nouns.schedule, "Storkey's rule.", circuit=Bipolar(recurrent=Storkey()), control=True
 )
 
-protocol.claim(
+
+@protocol.measure("share of cues recalled")
+def share_recalled(participant: Participant) -> float:
+    return float(participant.materials.share_recalled(participant.trials("recall")))
+
+
+@protocol.claim(
     "recalls-all",
     "90% of cues recall their noun without its companion, and no negative cue recalls anything.",
     source="ours",
-)(scored.recalls_all)
-protocol.measure("share of cues recalled")(scored.share_recalled)
-protocol.measure(
+)
+def recalls_all(participant: Participant) -> bool:
+    is_silent = not any(trial["recalled"].any() for trial in participant.trials("negative"))
+    return share_recalled(participant) >= 0.9 and is_silent
+
+
+@protocol.measure(
     "capacity",
-    axes=["order", "concepts", "scoring"],
+    axes={"order": None, "concepts": CAPACITIES, "scoring": None},
     conditions=["main", "chen", "hopfield", "storkey"],
-)(scored.capacity)
+)
+def capacity(participant: Participant) -> Array:
+    """(order, concepts, scoring): the share of cues recalled by fresh networks of this circuit."""
+    own: Nouns = participant.materials
+    nouns = tuple(dict.fromkeys([*own.nouns, *map(_glyph, SPARE_NOUNS)]))
+    fresh = partial(
+        Participant, participant.circuit, participant.seed, participant.index, pool="capacity"
+    )
+    in_turn, shares = fresh(), []
+    for known, count in pairwise((0, *CAPACITIES)):
+        some, added = replace(own, nouns=nouns[:count]), replace(own, nouns=nouns[known:count])
+        mixed = fresh().run(Train("learning", some.samples, cycles=1))
+        in_turn.run(Train(f"up to {count}", added.samples, cycles=1, shuffled=False))
+        cues = some.cues(PARTIAL_SHARE, participant.rng("capacity", count))
+        tested = [learner.probe(cues) for learner in (mixed, in_turn)]
+        shares.append(
+            [[some.share_recalled(each, whole) for whole in (True, False)] for each in tested]
+        )
+    return np.swapaxes(shares, 0, 1)
+
+
 protocol.show(figures.settling, figures.capacity)
 
 if __name__ == "__main__":

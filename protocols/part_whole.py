@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from perceptlab.circuits.extensions import Search
-from perceptlab.protocols import Participant, Phase, Protocol, Test, figures
+from perceptlab.protocols import Participant, Phase, Protocol, Test, Train, figures
 from perceptlab.protocols.paradigms.category_learning import Patterns, read_patterns
 from perceptlab.stimuli import paper_set
 
@@ -31,7 +31,9 @@ protocol = Protocol(
 
 def schedule(rule: list[str], cycles: int, patterns: Patterns) -> list[Phase]:
     shown = [*patterns.parts.values(), *patterns.wholes * REPEATS]
-    return [Test("before", shown), patterns.training(rule, cycles), Test("after", shown)]
+    labels, curve = patterns.labels(rule), patterns.error_curve(rule)
+    learning = Train("learning", patterns.wholes, categories=labels, cycles=cycles, track=[curve])
+    return [Test("before", shown), learning, Test("after", shown)]
 
 
 def response_time(participant: Participant, phase: str, diagnostic: bool) -> float:

@@ -2,8 +2,10 @@
 
 from functools import partial
 
+import numpy as np
+
 from perceptlab.circuits.extensions import PartsToConcepts, PixelsToConcepts
-from perceptlab.protocols import Participant, Protocol, figures
+from perceptlab.protocols import Participant, Phase, Protocol, Test, Train, figures
 from perceptlab.protocols.paradigms import classes as scored
 from perceptlab.protocols.paradigms.classes import Classes, read_classes
 
@@ -25,7 +27,19 @@ protocol = Protocol(
     ],
 )
 
-parts, pixels = (partial(Classes.schedule, cycles=5, with_parts=each) for each in (True, False))
+
+def schedule(classes: Classes, cycles: int, with_parts: bool) -> list[Phase]:
+    labels = {each.name: each.name for each in classes.split(np.random.default_rng(0))[0]}
+    training, testing = (lambda rng, at=at: classes.split(rng)[at] for at in (0, 1))
+    phases: list[Phase] = [
+        Train("parts", training, cycles=2, same_draw_as="concepts"),
+        Train("concepts", training, categories=labels, cycles=cycles),
+        Test("unseen", testing, categories=labels, same_draw_as="concepts"),
+    ]
+    return phases if with_parts else phases[1:]
+
+
+parts, pixels = (partial(schedule, cycles=5, with_parts=each) for each in (True, False))
 digits = {"data": "digits", "size": 8}
 add = protocol.condition
 add("main", parts, "Moved glyphs; parts, with feedback.", partner="pixels")

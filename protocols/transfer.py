@@ -6,7 +6,7 @@ import numpy as np
 
 from perceptlab.circuits import Perceptual
 from perceptlab.circuits.extensions import Recruiting
-from perceptlab.protocols import Phase, Protocol, ProtocolError, Test, Train, figures
+from perceptlab.protocols import Participant, Phase, Protocol, ProtocolError, Test, Train, figures
 from perceptlab.protocols.paradigms import segmentation as scored
 from perceptlab.protocols.paradigms.segmentation import AFTER, BEFORE, Shapes, read_shapes
 from perceptlab.stimuli import Stimulus, paper_set
@@ -92,9 +92,17 @@ add(
     control=True,
 )
 
-ours = partial(protocol.claim, source="ours")
-ours("circle-first", "The ambiguous figure is first seen as a circle.")(scored.circle_first)
-ours("pacman-after", "The same figure is then seen as a pacman.")(scored.pacman_after)
+
+@protocol.claim("circle-first", "The ambiguous figure is first seen as a circle.", source="ours")
+def circle_first(infant: Participant) -> bool:
+    return scored.is_seen_as(infant, BEFORE, infant.materials.circle)
+
+
+@protocol.claim("pacman-after", "The same figure is then seen as a pacman.", source="ours")
+def pacman_after(infant: Participant) -> bool:
+    return circle_first(infant) and scored.is_seen_as(infant, AFTER, infant.materials.pacman)
+
+
 protocol.measure("preference for the circle, after")(scored.circle_preference)
 protocol.show(figures.percepts, figures.unit_weights)
 

@@ -80,6 +80,7 @@ def _check_fit(
     """Whether a measure or track can join the others in a result file."""
     weights, axes_of = participant.history[plan.phases[0].name].weights, plan.weight_axes
     sizes = dict(zip(("row", "col"), plan.circuit.shape, strict=True))
+    sizes |= {axis: len(values) for axis, values in plan.labels.items() if values}
     sizes["snapshot"] = len(participant.history)
     for axes, values in (*others.values(), *((axes_of[n], w) for n, w in weights.items())):
         sizes |= zip(axes, values.shape, strict=True)

@@ -5,7 +5,6 @@ import hashlib
 import io
 import os
 import pickle
-import re
 import sys
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -14,10 +13,10 @@ import brian2
 import cloudpickle
 import numpy as np
 
+from perceptlab.circuits.parameters import Parameters
 from perceptlab.protocols.design.protocol import Claim
 
 CachedFunction = type(functools.cache(len))
-CLASS_SERIAL = re.compile(r"(?<=\w):\d{8,}$")  # that pydantic makes up in each process
 
 
 def _cached(function: Any, parameters: dict[str, Any]) -> Any:
@@ -82,7 +81,7 @@ class _Digester(_Pickler):
 
     def persistent_id(self, obj: Any) -> int | None:
         if type(obj) is str:
-            text = CLASS_SERIAL.sub("", obj), os.environ.get(obj) if obj.isidentifier() else None
+            text = obj, os.environ.get(obj) if obj.isidentifier() else None
             self.write(ascii(text).encode())
         elif type(obj) in (set, frozenset):
             self.write(ascii(sorted(map(digest_of, obj))).encode())
@@ -96,7 +95,15 @@ class _Digester(_Pickler):
             return self.dispatch_table[CodeType](bare)
         if isinstance(obj, Claim):
             return tuple, ((obj.name, obj.holds),)
-        return super().reducer_override(obj)
+        reduced = super().reducer_override(obj)
+        if isinstance(obj, type) and issubclass(obj, Parameters) and reduced is not NotImplemented:
+            # The rest follows from the fields, and depends on what the process has done before.
+            for name in [each for each in reduced[2][0] if each.startswith("__pydantic")]:
+                reduced[2][0].pop(name)
+            reduced[2][0]["fields"] = [
+                (n, f.default, f.metadata) for n, f in obj.model_fields.items()
+            ]
+        return reduced
 
 
 def digest_of(value: Any) -> str:

@@ -72,7 +72,7 @@ class Plan:
             "measure": [measure.name for measure in self.measures if not measure.axes],
             "score": list(self.columns),
             "parameter": list(self.drawn),
-        }
+        } | {axis: values for each in self.measures for axis, values in each.coordinates.items()}
 
     @property
     def trial_counts(self) -> list[int]:

@@ -1,6 +1,6 @@
 """An experiment as its author describes it: conditions, claims, measures and figures."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -49,6 +49,7 @@ class Measure:
     name: str
     take: Callable[[Participant], Any]
     axes: tuple[str, ...]
+    coordinates: Mapping[str, Any]
     conditions: tuple[str, ...] | None
 
 
@@ -125,16 +126,25 @@ class Protocol:
         return register
 
     def measure(
-        self, name: str, *, axes: Sequence[str] = (), conditions: Sequence[str] | None = None
+        self,
+        name: str,
+        *,
+        axes: Sequence[str] | Mapping[str, Any] = (),
+        conditions: Sequence[str] | None = None,
     ) -> Callable[[Function], Function]:
-        """Decorates a function that gives a number, or an array with `axes`, per participant."""
+        """Decorates a function that gives a number, or an array with `axes`, per participant.
+
+        As a dictionary, `axes` also gives the values along each, or None.
+        """
+        given = axes.items() if isinstance(axes, Mapping) else ()
+        coordinates = {axis: list(values) for axis, values in given if values is not None}
 
         def register(take: Function) -> Function:
             _add(
                 self.measures,
                 "measure",
                 name,
-                Measure(name, take, _names(axes) or (), _names(conditions)),
+                Measure(name, take, _names(axes) or (), coordinates, _names(conditions)),
             )
             return take
 
@@ -170,7 +180,7 @@ class Protocol:
         run_as_script(self)
 
 
-def _names(names: Sequence[str] | None) -> tuple[str, ...] | None:
+def _names(names: Iterable[str] | None) -> tuple[str, ...] | None:
     return None if names is None else (names,) if isinstance(names, str) else tuple(names)
 
 

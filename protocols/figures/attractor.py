@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from perceptlab.protocols.results.reading import Results
 
 MOST_CUES, MATRIX_SIDE = 14, 512
-MOST_NOISE = 0.5  # the far end of `noise_basin`
 
 
 @illustration(
@@ -112,16 +111,13 @@ def pruning(results: "Results", figure: "Figure") -> None:
 
 @illustration("basin", "The share of participants who recall the concept from a damaged cue.")
 def basin(results: "Results", figure: "Figure") -> None:
-    damages = {
-        "basin": (100, "share of the concept in the cue (%)"),
-        "noise_basin": (100 * MOST_NOISE, "pixels flipped (%)"),
-    }
+    damages = {"basin": "share of the concept in the cue (%)", "noise_basin": "pixels flipped (%)"}
     present = [n for n in damages if n in results.first and np.isfinite(results.first[n]).any()]
     for place, name in enumerate(present):
-        axes, (end, label) = figure.add_subplot(1, len(present), place + 1), damages[name]
+        axes, label = figure.add_subplot(1, len(present), place + 1), damages[name]
         for condition, data in results.items():
             if name in data:
                 recalled = 100 * np.nanmean(data[name].values, axis=0)
-                axes.plot(np.linspace(0, end, len(recalled)), recalled, "o-", label=condition)
+                axes.plot(100 * data[data[name].dims[1]], recalled, "o-", label=condition)
         axes.set(xlabel=label, ylabel="recalled (%)", ylim=(-4, 104))
         legend(axes)

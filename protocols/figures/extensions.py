@@ -11,8 +11,6 @@ if TYPE_CHECKING:
 
     from perceptlab.protocols.results.reading import Results
 
-CAPACITIES = (1, 2, 4, 8, 16, 32)
-
 
 @illustration(
     "capacity",
@@ -26,14 +24,15 @@ def capacity(results: "Results", figure: "Figure") -> None:
         }
     ):
         return
+    counts = results[next(iter(measured))]["concepts"].values
     figure.set_size_inches(7.5, 5)
     grid = figure.subplots(2, 2, sharex=True, sharey=True)
     for (scoring, order), axes in np.ndenumerate(grid):
         for name, shares in measured.items():
-            band(axes, np.arange(len(CAPACITIES)), 100 * shares[:, order, :, scoring], name)
+            band(axes, np.arange(len(counts)), 100 * shares[:, order, :, scoring], name)
         title = ("interleaved", "one after another")[order] + ("", "; noun alone scored")[scoring]
         axes.set(title=title, xlabel="concepts", ylabel="recalled (%)", ylim=(-4, 104))
-        axes.set_xticks(range(len(CAPACITIES)), map(str, CAPACITIES))
+        axes.set_xticks(range(len(counts)), map(str, counts))
         axes.label_outer()
     legend(grid[0, 0], outside=True)
 

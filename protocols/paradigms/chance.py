@@ -11,7 +11,7 @@ from scipy.ndimage import uniform_filter
 
 from perceptlab import stimuli
 from perceptlab.circuits import Array
-from perceptlab.protocols.paradigms.nouns import CJK_BLOCK
+from perceptlab.protocols.paradigms.glyph_sets import CJK_BLOCK
 
 ALPHABETS = string.ascii_lowercase, string.ascii_uppercase, string.digits
 CHINESE = "".join(map(chr, CJK_BLOCK[::101]))

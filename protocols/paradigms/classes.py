@@ -12,9 +12,8 @@ from perceptlab.circuits import Array
 from perceptlab.protocols.design.episode import Trial, pixels_of
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.participant import Participant
-from perceptlab.protocols.design.phases import Phase, Test, Train
 from perceptlab.protocols.design.setup import Setup
-from perceptlab.protocols.paradigms.nouns import read_glyphs
+from perceptlab.protocols.paradigms.glyph_sets import read_glyphs
 from perceptlab.protocols.paradigms.overlap import jaccard
 from perceptlab.protocols.paradigms.percepts import retina_of
 from perceptlab.stimuli import Stimulus
@@ -33,19 +32,6 @@ class Classes(ABC):
     @abstractmethod
     def split(self, rng: np.random.Generator) -> Split:
         """The training and the test samples; the order of classes is the same for everyone."""
-
-    def _part(self, which: int, rng: np.random.Generator) -> list[Stimulus]:
-        return self.split(rng)[which]
-
-    def schedule(self, cycles: int, with_parts: bool) -> list[Phase]:
-        names = {each.name: each.name for each in self.split(np.random.default_rng(0))[0]}
-        training, testing, draw = partial(self._part, 0), partial(self._part, 1), "concepts"
-        parts = [Train("parts", training, cycles=2, same_draw_as=draw)] if with_parts else []
-        return [
-            *parts,
-            Train(draw, training, categories=names, cycles=cycles),
-            Test("unseen", testing, categories=names, same_draw_as=draw),
-        ]
 
 
 @dataclass(frozen=True)

@@ -19,32 +19,20 @@ from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.design.phases import Phase, Test, Track, Train
 from perceptlab.protocols.design.protocol import Protocol
 from perceptlab.protocols.design.setup import Setup
-from perceptlab.protocols.figures.attractor import MOST_NOISE
 from perceptlab.protocols.paradigms.chance import chance_share, shared_share
-from perceptlab.protocols.paradigms.concept_formation import (
+from perceptlab.protocols.paradigms.concepts import (
     BASIN_SHARES,
     LEARNING,
-    PAPER_DRAWS,
     RECALL,
     connections,
 )
-from perceptlab.protocols.paradigms.nouns import SAMPLES_EACH
 from perceptlab.protocols.paradigms.overlap import RECALLED_FROM, jaccard
 from perceptlab.stimuli import Stimulus
 
 LARGEST_IMAGE = 32 * 32  # pixels; a larger one is shrunk to about this many
-PICTURE_SUFFIXES = {
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".gif",
-    ".bmp",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".pbm",
-    ".pgm",
-}
+PICTURE_SUFFIXES = {f".{each}" for each in "png jpg jpeg gif bmp tif tiff webp pbm pgm".split()}  # noqa: SIM905
+PAPER_DRAWS, SAMPLES_EACH = 150, 60  # for one concept, and for each of several
+FLIPPED_SHARES = BASIN_SHARES / 2
 DRAWS_BY_SAMPLES = {2: 20_000, 3: 3_000, 4: 3_000}
 
 
@@ -149,7 +137,7 @@ def _basin(flipping: bool, participant: Participant) -> Array:
     if not concept.pixels.any():
         return np.full(len(BASIN_SHARES), np.nan)
     damage = stimuli.noisy if flipping else stimuli.partial
-    cues = [damage(concept, share * (MOST_NOISE if flipping else 1), rng) for share in BASIN_SHARES]
+    cues = [damage(concept, share, rng) for share in (FLIPPED_SHARES if flipping else BASIN_SHARES)]
     trials = participant.probe(cues, RECALL)
     return np.array([jaccard(each["recalled"], concept.pixels) >= RECALLED_FROM for each in trials])
 
@@ -173,7 +161,7 @@ def own_concept_protocol(
     protocol.condition("main", _schedule)
     protocol.claim("concept-formed", "The samples share more than chance, and recall it.")(_formed)
     protocol.measure("concept", axes=["which", "row", "col"])(concepts_of)
-    protocol.measure("basin", axes=["share"])(partial(_basin, False))
-    protocol.measure("noise_basin", axes=["flipped"])(partial(_basin, True))
+    protocol.measure("basin", axes={"share": BASIN_SHARES})(partial(_basin, False))
+    protocol.measure("noise_basin", axes={"flipped": FLIPPED_SHARES})(partial(_basin, True))
     protocol.show(figures.concept, figures.settling, figures.basin, figures.pruning)
     return protocol

@@ -1,4 +1,4 @@
-"""The stimuli and claims of the infant study: is the ambiguous figure a circle or a pacman?"""
+"""The stimuli of the infant study, and which of their fragments a unit stands for."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,7 +18,6 @@ from perceptlab.stimuli import Stimulus
 BEFORE, AFTER = "before", "after"  # the test phases
 FEWER_CYCLES = {"pretraining.cycles": 100, "familiarisation.cycles": 50}  # in continuous time
 LEAST_COSINE = 0.8
-LEAST_CONTINUITY = 0.5
 WIDEST_LINE = 0.6  # standard deviation of its pixels about its axis
 
 
@@ -98,7 +97,7 @@ def read_shapes(setup: Setup) -> Shapes:
     return shapes
 
 
-def _meanings(participant: Participant, phase: str, units: Array) -> Array:
+def meanings_of(participant: Participant, phase: str, units: Array) -> Array:
     """For each field, the fragment that the given unit stands for, or a blank."""
     candidates = participant.materials.candidates
     fields = np.arange(len(units))
@@ -111,86 +110,28 @@ def _meanings(participant: Participant, phase: str, units: Array) -> Array:
     return meanings
 
 
-def _stand_for(participant: Participant, phase: str, units: Array, fragments: Array) -> Array:
+def stand_for(participant: Participant, phase: str, units: Array, fragments: Array) -> Array:
     """For each field, whether its fragment is blank or the unit stands for it."""
-    same = (_meanings(participant, phase, units) == fragments).all(axis=1)
+    same = (meanings_of(participant, phase, units) == fragments).all(axis=1)
     return np.asarray(same | ~fragments.any(axis=1))
 
 
-def _winners(participant: Participant, trial: Trial) -> Array:
+def winners_in(participant: Participant, trial: Trial) -> Array:
     return winners(trial["active"][participant.materials.scored_fields])
 
 
-def _reading(participant: Participant, phase: str) -> Array:
-    return _winners(participant, participant.trial(phase, "ambiguous"))
+def ambiguous_winners(participant: Participant, phase: str) -> Array:
+    return winners_in(participant, participant.trial(phase, "ambiguous"))
 
 
-def specialisation(participant: Participant) -> bool:
-    shapes: Shapes = participant.materials
-    trials = participant.probe(shapes.pretraining, BEFORE)
-    return all(
-        _stand_for(participant, BEFORE, _winners(participant, trial), fragments).all()
-        for trial, fragments in zip(trials, shapes.familiar, strict=True)
+def is_seen_as(participant: Participant, phase: str, shape: Stimulus) -> bool:
+    """Whether the ambiguous figure activates units that stand for all of a shape's fragments."""
+    fragments = participant.materials.retina.fragments(shape.pixels)
+    return bool(
+        stand_for(participant, phase, ambiguous_winners(participant, phase), fragments).all()
     )
-
-
-def circle_first(participant: Participant) -> bool:
-    units = _reading(participant, BEFORE)
-    return bool(_stand_for(participant, BEFORE, units, participant.materials.arcs).all())
-
-
-def two_lines(participant: Participant) -> bool:
-    shapes: Shapes = participant.materials
-    active = participant.trial(BEFORE, "ambiguous")["active"][shapes.scored_fields]
-    outside = ~shapes.arcs.any(axis=1)
-    meanings = _meanings(participant, BEFORE, winners(active))
-    is_line = (shapes.familiar[shapes.straight] == meanings).all(axis=2).any(axis=0)
-    lines = is_line & meanings.any(axis=1) & outside
-    return circle_first(participant) and bool(active[outside].sum() == lines.sum() == 2)
-
-
-def continuity_stored(participant: Participant) -> bool:
-    fields = np.flatnonzero(participant.materials.arcs.any(axis=1))
-    clusters, per_cluster, _ = participant.weights("feedforward").shape
-    if not circle_first(participant) or min(clusters, len(fields)) < 2:
-        return False
-    first = participant.materials.scored_fields[fields] * per_cluster
-    units = first + _reading(participant, BEFORE)[fields]
-    among = participant.weights("horizontal", BEFORE)[np.ix_(units, units)]
-    return bool(among[~np.eye(len(units), dtype=bool)].mean() >= LEAST_CONTINUITY)
-
-
-def context_decides(participant: Participant) -> bool:
-    shapes: Shapes = participant.materials
-    if not shapes.rival_arcs:
-        return False
-    trials = participant.probe([shown for shown, _ in shapes.rival_arcs], BEFORE)
-    return all(
-        _stand_for(participant, BEFORE, _winners(participant, trial), own)[shapes.critical].all()
-        for trial, (_, own) in zip(trials, shapes.rival_arcs, strict=True)
-    )
-
-
-def pacman_after(participant: Participant) -> bool:
-    units, parts = _reading(participant, AFTER), participant.materials.pacman_parts
-    return circle_first(participant) and bool(_stand_for(participant, AFTER, units, parts).all())
-
-
-def arc_survives(participant: Participant) -> bool:
-    shapes: Shapes = participant.materials
-    still = _stand_for(participant, AFTER, _reading(participant, BEFORE), shapes.arcs)
-    return pacman_after(participant) and bool(still[shapes.critical].all())
 
 
 def circle_preference(participant: Participant, phase: str = AFTER) -> float:
     shapes: Shapes = participant.materials
     return novelty_preference(participant, phase, "ambiguous", shapes.circle, shapes.pacman)
-
-
-def preference_flips(participant: Participant) -> bool:
-    return circle_preference(participant, BEFORE) < 0.5 < circle_preference(participant, AFTER)
-
-
-def critical_units(participant: Participant) -> Array:
-    shapes, clusters = participant.materials, participant.weights("feedforward")
-    return np.asarray(clusters[shapes.scored_fields[shapes.critical[0]] % len(clusters)])

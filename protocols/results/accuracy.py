@@ -8,7 +8,6 @@ import numpy as np
 from perceptlab.circuits import Array
 from perceptlab.protocols.results.reading import Results
 from perceptlab.protocols.results.statistics import Estimate, estimate
-from perceptlab.protocols.results.tables import choices
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -57,7 +56,7 @@ def accuracy_by_block(results: Results) -> dict[str, list[Block]]:
             continue
         teacher = data["teacher"].values[:, trials]
         asked = teacher.any(axis=2) & (data["fault"].values == "")[:, None]
-        right = asked & (choices(data) == teacher.argmax(axis=2))
+        right = asked & (data["choice"].values == teacher.argmax(axis=2))
         for phase in dict.fromkeys(phases):
             for name, probes in _blocks(data, np.flatnonzero(phases == phase)):
                 if (counts := asked[:, probes].sum(axis=1)).any():

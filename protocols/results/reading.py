@@ -11,6 +11,7 @@ from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.results import netcdf
 from perceptlab.protocols.results.collection import read_collection
 from perceptlab.protocols.results.folder import RunFolder
+from perceptlab.protocols.results.formats import upgrade
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -80,6 +81,7 @@ class Results(Report, Mapping[str, "xr.Dataset"]):
             self._open[condition] = xr.open_dataset(
                 self.files[condition], engine="h5netcdf", lock=False
             )
+            upgrade(self._open[condition])
         return self._open[condition]
 
     def __iter__(self) -> Iterator[str]:

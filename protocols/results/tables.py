@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from perceptlab.circuits import Array
-from perceptlab.circuits.choice import UNDECIDED, most_active
+from perceptlab.circuits.choice import UNDECIDED
 from perceptlab.protocols.results.files import write_csv
 from perceptlab.protocols.results.ledger import Ledger
 from perceptlab.protocols.results.outcome import NOT_SCORED
@@ -82,13 +82,6 @@ def write_measures(ledger: Ledger, measures: Measures, comparisons: Sequence[Row
     write_rows(ledger, "comparisons.csv", COMPARISON_COLUMNS, comparisons)
 
 
-def choices(data: "xr.Dataset", who: slice = slice(None)) -> Array:
-    """Format 1 does not store them, and had one rule."""
-    if "choice" in data:
-        return np.asarray(data["choice"][who].values)
-    return most_active(data["out"][who].values)
-
-
 def _trial_columns(condition: str, data: "xr.Dataset", who: slice) -> dict[str, Array]:
     """Arrays that broadcast to (participant, probe)."""
 
@@ -106,11 +99,12 @@ def _trial_columns(condition: str, data: "xr.Dataset", who: slice) -> dict[str, 
     }
     if "out" in data and "output" in data.coords:
         labels, out, teacher = data["output"].values, read("out"), read("teacher")[:, trials]
-        labelled, choice = teacher.any(axis=2), choices(data, who)
+        labelled, choice = teacher.any(axis=2), read("choice")
         columns["category"] = np.where(labelled, labels[teacher.argmax(axis=2)], "")
         columns["choice"] = np.where(choice == UNDECIDED, "", labels[choice])
         is_right = columns["category"] == columns["choice"]
         columns["correct"] = np.where(labelled, np.where(is_right, "1", "0"), "")
+        columns["p_correct"] = np.where(labelled, (read("probabilities") * teacher).sum(2), np.nan)
         columns["error"] = np.where(labelled, ((out - teacher) ** 2).mean(axis=2), np.nan)
         columns |= {f"out_{label}": out[:, :, place] for place, label in enumerate(labels)}
     if "active" in data:

@@ -1,0 +1,67 @@
+"""Imports run one way, late ones included."""
+
+import ast
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+from perceptlab.protocols import _HOMES
+
+ROOT = Path(__file__).parents[1]
+LAYERS = [
+    "commands",
+    "scripts",
+    "fitting",
+    "cohorts",
+    "paradigms",
+    "report",
+    "figures",
+    "results",
+    "design",
+]
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for top in ("circuits", "protocols", "stimuli")
+    for path in (ROOT / top).rglob("*.py")
+}
+ENTERS_THE_COMMAND_LINE = "protocols.design.protocol", "protocols.commands"  # `protocol.main()`
+
+
+def imports_of(module):
+    public = {
+        f"protocols.{n}": f"protocols.{home}" for home, names in _HOMES.items() for n in names
+    }
+    for node in ast.walk(ast.parse(MODULES[module].read_text("utf-8"))):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("perceptlab"):
+            for name in node.names:
+                full = f"{node.module}.{name.name}".removeprefix("perceptlab.")
+                found = public.get(full) or (full if full in MODULES else full.rpartition(".")[0])
+                if (module, found) != ENTERS_THE_COMMAND_LINE:
+                    yield found
+
+
+GRAPH = {module: set(imports_of(module)) for module in MODULES if module != "protocols"}
+
+
+def depth(module):
+    top, _, rest = module.partition(".")
+    folder = rest.partition(".")[0]
+    if top != "protocols":
+        return len(LAYERS)
+    return LAYERS.index(folder if (ROOT / top / folder).is_dir() else "scripts")
+
+
+def test_no_module_is_in_a_cycle():
+    assert len(list(TopologicalSorter(GRAPH).static_order())) >= len(GRAPH)
+
+
+def test_no_import_reaches_up():
+    assert [
+        (one, other) for one in GRAPH for other in GRAPH[one] if depth(other) < depth(one)
+    ] == []
+
+
+def test_stimuli_circuits_and_the_engine_keep_to_themselves():
+    basics = "circuits.arrays", "circuits.parameters"
+    for home, allowed in (("stimuli", ()), ("circuits", ()), ("circuits.engine", basics)):
+        reached = {other for one in GRAPH if one.startswith(home) for other in GRAPH[one]}
+        assert not [each for each in reached if not each.startswith((home, *allowed))]
