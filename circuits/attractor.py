@@ -14,6 +14,8 @@ from perceptlab.circuits.plasticity import Rule
 from perceptlab.circuits.rules import Chen
 from perceptlab.circuits.wiring import Wiring
 
+BAND = 64
+
 
 class PixelMemory(Circuit):
     """A circuit that takes its size from the stimuli and answers with a picture, its `units`."""
@@ -94,10 +96,16 @@ class Attractor(PixelMemory):
         )
 
     def initial_weights(self, rng: np.random.Generator) -> Weights:
-        from scipy.spatial.distance import squareform
-
         size = self.rows * self.cols
-        weights = squareform(rng.uniform(self.initial_low, 1, size * (size - 1) // 2))
+        weights = np.zeros((size, size))
+        for row in range(0, size, BAND):  # mirrored a band at a time, while that is in the cache
+            rows, above = (
+                slice(row, row + BAND),
+                ~np.tri(min(BAND, size - row), size - row, dtype=bool),
+            )
+            band = weights[rows, row:]
+            band[above] = rng.uniform(self.initial_low, 1, np.count_nonzero(above))
+            weights[row:, rows] += band.T
         return {"w_recurrent": weights.T}  # symmetric; the transpose is in Brian2's order
 
     def ignored(self) -> Mapping[str, str]:

@@ -14,10 +14,11 @@ import numpy as np
 from perceptlab.circuits.arrays import Weights
 from perceptlab.circuits.circuit import Circuit
 from perceptlab.circuits.engine import Simulator, find_compiler, simulator_for
+from perceptlab.circuits.engine.alignment import align
 from perceptlab.circuits.engine.simulator import value_of
 from perceptlab.circuits.layout import SPARSE, layouts_of
 from perceptlab.circuits.manipulation import make_lesionable
-from perceptlab.circuits.parameters import CircuitError, Parameters, looked_at
+from perceptlab.circuits.parameters import CircuitError, Parameters, noting_what_is_read
 from perceptlab.circuits.recording import monitor_for
 from perceptlab.circuits.scope import BRIAN2_DT, fresh_brian2
 from perceptlab.circuits.wiring import Wiring
@@ -66,16 +67,15 @@ def _explaining(circuit: Circuit) -> Iterator[None]:
 class BuiltCircuit:
     def __init__(self, circuit: Circuit, seed: Any) -> None:
         self._circuit, self._code = _copied(circuit), same_code.get() or circuit
+        self._tuned_to = circuit
         with fresh_brian2(circuit.default_dt, seed) as has_drawn, _explaining(circuit):
-            token = looked_at.set(names := set[tuple[int, str]]())
-            try:
+            with noting_what_is_read() as names:
                 self.wiring: Wiring = self._circuit.build()
-            finally:
-                looked_at.reset(token)
             self._seed = seed if has_drawn() else None
             if not isinstance(self.wiring, Wiring):
                 raise CircuitError(f"The build of {circuit.kind()} must return a Wiring.")
             make_lesionable(self.wiring)
+            align(self.wiring.everything)
             self.network = brian2.Network(*self.wiring)
         for each in self.wiring.everything:
             each._network = self.network.id  # or Brian2 warns that the object was never run
@@ -94,6 +94,7 @@ class BuiltCircuit:
         self.first = {
             n: v.copy() if np.ptp(v) else v.max() for n, v in self.views.items() if v.size
         }
+        self.broken: str | None = None  # a variable that was loaded infinite or NaN
         self.monitors: dict[str, Any] = {}
         self.routines: dict[Any, Any] = {}
         self.occupant: Any = lambda: None  # a weak reference to the learner whose state it holds
@@ -123,6 +124,8 @@ class BuiltCircuit:
         ]
 
     def serves(self, circuit: Circuit, seed: Any) -> bool:
+        if type(circuit) is not type(self._circuit):
+            return False
         is_ours = all(type(p).__module__.startswith("perceptlab.") for _, p in _parts(circuit))
         is_same = is_ours or self._code is (same_code.get() or circuit)
         return is_same and self._seed in (None, seed) and self._shape_of(circuit) == self._structure
@@ -173,7 +176,9 @@ class BuiltCircuit:
 
     def retune(self, circuit: Circuit) -> None:
         """Take on the values of a circuit that it `serves`."""
-        is_changed = False
+        if circuit is self._tuned_to:
+            return
+        is_changed, self._tuned_to = False, circuit
         for (_, own), (_, other) in zip(_parts(self._circuit), _parts(circuit), strict=True):
             values = {n: v for n, v in vars(other).items() if not isinstance(v, Parameters)}
             if any(vars(own)[name] != value for name, value in values.items()):
@@ -193,8 +198,9 @@ class BuiltCircuit:
                 raise CircuitError(f"This circuit has no {name} of shape {given.shape}.")
         for name, first in self.first.items():
             self.views[name][:] = weights.get(name, first)
+        self.failure()
         self.simulator.arrays_changed()
-        self.loaded = None
+        self.loaded, self.broken = None, self.failure()
 
     def failure(self) -> str | None:
         """The variable that became infinite or NaN since the last look, if any did."""

@@ -4,6 +4,7 @@ import weakref
 from collections import Counter
 from collections.abc import Sequence
 from copy import copy
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -15,16 +16,24 @@ from perceptlab.circuits.circuit import Circuit
 from perceptlab.circuits.engine.simulator import Draws
 from perceptlab.circuits.manipulation import Manipulation
 from perceptlab.circuits.parameters import CircuitError
-from perceptlab.circuits.trials import Setting, Trials
+from perceptlab.circuits.trials import Setting, Trials, framed
 
-FRAMES = 6  # of a settling cue; the last is always the final state
-MOST_STEPS = 200  # a state that has not recurred by then counts as cycling
 BATCH = 50_000  # trials, between which Ctrl+C is heard
 Responses = dict[str, Labelled]
 
 
+@cache
+def _passes(glimpses: int, tests: int) -> tuple[Array, Array]:
+    """The glimpse of each pass through a trial, and whether it is one that learns."""
+    passes = np.concatenate([np.arange(glimpses).repeat(tests), np.arange(glimpses)])
+    return passes, np.arange(len(passes)) >= glimpses * tests
+
+
 class Learner:
     """`seed` fixes whatever the circuit's `build` draws. `signals` are those that it may record."""
+
+    _draws: tuple[Draws, Draws]  # for learning, and for tests
+    lesion: Any = 0  # the seed that chooses the units to be silenced
 
     def __init__(
         self, circuit: Circuit, weights: Weights, seed: Any = 0, signals: Sequence[str] = ()
@@ -33,15 +42,14 @@ class Learner:
         if signals:
             self.built.add_monitors(recording.variables_for(self.built.wiring, signals))
         self._weights: Weights | None = weights  # None while only the arrays have them
-        self._is_whole = False
+        self._is_whole = self.keeps_its_place = False  # the second, while live weights are in use
+        self._probing: dict[int, tuple[Draws, Any]] = {}
         self.begin(np.random.default_rng(0))
 
-    def begin(
-        self, rng: np.random.Generator, manipulation: Manipulation | None = None, lesion: Any = 0
-    ) -> Self:
+    def begin(self, rng: np.random.Generator, manipulation: Manipulation | None = None) -> Self:
         """Start a phase: all but the weights return to rest, so the weights are the whole past."""
         self._seed: Any = rng.integers(2**63)
-        self._manipulation, self._lesion = manipulation, lesion
+        self._manipulation = manipulation
         self._state: Any = None
         self._is_at_rest, self._diagnoses, self._failure = True, Counter[str | None](), ""
         self._calibration: dict[str, float] | None = None
@@ -68,6 +76,35 @@ class Learner:
             self._is_whole, self.built.loaded = True, self._weights
         return self._weights
 
+    @property
+    def live_weights(self) -> Weights:
+        """Not copied, and so good only until the next trial."""
+        shared = self._moved_in()
+        return {name: np.broadcast_to(v, v.shape) for name, v in shared.views.items()} | shared.ends
+
+    def probe(
+        self, images: Array, seed: int, weights: Weights | None, manipulation: Manipulation | None
+    ) -> Responses:
+        """A test with other random numbers, and perhaps other weights, that leaves no trace."""
+        if manipulation != self._manipulation or not (weights is None or weights is self._weights):
+            twin = self.twin(self.weights if weights is None else weights)
+            twin.begin(np.random.default_rng(0), manipulation)
+            responses = twin.probe(images, seed, None, manipulation)
+            if self.keeps_its_place:
+                self._moved_in()
+            return responses
+        self._started()
+        own = self._draws, self._diagnoses, self._failure
+        if seed not in self._probing:
+            self._probing[seed] = (draws := self._for_tests(seed)), draws.generator.state
+        draws, first = self._probing[seed]
+        draws.generator.state = first
+        self._draws, self._diagnoses, draws.spare[0] = (own[0][0], draws), Counter(), 0
+        try:
+            return self.test(images)
+        finally:
+            self._draws, self._diagnoses, self._failure = own
+
     def step_aside(self) -> None:
         self._weights = self.weights
         self._state = None if self._is_at_rest else self.built.simulator.checkpoint()
@@ -91,16 +128,17 @@ class Learner:
         if self._is_at_rest:
             simulator.restore(shared.at_first)
             if self._manipulation:
-                self._manipulation.apply(shared.wiring, self._lesion)
+                self._manipulation.apply(shared.wiring, self.lesion)
             simulator.mark()
-            self._draws = tuple(Draws(np.random.PCG64(s)) for s in (self._seed, [self._seed, 1]))
+            self._draws = Draws(np.random.PCG64(self._seed)), self._for_tests(self._seed)
             self._is_at_rest = False
-            shared.failure()
-            with np.errstate(all="ignore"):
-                broken = (n for n, each in shared.views.items() if not np.isfinite(each.sum()))
-                self._failure = next(broken, "")
-        simulator.draws = self._draws  # type: ignore[assignment]
+            self._failure = shared.broken or ""
+        simulator.draws = self._draws
         return shared
+
+    @staticmethod
+    def _for_tests(seed: Any) -> Draws:
+        return Draws(np.random.PCG64([seed, 1]))
 
     def fault(self) -> str | None:
         """Why the trials since `begin` cannot be scored, if they cannot."""
@@ -133,10 +171,7 @@ class Learner:
         """
         tables, wiring = self._tables(images, teachers), self.built.wiring
         # A test that settles, or that depends on the weights, cannot be left to the engine alone.
-        is_single = answer and (
-            any(each.until_stable for each in wiring.testing)
-            or (learn.any() and self._calibrated())
-        )
+        is_single = answer and learn.any() and (wiring.settles or self._calibrated())
         size = 1 if is_single else BATCH // self.circuit.glimpses + 1
         batches = [
             self._batch(tables, order[at : at + size], learn[at : at + size], answer)
@@ -144,6 +179,8 @@ class Learner:
         ]
         if not (answer and batches):
             return {}
+        if len(batches) == 1:
+            return self.circuit.read_out(batches[0])
         return self.circuit.read_out(
             {n: np.concatenate([b[n] for b in batches]) for n in batches[0]}
         )
@@ -207,32 +244,40 @@ class Learner:
         self, given: list[Array], order: Array, learn: Array, answer: bool, recorded: Any = ()
     ) -> dict[str, Array]:
         """The raw responses, a row per glimpse. Of a recorded trial, the first pass is recorded."""
-        plain, first = self._trials(answer, ()), self._trials(answer, recorded)
+        plain = self._trials(answer, ())
+        first = self._trials(answer, recorded) if recorded else plain
         shared, glimpses = self.built, self.circuit.glimpses
         repeats = self.circuit.dynamics.test_repeats(self.circuit.family) * answer
-        passes = np.concatenate([np.arange(glimpses).repeat(repeats), np.arange(glimpses)])
-        rows, is_lesson = (
-            order[:, None] * glimpses + passes,
-            np.arange(len(passes)) >= glimpses * repeats,
-        )
-        is_shown = learn[:, None] | ~is_lesson
-        kinds, rows = (is_lesson * (1 + (given[1].sum(axis=1)[rows] > 0)))[is_shown], rows[is_shown]
+        passes, is_lesson = _passes(glimpses, repeats)
+        is_shown, rows = learn[:, None] | ~is_lesson, order[:, None] * glimpses + passes
+        kinds = (
+            is_lesson * np.where(given[1].any(axis=1), 2, 1)[rows]
+        )  # a test, or a lesson untaught or taught
+        kinds, rows = kinds[is_shown], rows[is_shown]
         tests, lessons = rows[kinds == 0], rows[kinds > 0]
         film, *tapped = tables = plain.tables(len(tests), len(lessons))
         raw = {}
-        if answer and any(each.until_stable for each in shared.wiring.testing):
-            raw = self._settle(first, [*given, *tables], tests[:1])
-            kinds, rows, first = kinds[1:], rows[1:], plain
+        if answer and shared.wiring.settles:
+            ends = [
+                (plain if n else first).settle(given, tables, tests, n) for n in range(len(tests))
+            ]
+            raw = dict(
+                zip(
+                    ("film", "steps", "cycled"), map(np.array, zip(*ends, strict=True)), strict=True
+                )
+            )
+            kinds, rows, first = kinds[len(tests) :], rows[len(tests) :], plain
         if len(lessons):
-            self._weights = shared.loaded = self._calibration = None
-        kinds[:1] += len(plain.routines)
-        shared.simulator.perform(plain.routines + first.routines, kinds, [*given, *tables], rows)
+            self._weights = shared.loaded = shared.broken = self._calibration = None
+        if len(kinds):
+            kinds[0] += len(plain.routines)
+            routines = plain.routines + first.routines
+            shared.simulator.perform(routines, kinds, [*given, *tables], rows)
         self._failure = self._failure or shared.failure() or ""
         names = list(shared.wiring.responses)
         answers, learning = (dict(zip(names, tapped[at::2], strict=True)) for at in (0, 1))
         if plain.frames and answer and not raw:
-            shown = [*range(plain.frames)][: FRAMES - 1] + [plain.frames - 1] * FRAMES
-            raw["film"] = film.reshape(len(tests), plain.frames, -1)[:, shown[:FRAMES]]
+            raw["film"] = film.reshape(len(tests), plain.frames, -1)[:, framed(range(plain.frames))]
             raw |= {"steps": np.zeros(len(tests), int), "cycled": np.zeros(len(tests), bool)}
         if shared.uses_dynamics and self.circuit.dynamics.is_graded:
             for inputs, read in ((given[0][tests], answers | raw), (given[0][lessons], learning)):
@@ -245,29 +290,3 @@ class Learner:
             }
             raw = {name: values[::repeats] for name, values in raw.items()}
         return answers | raw if answer else {}
-
-    def _settle(self, trials: Trials, tables: list[Array], row: Array) -> dict[str, Array]:
-        wiring, perform = self.built.wiring, self.built.simulator.perform
-        if not wiring.settling:
-            raise CircuitError("A period that lasts until_stable needs a Wiring with settling=.")
-        (opening, *periods, closing), state = trials.pieces, wiring.settling.array
-        perform([opening], None, tables, row)
-        film, steps, cycled = [], 0, False
-        for period, routine in zip(wiring.testing, periods, strict=True):
-            seen = [state.tobytes()]
-            while (
-                len(seen) <= (MOST_STEPS if period.until_stable else 1)
-                and seen[-1] not in seen[:-1]
-            ):
-                perform([routine])
-                seen.append(state.tobytes())
-                film += [state.copy()] * (period.filmed or period.until_stable)
-            if period.until_stable:
-                steps, cycled = len(seen) - 2, seen[-1] != seen[-2]
-        perform([closing], None, tables)
-        frames = [*film[: FRAMES - 1], *[film[-1]] * FRAMES][:FRAMES]
-        return {
-            "film": np.array([frames]),
-            "steps": np.array([steps]),
-            "cycled": np.array([cycled]),
-        }

@@ -55,7 +55,8 @@ class Manipulation(Parameters):
             value_of(variable)[:] *= self.inhibition
         for variable in wiring.holders("noise") if self.noise else ():
             value_of(variable)[:] = self.noise
-        rng = np.random.default_rng(lesion_seed)
         for cells in lesionable(wiring) if self.silence else ():
-            lost = rng.permutation(len(cells))[: round(self.silence * len(cells))]
+            lost = np.random.default_rng(lesion_seed).permutation(len(cells))[
+                : round(self.silence * len(cells))
+            ]
             value_of(cells.variables["alive"])[lost] = 0

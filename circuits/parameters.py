@@ -3,9 +3,10 @@
 import difflib
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Real
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from brian2 import ms
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -22,8 +23,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     return f"Unknown {kind} {name!r}.{meant} Choose from: {', '.join(names) or 'none'}."
 
 
-# While a circuit is built, each value that it looks at is noted here, as an id and a name.
-looked_at: ContextVar[set[tuple[int, str]] | None] = ContextVar("looked_at", default=None)
+_looked_at: ContextVar[set[tuple[int, str]] | None] = ContextVar("looked_at", default=None)
 
 
 class Constants(Mapping[str, Any]):
@@ -40,11 +40,11 @@ class Constants(Mapping[str, Any]):
         raise KeyError(name)
 
     def __contains__(self, name: object) -> bool:
-        token = looked_at.set(None)  # the value itself plays no part
+        token = _looked_at.set(None)  # the value itself plays no part
         try:
             return super().__contains__(name)
         finally:
-            looked_at.reset(token)
+            _looked_at.reset(token)
 
     def __iter__(self) -> Iterator[str]:
         names = (type(s).model_fields if isinstance(s, Parameters) else s for s in self._sources)
@@ -153,9 +153,21 @@ class Parameters(BaseModel):
         """The numbers, for `namespace=`. New values of these need no new build."""
         return Constants(self)
 
-    if not TYPE_CHECKING:
 
-        def __getattribute__(self, name):
-            if (names := looked_at.get()) is not None:
-                names.add((id(self), name))
-            return object.__getattribute__(self, name)
+@contextmanager
+def noting_what_is_read() -> Iterator[set[tuple[int, str]]]:
+    """Yields the id of the owner and the name, for each parameter that the block looks at."""
+
+    def noted(self: Parameters, name: str) -> Any:
+        if (names := _looked_at.get()) is not None:
+            names.add((id(self), name))
+        return object.__getattribute__(self, name)
+
+    is_outermost, token = _looked_at.get() is None, _looked_at.set(names := set[tuple[int, str]]())
+    Parameters.__getattribute__ = noted  # type: ignore[method-assign, assignment]
+    try:
+        yield names
+    finally:
+        _looked_at.reset(token)
+        if is_outermost:  # it would slow down every later look
+            del Parameters.__getattribute__

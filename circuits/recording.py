@@ -52,7 +52,7 @@ def monitor_for(wiring: Wiring, variable: str) -> Any:
 
 
 def take(wiring: Wiring, monitors: Mapping[str, Any], start: float, steps: int) -> Recording:
-    """Empties the monitors. Times are in ms from the start of the trial, as they would give them."""
+    """Empties the monitors. Times are in ms from the start of the trial."""
     dt_ms, late, recording = 1000 * wiring.clock.dt_, False, {}
     for variable, monitor in monitors.items():
         group, _, name = variable.partition(".")

@@ -14,6 +14,8 @@ from perceptlab.circuits.wiring import Period
 
 # The tables of a batch. Each response has two more: one for tests, and one for learning trials.
 STIMULI, TEACHERS, FILM, RESPONSES = range(4)
+FRAMES = 6  # of a settling cue; the last is always the final state
+MOST_STEPS = 200  # a state that has not recurred by then counts as cycling
 
 
 class Setting(NamedTuple):
@@ -85,6 +87,29 @@ class Trials:
         arrays = (port.array for port in self._wiring.responses.values())
         responses = [np.empty((count, a.size), a.dtype) for a in arrays for count in counts]
         return [np.empty((tests * self.frames, settling.size), settling.dtype), *responses]
+
+    def settle(
+        self, given: list[Array], tables: list[Array], rows: Array, number: int
+    ) -> tuple[list[Array], int, bool]:
+        """A test of a batch that goes on until the state recurs: its film, steps and cycling."""
+        assert self._wiring.settling
+        (opening, *periods, closing), state = self.pieces, self._wiring.settling.array
+        perform, film, steps, cycled = self._built.simulator.perform, [], 0, False
+        perform([opening], None, given, rows[number : number + 1])
+        for period, routine in zip(self._wiring.testing, periods, strict=True):
+            seen, most = [state.tobytes()], MOST_STEPS if period.until_stable else 1
+            while len(seen) <= most and seen[-1] not in seen[:-1]:
+                perform([routine])
+                seen.append(state.tobytes())
+                film += [state.copy()] * (period.filmed or period.until_stable)
+            if period.until_stable:
+                steps, cycled = len(seen) - 2, seen[-1] != seen[-2]
+        perform([closing], None, [*given, *(each[number:] for each in tables)])
+        return framed(film), steps, cycled
+
+
+def framed(film: Sequence[Any]) -> list[Any]:
+    return [*film[: FRAMES - 1], *[film[-1]] * FRAMES][:FRAMES]
 
 
 def _may_change(runner: Any, port: Any) -> bool:

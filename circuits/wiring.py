@@ -3,7 +3,8 @@
 import inspect
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import brian2
 from brian2.core.variables import ArrayVariable, Subexpression, VariableView
@@ -34,14 +35,15 @@ class Period:
     filmed: bool = False  # the state at its end is a frame of the settling cue
 
 
-class Port(NamedTuple):
+@dataclass(frozen=True)
+class Port:
     """A variable, or a subgroup's part of one."""
 
     group: Any
     variable: Any
     part: slice
 
-    @property
+    @cached_property
     def array(self) -> Array:
         return value_of(self.variable)[self.part]
 
@@ -95,6 +97,9 @@ class Wiring:
         self.training = self._timed(training)
         unlearning = [replace(each, on=each.on.replace("learning", "")) for each in training]
         self.testing = self._timed(unlearning if testing is None else testing)
+        self.settles = any(each.until_stable for each in self.testing)
+        if self.settles and not self.settling:
+            raise CircuitError("A period that lasts until_stable needs a Wiring with settling=.")
         periods = (*self.training, *self.testing)
         self._switches = AUTOMATIC.union(*({*each.on.split(), *each.values} for each in periods))
         for name in sorted(self._switches - AUTOMATIC - self._gates()):

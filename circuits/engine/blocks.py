@@ -37,7 +37,9 @@ class ZerosStay(NamedTuple):
 def blocks_of(synapses: Any) -> Blocks | None:
     sources, targets, count = len(synapses.source), len(synapses.target), len(synapses)
     blocks, rest = divmod(sources * targets, max(count, 1))
-    if rest or not count or sources % blocks or targets % blocks or count > LONGEST_ROW * sources:
+    if rest or not count or sources % blocks or targets % blocks:
+        return None
+    if max(blocks, sources // blocks, targets // blocks) > LONGEST_ROW:
         return None
     starts = (getattr(each, "start", 0) for each in (synapses.source, synapses.target))
     found = Blocks(blocks, sources // blocks, targets // blocks, *starts)

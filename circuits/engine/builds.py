@@ -27,7 +27,7 @@ if platform.machine() == "x86_64":
 # What a Brian2 function may ask of the compiler.
 PREFIXES = {"include_dirs": "-I", "library_dirs": "-L", "sources": "", "libraries": "-l"}
 PREFIXES["runtime_library_dirs"] = "-Wl,-rpath,"
-ARGUMENT_COUNTS = {"create": 1, "destroy": 1, "perform": 7, "wire_queue": 5}
+ARGUMENT_COUNTS = {"create": 1, "destroy": 1, "perform": 6, "wire_queue": 5}
 ARGUMENT_COUNTS |= {"read_queue": 3, "write_queue": 3}
 
 

@@ -33,7 +33,7 @@ class Routine(NamedTuple):
 
 
 def _address(array: Array) -> int:
-    return int(array.__array_interface__["data"][0])
+    return array.ctypes.data
 
 
 def _addresses(arrays: Sequence[Array]) -> Array:
@@ -48,7 +48,6 @@ class CompiledSimulator(Simulator):
         self._constants, self._careful = np.zeros(len(made.constants)), np.zeros(1, np.int64)
         names = "t", "timestep", "dt"
         clocks = [value_of(each.variables[name]) for each in self.clocks for name in names]
-        self._watched = [value_of(each) for each in self.watched]
         watched = [(_address(each), each.size, each.itemsize) for each in self._watched]
         self._room = np.zeros(len(made.runners), np.int64)
         me = weakref.proxy(self)
@@ -67,7 +66,8 @@ class CompiledSimulator(Simulator):
             queues.Queue(self._library, self._context, number, *each)
             for number, each in enumerate(made.pathways.items())
         ]
-        self._drawing: tuple[Any, Array] = None, np.zeros(0)
+        seen = {id(each) for each in self.watched}
+        self._odd = [value_of(v) for v in made.skipped if id(v) not in seen and v.dtype != np.int32]
         self.constants_changed()
         self.arrays_changed()
 
@@ -102,8 +102,9 @@ class CompiledSimulator(Simulator):
     def arrays_changed(self) -> None:
         for flags in self._made.pruned:
             flags[:] = False
-        with np.errstate(all="ignore"):  # zero times an infinite weight is not zero
-            self._careful[0] = not all(np.isfinite(value_of(v).sum()) for v in self._made.skipped)
+        super().arrays_changed()
+        # Zero times an infinite weight is not zero.
+        self._careful[0] = self.failure[0] >= 0 or not all(np.isfinite(v).all() for v in self._odd)
 
     def run(self, duration: Any) -> None:
         for queue in self._queues:
@@ -137,16 +138,12 @@ class CompiledSimulator(Simulator):
     def _perform(
         self, routines: Sequence[Routine], order: Array, tables: Sequence[Array], rows: Array
     ) -> None:
-        if self._drawing[0] is not self.draws:
-            words = []
-            for draws in self.draws:
-                generator = draws.generator.ctypes
-                next_double = ctypes.cast(generator.next_double, ctypes.c_void_p).value
-                words += [next_double, generator.state_address, _address(draws.spare)]
-            self._drawing = self.draws, np.array(words, np.int64)
-        pointers = np.array([*(r.address for r in routines), *map(_address, tables)], np.int64)
-        addresses = map(_address, (self._drawing[1], pointers, order, rows))
-        if self._library.perform(self._context, *addresses, len(routines), len(order)):
+        one, other = self.draws
+        words = [*one.addresses, *other.addresses, *(each.address for each in routines)]
+        given = (ctypes.c_int64 * (len(words) + len(tables)))(*words, *map(_address, tables))
+        # As bytes, they reach the library faster than by their addresses.
+        sequence = order.tobytes(), rows.tobytes(), len(routines), len(order)
+        if self._library.perform(self._context, given, *sequence):
             raise self._error or MemoryError
         if self.monitors and self._room.any():
             self._room[:] = 0

@@ -94,11 +94,6 @@ class RuntimeSimulator(Simulator):
             self._put_in_transit([(0, [[] for _ in each[1]]) for each in self._in_transit()])
         self._is_suspended = move == Move.SUSPEND or (self._is_suspended and move == Move.REWIND)
 
-    def _watch(self) -> None:
-        with np.errstate(all="ignore"):
-            failed = (n for n, v in enumerate(self.watched) if not np.isfinite(value_of(v).sum()))
-            self.failure[0] = next(failed, -1) if self.failure[0] < 0 else self.failure[0]
-
     def _run(self, seconds: float, active: Collection[Any]) -> None:
         """`Network.run`, less generating all code again, which takes longer than a trial."""
         end, clocks = self.now[0] + seconds, []

@@ -1,5 +1,7 @@
 """What the compiled simulator and Brian2's runtime both offer."""
 
+import ctypes
+import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -16,6 +18,7 @@ from brian2.monitors import EventMonitor, PopulationRateMonitor, StateMonitor
 from perceptlab.circuits.arrays import Array
 
 legacy: Any = np.random  # Brian2's `numpy` target draws from NumPy's global generator
+ONCE = np.zeros(1, np.int64)
 MONITORS = EventMonitor, StateMonitor, PopulationRateMonitor
 BRIAN2_GLOBALS = threading.RLock()  # its device and preferences, and NumPy's global generator
 
@@ -66,6 +69,12 @@ class Draws:
     def __init__(self, generator: Any) -> None:
         self.generator = generator
         self.spare = np.zeros(1)  # normal draws come in pairs; the second one waits here
+
+    @cached_property
+    def addresses(self) -> list[int]:
+        own = self.generator.ctypes
+        function = ctypes.cast(own.next_double, ctypes.c_void_p).value or 0
+        return [function, own.state_address, self.spare.ctypes.data]
 
 
 def value_of(variable: Any) -> Array:
@@ -118,6 +127,7 @@ class Simulator(ABC):
             for each in changing
             if np.dtype(each.dtype).kind == "f" and np.isfinite(value_of(each).sum())
         ]
+        self._watched = [value_of(each) for each in self.watched]
 
     def _blank_state(self) -> tuple[Array, list[Array]]:
         """Room for the state, as one block and as its arrays."""
@@ -156,13 +166,13 @@ class Simulator(ABC):
 
     def checkpoint(self) -> tuple[Array, Array, list[Any]]:
         """The state and the marked state."""
-        self.perform([self._moves[Move.SUSPEND], self._moves[Move.RESUME]], np.arange(2))
+        self.perform([self._there_and_back])
         return self._aside[0].copy(), self._marked[0].copy(), self._in_transit()
 
     def restore(self, checkpoint: tuple[Array, Array, list[Any]]) -> None:
-        self.perform([self._moves[Move.SUSPEND]])
-        self._aside[0][:], self._marked[0][:] = checkpoint[:2]
-        self.perform([self._moves[Move.RESUME]])
+        self._marked[0][:] = checkpoint[0]
+        self.perform([self._from_the_mark])
+        self._marked[0][:] = checkpoint[1]
         self._put_in_transit(checkpoint[2])
 
     def mark(self) -> None:
@@ -180,14 +190,19 @@ class Simulator(ABC):
 
         The tables are contiguous, of their arrays' type, and long enough for all taps.
         """
-        order = np.zeros(1, np.int64) if order is None else np.ascontiguousarray(order, np.int64)
+        order = ONCE if order is None else np.ascontiguousarray(order, np.int64)
         rows = order if rows is None else np.ascontiguousarray(rows, np.int64)
         self._perform(routines, order, tables, rows)
         self.network.t_ = float(self.now[0])
 
     @cached_property
-    def _moves(self) -> dict[Move, Any]:
-        return {move: self.routine([move]) for move in Move}
+    def _there_and_back(self) -> Any:
+        return self.routine([Move.SUSPEND, Move.RESUME])
+
+    @cached_property
+    def _from_the_mark(self) -> Any:
+        """It also ends a suspension that an error has left open."""
+        return self.routine([Move.REWIND, Move.SUSPEND, Move.RESUME])
 
     def _fit_monitors(self) -> None:
         for monitor in self.monitors:
@@ -197,8 +212,14 @@ class Simulator(ABC):
             ):
                 resize(monitor, int(count))
 
-    def arrays_changed(self) -> None:  # noqa: B027
+    def _watch(self) -> None:
+        with np.errstate(all="ignore"):
+            failed = (n for n, each in enumerate(self._watched) if not math.isfinite(each.sum()))
+            self.failure[0] = next(failed, -1) if self.failure[0] < 0 else self.failure[0]
+
+    def arrays_changed(self) -> None:
         """Call this after writing to a lasting variable."""
+        self._watch()
 
     @abstractmethod
     def constants_changed(self) -> None:

@@ -172,10 +172,12 @@ def _loop(runner: Any, blocks: Blocks | None, pruned: Any) -> dict[str, Any]:
         )
         into_post = group.variables.indices[runner.target_varname] == "_postsynaptic_idx"
         loop |= {"targets": len(runner.target), "by_rows": bool(blocks and into_post and is_plain)}
+        sides = {group.variables.indices[name] for name in names if name in group.variables}
+        loop["same_for_all"] = sides <= {"_presynaptic_idx", "0"}
         found = factors(runner.expression.code, group.variables)
         for name in found if blocks and blocks.post > 1 else ():
             if group.variables.indices[name] == "_presynaptic_idx":
-                loop["silent"] = group.variables[name]
+                loop["silent"] = group.variables[name]  # the last, if there are several
         if loop["silent"] is not None and loop.get("run") == blocks.post:  # type: ignore[union-attr]
             promises = (getattr(each, "_promise", None) for each in group.contained_objects)
             loop["skips"] = any(each and each.weight in found for each in promises)

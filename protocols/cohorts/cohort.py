@@ -23,7 +23,7 @@ from perceptlab.protocols.report.summary import Summary
 from perceptlab.protocols.results import netcdf, writing
 from perceptlab.protocols.results.folder import MANIFEST, MEASURE_TABLES, REPORTS, RunFolder
 from perceptlab.protocols.results.layout import Layout
-from perceptlab.protocols.results.outcome import Outcome
+from perceptlab.protocols.results.outcome import Outcome, Packed
 
 Work = dict[int, list[str]]  # by participant, the conditions to simulate
 SPOT_CHECKS, SPOT_CHECK_EVERY = 5, 10
@@ -46,6 +46,7 @@ class Cohort:
         self.objections: dict[str, str] = {}  # by condition: why what is saved cannot be used
         self._stored: dict[str, dict[str, Any]] = {}  # headers of result files
         self._journalled: dict[str, dict[int, dict[str, Any]]] = {}  # with their evidence
+        self._counts: dict[tuple[str, int], list[int]] = {}  # of their trials in each phase
         self._files: dict[str, dict[str, str | None]] = {}  # that each condition depends on
 
     @cached_property
@@ -86,8 +87,11 @@ class Cohort:
             elif (count := self._stored_count(name)) > self.sizes.get(name, count):
                 self.objections[name] = f"it has {count} participants, more than you ask for"
             else:
-                read = ((i, folder.journal.read(name, i)) for i in folder.journal.indices(name))
-                self._journalled[name] = {i: each.evidence for i, each in read if each}
+                self._journalled[name] = {}
+                for index in folder.journal.indices(name):
+                    if saved := folder.journal.read(name, index):
+                        self._journalled[name][index] = saved.evidence
+                        self._counts[name, index] = saved.counts
 
     def require_room(self) -> None:
         """No file of the user's may be in the way."""
@@ -165,6 +169,10 @@ class Cohort:
             folder.withdraw_report()
         return work
 
+    def save(self, condition: str, index: int, packed: Packed) -> None:
+        self.folder.journal.save(condition, index, packed.content)
+        self._counts[condition, index] = packed.counts
+
     def finish(self) -> Summary:
         for name, size in self.sizes.items():
             self._assemble(self.plans[name], size)
@@ -184,7 +192,7 @@ class Cohort:
             or not is_current
             or self._stored[name]["description"] != attributes["description"]
         ):
-            counts = [Outcome.header(entry)["counts"] for entry in entries]
+            counts = [self._counts.pop((name, index)) for index in range(stored, size)]
             outcomes = map(Outcome.read, entries)
             if stored:
                 with netcdf.opened(path) as file:

@@ -18,6 +18,7 @@ from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.options import Options
 from perceptlab.protocols.report.summary import Summary
 from perceptlab.protocols.results.folder import REMEDY
+from perceptlab.protocols.results.outcome import Packed
 
 
 def _refuse_objections(cohort: Cohort) -> None:
@@ -68,19 +69,16 @@ class Conductor:
         self._finisher = workers.executor if shared else InThisProcess()
 
     def verify(self) -> None:
-        def compare(cohort: Cohort, condition: str, index: int, packed: bytes) -> None:
-            cohort.compare(condition, index, packed)
+        def compare(cohort: Cohort, condition: str, index: int, packed: Packed) -> None:
+            cohort.compare(condition, index, packed.content)
             _refuse_objections(cohort)
 
         if doubts := {each: work for each in self._cohorts if (work := each.doubts())}:
             self._work("Checking what is saved", doubts, compare, finishing=False)
 
     def complete(self) -> list[Summary | Exception]:
-        def save(cohort: Cohort, condition: str, index: int, packed: bytes) -> None:
-            cohort.folder.journal.save(condition, index, packed)
-
         work = {each: each.begin() for each in self._cohorts if each not in self._ended}
-        self._work("Simulating", work, save, finishing=True)
+        self._work("Simulating", work, Cohort.save, finishing=True)
         return [self._ended[each] for each in self._cohorts]
 
     def _tasks(self, work: Mapping[Cohort, Work]) -> Iterator[tuple[Cohort, int, bytes]]:
@@ -97,7 +95,7 @@ class Conductor:
         self,
         label: str,
         work: Mapping[Cohort, Work],
-        receive: Callable[[Cohort, str, int, bytes], None],
+        receive: Callable[[Cohort, str, int, Packed], None],
         finishing: bool,
     ) -> None:
         total = sum(len(names) for each in work.values() for names in each.values())
@@ -128,9 +126,9 @@ class Conductor:
                 for notice in set(simulated.notices) - self._said:
                     self._said.add(notice)
                     self._progress.console.print(notice, soft_wrap=True, markup=False)
-                for condition, (packed, evidence) in simulated.outcomes.items():
+                for condition, packed in simulated.outcomes.items():
                     receive(cohort, condition, whose, packed)
-                    cohort.note(condition, evidence)
+                    cohort.note(condition, packed.evidence)
                 self._progress.advance(bar, len(work[cohort].pop(whose)))
                 complete += [] if work[cohort] else [cohort]
 

@@ -109,12 +109,17 @@ def _mastery(participant: Participant) -> Array:
                 last, seen = name, np.unique(episode.order[learning])
                 for at in seen if len(seen) else range(len(episode.stimuli)):
                     taught[episode.labels[at] or ""][episode.stimuli[at]] = None
-    mastery = np.full(len(participant.categories), np.nan)
-    for place, category in enumerate(participant.categories):
-        if (stimuli := list(taught[category])) and not participant.fault:
-            some = stimuli[:: -(-len(stimuli) // PROBES_PER_CATEGORY)]
-            mastery[place] = np.mean([t.choice == category for t in participant.probe(some, last)])
-    return mastery
+    asked = [
+        (stimulus, category)
+        for category in participant.categories
+        if (stimuli := list(taught[category])) and not participant.fault
+        for stimulus in stimuli[:: -(-len(stimuli) // PROBES_PER_CATEGORY)]
+    ]
+    trials = participant.probe([stimulus for stimulus, _ in asked], last) if asked else []
+    right = defaultdict(list)
+    for (_, category), trial in zip(asked, trials, strict=True):
+        right[category].append(trial.choice == category)
+    return np.array([np.mean(right.get(each, np.nan)) for each in participant.categories])
 
 
 def _fault(participant: Participant) -> str:

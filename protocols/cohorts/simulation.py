@@ -10,10 +10,11 @@ from perceptlab.protocols.cohorts.evidence import files_read
 from perceptlab.protocols.cohorts.scoring import outcome_of
 from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.design.plan import Plan
+from perceptlab.protocols.results.outcome import Packed
 
 
 class Simulated(NamedTuple):
-    outcomes: dict[str, tuple[bytes, dict[str, Any]]]  # by condition: packed, and its evidence
+    outcomes: dict[str, Packed]  # by condition
     notices: list[str]  # for the user, once
 
 
@@ -36,7 +37,7 @@ def simulate(sent: bytes, index: int, conditions: Sequence[str]) -> Simulated:
         # A cached reader opens its file only once, so each file counts for all who follow.
         all_files |= files
         outcome.evidence = {"task": tasks[name], "files": dict(all_files)}
-        simulated.outcomes[name] = outcome.packed(), outcome.evidence
+        simulated.outcomes[name] = Packed(outcome.packed(), outcome.evidence, outcome.counts)
         simulated.notices.extend(filter(None, [participant.learner.built.simulator.notice]))
     for _, participant in done.values():
         participant.partner = None  # a cycle would hold the weights until the next collection

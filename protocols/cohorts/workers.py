@@ -15,6 +15,7 @@ from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.machine import core_count
 
 CONNECT_SECONDS = 10
+RARELY = 50_000  # at the default, Brian2, drawing and HDF5 keep the garbage collector busy
 RESUME = "Finished participants are saved; to resume, run the same again"
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
@@ -39,7 +40,7 @@ class Workers(NamedTuple):
 def _serve(parent: int) -> None:
     """The parent alone answers Ctrl+C, and no worker outlives it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.set_threshold(50_000)  # at the default, drawing and HDF5 keep the collector busy
+    gc.set_threshold(RARELY)
 
     def watch() -> None:
         while os.getppid() == parent:
@@ -56,7 +57,12 @@ def workers_for(client: Any, jobs: int | None, most: int) -> AbstractContextMana
 @contextmanager
 def _local(jobs: int) -> Iterator[Workers]:
     if jobs == 1:
-        yield Workers(InThisProcess(), lambda: 1, True, ())
+        thresholds = gc.get_threshold()
+        gc.set_threshold(RARELY)
+        try:
+            yield Workers(InThisProcess(), lambda: 1, True, ())
+        finally:
+            gc.set_threshold(*thresholds)
         return
     # Unlike multiprocessing, loky can send functions from notebooks and unguarded scripts.
     import loky

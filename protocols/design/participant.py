@@ -11,7 +11,7 @@ from perceptlab.circuits import Array, Circuit, Learner, Weights
 from perceptlab.circuits.parameters import unknown
 from perceptlab.protocols.design.episode import CapReached, Episode, Trial, pixels_of, trials_from
 from perceptlab.protocols.design.errors import ProtocolError
-from perceptlab.protocols.design.phases import MOST_TRIALS, Adaptive, Phase
+from perceptlab.protocols.design.phases import MOST_TRIALS, Adaptive, Phase, Track
 from perceptlab.stimuli import Stimulus
 
 INITIAL, PRESENTED = "initial", "presented"
@@ -47,9 +47,11 @@ class Participant:
         self.materials: Any = None
         self.partner: Participant | None = None
         self._open: Episode | None = None
+        self._probe_seed = self._words("probe")[0]
         latest = [*history.values()][-1].weights if history else None
         weights = self.circuit.initial_weights(self.rng("weights")) if latest is None else latest
         self.learner = Learner(self.circuit, weights, self._words("wiring"), signals or ())
+        self.learner.lesion = self._words("lesion")
         self.history = dict(history or {INITIAL: Episode(self.learner.weights)})
 
     def _words(self, *purpose: int | str) -> list[int]:
@@ -117,10 +119,17 @@ class Participant:
                 phase.play(self, stimuli, labels, order)
 
     def _begin(self, phase: Phase, rng: np.random.Generator, most: int) -> Episode:
-        self.learner.begin(rng, phase.manipulation, self._words("lesion"))
+        self.learner.begin(rng, phase.manipulation)
         self._open = self.history[phase.name] = Episode({}, phase, self.categories)
-        self._open.begin(self.learner, most, self._records, lambda track: track.measure(self))
+        self._open.begin(self.learner, most, self._records, self._take)
         return self._open
+
+    def _take(self, track: Track) -> Any:
+        self.learner.keeps_its_place = True
+        try:
+            return track.measure(self)
+        finally:
+            self.learner.keeps_its_place = False
 
     def _end(self) -> None:
         if self._open:
@@ -163,10 +172,8 @@ class Participant:
         """Test on the side, leaving no trace, with a phase's final weights and manipulation."""
         episode = self._episode(after) if after else self._open
         manipulation = episode.phase.manipulation if episode and episode.phase else None
-        twin = self.learner.twin(self._weights(after))
-        responses = twin.begin(self.rng("probe"), manipulation, self._words("lesion")).test(
-            pixels_of(stimuli)
-        )
+        weights = episode.weights if episode and episode is not self._open else None
+        responses = self.learner.probe(pixels_of(stimuli), self._probe_seed, weights, manipulation)
         shown = [(each, None) for each in stimuli]
         return trials_from(after or list(self.history)[-1], shown, responses, self.categories)
 
@@ -177,4 +184,6 @@ class Participant:
 
     def _weights(self, after: str | None) -> Weights:
         episode = self._episode(after) if after else self._open
-        return episode.weights if episode and episode is not self._open else self.learner.weights
+        if episode and episode is not self._open:
+            return episode.weights
+        return self.learner.live_weights if self.learner.keeps_its_place else self.learner.weights

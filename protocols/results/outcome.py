@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -13,6 +13,15 @@ from perceptlab.circuits import Array, Labelled, Weights
 from perceptlab.circuits.recording import Recording
 
 NOT_SCORED = -1
+SMALL_BYTES = 100_000
+
+
+class Packed(NamedTuple):
+    """An outcome's file, and what is needed of it before it is read again."""
+
+    content: bytes
+    evidence: dict[str, Any]
+    counts: list[int]
 
 
 @dataclass
@@ -43,20 +52,21 @@ class Outcome:
             "recordings": [[about, listed(recording)] for about, recording in self.recordings],
         }
         with io.BytesIO() as file:
-            named: dict[str, Any] = dict(arrays.values())
-            np.savez(file, header=json.dumps(header).encode(), **named)
+            named: dict[str, Any] = {"header": np.array(json.dumps(header).encode())}
+            named |= arrays.values()
+            # Each member of the file takes a while, so the small arrays share one record.
+            small = {name: each for name, each in named.items() if each.nbytes < SMALL_BYTES}
+            fields = [(name, each.dtype, each.shape) for name, each in small.items()]
+            large = {name: named[name] for name in named.keys() - small.keys()}
+            np.savez(file, small=np.array(tuple(small.values()), fields), **large)
             return file.getvalue()
-
-    @staticmethod
-    def header(path: Path) -> dict[str, Any]:
-        with path.open("rb") as file, np.load(file) as stored:
-            return dict(json.loads(stored["header"].item()))
 
     @classmethod
     def read(cls, source: Path | bytes) -> Self:
         opened = io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
         with opened as file, np.load(file) as stored:
             arrays = dict(stored)
+        arrays |= {name: arrays["small"][name] for name in arrays["small"].dtype.names}
         header = json.loads(arrays["header"].item())
 
         def labelled(listed: dict[str, Any]) -> dict[str, Labelled]:

@@ -70,7 +70,7 @@ struct Watched { const void* values; int64_t count, bytes; };
 struct Setting {
     void** arrays;
     const double* constants;
-    int64_t *careful, *room;  // careful: an overflow was seen, so sums skip nothing
+    int64_t *careful, *room;  // careful: some value is not finite, so sums skip nothing
     double* now;
     int64_t* failure;
     const Clock* clocks;
@@ -82,6 +82,7 @@ struct Setting {
 struct Context : Setting {
     Draws* draws;
     bool is_suspended = false;
+    int64_t alarms = 0;
     std::vector<Queue> queues;
     std::vector<double> drawn;
     std::vector<int64_t> ends;
@@ -141,13 +142,22 @@ template <typename T> bool is_finite(const T* values, int64_t count) {
     return !bad;
 }
 
-void look_for_failure(Context& c) {
+// Looks for infinities and NaNs in the watched arrays of up to so many values.
+__attribute__((noinline)) void look_for_failure(Context& c, int64_t longest) {
     for (int64_t k = 0; k < c.watched_count && *c.failure < 0; k++) {
         const Watched& w = c.watched[k];
+        if (w.count > longest) continue;
         if (!(w.bytes == 8 ? is_finite((double*)w.values, w.count) : is_finite((float*)w.values, w.count)))
-            *c.failure = k;
+            *c.failure = k, *c.careful = true;
     }
     std::feclearexcept(FE_ALL_EXCEPT);
+}
+
+// The compiler may divide by zero on a branch that it then drops, so alarms are heeded ever less.
+inline void heed_alarm(Context& c) {
+    c.alarms++;
+    if (c.alarms & (c.alarms - 1)) std::feclearexcept(FE_ALL_EXCEPT);
+    else look_for_failure(c, INT64_MAX);
 }
 
 // Brian2's `Network.run`: the clocks that are furthest behind tick together.
@@ -160,7 +170,7 @@ void run(Context& c, const bool* active, double seconds) {
     }
     void** const arrays = c.arrays;
     char* const due = c.due.data();
-    bool suspect = false;
+    const int64_t alarms = c.alarms;
     while (true) {
         int next = 0;
         for (int k = 1; k < c.clock_count; k++) if (*c.clocks[k].t < *c.clocks[next].t) next = k;
@@ -176,21 +186,21 @@ void run(Context& c, const bool* active, double seconds) {
             {%- if kernel.room %}
             const int64_t needed = *(int32_t*)arrays[{{kernel.room[0]}}] + {{kernel.room[1]}};
             if (needed > c.room[{{n}}]) {
-                suspect |= overflowed();
+                if (overflowed()) heed_alarm(c);
                 if (!(c.room[{{n}}] = c.grow({{n}}, needed))) throw std::bad_alloc();
             }
             {%- endif %}
             runner{{n}}::run(c{% for type, slot in kernel.arguments %}, ({{type}}*)arrays[{{slot}}]{% endfor %});
         }
         {%- endfor %}
-        if (overflowed()) suspect = *c.careful = true;
+        if (overflowed()) heed_alarm(c);
         for (int k = 0; k < c.clock_count; k++)
             if (due[k]) *c.clocks[k].t = ++*c.clocks[k].step * *c.clocks[k].dt;
     }
     {%- for kernel in kernels %}{% if kernel.events %}
     if (active[{{loop.index0}}]) ((int32_t*)arrays[{{kernel.events[0]}}])[{{kernel.events[1]}}] = 0;
     {%- endif %}{% endfor %}
-    if (suspect) look_for_failure(c);
+    if (c.alarms > alarms && c.is_suspended) look_for_failure(c, 1 << 14);  // before it is undone
 }
 
 enum { END, RUN, COPY, FEED, TAP, MOVE };
@@ -220,11 +230,13 @@ Context* create(const Setting* setting) {
 
 void destroy(Context* c) { delete c; }
 
-// `pointers` holds the routines, and then the tables.
-int64_t perform(Context* c, Draws* draws, char** pointers, const int64_t* order, const int64_t* rows,
+// After the two generators come the routines, and then the tables.
+int64_t perform(Context* c, Draws* draws, const int64_t* order, const int64_t* rows,
                 int64_t routines, int64_t count) try {
+    char** const pointers = (char**)(draws + 2);
     char** const tables = pointers + routines;
     std::feclearexcept(FE_ALL_EXCEPT);
+    c->alarms = 0;
     brian::_random_generators = c->draws = draws + c->is_suspended;
     for (int64_t n = 0; n < count; n++)
         for (const Action* a = (Action*)pointers[order[n]]; a->kind != END; a++) {
@@ -239,6 +251,7 @@ int64_t perform(Context* c, Draws* draws, char** pointers, const int64_t* order,
                 brian::_random_generators = c->draws = draws + c->is_suspended;
             }
         }
+    if (c->alarms) look_for_failure(*c, INT64_MAX);
     return 0;
 } catch (const std::bad_alloc&) {
     return 1;

@@ -14,6 +14,18 @@
         {{parts.body()}}
         {{target}}[{{get_array_name(_index_var)}}[_idx]] += _synaptic_var;
     }
+    {% elif same_for_all %}
+    {{scalar_code|join("\n")}}
+    // The targets of a block all get one sum. Taking the blocks in turns keeps the CPU busy.
+    {{c_data_type(_target_var.dtype)}} _sums[{{wiring.blocks}}] = {};
+    for (int _k = 0; _k < {{wiring.pre}}; _k++)
+    for (int _block = 0; _block < {{wiring.blocks}}; _block++) {
+        const int _idx = 0, _post = 0, _pre = {{wiring.pre_start}} + _block * {{wiring.pre}} + _k;
+        {{parts.body()}}
+        _sums[_block] += _synaptic_var;
+    }
+    for (int _k = 0; _k < {{wiring.blocks * wiring.post}}; _k++)
+        {{target}}[{{wiring.post_start}} + _k] = _sums[_k / {{wiring.post}}];
     {% else %}
     {{scalar_code|join("\n")}}
     const bool _careful = *_context.careful;
