@@ -2,10 +2,12 @@
 
 import gc
 import threading
+import traceback
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import brian2
@@ -20,7 +22,7 @@ from perceptlab.circuits.layout import SPARSE, layouts_of
 from perceptlab.circuits.manipulation import make_lesionable
 from perceptlab.circuits.parameters import CircuitError, Parameters, noting_what_is_read
 from perceptlab.circuits.recording import monitor_for
-from perceptlab.circuits.scope import BRIAN2_DT, fresh_brian2
+from perceptlab.circuits.scope import BRIAN2_DT, fresh_brian2, never_in_a_users_network
 from perceptlab.circuits.wiring import Wiring
 
 MOST_KEPT, MOST_KEPT_SYNAPSES = 16, 20_000_000
@@ -61,7 +63,11 @@ def _explaining(circuit: Circuit) -> Iterator[None]:
         reason = (
             cause.args[0] if isinstance(cause, KeyError) else f"{type(cause).__name__}: {cause}"
         )
-        raise CircuitError(f"Brian2 rejects {where}: {reason}") from error
+        frames = [
+            each for each in traceback.extract_tb(error.__traceback__) if each.name == "build"
+        ]
+        line = "".join(f" ({Path(f.filename).name}, line {f.lineno})" for f in frames[:1])
+        raise CircuitError(f"Brian2 rejects {where}{line}: {reason}") from error
 
 
 class BuiltCircuit:
@@ -69,16 +75,18 @@ class BuiltCircuit:
         self._circuit, self._code = _copied(circuit), same_code.get() or circuit
         self._tuned_to = circuit
         with fresh_brian2(circuit.default_dt, seed) as has_drawn, _explaining(circuit):
-            with noting_what_is_read() as names:
+            with never_in_a_users_network(), noting_what_is_read() as names:
                 self.wiring: Wiring = self._circuit.build()
             self._seed = seed if has_drawn() else None
             if not isinstance(self.wiring, Wiring):
                 raise CircuitError(f"The build of {circuit.kind()} must return a Wiring.")
+            for each in self.wiring.everything:
+                each._network = None
             make_lesionable(self.wiring)
             align(self.wiring.everything)
             self.network = brian2.Network(*self.wiring)
         for each in self.wiring.everything:
-            each._network = self.network.id  # or Brian2 warns that the object was never run
+            each._network = self.network.id
         self._shaping = {
             path + name
             for path, part in _parts(self._circuit)

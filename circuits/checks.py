@@ -1,6 +1,7 @@
 """Tests a rule, dynamics or circuit against the contract, at a size that runs at once."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.attractor import Attractor
+from perceptlab.circuits.built import built
 from perceptlab.circuits.circuit import Circuit, Classifier
 from perceptlab.circuits.dynamics.contract import Dynamics
 from perceptlab.circuits.dynamics.spiking import Spiking
@@ -162,11 +164,14 @@ def _dynamics_checks(dynamics: Dynamics) -> Iterator[Check]:
 
 def _circuit_checks(circuit: Circuit) -> Iterator[Check]:
     if isinstance(circuit, Classifier):
+        taught = circuit.fitted(circuit.shape, 2)
         try:
-            _trained(taught := circuit.fitted(circuit.shape, 2), 0)
-            circuit = taught
+            built(taught)
         except CircuitError:
-            pass  # it may be one that has no outputs
+            with suppress(CircuitError):  # it may be one that has no outputs
+                built(circuit)
+                taught = circuit
+        circuit = taught
     yield "its equations build", partial(_builds, circuit)
     yield "variables stay finite", partial(_stays_finite, circuit)
     yield "weights change in learning", partial(_learns, circuit)

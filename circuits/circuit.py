@@ -15,7 +15,7 @@ from perceptlab.circuits.dynamics.discrete import Discrete
 from perceptlab.circuits.layout import layouts_of
 from perceptlab.circuits.parameters import CircuitError, Parameters, unknown
 from perceptlab.circuits.plasticity import Rule
-from perceptlab.circuits.scope import BRIAN2_DT, building, fresh_brian2
+from perceptlab.circuits.scope import BRIAN2_DT, building, fresh_brian2, never_in_a_users_network
 from perceptlab.circuits.wiring import Wiring
 
 DEFAULT_READING = "completed"
@@ -120,7 +120,8 @@ class Circuit(Parameters):
     def to_brian2(self, seed: int = 0, weights: Weights | None = None) -> Wiring:
         """The circuit's objects on the current device, to add to a `Network` of one's own."""
         self.check_rules()
-        with fresh_brian2(self.default_dt, seed):  # another device might not show its synapses
+        # Another device might not show its synapses.
+        with fresh_brian2(self.default_dt, seed), never_in_a_users_network():
             layouts = layouts_of(self.build())
         with building(self.default_dt, seed):
             wiring = self.build()

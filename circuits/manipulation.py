@@ -25,7 +25,7 @@ def make_lesionable(wiring: Wiring) -> None:
         cells = getattr(port.group, "source", port.group)  # a monitor's
         is_spiking = isinstance(cells, brian2.NeuronGroup) and "spike" in cells.events
         if is_spiking and "alive" not in cells.variables:
-            cells.variables.add_array("alive", len(cells), values=1)
+            cells.variables.add_array("alive", len(cells), values=np.ones(len(cells)))
             cells.events["spike"] = f"({cells.events['spike']}) and alive > 0"
 
 

@@ -46,3 +46,13 @@ def fresh_brian2(dt: float = BRIAN2_DT, seed: Any = 0) -> Iterator[Callable[[], 
             stack.callback(reset_device)
         _replace(stack, InstanceFollower, "instance_sets", defaultdict(InstanceTrackerSet))
         yield stack.enter_context(building(dt, seed))
+
+
+@contextmanager
+def never_in_a_users_network() -> Iterator[None]:
+    """Within `fresh_brian2`: keeps Brian2 from warning that the block's objects were not run."""
+    try:
+        yield
+    finally:
+        for each in filter(lambda each: each() is not None, brian2.BrianObject.__instances__()):
+            vars(each())["_network"] = "perceptlab"

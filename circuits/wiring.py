@@ -75,6 +75,13 @@ class Wiring:
         caller: Any = inspect.currentframe()
         names = {**caller.f_back.f_globals, **caller.f_back.f_locals}
         self._adopt({name: each for name, each in names.items() if not name.startswith("_")})
+        listed = {each.id for each in self.everything}
+        for name, each in caller.f_back.f_locals.items():
+            is_whole = isinstance(each, brian2.BrianObject) and not isinstance(
+                each, brian2.Subgroup
+            )
+            if is_whole and each.id not in listed:
+                raise CircuitError(f"{name} is not among the objects of the Wiring. Add it there.")
         self.stimulus, self.ink = self._port(stimulus, "stimulus"), float(ink)
         if not brian2.have_same_dimensions(ink, stimulus.dim):
             raise CircuitError(f"{stimulus.name} has a unit. Say what ink is, as in ink=100 * Hz.")

@@ -95,7 +95,8 @@ def _trial_columns(condition: str, data: "xr.Dataset", who: slice) -> dict[str, 
         "phase": data["probe_phase"].values,
         "trial": trials,
         "stimulus": data["stimulus"].values[read("shown")[:, trials]],
-        "learn": data["learning"].values[trials].astype(int),
+        "learn": (read("learned") if "learned" in data else data["learning"].values)[..., trials]
+        * 1,
     }
     if "out" in data and "output" in data.coords:
         labels, out, teacher = data["output"].values, read("out"), read("teacher")[:, trials]
