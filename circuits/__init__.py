@@ -11,8 +11,11 @@ from perceptlab.circuits.arrays import Array, Labelled, Weights
 from perceptlab.circuits.attractor import Attractor, PixelMemory
 from perceptlab.circuits.circuit import Circuit, Classifier
 from perceptlab.circuits.clusters import Clusters
+from perceptlab.circuits.connections import Connections
 from perceptlab.circuits.dynamics.contract import Dynamics
+from perceptlab.circuits.dynamics.cortical import Cortical
 from perceptlab.circuits.dynamics.discrete import Discrete
+from perceptlab.circuits.dynamics.published import Adex, HodgkinHuxley, Izhikevich
 from perceptlab.circuits.dynamics.rate import Rate
 from perceptlab.circuits.dynamics.spiking import Spiking
 from perceptlab.circuits.learner import Learner
@@ -21,21 +24,22 @@ from perceptlab.circuits.parameters import CircuitError
 from perceptlab.circuits.parts import Transmission, connect_blocks, in_order, only_while
 from perceptlab.circuits.perceptual import Perceptual
 from perceptlab.circuits.plasticity import Rule, SpikeRule
-from perceptlab.circuits.rules import (
-    BCM,
-    Chen,
-    Competitive,
-    Covariance,
-    Delta,
-    Hebb,
-    Oja,
+from perceptlab.circuits.rules import BCM, Chen, Competitive, Covariance, Delta, Hebb, Oja
+from perceptlab.circuits.spike_rules import (
+    InhibitorySTDP,
     PairSTDP,
+    RewardSTDP,
+    SoftSTDP,
+    SymmetricSTDP,
+    SynapticScaling,
     TripletSTDP,
+    VoltageSTDP,
 )
 from perceptlab.circuits.wiring import Period, Wiring
 
 __all__ = [
     "BCM",
+    "Adex",
     "Array",
     "Attractor",
     "Chen",
@@ -44,11 +48,16 @@ __all__ = [
     "Classifier",
     "Clusters",
     "Competitive",
+    "Connections",
+    "Cortical",
     "Covariance",
     "Delta",
     "Discrete",
     "Dynamics",
     "Hebb",
+    "HodgkinHuxley",
+    "InhibitorySTDP",
+    "Izhikevich",
     "Labelled",
     "Learner",
     "Manipulation",
@@ -58,11 +67,16 @@ __all__ = [
     "Period",
     "PixelMemory",
     "Rate",
+    "RewardSTDP",
     "Rule",
+    "SoftSTDP",
     "SpikeRule",
     "Spiking",
+    "SymmetricSTDP",
+    "SynapticScaling",
     "Transmission",
     "TripletSTDP",
+    "VoltageSTDP",
     "Weights",
     "Wiring",
     "connect_blocks",

@@ -9,6 +9,8 @@ from pydantic import Field
 
 from perceptlab.circuits.arrays import Array, Labelled, Weights
 from perceptlab.circuits.circuit import Circuit, Fault
+from perceptlab.circuits.connections import Connections, squared_distance
+from perceptlab.circuits.dynamics.contract import needs_of
 from perceptlab.circuits.parameters import CircuitError
 from perceptlab.circuits.plasticity import Rule
 from perceptlab.circuits.rules import Chen
@@ -75,6 +77,7 @@ class Attractor(PixelMemory):
         default=0.2, ge=0, le=1, description="least initial weight; the most is 1"
     )
     recurrent: Rule = Chen()
+    recurrent_synapses: Connections = Connections()
 
     def build(self) -> Wiring:
         size, dynamics = self.rows * self.cols, self.dynamics
@@ -82,9 +85,17 @@ class Attractor(PixelMemory):
         timing = dynamics.attractor_timing(size, one_at_a_time)
         defaultclock.dt = timing.step
 
-        cells = dynamics.assembly(size, one_at_a_time)
+        cells = dynamics.assembly(
+            size, one_at_a_time, needs=needs_of((self.recurrent, self.recurrent_synapses))
+        )
         recurrent = self.recurrent.synapses(
-            cells.units, cells.units, dynamics.recurring(), "recurrent", only_where="i != j"
+            cells.units,
+            cells.units,
+            dynamics.recurring(),
+            "recurrent",
+            connections=self.recurrent_synapses,
+            squared_distance=squared_distance(self.cols),
+            only_where="i != j",
         )
         return Wiring(
             [*cells.objects, recurrent],

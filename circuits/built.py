@@ -96,12 +96,8 @@ class BuiltCircuit:
         self._structure, self.uses_dynamics = self._shape_of(circuit), "dynamics" in self._shaping
         self.layouts = layouts_of(self.wiring)
         self._check_sizes(circuit)
-        self.views = {
-            n: each.view(self.wiring.learned[n].array) for n, each in self.layouts.items()
-        }
-        self.first = {
-            n: v.copy() if np.ptp(v) else v.max() for n, v in self.views.items() if v.size
-        }
+        arrays = {name: port.array for name, port in self.wiring.learned.items()}
+        self._first = {n: a.copy() if np.ptp(a) else a.max() for n, a in arrays.items() if a.size}
         self.broken: str | None = None  # a variable that was loaded infinite or NaN
         self.monitors: dict[str, Any] = {}
         self.routines: dict[Any, Any] = {}
@@ -137,6 +133,12 @@ class BuiltCircuit:
         is_ours = all(type(p).__module__.startswith("perceptlab.") for _, p in _parts(circuit))
         is_same = is_ours or self._code is (same_code.get() or circuit)
         return is_same and self._seed in (None, seed) and self._shape_of(circuit) == self._structure
+
+    @property
+    def views(self) -> Weights:
+        return {
+            name: each.view(self.wiring.learned[name].array) for name, each in self.layouts.items()
+        }
 
     @property
     def synapse_count(self) -> int:
@@ -201,11 +203,14 @@ class BuiltCircuit:
                 raise CircuitError(f"The synapses of {name[2:]} are not those of these weights.")
             if (
                 name not in self.ends
-                and getattr(self.views.get(name), "shape", None) != given.shape
+                and getattr(self.layouts.get(name), "shape", None) != given.shape
             ):
                 raise CircuitError(f"This circuit has no {name} of shape {given.shape}.")
-        for name, first in self.first.items():
-            self.views[name][:] = weights.get(name, first)
+        for name, first in self._first.items():
+            if name in weights:
+                self.layouts[name].fill(self.wiring.learned[name].array, weights[name])
+            else:
+                self.wiring.learned[name].array[:] = first
         self.failure()
         self.simulator.arrays_changed()
         self.loaded, self.broken = None, self.failure()

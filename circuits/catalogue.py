@@ -9,11 +9,13 @@ from typing import Any, TypeVar
 
 import brian2
 
-from perceptlab.circuits import extensions, rules
+from perceptlab.circuits import extensions, rules, spike_rules
 from perceptlab.circuits.attractor import Attractor
 from perceptlab.circuits.circuit import Circuit
 from perceptlab.circuits.dynamics.contract import Dynamics
+from perceptlab.circuits.dynamics.cortical import Cortical
 from perceptlab.circuits.dynamics.discrete import Discrete
+from perceptlab.circuits.dynamics.published import Adex, HodgkinHuxley, Izhikevich
 from perceptlab.circuits.dynamics.rate import Rate
 from perceptlab.circuits.dynamics.spiking import Spiking
 from perceptlab.circuits.parameters import CircuitError, Parameters, unknown
@@ -21,13 +23,17 @@ from perceptlab.circuits.perceptual import Perceptual
 from perceptlab.circuits.plasticity import Rule
 from perceptlab.circuits.scope import BRIAN2_DT, building
 
+OPTIONAL_RULES = ".homeostasis", "dynamics.inhibitory"
 Part = TypeVar("Part", bound=Parameters)
 BUILT_IN: tuple[type[Parameters], ...] = (
-    *(Discrete, Rate, Spiking),
+    *(Discrete, Rate, Spiking, Cortical, Adex, Izhikevich, HodgkinHuxley),
     *(Perceptual, Attractor),
-    *(rules.Competitive, rules.Hebb, rules.Chen, rules.Oja, rules.BCM, rules.Covariance),
-    rules.Delta,
-    *(rules.PairSTDP, rules.TripletSTDP),
+    *(
+        each
+        for module in (rules, spike_rules)
+        for each in vars(module).values()
+        if inspect.isclass(each) and each.__module__ == module.__name__
+    ),
     *(getattr(extensions, name) for name in extensions.__all__ if name != "Labelling"),
 )
 
@@ -92,6 +98,8 @@ def configured(circuit: Circuit, settings: Mapping[str, Any], reading: str = "")
             usual = type(circuit).model_fields[name].default
             known = {each.kind(): each for each in (usual, current) if isinstance(each, Rule)}
             resolved[name] = known.get(value) or find(Rule, value)
+        elif name.endswith(OPTIONAL_RULES) and isinstance(value, str) and value.lower() != "none":
+            resolved[name] = find(Rule, value)
     if reading:  # first, so that a bound that is set is checked against the reading's other one
         whole = {name: value for name, value in resolved.items() if isinstance(value, Rule)}
         circuit = circuit.changed(whole).under(reading)
@@ -109,6 +117,8 @@ def restored(kind: str, settings: Mapping[str, Any], using: Iterable[type] = ())
         return known[name]()
 
     circuit: Circuit = made(kind)
-    parts = {name: made(settings[name]) for name, part in circuit if isinstance(part, Parameters)}
+    wholes = {name for name, part in circuit if isinstance(part, Rule | Dynamics)}
+    wholes |= {name for name, value in settings.items() if name.endswith(OPTIONAL_RULES) and value}
+    parts = {name: made(settings[name]) for name in wholes}
     own = {k: v for k, v in settings.items() if k.split(".")[0] in type(circuit).model_fields}
     return circuit.changed(own | parts)

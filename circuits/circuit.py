@@ -100,13 +100,18 @@ class Circuit(Parameters):
             raise CircuitError(
                 unknown(f"reading of the {self.kind()} circuit", reading, self.readings)
             )
-        return {**self.readings[reading], **self.dynamics.presets.get(self.family, {})}
+        rules = ((name, rule) for name, rule in self if isinstance(rule, Rule))
+        tuned = {f"{n}.{k}": v for n, rule in rules for k, v in rule.tuned.get(n, {}).items()}
+        return {**tuned, **self.readings[reading], **self.dynamics.presets.get(self.family, {})}
 
     def under(self, reading: str = DEFAULT_READING, dynamics: Dynamics | None = None) -> Self:
         """The circuit with the presets of a reading and of the dynamics."""
         circuit = self.changed({"dynamics": dynamics}) if dynamics else self
-        presets = circuit.presets(reading)
-        return circuit.changed({k: v for k, v in presets.items() if circuit.is_open(k)})
+        for rules_first in (True, False):  # which values are open depends on the rules
+            presets = circuit.presets(reading).items()
+            chosen = {k: v for k, v in presets if isinstance(v, Rule) == rules_first}
+            circuit = circuit.changed({k: v for k, v in chosen.items() if circuit.is_open(k)})
+        return circuit
 
     def ignored(self) -> Mapping[str, str]:
         """The parameters that have no effect beside the others' values, each with the reason."""

@@ -67,7 +67,10 @@ class Learner:
         if self._weights is None or not self._is_whole:
             views, given = self._moved_in().views, self._weights or {}
             copies = {
-                n: v.copy(order="K") if n not in given else given[n] for n, v in views.items()
+                n: given[n]
+                if n in given and self.built.layouts[n].places is None
+                else v.copy(order="K")
+                for n, v in views.items()
             }
             whole = copies | self.built.ends
             self._weights = {

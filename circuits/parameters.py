@@ -11,6 +11,8 @@ from typing import Annotated, Any, ClassVar, Self
 from brian2 import ms
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from perceptlab.circuits.quantities import from_text
+
 
 class CircuitError(ValueError):
     """A circuit, rule or dynamics that cannot be built as described."""
@@ -29,12 +31,19 @@ _looked_at: ContextVar[set[tuple[int, str]] | None] = ContextVar("looked_at", de
 class Constants(Mapping[str, Any]):
     """A Brian2 namespace that reads parameters as they are at the time. `|` adds further names."""
 
-    def __init__(self, *sources: "Parameters | Mapping[str, Any]", hidden: Iterable[str] = ()):
-        self._sources, self._hidden = sources, frozenset(hidden)
+    def __init__(
+        self,
+        *sources: "Parameters | Mapping[str, Any]",
+        hidden: Iterable[str] = (),
+        known_as: Mapping[str, str] | None = None,
+    ):
+        self._sources, self._hidden = sources, frozenset([*hidden, *(known_as or ())])
+        self._own_names = {other: own for own, other in (known_as or {}).items()}
 
     def __getitem__(self, name: str) -> Any:
+        own = self._own_names.get(name, name)
         for each in self._sources if name not in self._hidden else ():
-            value = each.constant(name) if isinstance(each, Parameters) else each.get(name)
+            value = each.constant(own) if isinstance(each, Parameters) else each.get(own)
             if value is not None:
                 return value
         raise KeyError(name)
@@ -67,13 +76,17 @@ class Parameters(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     error: ClassVar[type[ValueError]] = CircuitError
+    is_a_choice: ClassVar[bool] = True  # among kinds, and not just a group of values
 
     def __init__(self, **values: Any) -> None:
         fields = type(self).model_fields
         for name in values.keys() - fields.keys():
             raise self.error(unknown(f"{self.kind()} parameter", name, fields))
         for name, field in fields.items():
-            if hasattr(value := values.get(name, field.default), "dim"):
+            value = values.get(name, field.default)
+            if isinstance(value, str) and "ms" in field.metadata:
+                value = from_text(value)
+            if hasattr(value, "dim"):
                 values[name] = self._plain(name, value)
         try:
             super().__init__(**values)
@@ -110,12 +123,15 @@ class Parameters(BaseModel):
                 values[name] = None if is_none else value
         for part, changes in inner.items():
             current = values.get(part, getattr(self, part, None))
+            if isinstance(current, dict):
+                values[part] = current | changes
+                continue
             if not isinstance(current, Parameters):
                 name = f"{part}.{next(iter(changes))}"
                 raise self.error(unknown("parameter", name, self.flattened()))
             values[part] = current.changed(changes)
         made = type(self)(**dict(self) | values)
-        object.__setattr__(made, "__pydantic_fields_set__", set(values))
+        object.__setattr__(made, "__pydantic_fields_set__", set(values) & made.model_fields_set)
         return made
 
     def as_default(self) -> Self:
@@ -135,11 +151,17 @@ class Parameters(BaseModel):
         flat: dict[str, Any] = {}
         for name, value in self:
             if isinstance(value, Parameters):
-                flat[name] = value.kind()
+                flat |= {name: value.kind()} if value.is_a_choice else {}
                 flat |= {f"{name}.{inner}": each for inner, each in value.flattened().items()}
+            elif isinstance(value, dict):
+                flat |= {f"{name}.{key}": each for key, each in value.items()}
             else:
                 flat[name] = value
         return flat
+
+    def has(self, name: str) -> bool:
+        """Whether a number is given. Unlike looking at it, this leaves its value free to change."""
+        return name in self.constants
 
     def constant(self, name: str) -> Any:
         """A parameter as equations get it, or None if it is no number."""

@@ -1,6 +1,7 @@
 """Small aids for writing a circuit in Brian2. Each takes and gives plain Brian2 objects."""
 
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from brian2 import BrianObject, Clock, Quantity, Synapses, ms
@@ -54,22 +55,27 @@ class Transmission(NamedTuple):
     on_pre: str = ""
     only_while: str = ""
     every: Quantity | None = None
+    namespace: Mapping[str, Any] | None = None
+    is_inhibitory: bool = False
+    spread_delays: bool = False
 
     def synapses(
         self, source: Any, target: Any, name: str, model: str = "", **more: Any
     ) -> Synapses:
         """Not yet connected. `model` and the other arguments of `Synapses` add to its own."""
         on_pre = more.pop("on_pre", {}) | ({"transmit": self.on_pre} if self.on_pre else {})
-        pathways = [*on_pre, *more.get("on_post", ())]
+        on_post = more.pop("on_post", {})
+        pathways = [n for n in (*on_pre, *on_post) if not (n == "transmit" and self.spread_delays)]
         synapses = Synapses(
             source,
             target,
             f"{self.model}\n{model}",
             on_pre=on_pre or None,
+            on_post=on_post or None,
             delay=dict.fromkeys(pathways, 0 * ms) or None,
             method="euler",
             name=name,
-            **more,
+            **{"namespace": self.namespace} | more,
         )
         for runner in synapses.summed_updaters.values():
             only_while(self.only_while, runner)
@@ -78,3 +84,12 @@ class Transmission(NamedTuple):
         if self.on_pre:
             only_while(self.only_while, synapses.transmit)
         return synapses
+
+
+def renamed(equations: str, names: Mapping[str, str]) -> str:
+    """In a derivative too, where a name is not a word of its own."""
+
+    def other(word: re.Match[str]) -> str:
+        return f"d{names.get(word[1], word[1])}/dt" if word[1] else names.get(word[0], word[0])
+
+    return re.sub(r"\bd(\w+)\s*/\s*dt\b(?=\s*=)|(?<![\w.])[A-Za-z]\w*", other, equations)

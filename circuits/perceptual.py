@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from brian2 import defaultclock
+from brian2 import NeuronGroup, defaultclock
 from pydantic import Field, model_validator
 
 from perceptlab.circuits.arrays import Weights
 from perceptlab.circuits.clusters import Clusters
+from perceptlab.circuits.connections import Connections, squared_distance
+from perceptlab.circuits.dynamics.contract import needs_of
 from perceptlab.circuits.parameters import CircuitError
 from perceptlab.circuits.plasticity import Rule
 from perceptlab.circuits.rules import Competitive, Hebb
@@ -32,6 +34,7 @@ class Perceptual(Clusters):
         "gated": {"horizontal.gated": True, "output.gated": True},
     }
 
+    contexts: ClassVar[Mapping[str, str]] = {"context": "eta"}  # the inputs that bias the units
     choices = (
         "Gerganov et al. leave choices open. The literal reading adds nothing. The completed one "
         "starts feed-forward weights at 0.9 to 1, gives a blank field no winner, and bounds the "
@@ -50,6 +53,9 @@ class Perceptual(Clusters):
     feedforward: Rule = Competitive()
     horizontal: Rule = Hebb()
     output: Rule = Hebb(rate=0.1, decay=0.04, low=-1, high=None).as_default()
+    feedforward_synapses: Connections = Connections()
+    horizontal_synapses: Connections = Connections()
+    output_synapses: Connections = Connections()
 
     @model_validator(mode="after")
     def _range_is_ordered(self) -> Self:
@@ -69,22 +75,45 @@ class Perceptual(Clusters):
         defaultclock.dt = timing.step
 
         retina = dynamics.retina(self.clusters * self.field**2)
+        needs = needs_of(
+            (self.feedforward, self.feedforward_synapses),
+            (self.horizontal, self.horizontal_synapses),
+        )
         units = dynamics.layer(
-            "units", self.clusters, self.units, {"context": "eta"}, namespace=self.constants
+            "units", self.clusters, self.units, self.contexts, "", self.constants, needs
         )
         feedforward = self.feedforward.synapses(
-            retina, units, dynamics.driving(), "feedforward", blocks=self.clusters
+            retina,
+            units,
+            dynamics.driving(),
+            "feedforward",
+            blocks=self.clusters,
+            connections=self.feedforward_synapses,
+            squared_distance=self._from_the_centre,
         )
         horizontal = self.horizontal.synapses(
-            units, units, dynamics.biasing("context"), "horizontal", only_where=BETWEEN_CLUSTERS
+            units,
+            units,
+            dynamics.biasing("context"),
+            "horizontal",
+            connections=self.horizontal_synapses,
+            squared_distance=self._between_fields,
+            only_where=BETWEEN_CLUSTERS,
         )
-        objects = [retina, feedforward, horizontal, units]
+        objects = [retina, feedforward, horizontal, units, *self.additions(retina, units)]
         responses, teacher = {"units": units.response}, None
 
         if self.outputs:
-            outputs = dynamics.outputs(self.outputs)
+            outputs = dynamics.outputs(
+                self.outputs, needs=needs_of((self.output, self.output_synapses))
+            )
             output = self.output.synapses(
-                units, outputs, dynamics.driving(), "output", only_while="taught"
+                units,
+                outputs,
+                dynamics.driving(),
+                "output",
+                connections=self.output_synapses,
+                only_while="taught",
             )
             objects += [output, outputs]
             responses["out"], teacher = outputs.response, outputs.teacher
@@ -99,6 +128,20 @@ class Perceptual(Clusters):
             testing=timing.testing,
             axes=self.weight_axes,
         )
+
+    def additions(self, retina: NeuronGroup, units: NeuronGroup) -> list[Any]:
+        """Further Brian2 objects, for a subclass to add."""
+        return []
+
+    @property
+    def _from_the_centre(self) -> str:
+        pixel, middle = f"i % {self.field**2}", (self.field - 1) / 2
+        return f"({pixel} // {self.field} - {middle})**2 + (i % {self.field} - {middle})**2"
+
+    @property
+    def _between_fields(self) -> str:
+        fields = (f"{end} // {self.units}" for end in "ij")
+        return squared_distance(self.retina.side, *fields, apart=self.retina.stride)
 
     def initial_weights(self, rng: np.random.Generator) -> Weights:
         shape = self.clusters, self.units, self.field**2

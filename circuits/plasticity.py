@@ -6,30 +6,38 @@ import re
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, Self
 
-from brian2 import Synapses
+from brian2 import Clock, Equations, Quantity, Synapses, ms
 from brian2.core.namespace import DEFAULT_CONSTANTS, DEFAULT_UNITS
-from brian2.utils.stringtools import word_substitute
+from brian2.utils.stringtools import get_identifiers, word_substitute
 from pydantic import Field, model_validator
 
+from perceptlab.circuits.connections import Connections
 from perceptlab.circuits.engine.blocks import ZerosStay
-from perceptlab.circuits.parameters import CircuitError, Parameters
-from perceptlab.circuits.parts import Transmission, connect_blocks, declared
+from perceptlab.circuits.parameters import CircuitError, Constants, Parameters
+from perceptlab.circuits.parts import Transmission, declared, renamed, shared
 from perceptlab.circuits.parts import only_while as gated
 
-OWN = "_of_rule"  # added to a parameter's name, where that already means something else
+OWN = "_of_rule"  # added to a name of the rule's that already means something else
+SUMS_EVERY = 20 * ms
+ASSIGNS = r"^\s*({})\s*[-+*/]?=(?!=)"
 
 
 class Rule(Parameters):
     """Brian2 code that sets `dw` from `w`, `a_pre`, `a_post` and the rule's parameters.
 
     The weight then becomes `clip(w + dw, low, high)`. `memory` names further variables of each
-    synapse, with their first values; for one called `m`, the code also sets `dm`.
+    synapse, with their first values; for one called `m`, the code also sets `dm`. `sums` names
+    expressions that are summed over all the synapses onto a cell.
     """
 
     equation: ClassVar[str] = ""
     memory: ClassVar[Mapping[str, float]] = {}
+    sums: ClassVar[Mapping[str, str]] = {}
+    namespace: ClassVar[Mapping[str, Any]] = {}  # constants, which may have units
+    every: ClassVar[Quantity | None] = None  # the equation then runs so often, and all the time
     # While `low` is 0, a zero weight stays zero: for good, or as long as `a_pre` is zero.
     prunes: ClassVar[Literal["for good", "while silent"] | None] = None
+    tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # defaults, by projection
     needs_spikes: ClassVar[bool] = False
 
     low: float | None = Field(default=0.0, description="lower bound of a weight, or none")
@@ -37,7 +45,8 @@ class Rule(Parameters):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        cls.prunes = vars(cls).get("prunes")  # a subclass may well break its parent's promise
+        # A subclass may well break its parent's promise, and need other values.
+        cls.prunes, cls.tuned = vars(cls).get("prunes"), vars(cls).get("tuned", {})
 
     @model_validator(mode="after")
     def _bounds_are_ordered(self) -> Self:
@@ -49,26 +58,51 @@ class Rule(Parameters):
         return "\n".join([repr(self), *self._code().values()])
 
     def constant(self, name: str) -> Any:
-        value = super().constant(name := name.removesuffix(OWN))
-        return {"low": -math.inf, "high": math.inf}.get(name) if value is None else value
+        value = super().constant(name)
+        if value is None:
+            return {"low": -math.inf, "high": math.inf, "every": self.every, **self.namespace}.get(
+                name
+            )
+        return value
 
     def _code(self) -> dict[str, str]:
         return {"equation": inspect.cleandoc(self.equation)}
 
     def _model(self) -> str:
-        return declared(" ".join(["w", *self.memory]))
+        return declared(" ".join(self.memory))
 
-    def _applied(self, code: str, only_where: str | None) -> str:
+    def _applied(self, when: str, code: str, target: Any) -> str:
+        """The code, made to change the weight."""
         for variable in ("w", *self.memory):
-            if not re.search(rf"^\s*d{variable}\s*=", code, re.MULTILINE):
+            if not re.search(ASSIGNS.format(f"d{variable}"), code, re.MULTILINE):
                 raise CircuitError(f"The rule {self.kind()} needs a line `d{variable} = ...`.")
-        if re.search(r"^\s*(w|\w+_pre|\w+_post)\s*[-+*/]?=(?!=)", code, re.MULTILINE):
+        if re.search(ASSIGNS.format(r"w|\w+_pre|\w+_post"), code, re.MULTILINE):
             raise CircuitError(
                 f"The rule {self.kind()} writes to a weight or a neuron. It may only set `dw`."
             )
-        mask = f" * int({only_where})" if only_where else ""
-        memory = [f"{variable} += d{variable}" for variable in self.memory]
-        return "\n".join([code, f"w = clip(w + dw, low, high){mask}", *memory])
+        return "\n".join(
+            [code, *(f"{m} += d{m}" for m in self.memory), "w = clip(w + dw, low, high)"]
+        )
+
+    def _gates(self, when: str) -> str:
+        """The switch that its code waits for, unless it runs all the time."""
+        return "" if self.every is not None else "updating"
+
+    def _written_for(self, target: Any, name: str, taken: set[str], sends: str) -> tuple[Any, ...]:
+        """Its model, its code by when it runs, and what its names are called there."""
+        own = {*type(self).model_fields, "every", *self.namespace, *Equations(self._model()).names}
+        names = {each: each + OWN * (1 + (each + OWN in taken)) for each in own & taken}
+        names |= {each: f"{name}_{each}_post" for each in self.sums} | {"a_pre": f"{sends}_pre"}
+        model = renamed(self._model(), names) + "\n"
+        for each, term in self.sums.items():
+            target.variables.add_array(f"{name}_{each}", len(target))
+            target.equations += Equations(f"{name}_{each} : 1")
+            model += f"{names[each]} = {word_substitute(term, names)} : 1 (summed)\n"
+        applied = {
+            when: self._applied(when, code, target) for when, code in self._code().items() if code
+        }
+        taken |= {names.get(each, each) for each in own}
+        return model, {when: word_substitute(code, names) for when, code in applied.items()}, names
 
     def synapses(
         self,
@@ -78,6 +112,8 @@ class Rule(Parameters):
         name: str,
         *,
         blocks: int | None = 1,
+        connections: Connections | None = None,
+        squared_distance: str | None = None,
         only_where: str | None = None,
         only_while: str = "",
         sends: str = "a",
@@ -86,43 +122,89 @@ class Rule(Parameters):
 
         Where `only_where` is false, a weight stays zero. `sends` is what the rule sees as `a_pre`.
         """
-        taken = {*target.variables, *DEFAULT_UNITS, *DEFAULT_CONSTANTS}
-        names = {each: each + OWN for each in type(self).model_fields if each in taken}
-        names["a_pre"] = f"{sends}_pre"
-        code = {
-            when: word_substitute(self._applied(lines, only_where), names)
-            for when, lines in self._code().items()
-        }
-        events = {when: {f"learn_{when}": code[when]} for when in code.keys() - {"equation"}}
-        model = word_substitute(self._model(), names)
-        synapses = transmission.synapses(
-            source, target, name, model, namespace=self.constants, **events
+        connections = connections or Connections()
+        transmission = connections.transmission(transmission, name, transmission.is_inhibitory)
+        rules: list[Any] = [self, *filter(None, [connections.homeostasis])]
+        taken = {*source.variables, *target.variables, *DEFAULT_UNITS, *DEFAULT_CONSTANTS}
+        taken |= {*type(connections).model_fields} if transmission.on_pre else set()
+        written = [rule._written_for(target, name, taken, sends) for rule in rules]
+        mask = f"\nw *= int({only_where})" if only_where else ""
+        events: dict[str, dict[str, str]] = {"on_pre": {}, "on_post": {}}
+        for number, (_, code, _) in enumerate(written):
+            for when in code.keys() & events.keys():
+                events[when][f"learn_{when}_{number}"] = code[when] + mask
+        words = get_identifiers(" ".join(c for _, code, _ in written for c in code.values()))
+        model = (
+            declared("w")
+            + "".join(each[0] for each in written)
+            + shared("reward" * ("reward" in words))
         )
-        synapses._learns = {"w": 0.0, **self.memory}  # with their first values
-        for when in events:
-            pathway = gated(f"learning {only_while}", getattr(synapses, f"learn_{when}"))
-            pathway.order += when == "on_pre"  # after the spike has been passed on
-        if "equation" in code:
-            update = synapses.run_regularly(code["equation"], when="end", name=f"{name}_learn")
-            gated(f"updating {only_while}", update)
-            if self.prunes and not self.memory:
-                waking = sends if self.prunes == "while silent" else None
-                update._promise = ZerosStay("w", names.get("low", "low"), waking)
-        if blocks:
-            connect_blocks(synapses, blocks)
-        return synapses
+        scopes = (Constants(r, known_as=each[2]) for r, each in zip(rules, written, strict=True))
+        namespace = Constants(*scopes, connections.for_equations, transmission.namespace or {})
+        synapses = transmission.synapses(source, target, name, model, namespace=namespace, **events)
+        synapses._learns = {"w": 0.0}  # with their first values
+        for number, (rule, (_, code, names)) in enumerate(zip(rules, written, strict=True)):
+            synapses._learns |= {
+                names.get(each, each): first for each, first in rule.memory.items()
+            }
+            for when in code:
+                if when == "equation":
+                    how = {"when": "end", "dt": rule.every, "name": f"{name}_learn_{number}"}
+                    runner = synapses.run_regularly(code[when] + mask, **how)
+                else:
+                    runner = getattr(synapses, f"learn_{when}_{number}")
+                    runner.order += when == "on_pre"  # after the spike has been passed on
+                gated(f"{rule._gates(when)} {only_while}", runner)
+                if rule.prunes and not rule.memory and when == "equation":
+                    waking = sends if rule.prunes == "while silent" else None
+                    runner._promise = ZerosStay("w", names.get("low", "low"), waking)
+            for each in rule.sums:
+                summing = gated("", synapses.summed_updaters[names[each]])
+                if transmission.on_pre or transmission.every is not None:
+                    summing._clock = Clock(SUMS_EVERY if rule.every is None else rule.every)
+        return connections.connect(synapses, blocks, squared_distance) if blocks else synapses
 
 
 class SpikeRule(Rule):
-    """A rule that acts on spikes. `on_pre` and `on_post` each set `dw`, and may change `traces`."""
+    """A rule that acts on spikes. `on_pre` and `on_post` set `dw`, or change `w` themselves.
+
+    `traces` holds the equations of the synapse. In the code, a weight of 1 is `full_weight`.
+    """
 
     needs_spikes = True
     traces: ClassVar[str] = ""
     on_pre: ClassVar[str] = ""
     on_post: ClassVar[str] = ""
+    full_weight: ClassVar[Any] = 1
+
+    always: bool = Field(default=False, description="all the time, and not only in the lesson")
+
+    def constant(self, name: str) -> Any:
+        return self.full_weight if name == "full_weight" else super().constant(name)
 
     def _code(self) -> dict[str, str]:
-        return {"on_pre": inspect.cleandoc(self.on_pre), "on_post": inspect.cleandoc(self.on_post)}
+        code = {"on_pre": self.on_pre, "on_post": self.on_post, "equation": self.equation}
+        return {when: inspect.cleandoc(lines).replace(";", "\n") for when, lines in code.items()}
 
     def _model(self) -> str:
-        return super()._model() + inspect.cleandoc(self.traces)
+        lines = inspect.cleandoc(self.traces).splitlines()
+        return super()._model() + "\n".join(x for x in lines if not re.match(r"\s*w\s*:", x))
+
+    def _applied(self, when: str, code: str, target: Any) -> str:
+        # A pasted rule also passes the spike on, which is the circuit's business.
+        known = {"w", *Equations(self._model()).names, *re.findall(r"^\s*(\w+)\s*=", code, re.M)}
+        passes_on = (re.match(r"\s*(\w+)\s*\+=.*\bw\b", line) for line in code.splitlines())
+        kept = zip(code.splitlines(), passes_on, strict=True)
+        code = "\n".join(line.strip() for line, found in kept if not found or found[1] in known)
+        code += "".join(
+            f"\n{v} += d{v}" for v in ("w", *self.memory) if re.search(rf"^d{v}\s*=", code, re.M)
+        )
+        if self.full_weight is not SpikeRule.full_weight:
+            own = word_substitute(code, {"w": "w_as_written"})
+            code = f"w_as_written = w * full_weight\n{own}\nw = w_as_written / full_weight"
+        return code + "\nw = clip(w, low, high)"
+
+    def _gates(self, when: str) -> str:
+        if when == "equation":
+            return super()._gates(when)
+        return "" if self.always else "learning"

@@ -7,6 +7,7 @@ import brian2
 import numpy as np
 
 from perceptlab.circuits.arrays import Labelled
+from perceptlab.circuits.dynamics.cell import OWN
 from perceptlab.circuits.engine.simulator import resize, value_of
 from perceptlab.circuits.parameters import CircuitError, unknown
 from perceptlab.circuits.wiring import Wiring
@@ -28,7 +29,14 @@ def variables_for(wiring: Wiring, signals: Sequence[str]) -> list[str]:
     available, found = list(_variables(wiring)), []
     for signal in signals:
         if signal in SIGNALS:
-            found += [name for name in available if name.endswith(f".{SIGNALS[signal]}")]
+            own = (
+                getattr(g, "_voltage", "v") if signal == "voltages" else SIGNALS[signal]
+                for g in wiring.groups.values()
+            )
+            wanted = {f"{group}.{name}" for group, name in zip(wiring.groups, own, strict=True)}
+            found += [name for name in available if name in wanted]
+        elif signal + OWN in available and signal not in available:
+            found.append(signal + OWN)
         elif signal in available:
             found.append(signal)
         elif signal != "weights":

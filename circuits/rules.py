@@ -5,8 +5,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from perceptlab.circuits.parameters import Milliseconds
-from perceptlab.circuits.plasticity import Rule, SpikeRule
+from perceptlab.circuits.plasticity import Rule
 
 
 class Competitive(Rule):
@@ -87,64 +86,3 @@ class Covariance(Rule):
 
     rate: float = Field(default=0.1, ge=0, le=1, description="learning rate")
     window: float = Field(default=20, ge=1, description="presentations that the means average")
-
-
-class PairSTDP(SpikeRule):
-    """Spike timing: growth when the input leads, loss when it lags; all pairs count."""
-
-    traces = """
-        dlead/dt = -lead / (tau_plus * ms) : 1 (event-driven)
-        dlag/dt = -lag / (tau_minus * ms) : 1 (event-driven)
-    """
-    on_pre = """
-        dw = -depression * lag
-        lead += 1
-    """
-    on_post = """
-        dw = potentiation * lead - offset
-        lag += 1
-    """
-
-    potentiation: float = Field(
-        default=0.01, ge=0, le=1, description="gain for an input just before"
-    )
-    depression: float = Field(
-        default=0.0105, ge=0, le=1, description="loss for an input just after"
-    )
-    offset: float = Field(default=0, ge=0, le=1, description="loss at every output spike")
-    tau_plus: Milliseconds = Field(default=20, gt=0, description="width of the gain window, ms")
-    tau_minus: Milliseconds = Field(default=20, gt=0, description="width of the loss window, ms")
-
-
-class TripletSTDP(SpikeRule):
-    """Spike timing in which a recent earlier spike adds to the effect, so fast pairing gains."""
-
-    traces = """
-        dlead/dt = -lead / (tau_plus * ms) : 1 (event-driven)
-        dlag/dt = -lag / (tau_minus * ms) : 1 (event-driven)
-        dslow_lead/dt = -slow_lead / (tau_x * ms) : 1 (event-driven)
-        dslow_lag/dt = -slow_lag / (tau_y * ms) : 1 (event-driven)
-    """
-    on_pre = """
-        dw = -lag * (depression + triplet_depression * slow_lead)
-        lead += 1
-        slow_lead += 1
-    """
-    on_post = """
-        dw = lead * (potentiation + triplet_potentiation * slow_lag)
-        lag += 1
-        slow_lag += 1
-    """
-
-    potentiation: float = Field(default=0, ge=0, le=1, description="gain of a lone pair")
-    depression: float = Field(default=0.007, ge=0, le=1, description="loss of a lone pair")
-    triplet_potentiation: float = Field(
-        default=0.0062, ge=0, le=1, description="gain per recent output"
-    )
-    triplet_depression: float = Field(
-        default=0.00023, ge=0, le=1, description="loss per recent input"
-    )
-    tau_plus: Milliseconds = Field(default=16.8, gt=0, description="width of the gain window, ms")
-    tau_minus: Milliseconds = Field(default=33.7, gt=0, description="width of the loss window, ms")
-    tau_x: Milliseconds = Field(default=101, gt=0, description="memory for input spikes, ms")
-    tau_y: Milliseconds = Field(default=125, gt=0, description="memory for output spikes, ms")

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from brian2 import NeuronGroup, Quantity
 
+from perceptlab.circuits.connections import Connections
 from perceptlab.circuits.parameters import CircuitError, Constants, Parameters
 from perceptlab.circuits.parts import Transmission
 from perceptlab.circuits.plasticity import Rule
@@ -64,19 +65,29 @@ class Dynamics(Parameters):
         contexts: Mapping[str, str] | None = None,
         model: str = "",
         namespace: Names | None = None,
+        needs: set[str] | None = None,
     ) -> NeuronGroup:
         """Clusters of `size` competing units, each of which knows its `cluster`.
 
         `contexts` names the inputs that bias the competition, each with the expression for its
         strength. `model` holds further equations, and `namespace` the constants of both.
+        `needs` is what `needs_of` gives for the projections that end here.
         """
 
     @abstractmethod
-    def outputs(self, size: int, name: str = "outputs", model: str = "") -> NeuronGroup:
+    def outputs(
+        self, size: int, name: str = "outputs", model: str = "", needs: set[str] | None = None
+    ) -> NeuronGroup:
         """One cell per category, with a `teacher` and the `miss` that the delta rule needs."""
 
     @abstractmethod
-    def assembly(self, size: int, one_at_a_time: bool = False, name: str = "units") -> Assembly:
+    def assembly(
+        self,
+        size: int,
+        one_at_a_time: bool = False,
+        name: str = "units",
+        needs: set[str] | None = None,
+    ) -> Assembly:
         """They have the shared variable `theta`, their threshold."""
 
     @abstractmethod
@@ -126,3 +137,16 @@ class Dynamics(Parameters):
 
 def bias_of(contexts: Mapping[str, str] | None) -> str:
     return " + ".join(f"{gain} * {name}" for name, gain in (contexts or {}).items()) or "0"
+
+
+def needs_of(*projections: tuple[Rule, Connections]) -> set[str]:
+    """The variables that cells get only on demand, since they take time."""
+    rules = [each for rule, wired in projections for each in (rule, wired.homeostasis) if each]
+    code = " ".join(
+        f"{getattr(r, n, '')}" for r in rules for n in ("equation", "on_pre", "on_post")
+    )
+    needs = {
+        "smoothed": "smoothed_post" in code,
+        "conductances": any(c.receptors for _, c in projections),
+    }
+    return {name for name, is_needed in needs.items() if is_needed}

@@ -73,6 +73,7 @@ class Discrete(Dynamics):
         contexts: Mapping[str, str] | None = None,
         model: str = "",
         namespace: Names | None = None,
+        needs: set[str] | None = None,
     ) -> NeuronGroup:
         own = declared("a response cluster ink drive net rivals") + declared(
             " ".join(contexts or ())
@@ -89,13 +90,21 @@ class Discrete(Dynamics):
         units.run_regularly(compete, name=f"{name}_compete")
         return units
 
-    def outputs(self, size: int, name: str = "outputs", model: str = "") -> NeuronGroup:
+    def outputs(
+        self, size: int, name: str = "outputs", model: str = "", needs: set[str] | None = None
+    ) -> NeuronGroup:
         cells = self._cells(name, size, declared("a teacher ink drive response miss") + model)
         answer = "response = 1 / (1 + exp(-drive))\na = teacher\nmiss = a - response"
         cells.run_regularly(answer, name=f"{name}_answer")
         return cells
 
-    def assembly(self, size: int, one_at_a_time: bool = False, name: str = "units") -> Assembly:
+    def assembly(
+        self,
+        size: int,
+        one_at_a_time: bool = False,
+        name: str = "units",
+        needs: set[str] | None = None,
+    ) -> Assembly:
         """A presentation clamps the cells at its start, and in recall they update at its end."""
         due = "int((timestep(t, dt) - 1) % N == i)" if one_at_a_time else "1"
         update = f"""

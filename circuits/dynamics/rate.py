@@ -115,16 +115,25 @@ class Rate(Continuous):
         contexts: Mapping[str, str] | None = None,
         model: str = "",
         namespace: Names | None = None,
+        needs: set[str] | None = None,
     ) -> NeuronGroup:
         model += declared(" ".join(contexts or ()))
         units = self._competing(name, clusters, size, bias_of(contexts), model, namespace or {})
         add_noise(units)
         return units
 
-    def outputs(self, size: int, name: str = "outputs", model: str = "") -> NeuronGroup:
+    def outputs(
+        self, size: int, name: str = "outputs", model: str = "", needs: set[str] | None = None
+    ) -> NeuronGroup:
         return self._competing(name, 1, size, "0", model, {})
 
-    def assembly(self, size: int, one_at_a_time: bool = False, name: str = "units") -> Assembly:
+    def assembly(
+        self,
+        size: int,
+        one_at_a_time: bool = False,
+        name: str = "units",
+        needs: set[str] | None = None,
+    ) -> Assembly:
         model = ATTRACTOR_CELL + declared("x recurrence") + shared("theta")
         units = self._inhibited(name, 1, size, model, ATTRACTOR_INTERNEURON, ATTRACTOR)
         add_noise(units)

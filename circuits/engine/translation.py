@@ -191,6 +191,10 @@ def _kernel(runner: Any, made: Translation) -> dict[str, Any]:
         raise NotCompilableError(f"The method of {runner.name} cannot be compiled")
     body, named = str(code.code), _Generator.arrays
     body = re.sub(r"\b_clip\((?!const)", "_branchless_clip(", body)
+    if runner is getattr(runner.group, "state_updater", None):
+        support, loop = body.split("void run(%PARAMETERS%)")
+        loop = re.sub(r"\b(?:_brian_|_)?(exp|exprel|pow)\(", r"_vector_\1(", loop)
+        body = f"{support}void run(%PARAMETERS%){loop}"
     for side in ("pre", "post") if keywords["wiring"] else ():
         body = body.replace(
             f"_array{id(runner.group.variables[f'_synaptic_{side}'])}_[_idx]", f"_{side}"

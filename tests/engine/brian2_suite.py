@@ -55,7 +55,8 @@ class Tally:
 
 if __name__ == "__main__":
     brian2.Network.run, tally, tests = run, Tally(), Path(brian2.__file__).with_name("tests")
-    options = ["-q", "-p", "no:cacheprovider", "-c", tests / "pytest.ini", "-m"]
+    options = ["-q", "-p", "no:cacheprovider", "-c", tests / "pytest.ini"]
+    options += ["--confcutdir", tests.parent, "-m"]
     options += ["not (long or standalone_only or cpp_standalone or openmp or gsl)"]
     files = [tests / f"test_{name}.py" for name in FILES.split()]
     status = pytest.main([*map(str, options + files), *sys.argv[1:]], [tally])

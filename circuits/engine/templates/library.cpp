@@ -119,6 +119,35 @@ template <int count, typename T> inline bool _all_zero(const T* values) {
     return any == 0;
 }
 
+// For differential equations. Unlike the C library's it vectorises; it may differ in the last bit.
+__attribute__((always_inline)) inline double _vector_exp(double x) {
+    constexpr double shift = 0x1.8p52;  // adding it leaves a whole number in the low bits
+    x = _branchless_clip(x, -746, 710);
+    const double shifted = x * 1.4426950408889634 + shift, k = shifted - shift;
+    const double r = (x - k * 0x1.62e42fee00000p-1) - k * 0x1.a39ef35793c76p-33;
+    double series = 1.0 / 6227020800;
+    {%- for factorial in (479001600, 39916800, 3628800, 362880, 40320, 5040, 720, 120, 24, 6, 2, 1, 1) %}
+    series = series * r + 1.0 / {{factorial}};
+    {%- endfor %}
+    int64_t whole;
+    std::memcpy(&whole, &shifted, 8);
+    const uint64_t power = (whole & 0xffff) ^ 0x8000, half = power >> 1;  // k + 0x8000
+    const uint64_t bits[] = {(half - 0x4000 + 1023) << 52, (power - half - 0x4000 + 1023) << 52};
+    double one, other;
+    std::memcpy(&one, bits, 8), std::memcpy(&other, bits + 1, 8);
+    return series * one * other;
+}
+
+__attribute__((always_inline)) inline double _vector_exprel(double x) {
+    const double near = 1 + x * (1. / 2 + x * (1. / 6 + x * (1. / 24 + x * (1. / 120 + x * (1. / 720)))));
+    return std::abs(x) < 0.01 ? near : (_vector_exp(x) - 1) / (std::abs(x) < 0.01 ? 1 : x);
+}
+
+template <typename T, typename U> __attribute__((always_inline)) inline double _vector_pow(T x, U power) {
+    if (!__builtin_constant_p(power) || (power != 3 && power != 4)) return std::pow(x, power);
+    return power == 3 ? 1.0 * x * x * x : (1.0 * x * x) * (1.0 * x * x);
+}
+
 using namespace std;
 {{support}}
 {% for kernel in kernels %}

@@ -6,11 +6,19 @@
     {% set spikes = get_array_name(eventspace_variable) %}
     {{scalar_code|join("\n")}}
     {{parts.draw("N")}}
-    int _count = 0;
+    // Testing all cells first vectorises, and most words of the result are then zero.
+    {{"static thread_local " if owner|length > 65536 else ""}}uint64_t _words[(N + 7) / 8];
+    _words[(N - 1) / 8] = 0;
+    bool* const __restrict _fires = (bool*)_words;
     for (int _idx = 0; _idx < N; _idx++) {
         {{parts.body()}}
-        {{spikes}}[_count] = _idx;
-        _count += (bool)_cond;
+        _fires[_idx] = _cond;
+    }
+    int _count = 0;
+    for (int _start = 0; _start < N; _start += 8) {
+        uint64_t _word;
+        for (std::memcpy(&_word, _fires + _start, 8); _word; _word &= _word - 1)
+            {{spikes}}[_count++] = _start + __builtin_ctzll(_word) / 8;
     }
     {{spikes}}[N] = _count;
     {% if _uses_refractory %}

@@ -1,0 +1,90 @@
+"""How a projection is wired and what its synapses are like, whatever rule they learn by."""
+
+import re
+from typing import Any, Self
+
+from brian2 import Synapses, ms
+from pydantic import Field, model_validator
+
+from perceptlab.circuits.parameters import CircuitError, Constants, Milliseconds, Parameters
+from perceptlab.circuits.parts import Transmission, connect_blocks
+
+RECEPTORS = ("ampa", "nmda", "gaba")
+
+
+class Connections(Parameters):
+    is_a_choice = False
+
+    density: float = Field(default=1, gt=0, le=1, description="chance that a synapse exists")
+    reach: float | None = Field(
+        default=None, gt=0, description="pixels over which that chance falls, as a Gaussian"
+    )
+    delay: Milliseconds = Field(default=0, ge=0, le=1000, description="in ms")
+    delay_spread: Milliseconds = Field(default=0, ge=0, le=1000, description="up to so much more")
+    depletion: float = Field(
+        default=0, ge=0, le=1, description="share of vesicles that a spike uses"
+    )
+    recovery: Milliseconds = Field(default=200, gt=0, description="their time constant, ms")
+    ampa: float | None = Field(default=None, ge=0, description="conductance, in units of the leak")
+    nmda: float | None = Field(default=None, ge=0, description="the same, with a magnesium block")
+    gaba: float | None = Field(default=None, ge=0, description="the same; only from interneurons")
+    homeostasis: Parameters | None = Field(default=None, description="a second rule")
+
+    @model_validator(mode="after")
+    def _is_a_rule(self) -> Self:
+        if self.homeostasis is not None and not hasattr(self.homeostasis, "equation"):
+            raise ValueError("homeostasis takes a rule, such as synaptic-scaling.")
+        return self
+
+    @property
+    def receptors(self) -> list[str]:
+        return [name for name in RECEPTORS if self.has(name)]
+
+    @property
+    def for_equations(self) -> Constants:
+        return Constants(self, hidden=["delay"])  # which is a variable of Brian2's own
+
+    def transmission(
+        self, usual: Transmission, name: str, is_inhibitory: bool = False
+    ) -> Transmission:
+        """The dynamics' own, with these receptors in its place, and with this depletion."""
+        spiking = self.receptors or self.delay or self.delay_spread or self.depletion
+        if spiking and not usual.on_pre:
+            raise CircuitError(f"Delays, depletion and receptors of {name} need spiking dynamics.")
+        if any((each == "gaba") != is_inhibitory for each in self.receptors):
+            raise CircuitError(f"Only interneurons release GABA, and nothing else. Change {name}.")
+        on_pre, model = usual.on_pre, usual.model
+        if self.receptors:
+            lines = (f"g_{r}_post += {r} * g_leak * w * released_pre" for r in self.receptors)
+            on_pre = "\n".join(lines)
+        if self.depletion:
+            model += "\nddepleted/dt = -depleted / (recovery * ms) : 1 (event-driven)"
+            on_pre = re.sub(r"\bw\b", "w * (1 - depleted)", on_pre)
+            on_pre += "\ndepleted += depletion * (1 - depleted)"
+        return usual._replace(model=model, on_pre=on_pre, spread_delays=self.delay_spread > 0)
+
+    def connect(self, synapses: Synapses, blocks: int, squared_distance: str | None = None) -> Any:
+        """Within blocks. The distance is an expression in `i` and `j`, in pixels."""
+        if self.density == 1 and self.reach is None:
+            connect_blocks(synapses, blocks)
+        else:
+            if self.reach and not squared_distance:
+                raise CircuitError(f"The cells of {synapses.name} have no places. Leave out reach.")
+            pre, post = len(synapses.source) // blocks, len(synapses.target) // blocks
+            falling = f" * exp(-({squared_distance}) / {2 * self.reach**2})" if self.reach else ""
+            within = f"range(i // {pre} * {post}, (i // {pre} + 1) * {post})"
+            synapses.connect(
+                j=f"k for k in {within} if rand() < {self.density}{falling}", namespace={}
+            )
+            synapses._within_blocks = blocks
+        if hasattr(synapses, "transmit") and self.delay_spread:
+            synapses.transmit.delay = f"({self.delay} + {self.delay_spread} * rand()) * ms"
+        elif hasattr(synapses, "transmit"):
+            synapses.transmit.delay = self.delay * ms
+        return synapses
+
+
+def squared_distance(across: int, source: str = "i", target: str = "j", apart: float = 1) -> str:
+    """Between two places of a grid that is numbered row by row."""
+    rows, cols = (f"(({source}) {how} {across} - ({target}) {how} {across})" for how in ("//", "%"))
+    return f"{apart**2} * ({rows}**2 + {cols}**2)"

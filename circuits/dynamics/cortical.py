@@ -1,0 +1,194 @@
+"""Conductance-based cells in real units, which learn from the timing of spikes alone."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+from brian2 import NeuronGroup, ms, mV, nS, pF
+from pydantic import Field
+
+from perceptlab.circuits.dynamics.cell import Cell
+from perceptlab.circuits.dynamics.continuous import add_clearing, interneuron_name
+from perceptlab.circuits.dynamics.contract import Assembly, Names
+from perceptlab.circuits.dynamics.discrete import add_noise
+from perceptlab.circuits.dynamics.poisson import FOR_ATTRACTOR, FOR_CLUSTERS, poisson_retina
+from perceptlab.circuits.dynamics.spiking import ATTRACTOR, CLUSTER, Spiking
+from perceptlab.circuits.parameters import CircuitError, Constants
+from perceptlab.circuits.parts import Transmission, connect_blocks, shared
+from perceptlab.circuits.quantities import as_text
+from perceptlab.circuits.spike_rules import SoftSTDP, SymmetricSTDP, SynapticScaling
+
+TRACE = "dtrace/dt = -trace / (20 * ms) : 1\n"  # a spike sets it to 1
+# The magnesium block is that of Jahr and Stevens (1990).
+PYRAMIDAL = """
+    dv/dt = (g_leak * (E_leak - v) + I_excitatory + I_inhibitory + I_noise) / C_m : volt (unless refractory)
+    I_excitatory = (g_ampa + g_extra + (g_nmda + g_slow) * unblocked) * (E_glutamate - v) : amp
+    I_inhibitory = inhibition * g_gaba * (E_gaba - v) : amp
+    I_noise = g_leak * (V_threshold - E_leak) * (chance + jitter) : amp
+    unblocked = 1 / (1 + exp(-0.062 * v / mV) / 3.57) : 1 (constant over dt)
+    dg_ampa/dt = -g_ampa / tau_ampa : siemens
+    dg_nmda/dt = -g_nmda / tau_nmda : siemens
+    dg_gaba/dt = -g_gaba / tau_gaba : siemens
+    field = abs(I_excitatory) + abs(I_inhibitory) : amp
+"""
+INTERNEURON = """
+    dv/dt = (g_leak * (E_leak - v) + (g_ampa + g_reset * resetting) * (E_glutamate - v)) / C_fast : volt (unless refractory)
+    dg_ampa/dt = -g_ampa / tau_fast : siemens
+    released = 1 : 1
+"""
+CLUSTER_CELL = """
+    g_slow = g_leak * (self_excitation * s + context_gain * ({bias})) : siemens
+    g_extra = g_teacher * showing * teacher : siemens
+    chance = background * sqrt(12 * ms / dt) * (rand() - 0.5) : 1 (constant over dt)
+    miss = teacher - g_nmda / g_expected : 1
+    teacher : 1
+    cluster : 1
+"""
+# Scaling by the sum of its weights keeps a cell's input the same for small and large concepts.
+ATTRACTOR_CELL = """
+    g_slow = g_leak * recurrent_gain * recurrence / (strength + 1) : siemens
+    g_extra = 0 * nS : siemens
+    chance = 0 : 1
+    drecurrence/dt = -recurrence / tau_synapse : 1
+    strength : 1
+"""
+ATTRACTOR_INTERNEURONS = 16
+EXCITATORY = {"low": 0, "high": 1, "always": True}
+
+
+class Cortical(Spiking):
+    """Conductance-based cells, sparse wiring with delays, and STDP with homeostasis."""
+
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "perceptual": {
+            "blank_wins": False,
+            "initial_low": 0.5,
+            "feedforward": SoftSTDP(**EXCITATORY),
+            "feedforward_synapses.homeostasis": SynapticScaling(),
+            "horizontal": SymmetricSTDP(rate=0.005, head_start=1, fading=0.01, **EXCITATORY),
+            "horizontal_synapses.density": 0.5,
+            "horizontal_synapses.delay": 1,
+            "horizontal_synapses.delay_spread": 2,
+            "output": SymmetricSTDP(rate=0.02, head_start=0.5, offset=0.35, fading=0, **EXCITATORY),
+            "output_synapses.nmda": 15,
+            **{
+                f"{each}.{bound}": EXCITATORY[bound]
+                for each in ("horizontal", "output")
+                for bound in ("low", "high")
+            },
+        },
+        "attractor": {
+            "recurrent": SymmetricSTDP(rate=0.04, offset=0.4, fading=0.25, **EXCITATORY),
+            "recurrent_synapses.density": 0.6,
+            "recurrent_synapses.delay": 1,
+            "recurrent_synapses.delay_spread": 2,
+        },
+    }
+    neuron = PYRAMIDAL + TRACE
+    threshold = "v > V_threshold"
+    reset = "v = E_leak\ntrace = 1"
+    refractory = 2 * ms
+    namespace: ClassVar[Mapping[str, Any]] = {
+        **{"C_m": 200 * pF, "g_leak": 10 * nS, "E_leak": -70 * mV, "V_threshold": -50 * mV},
+        **{"E_glutamate": 0 * mV, "E_gaba": -80 * mV, "C_fast": 100 * pF, "tau_fast": 1 * ms},
+        **{"tau_ampa": 5 * ms, "tau_nmda": 30 * ms, "tau_gaba": 15 * ms},
+        **{"g_reset": 10 * nS, "g_teacher": 80 * nS, "g_expected": 150 * nS, "context_gain": 5.0},
+    }
+    method = "exponential_euler"
+    dt = 0.5 * ms
+    initial: ClassVar[Mapping[str, Any]] = {"v": "E_leak"}
+
+    gain: float = Field(default=2.5, ge=0, description="clusters: feed-forward NMDA conductance")
+    self_excitation: float = Field(
+        default=6, ge=0, description="clusters: NMDA of a cell's autapse"
+    )
+    competition: float = Field(default=25, ge=0, description="clusters: GABA conductance")
+    background: float = Field(
+        default=0.76, ge=0, description="clusters: private noise, which breaks ties"
+    )
+    recurrent_gain: float = Field(default=6, ge=0, description="attractor: total NMDA conductance")
+
+    @property
+    def _unit(self) -> Names:
+        return self.constants | self.cell.namespace
+
+    def retina(self, size: int, name: str = "retina", rates: Names = FOR_CLUSTERS) -> NeuronGroup:
+        return poisson_retina(size, name, rates, TRACE, "trace = 1")
+
+    def _membrane(
+        self, cell: Cell, taken: set[str], needs: set[str]
+    ) -> tuple[Cell, str, str, Names]:
+        if cell.input:
+            raise CircuitError("A cell with an `input` of its own subclasses Spiking.")
+        if self.threshold_step:
+            cell = replace(cell, threshold="v > V_threshold + rise * (V_threshold - E_leak)")
+        span = (as_text(cell.namespace[each]) for each in ("E_leak", "V_threshold", "E_leak"))
+        return cell, "depolarisation = (v - {}) / ({} - {}) : 1\n".format(*span), "", {}
+
+    def _add_interneurons(
+        self, cells: NeuronGroup, count: int, blocks: int, up: str, down: str
+    ) -> None:
+        how = {"threshold": "v > V_threshold", "reset": "v = E_leak", "refractory": 2 * ms}
+        model = INTERNEURON + shared("resetting")
+        pool = self._cells(
+            interneuron_name(cells.name), count, model, self._unit, method=self.method, **how
+        )
+        pool.v = self.cell.namespace["E_leak"]
+        exciting = Transmission(on_pre=f"g_ampa_post += {up} * g_leak", namespace=self._unit)
+        synapses = connect_blocks(exciting.synapses(cells, pool, f"to_{pool.name}"), blocks)
+        inhibiting = self._inhibiting(pool, cells, f"g_gaba_post += {down} * g_leak * w", blocks)
+        cells.contained_objects.extend([pool, synapses, inhibiting])
+
+    def _competing(
+        self,
+        name: str,
+        clusters: int,
+        size: int,
+        model: str,
+        counted: str,
+        names: Names,
+        needs: set[str],
+    ) -> NeuronGroup:
+        cells = self._principal(
+            name, clusters * size, model, counted, Constants(names, CLUSTER), needs
+        )
+        cells.cluster = np.arange(clusters * size) // size
+        self._add_interneurons(cells, clusters, clusters, "12", "competition")
+        return cells
+
+    def _cluster_cell(self, bias: str) -> str:
+        return CLUSTER_CELL.format(bias=bias)
+
+    def _traces(self) -> str:
+        return "recent s trace"
+
+    def assembly(
+        self,
+        size: int,
+        one_at_a_time: bool = False,
+        name: str = "units",
+        needs: set[str] | None = None,
+    ) -> Assembly:
+        retina = self.retina(size, "retina" if name == "units" else f"{name}_retina", FOR_ATTRACTOR)
+        units = self._principal(
+            name, size, ATTRACTOR_CELL, "response += counting / Hz", ATTRACTOR, needs or set()
+        )
+        add_noise(units)
+        add_clearing(units, self._traces())
+        self._add_interneurons(
+            units, ATTRACTOR_INTERNEURONS, 1, "0.04 * (0.5 + j / N_post)", "0.2 / N_pre"
+        )
+        cueing = Transmission(on_pre="g_ampa_post += 0.8 * g_leak", namespace=self._unit)
+        cue = connect_blocks(
+            cueing.synapses(retina, units, f"{name}_input".removeprefix("units_")), size
+        )
+        return Assembly([retina, units, cue], units, retina.x, units.recent)
+
+    def driving(self) -> Transmission:
+        return Transmission(
+            on_pre="g_nmda_post += gain * g_leak * w * released_pre", namespace=self._unit
+        )
+
+    def recurring(self) -> Transmission:
+        return super().recurring()._replace(model="strength_post = w : 1 (summed)", every=50 * ms)

@@ -1,0 +1,33 @@
+"""Values with units as text, for the command line and for result files. Nothing is evaluated."""
+
+import re
+from typing import Any
+
+import brian2
+from brian2.core.namespace import DEFAULT_UNITS
+
+NUMBER = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)")
+FACTOR = re.compile(r"\s*([*/]?)\s*([A-Za-z]\w*)(?:\s*\*\*\s*(-?\d+(?:\.\d+)?))?\s*")
+
+
+def unit_text(value: Any) -> str:
+    """In base units, as Brian2's equations declare them."""
+    return "1" if brian2.is_dimensionless(value) else repr(brian2.get_dimensions(value))
+
+
+def as_text(value: Any) -> str:
+    unit = unit_text(value)
+    return repr(float(value)) + ("" if unit == "1" else f" * {unit}")
+
+
+def from_text(text: str) -> Any:
+    """Such as "0.5", "20 * ms", "20ms" or "1 uF/cm**2". None if it is no such thing."""
+    if not (found := NUMBER.match(text)):
+        return None
+    value, rest = float(found[1]), text[found.end() :].strip()
+    while rest:
+        if not (found := FACTOR.match(rest)) or found[2] not in DEFAULT_UNITS:
+            return None
+        power = float(found[3] or 1) * (-1 if found[1] == "/" else 1)
+        value, rest = value * DEFAULT_UNITS[found[2]] ** power, rest[found.end() :]
+    return value

@@ -1,0 +1,197 @@
+"""Rules that act on spikes, and those that keep a cell's input in bounds."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+from brian2 import ms
+from pydantic import Field
+
+from perceptlab.circuits.parameters import Milliseconds
+from perceptlab.circuits.plasticity import Rule, SpikeRule
+
+PAIR_TRACES = """
+    dlead/dt = -lead / (tau_plus * ms) : 1 (event-driven)
+    dlag/dt = -lag / (tau_minus * ms) : 1 (event-driven)
+"""
+
+
+class PairSTDP(SpikeRule):
+    """Spike timing: growth when the input leads, loss when it lags; all pairs count."""
+
+    traces = PAIR_TRACES
+    on_pre = """
+        dw = -depression * lag
+        lead += 1
+    """
+    on_post = """
+        dw = potentiation * lead - offset
+        lag += 1
+    """
+
+    potentiation: float = Field(
+        default=0.01, ge=0, le=1, description="gain for an input just before"
+    )
+    depression: float = Field(
+        default=0.0105, ge=0, le=1, description="loss for an input just after"
+    )
+    offset: float = Field(default=0, ge=0, le=1, description="loss at every output spike")
+    tau_plus: Milliseconds = Field(default=20, gt=0, description="width of the gain window, ms")
+    tau_minus: Milliseconds = Field(default=20, gt=0, description="width of the loss window, ms")
+
+
+class TripletSTDP(SpikeRule):
+    """Spike timing in which a recent earlier spike adds to the effect, so fast pairing gains."""
+
+    traces = (
+        PAIR_TRACES
+        + """
+        dslow_lead/dt = -slow_lead / (tau_x * ms) : 1 (event-driven)
+        dslow_lag/dt = -slow_lag / (tau_y * ms) : 1 (event-driven)
+    """
+    )
+    on_pre = """
+        dw = -lag * (depression + triplet_depression * slow_lead)
+        lead += 1
+        slow_lead += 1
+    """
+    on_post = """
+        dw = lead * (potentiation + triplet_potentiation * slow_lag) - offset
+        lag += 1
+        slow_lag += 1
+    """
+
+    potentiation: float = Field(default=0, ge=0, le=1, description="gain of a lone pair")
+    depression: float = Field(default=0.007, ge=0, le=1, description="loss of a lone pair")
+    triplet_potentiation: float = Field(
+        default=0.0062, ge=0, le=1, description="gain per recent output"
+    )
+    triplet_depression: float = Field(
+        default=0.00023, ge=0, le=1, description="loss per recent input"
+    )
+    offset: float = Field(default=0, ge=0, le=1, description="loss at every output spike")
+    tau_plus: Milliseconds = Field(default=16.8, gt=0, description="width of the gain window, ms")
+    tau_minus: Milliseconds = Field(default=33.7, gt=0, description="width of the loss window, ms")
+    tau_x: Milliseconds = Field(default=101, gt=0, description="memory for input spikes, ms")
+    tau_y: Milliseconds = Field(default=125, gt=0, description="memory for output spikes, ms")
+
+
+class VoltageSTDP(SpikeRule):
+    """An input loses if it finds the cell depolarised, and gains if the cell then fires.
+
+    After Clopath, Büsing, Vasilaki and Gerstner (2010), with a spike as the depolarisation that
+    potentiates. Voltage runs from 0 at rest to 1 at threshold, and is smoothed over 10 ms.
+    """
+
+    traces = "dlead/dt = -lead / (tau_plus * ms) : 1 (event-driven)"
+    on_pre = """
+        dw = -depression * clip(smoothed_post - theta_minus, 0, inf)
+        lead += 1
+    """
+    on_post = "dw = potentiation * lead * clip(smoothed_post - theta_minus, 0, inf) - offset"
+
+    potentiation: float = Field(default=0.02, ge=0, le=1, description="gain at an output spike")
+    depression: float = Field(default=0.005, ge=0, le=1, description="loss at an input spike")
+    offset: float = Field(default=0, ge=0, le=1, description="loss at every output spike")
+    theta_minus: float = Field(default=0.1, description="voltage below which nothing changes")
+    tau_plus: Milliseconds = Field(default=15, gt=0, description="memory for input spikes, ms")
+
+
+class InhibitorySTDP(SpikeRule):
+    """Inhibition grows onto a cell that fires above a target rate, and shrinks onto one below.
+
+    After Vogels, Sprekeler, Zenke, Clopath and Gerstner (2011).
+    """
+
+    traces = """
+        dlead/dt = -lead / (tau * ms) : 1 (event-driven)
+        dlag/dt = -lag / (tau * ms) : 1 (event-driven)
+    """
+    on_pre = """
+        dw = rate * (lag - 2 * target * Hz * tau * ms)
+        lead += 1
+    """
+    on_post = """
+        dw = rate * lead
+        lag += 1
+    """
+
+    rate: float = Field(default=0.001, ge=0, le=1, description="learning rate")
+    target: float = Field(default=10, ge=0, description="the rate that it seeks, Hz")
+    tau: Milliseconds = Field(default=20, gt=0, description="width of the window, ms")
+    high: float | None = Field(default=3.0, description="upper bound of a weight, or none")
+
+
+class RewardSTDP(SpikeRule):
+    """Spike pairs only mark a synapse. The reward that ends the trial turns the mark into change.
+
+    After Izhikevich (2007). The reward is 1 for a right answer, and -1 for a wrong one.
+    """
+
+    traces = (
+        PAIR_TRACES
+        + """
+        dmark/dt = -mark / (tau_mark * ms) : 1 (event-driven)
+    """
+    )
+    on_pre = """
+        mark -= depression * lag
+        lead += 1
+    """
+    on_post = """
+        mark += lead
+        lag += 1
+    """
+    equation = """
+        dw = rate * reward * mark * exp((lastupdate - t) / (tau_mark * ms))
+        mark = 0
+    """
+
+    rate: float = Field(default=0.01, ge=0, le=1, description="learning rate")
+    depression: float = Field(
+        default=0.3, ge=0, description="mark of a late input, against an early"
+    )
+    tau_plus: Milliseconds = Field(default=20, gt=0, description="width of the gain window, ms")
+    tau_minus: Milliseconds = Field(default=20, gt=0, description="width of the loss window, ms")
+    tau_mark: Milliseconds = Field(default=1000, gt=0, description="how long a mark lasts, ms")
+
+
+class SoftSTDP(SpikeRule):
+    """At an output spike, inputs that just fired gain, and all lose in proportion to their weight.
+
+    It needs the `trace` that cortical cells have, which a spike sets to 1.
+    """
+
+    on_post = "dw = rate * (trace_pre / usual_trace - w)"
+
+    rate: float = Field(default=0.02, ge=0, le=1, description="share of the way, per spike")
+    usual_trace: float = Field(default=0.8, gt=0, description="the trace that makes a weight 1")
+
+
+class SymmetricSTDP(SpikeRule):
+    """Spikes close in time, in either order, strengthen a synapse, and a lone spike weakens it.
+
+    Changes are in proportion to the weight, which also fades. It needs the cortical `trace` too.
+    """
+
+    on_pre = "dw = rate * (w + head_start) * (trace_post - offset)"
+    on_post = "dw = rate * (w + head_start) * (trace_pre - offset)"
+    equation = "dw = -fading * every / second"
+    every = 50 * ms
+
+    rate: float = Field(default=0.02, ge=0, le=1, description="share of a weight, per spike")
+    offset: float = Field(default=0.3, ge=0, le=1, description="the trace that changes nothing")
+    head_start: float = Field(
+        default=0, ge=0, description="added to the weight, so that zero can grow"
+    )
+    fading: float = Field(default=0.1, ge=0, description="loss per second")
+
+
+class SynapticScaling(Rule):
+    """All weights onto a cell change by one factor, until their sum is at a target."""
+
+    equation = "dw = w * (target / (summed + 1e-9) - 1) * every / (tau * ms)"
+    sums: ClassVar[Mapping[str, str]] = {"summed": "w"}
+    every = 50 * ms
+
+    target: float = Field(default=8, gt=0, description="the sum that it seeks")
+    tau: Milliseconds = Field(default=50_000, ge=50, description="its time constant, ms")
