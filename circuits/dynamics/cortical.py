@@ -65,7 +65,7 @@ class Cortical(Spiking):
             "blank_wins": False,
             "initial_low": 0.5,
             "feedforward": SoftSTDP(**EXCITATORY),
-            "feedforward_synapses.homeostasis": SynapticScaling(),
+            "feedforward_synapses.homeostasis": SynapticScaling(target=3),
             "horizontal": SymmetricSTDP(rate=0.005, head_start=1, fading=0.01, **EXCITATORY),
             "horizontal_synapses.density": 0.5,
             "horizontal_synapses.delay": 1,

@@ -27,6 +27,7 @@ from perceptlab.circuits.engine.simulator import MONITORS
 
 TEMPLATES = Path(__file__).with_name("templates")
 DRAW = re.compile(r"\b(randn?)\((_vectorisation_idx)?\)")
+POWER_OF_EXP = re.compile(r"_vector_pow\(_vector_exp\(((?:[^()]|\([^()]*\))*)\), (\d[\d.e-]*)\)")
 INCLUDE = re.compile(r"^\s*#\s*include\b.*$", re.MULTILINE)
 
 
@@ -194,6 +195,7 @@ def _kernel(runner: Any, made: Translation) -> dict[str, Any]:
     if runner is getattr(runner.group, "state_updater", None):
         support, loop = body.split("void run(%PARAMETERS%)")
         loop = re.sub(r"\b(?:_brian_|_)?(exp|exprel|pow)\(", r"_vector_\1(", loop)
+        loop = POWER_OF_EXP.sub(r"_vector_exp(\2 * (\1))", loop)  # as SymPy likes to write it
         body = f"{support}void run(%PARAMETERS%){loop}"
     for side in ("pre", "post") if keywords["wiring"] else ():
         body = body.replace(
