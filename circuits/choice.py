@@ -1,10 +1,13 @@
 """From the activity of the outputs to an answer."""
 
+from typing import Literal
+
 import numpy as np
 
 from perceptlab.circuits.arrays import Array
 
 UNDECIDED = -1
+ChoiceRule = Literal["most-active", "softmax", "ratio"]
 
 
 def most_active(out: Array) -> Array:
@@ -17,3 +20,30 @@ def shares_of_most_active(out: Array) -> Array:
     """The probability of each answer, were a tie to be broken by a guess."""
     is_top = out == out.max(axis=-1, keepdims=True)
     return np.asarray(is_top / np.maximum(is_top.sum(axis=-1, keepdims=True), 1))
+
+
+def probabilities(
+    out: Array,
+    rule: ChoiceRule = "most-active",
+    temperature: float = 0.1,
+    gamma: float = 1,
+    baseline: float = 0,
+    lapse: float = 0,
+) -> Array:
+    """Of each answer, along the last axis. In a lapse all answers are equally likely."""
+    if rule == "most-active":
+        shares = shares_of_most_active(out)
+    else:
+        if rule == "softmax":
+            logs = out / temperature
+        else:  # the floor turns outputs that are all zero into a guess
+            logs = gamma * np.log(np.maximum(np.maximum(out, 0) + baseline, 1e-300))
+        shares = np.exp(logs - logs.max(axis=-1, keepdims=True))
+        shares /= shares.sum(axis=-1, keepdims=True)
+    return (1 - lapse) * shares + lapse / out.shape[-1] if lapse else shares
+
+
+def sampled(shares: Array, rng: np.random.Generator) -> Array:
+    """One answer from each row of probabilities."""
+    passed = shares.cumsum(axis=-1)[..., :-1] <= rng.random((*shares.shape[:-1], 1))
+    return np.asarray(passed.sum(axis=-1))

@@ -1,7 +1,7 @@
 """What every circuit provides: its Brian2 objects, and the meaning of inputs and responses."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Literal, Self
 
 import brian2
@@ -9,16 +9,19 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from perceptlab.circuits.arrays import Array, Labelled, Weights
-from perceptlab.circuits.choice import most_active, shares_of_most_active
+from perceptlab.circuits.choice import ChoiceRule, most_active, probabilities, sampled
 from perceptlab.circuits.dynamics.contract import Dynamics
 from perceptlab.circuits.dynamics.discrete import Discrete
 from perceptlab.circuits.layout import layouts_of
 from perceptlab.circuits.parameters import CircuitError, Parameters, unknown
 from perceptlab.circuits.plasticity import Rule
+from perceptlab.circuits.retina import blurred, in_channels
 from perceptlab.circuits.scope import BRIAN2_DT, building, fresh_brian2, never_in_a_users_network
+from perceptlab.circuits.timing import diffusion_time, first_decision
 from perceptlab.circuits.wiring import Wiring
 
 DEFAULT_READING = "completed"
+Chance = Callable[[], np.random.Generator]  # makes the generator only if it is needed
 Fault = Literal["silent", "runaway"]
 
 
@@ -77,6 +80,28 @@ class Circuit(Parameters):
     def fitted(self, shape: tuple[int, int], categories: int) -> Self:
         """The circuit for an experiment with such stimuli and this many categories."""
         return self
+
+    @property
+    def is_noisy(self) -> bool:
+        """Whether `seen` differs from trial to trial."""
+        return False
+
+    def seen(self, images: Array, rng: Chance) -> Array:
+        """The images as they leave the retina, before `encode`."""
+        if images.dtype != bool and (images.ndim > 3 or (images % 1).any()):
+            raise CircuitError(
+                f"The {self.kind()} circuit takes black and white only. Use --ink dark for image "
+                "files, or compare the pixels with a threshold."
+            )
+        return images
+
+    def decide(self, responses: dict[str, Labelled], rng: Chance) -> dict[str, Labelled]:
+        """Whatever is left to chance after `read_out`."""
+        return responses
+
+    def familiarity(self, image: Array, responses: Mapping[str, Array], weights: Weights) -> float:
+        """From 0 to 1: how well a response represents the image. Looking depends on it."""
+        raise CircuitError(f"The {self.kind()} circuit needs a method `familiarity` to look.")
 
     def encode(self, images: Array) -> Array:
         """One row of input per glimpse of each image."""
@@ -140,6 +165,17 @@ class Classifier(Circuit):
 
     size: int = Field(default=15, ge=1, description="side of the square retina, in pixels")
     outputs: int = Field(default=0, ge=0, description="follows the number of categories")
+    channels: int = Field(default=1, ge=1, le=3, description="3 for colour; follows the stimuli")
+    blur: float = Field(default=0, ge=0, description="deviation of the retina's blur, in pixels")
+    retinal_noise: float = Field(default=0, ge=0, description="deviation of each pixel's noise")
+    choice: ChoiceRule = Field(default="most-active", description="or softmax, or ratio")
+    temperature: float = Field(default=0.1, gt=0, description="softmax: more is more random")
+    gamma: float = Field(default=1, ge=0, description="ratio: the power of each output")
+    baseline: float = Field(default=0, ge=0, description="ratio: added to each output")
+    lapse: float = Field(default=0, ge=0, le=1, description="share of answers that are guesses")
+    non_decision: float = Field(default=0.3, ge=0, description="seconds added to a response time")
+    drift: float = Field(default=5, gt=0, description="discrete response time: gain on the lead")
+    bound: float = Field(default=1, gt=0, description="discrete response time: evidence needed")
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -148,10 +184,46 @@ class Classifier(Circuit):
     def fitted(self, shape: tuple[int, int], categories: int) -> Self:
         return self.changed({"outputs": categories})
 
+    def ignored(self) -> Mapping[str, str]:
+        needs = {"temperature": "softmax", "gamma": "ratio", "baseline": "ratio"}
+        return {
+            name: f"choice is {self.choice}. Set choice={rule} too"
+            for name, rule in needs.items()
+            if rule != self.choice
+        }
+
+    @property
+    def is_noisy(self) -> bool:
+        return self.retinal_noise > 0
+
+    def seen(self, images: Array, rng: Chance) -> Array:
+        images = blurred(in_channels(images, self.channels), self.blur)
+        return rng().normal(images, self.retinal_noise).clip(0, 1) if self.is_noisy else images
+
+    def encode(self, images: Array) -> Array:
+        return super().encode(in_channels(images, self.channels))
+
+    def probabilities(self, out: Array) -> Array:
+        """Of each answer, from the outputs along the last axis."""
+        return probabilities(
+            out, self.choice, self.temperature, self.gamma, self.baseline, self.lapse
+        )
+
     def read_out(self, raw: Mapping[str, Array]) -> dict[str, Labelled]:
-        responses = super().read_out(raw)
-        if "out" in raw:
-            responses["out"] = Labelled(("output",), raw["out"])
-            responses["probabilities"] = Labelled(("output",), shares_of_most_active(raw["out"]))
-            responses["choice"] = Labelled((), most_active(raw["out"]).astype(np.int16))
+        responses = super().read_out({name: raw[name] for name in raw if name != "decided"})
+        if (out := raw.get("out")) is not None:
+            if "decided" in raw:
+                deciding = first_decision(raw["decided"])
+            else:
+                deciding = diffusion_time(out, self.drift, self.bound)
+            responses["out"] = Labelled(("output",), out)
+            responses["probabilities"] = Labelled(("output",), self.probabilities(out))
+            responses["choice"] = Labelled((), most_active(out).astype(np.int16))
+            responses["response_time"] = Labelled((), self.non_decision + deciding)
+        return responses
+
+    def decide(self, responses: dict[str, Labelled], rng: Chance) -> dict[str, Labelled]:
+        if "out" in responses and (self.lapse or self.choice != "most-active"):
+            chosen = sampled(responses["probabilities"].values, rng())
+            responses["choice"] = Labelled((), chosen.astype(np.int16))
         return responses

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from perceptlab.circuits.arrays import Array, Labelled
 from perceptlab.circuits.circuit import Classifier, Fault
-from perceptlab.circuits.retina import Retina
+from perceptlab.circuits.retina import Retina, in_channels
 
 
 class Clusters(Classifier):
@@ -36,6 +36,10 @@ class Clusters(Classifier):
         return Retina(self.size, self.field, self.stride or self.field)
 
     @property
+    def field_inputs(self) -> int:
+        return self.field**2 * self.channels
+
+    @property
     def clusters(self) -> int:
         return 1 if self.shared else self.retina.fields
 
@@ -46,14 +50,15 @@ class Clusters(Classifier):
     @property
     def synapse_count(self) -> int:
         units = self.clusters * self.units
-        return units * (self.field**2 + units + self.units + self.outputs)
+        return units * (self.field_inputs + units + self.units + self.outputs)
 
     @property
     def weight_axes(self) -> dict[str, tuple[str, ...]]:
         return {"feedforward": ("cluster" if self.shared else "field", "unit", "pixel")}
 
     def encode(self, images: Array) -> Array:
-        return self.retina.fragments(images).reshape(len(images) * self.glimpses, -1).astype(float)
+        inputs = self.retina.inputs(in_channels(images, self.channels))
+        return inputs.reshape(len(images) * self.glimpses, -1).astype(float)
 
     def diagnose(self, raw: Mapping[str, Array], given: Array) -> Fault | None:
         lit = given.reshape(self.clusters, -1).any(axis=1)

@@ -19,6 +19,7 @@ from perceptlab.circuits.parameters import CircuitError
 from perceptlab.circuits.trials import Setting, Trials, framed
 
 BATCH = 50_000  # trials, between which Ctrl+C is heard
+MOST_PIXELS = 10_000_000  # that are encoded at once
 Responses = dict[str, Labelled]
 
 
@@ -27,6 +28,24 @@ def _passes(glimpses: int, tests: int) -> tuple[Array, Array]:
     """The glimpse of each pass through a trial, and whether it is one that learns."""
     passes = np.concatenate([np.arange(glimpses).repeat(tests), np.arange(glimpses)])
     return passes, np.arange(len(passes)) >= glimpses * tests
+
+
+class _Chance:
+    """Random numbers outside the network. Each use has a stream, so batches change nothing."""
+
+    def __init__(self, seed: Any) -> None:
+        self._seed, self._streams = seed, dict[int, np.random.Generator]()
+
+    def _stream(self, number: int) -> np.random.Generator:
+        if number not in self._streams:
+            self._streams[number] = np.random.default_rng([self._seed, number])
+        return self._streams[number]
+
+    def seeing(self) -> np.random.Generator:
+        return self._stream(2)
+
+    def choosing(self) -> np.random.Generator:
+        return self._stream(3)
 
 
 class Learner:
@@ -49,7 +68,7 @@ class Learner:
     def begin(self, rng: np.random.Generator, manipulation: Manipulation | None = None) -> Self:
         """Start a phase: all but the weights return to rest, so the weights are the whole past."""
         self._seed: Any = rng.integers(2**63)
-        self._manipulation = manipulation
+        self._manipulation, self._chance = manipulation, _Chance(self._seed)
         self._state: Any = None
         self._is_at_rest, self._diagnoses, self._failure = True, Counter[str | None](), ""
         self._calibration: dict[str, float] | None = None
@@ -94,7 +113,8 @@ class Learner:
                 self._moved_in()
             return responses
         self._started()
-        own = self._draws, self._diagnoses, self._failure
+        own = self._draws, self._diagnoses, self._failure, self._chance
+        self._chance = _Chance(seed)
         if seed not in self._probing:
             self._probing[seed] = (draws := self._for_tests(seed)), draws.generator.state
         draws, first = self._probing[seed]
@@ -103,7 +123,7 @@ class Learner:
         try:
             return self.test(images)
         finally:
-            self._draws, self._diagnoses, self._failure = own
+            self._draws, self._diagnoses, self._failure, self._chance = own
 
     def step_aside(self) -> None:
         self._weights = self.weights
@@ -169,21 +189,27 @@ class Learner:
 
         `teachers` has a row per image. Where it is all zero, the outputs do not learn.
         """
-        tables, wiring = self._tables(images, teachers), self.built.wiring
         # A test that settles, or that depends on the weights, cannot be left to the engine alone.
-        is_single = answer and learn.any() and (wiring.settles or self._calibrated())
+        is_single = answer and learn.any() and (self.built.wiring.settles or self._calibrated())
         size = 1 if is_single else BATCH // self.circuit.glimpses + 1
-        batches = [
-            self._batch(tables, order[at : at + size], learn[at : at + size], answer)
-            for at in range(0, len(order), size)
-        ]
+        by_trial = self.circuit.is_noisy or images.size > MOST_PIXELS
+        if by_trial:
+            size = min(size, MOST_PIXELS // images[0].size + 1)
+        tables, batches = [] if by_trial else self._tables(images, teachers), []
+        for at in range(0, len(order), size):
+            rows = order[at : at + size]
+            if by_trial:
+                tables = self._tables(images[rows], None if teachers is None else teachers[rows])
+                rows = np.arange(len(rows))
+            batches.append(self._batch(tables, rows, learn[at : at + size], answer))
         if not (answer and batches):
             return {}
         if len(batches) == 1:
-            return self.circuit.read_out(batches[0])
-        return self.circuit.read_out(
-            {n: np.concatenate([b[n] for b in batches]) for n in batches[0]}
-        )
+            return self._answered(batches[0])
+        return self._answered({n: np.concatenate([b[n] for b in batches]) for n in batches[0]})
+
+    def _answered(self, raw: dict[str, Array]) -> Responses:
+        return self.circuit.decide(self.circuit.read_out(raw), self._chance.choosing)
 
     def record(
         self, image: Array, teacher: Array | None, learn: bool, answer: bool, signals: Sequence[str]
@@ -204,16 +230,17 @@ class Learner:
         )
         if "weights" in signals:
             made |= {name: Labelled(shared.axes[name], w) for name, w in self.weights.items()}
-        return self.circuit.read_out(raw) if answer else {}, made
+        return self._answered(raw) if answer else {}, made
 
     def _tables(self, images: Array, teachers: Array | None) -> list[Array]:
-        if images.shape[1:] != self.circuit.shape:
+        if images.shape[1:3] != self.circuit.shape:
             raise CircuitError(
-                f"A stimulus of shape {images.shape[1:]} does not fit a circuit of shape "
+                f"A stimulus of shape {images.shape[1:3]} does not fit a circuit of shape "
                 f"{self.circuit.shape}."
             )
         wiring, glimpses = self.built.wiring, self.circuit.glimpses
-        inputs = np.ascontiguousarray(self.circuit.encode(images), wiring.stimulus.variable.dtype)
+        seen = self.circuit.seen(images, self._chance.seeing)
+        inputs = np.ascontiguousarray(self.circuit.encode(seen), wiring.stimulus.variable.dtype)
         taught = wiring.teacher.array if wiring.teacher else np.zeros(0)
         rows = np.zeros((len(inputs), taught.size), taught.dtype)
         if teachers is not None and teachers.any():

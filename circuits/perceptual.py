@@ -12,6 +12,7 @@ from perceptlab.circuits.clusters import Clusters
 from perceptlab.circuits.parameters import CircuitError
 from perceptlab.circuits.plasticity import Rule
 from perceptlab.circuits.rules import Competitive, Hebb
+from perceptlab.circuits.timing import stopwatch
 from perceptlab.circuits.wiring import Wiring
 
 BETWEEN_CLUSTERS = "cluster_pre != cluster_post"
@@ -68,7 +69,7 @@ class Perceptual(Clusters):
             raise CircuitError("Without input no unit is active here. Leave blank_wins off.")
         defaultclock.dt = timing.step
 
-        retina = dynamics.retina(self.clusters * self.field**2)
+        retina = dynamics.retina(self.clusters * self.field_inputs)
         units = dynamics.layer(
             "units", self.clusters, self.units, {"context": "eta"}, namespace=self.constants
         )
@@ -88,6 +89,7 @@ class Perceptual(Clusters):
             )
             objects += [output, outputs]
             responses["out"], teacher = outputs.response, outputs.teacher
+            responses |= stopwatch(outputs, dynamics)
 
         dynamics.pass_through(*objects)
         return Wiring(
@@ -101,5 +103,5 @@ class Perceptual(Clusters):
         )
 
     def initial_weights(self, rng: np.random.Generator) -> Weights:
-        shape = self.clusters, self.units, self.field**2
+        shape = self.clusters, self.units, self.field_inputs
         return {"w_feedforward": rng.uniform(self.initial_low, self.initial_high, shape)}

@@ -1,4 +1,4 @@
-"""The geometry of receptive fields. Fields, and pixels within one, are numbered row by row."""
+"""Colour, blur and receptive fields. Fields, and pixels within one, are numbered row by row."""
 
 from functools import cache
 from typing import NamedTuple
@@ -7,6 +7,26 @@ import numpy as np
 
 from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.parameters import CircuitError
+
+
+def in_channels(images: Array, channels: int) -> Array:
+    """(image, row, col), with a last axis for more channels than one. Grey fills all alike."""
+    if images.ndim == 3:
+        return images if channels == 1 else np.repeat(images[..., None], channels, axis=3)
+    if images.shape[3] != channels:
+        raise CircuitError(f"These stimuli are in colour. Set channels={images.shape[3]}.")
+    return images
+
+
+def blurred(images: Array, deviation: float) -> Array:
+    """(image, row, col, ...) under a Gaussian. Beyond the edge, the edge continues."""
+    if not deviation:
+        return images
+    from scipy.ndimage import gaussian_filter
+
+    reach = min(int(4 * deviation + 1), 2 * max(images.shape[1:3]))
+    how = {"output": float, "mode": "nearest", "radius": reach, "axes": (1, 2)}
+    return np.asarray(gaussian_filter(images, deviation, **how))
 
 
 class Retina(NamedTuple):
@@ -37,6 +57,13 @@ class Retina(NamedTuple):
         """(..., row, col) to (..., field, pixel)."""
         return images.reshape(*images.shape[:-2], -1)[..., _places(self)]
 
+    def inputs(self, images: Array) -> Array:
+        """(image, row, col, ...) to (image, field, input). Channel follows channel in a field."""
+        if images.ndim == 3:
+            return self.fragments(images)
+        planes = self.fragments(np.moveaxis(images, 3, 1))
+        return planes.swapaxes(1, 2).reshape(len(images), self.fields, -1)
+
     def tiling(self) -> Array:
         """The fields that lie side by side, as they would without overlap."""
         along = np.flatnonzero(np.arange(self.side) * self.stride % self.field == 0)
@@ -44,6 +71,8 @@ class Retina(NamedTuple):
 
     def picture(self, fragments: Array) -> Array:
         """(field, pixel) back to (row, col); where fields overlap, their mean."""
+        if (channels := fragments.size // _places(self).size) > 1:
+            return np.dstack([self.picture(each) for each in np.split(fragments, channels, 1)])
         places = _places(self).ravel()
         total = np.bincount(places, fragments.ravel()) / np.bincount(places)
         return total.reshape(self.size, self.size)

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from perceptlab.protocols.cohorts.sweeps import sweep
     from perceptlab.protocols.design.episode import Trial
     from perceptlab.protocols.design.errors import ProtocolError
+    from perceptlab.protocols.design.groups import Groups, balanced_orders
     from perceptlab.protocols.design.participant import Participant
     from perceptlab.protocols.design.phases import (
         Adaptive,
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     )
     from perceptlab.protocols.design.protocol import Protocol
     from perceptlab.protocols.design.setup import Setup
+    from perceptlab.protocols.design.stopping import Correct
     from perceptlab.protocols.paradigms.percepts import cosine, novelty, novelty_preference, percept
     from perceptlab.protocols.report.overview import rebuild_report
     from perceptlab.protocols.results.export import export, to_neo, to_nwb
@@ -37,6 +39,8 @@ _HOMES = {
     "design.episode": ("Trial",),
     "design.phases": ("Adaptive", "Phase", "Record", "Test", "Track", "Train", "TrialList"),
     "design.protocol": ("Protocol",),
+    "design.groups": ("Groups", "balanced_orders"),
+    "design.stopping": ("Correct",),
     "design.setup": ("Setup",),
     "paradigms.percepts": ("cosine", "novelty", "novelty_preference", "percept"),
     "report.overview": ("rebuild_report",),
@@ -46,6 +50,8 @@ _HOMES = {
 }
 __all__ = [
     "Adaptive",
+    "Correct",
+    "Groups",
     "Participant",
     "Phase",
     "Protocol",
@@ -58,6 +64,7 @@ __all__ = [
     "Train",
     "Trial",
     "TrialList",
+    "balanced_orders",
     "cosine",
     "export",
     "load_participant",

@@ -3,22 +3,37 @@
 from perceptlab.stimuli.corruptions import noisy, partial
 from perceptlab.stimuli.folders import find_image, paper_set, read_folder
 from perceptlab.stimuli.glyphs import label_font, text
-from perceptlab.stimuli.images import read_image
+from perceptlab.stimuli.image_sets import read_image, read_images
+from perceptlab.stimuli.patterns import (
+    Dots,
+    dot_pattern,
+    gabor,
+    grating,
+    noise,
+    vernier,
+    with_noise,
+)
 from perceptlab.stimuli.shapes import Shape, arc, circle, line, pacman, polygon
 from perceptlab.stimuli.stimulus import Stimulus, StimulusError, blank
-from perceptlab.stimuli.trial_tables import TableRow, read_trial_table
+from perceptlab.stimuli.trial_tables import TableRow, TrialTable, read_trial_table, read_trials
 
 __all__ = [
+    "Dots",
     "Shape",
     "Stimulus",
     "StimulusError",
     "TableRow",
+    "TrialTable",
     "arc",
     "blank",
     "circle",
+    "dot_pattern",
     "find_image",
+    "gabor",
+    "grating",
     "label_font",
     "line",
+    "noise",
     "noisy",
     "pacman",
     "paper_set",
@@ -26,6 +41,10 @@ __all__ = [
     "polygon",
     "read_folder",
     "read_image",
+    "read_images",
     "read_trial_table",
+    "read_trials",
     "text",
+    "vernier",
+    "with_noise",
 ]

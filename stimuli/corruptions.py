@@ -17,17 +17,18 @@ def partial(
     candidates = stimulus
     if within is not None:
         candidates &= within if isinstance(within, Stimulus) else Stimulus("within", within)
-    ink = np.flatnonzero(candidates.pixels)
+    ink = np.flatnonzero(candidates.grey)
     pixels = stimulus.pixels.copy()
-    pixels.flat[rng.permutation(ink)[round(share * len(ink)) :]] = False
+    pixels[np.unravel_index(rng.permutation(ink)[round(share * len(ink)) :], stimulus.shape)] = 0
     return Stimulus(f"{stimulus.name} {share * 100:g}% kept", pixels)
 
 
 def noisy(stimulus: Stimulus, share: float, rng: np.random.Generator) -> Stimulus:
     """Flip `round(share * n)` of all n pixels, ink and paper alike."""
     _check_share(share)
-    pixels = stimulus.pixels.copy()
-    pixels.flat[rng.permutation(pixels.size)[: round(share * pixels.size)]] ^= True
+    pixels, count = stimulus.pixels.copy(), stimulus.grey.size
+    flipped = np.unravel_index(rng.permutation(count)[: round(share * count)], stimulus.shape)
+    pixels[flipped] = 1 - pixels[flipped]
     return Stimulus(f"{stimulus.name} {share * 100:g}% flipped", pixels)
 
 

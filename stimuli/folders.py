@@ -2,10 +2,13 @@
 
 import re
 import unicodedata
-from functools import cache
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cache, reduce
+from itertools import chain
 from pathlib import Path, PureWindowsPath
 
-from perceptlab.stimuli.images import read_image
+from perceptlab.stimuli.image_sets import read_images
 from perceptlab.stimuli.stimulus import FilePath, Size, Stimulus, StimulusError
 
 PAPER_SETS = ("infant", "categories")
@@ -27,62 +30,95 @@ def paper_set(name: str) -> Path:
 def read_folder(
     path: FilePath, size: Size | None = None, ink: str | None = None
 ) -> tuple[Stimulus, ...]:
-    """Read the images directly in a folder, in natural order: 2.png comes before 10.png."""
+    """Read the images directly in a folder, as one set."""
+    return read_images(images_in(path), size, ink)
+
+
+def images_in(path: FilePath) -> list[Path]:
+    """In natural order: 2.png comes before 10.png."""
     by_stem = _images_by_stem(Path(path))
     if not by_stem:
         raise StimulusError(
             f"{path}: the folder has no images. Put PNG or other image files in it."
         )
-    stems = sorted(by_stem, key=_natural_order)
-    return tuple(read_image(_only(by_stem[stem]), size, ink) for stem in stems)
+    return [_only(by_stem[stem]) for stem in sorted(by_stem, key=natural_order)]
 
 
 def find_image(folder: FilePath, stem: str) -> Path:
     """The one image in a folder with this name, whatever its extension and case."""
-    found = _images_named(Path(folder), stem)
+    found = Locator().images_named(Path(folder), stem)
     if not found:
         raise StimulusError(f"{folder}: has no image named {stem!r}. Add one, such as {stem}.png.")
     return _only(found)
 
 
-def locate_image(folder: Path, written: str) -> Path:
-    """The image at a path from `folder`, as it was written on Windows, macOS or Linux."""
-    path = folder / written.replace("\\", "/")
-    try:
-        found = Path(path.anchor)
-        for part in path.parts[bool(path.anchor) :]:
-            found = _entry(found, part)
-        if found.is_file():
-            return found.parent.resolve() / found.name
-        # File managers hide extensions, so people leave them out.
-        if found.parent.is_dir() and (named := _images_named(found.parent.resolve(), found.name)):
-            return _only(named)
-    except OSError as error:
+def names_an_image(text: str) -> bool:
+    _, dot, suffix = text.rpartition(".")
+    return bool(dot) and f".{suffix.lower()}" in _image_suffixes()
+
+
+class Locator:
+    """Finds images by paths written on Windows, macOS or Linux. It lists each folder once."""
+
+    def __init__(self) -> None:
+        self._resolved: Callable[[Path], Path] = cache(Path.resolve)
+        self._entries = cache(lambda folder: _by(lambda p: _fold(p.name), sorted(folder.iterdir())))
+        self._stems = cache(
+            lambda folder: _by(lambda p: _fold(p.stem), chain(*_images_by_stem(folder).values()))
+        )
+
+    def find(self, folder: Path, written: str) -> Path:
+        if not written:
+            raise StimulusError(
+                "stimulus is empty. Give an image's path or (blank), or delete the row."
+            )
+        path = folder / written.replace("\\", "/")
+        try:
+            found = path if path.is_file() else reduce(self._entry, path.parts, Path())
+            if found.is_file():
+                return self._resolved(found.parent) / found.name
+            # File managers hide extensions, so people leave them out.
+            parent = self._resolved(found.parent)
+            if parent.is_dir() and (named := self.images_named(parent, found.name)):
+                return _only(named)
+        except OSError as error:
+            raise StimulusError(
+                f"'{written}' cannot be opened ({error.strerror}). Check it."
+            ) from error
+        place = (
+            "is on another computer's drive" if PureWindowsPath(written).drive else "does not exist"
+        )
         raise StimulusError(
-            f"'{written}' cannot be opened ({error.strerror}). Check it."
-        ) from error
-    place = "is on another computer's drive" if PureWindowsPath(written).drive else "does not exist"
-    raise StimulusError(f"the image '{written}' {place}. Give its path from {folder.resolve()}.")
+            f"the image '{written}' {place}. Give its path from {folder.resolve()}."
+        )
+
+    def has(self, folder: Path, written: str) -> bool:
+        with suppress(StimulusError):
+            return bool(self.find(folder, written))
+        return False
+
+    def _entry(self, folder: Path, name: str) -> Path:
+        """A folder's entry of this name or, failing that, the only one that is nearly so named."""
+        if (folder / name).exists() or not folder.is_dir():
+            return folder / name
+        return _only(self._entries(folder).get(_fold(name)) or [folder / name])
+
+    def images_named(self, folder: Path, stem: str) -> list[Path]:
+        alike = self._stems(folder).get(_fold(stem), [])
+        exact = unicodedata.normalize("NFC", stem)
+        return [p for p in alike if unicodedata.normalize("NFC", p.stem) == exact] or alike
 
 
-def _entry(folder: Path, name: str) -> Path:
-    """A folder's entry of this name or, failing that, the only one that is nearly so named."""
-    if (folder / name).exists() or not folder.is_dir():
-        return folder / name
-    alike = sorted(path for path in folder.iterdir() if _fold(path.name) == _fold(name))
-    return _only(alike) if alike else folder / name
+def _by(key: Callable[[Path], str], paths: Iterable[Path]) -> dict[str, list[Path]]:
+    grouped: dict[str, list[Path]] = {}
+    for path in paths:
+        grouped.setdefault(key(path), []).append(path)
+    return grouped
 
 
 def _fold(name: str) -> str:
     """A file name without the differences that Windows and macOS ignore."""
     return unicodedata.normalize("NFC", name).casefold()
-
-
-def _images_named(folder: Path, stem: str) -> list[Path]:
-    by_stem = _images_by_stem(folder)
-    return by_stem.get(unicodedata.normalize("NFC", stem)) or [
-        path for name, paths in by_stem.items() if _fold(name) == _fold(stem) for path in paths
-    ]
 
 
 def _images_by_stem(folder: Path) -> dict[str, list[Path]]:
@@ -92,12 +128,8 @@ def _images_by_stem(folder: Path) -> dict[str, list[Path]]:
         raise StimulusError(
             f"{folder}: cannot be read as a folder ({error.strerror}). Check the path."
         ) from error
-    by_stem: dict[str, list[Path]] = {}
-    for path in entries:
-        hidden = path.name.startswith(".")
-        if path.suffix.lower() in _image_suffixes() and not hidden and not path.is_dir():
-            by_stem.setdefault(unicodedata.normalize("NFC", path.stem), []).append(path)
-    return by_stem
+    images = (p for p in entries if names_an_image(p.name) and p.name[0] != "." and not p.is_dir())
+    return _by(lambda path: unicodedata.normalize("NFC", path.stem), images)
 
 
 @cache
@@ -116,6 +148,6 @@ def _only(paths: list[Path]) -> Path:
     return paths[0]
 
 
-def _natural_order(stem: str) -> tuple[list[str | int], str]:
+def natural_order(stem: str) -> tuple[list[str | int], str]:
     parts = re.split(r"(\d+)", stem.casefold())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], stem

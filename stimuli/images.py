@@ -1,16 +1,17 @@
-"""Image files as stimuli."""
+"""One image file on a retina: as a drawing, or with its tones."""
 
 from __future__ import annotations
 
-import unicodedata
+import hashlib
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from perceptlab.stimuli.resizing import fit
-from perceptlab.stimuli.stimulus import FilePath, Size, Stimulus, StimulusError, rows_and_cols
+from perceptlab.stimuli.resizing import fit, fit_tones
+from perceptlab.stimuli.stimulus import Pixels, StimulusError
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -21,41 +22,50 @@ _TOO_LARGE = f"has more than {MAX_PIXELS // 10**6} million pixels. Save a smalle
 _ONE_PICTURE = ("MPO", "PSD")  # Their further frames are previews or layers.
 
 
-def read_image(
-    path: FilePath, size: Size | None = None, ink: str | None = None, allow_blank: bool = False
-) -> Stimulus:
-    """Read an image as a stimulus named by the file's stem.
+class Drawing(NamedTuple):
+    pixels: Pixels
+    is_marked: bool  # before it was fitted to the retina
+    is_light: bool
+    is_drawing: bool
+    colours: tuple[int, ...]
+    digest: bytes  # the same for copies of a picture
+    span: float  # from its darkest to its lightest, in 0..1
 
-    `size` fits it on a retina without stretching; None keeps its own size. `ink` is "dark" or
-    "light"; None works it out from the picture.
-    """
-    from perceptlab.stimuli.ink import find_ink  # This loads Pillow.
 
-    path = Path(path)
-    shape = None if size is None else rows_and_cols(size)
-    check_ink(ink)
+def read_drawing(path: Path, shape: tuple[int, int] | None, ink: str | None) -> Drawing:
+    from perceptlab.stimuli.ink import Inked, find_ink, flattened, is_deep  # This loads Pillow.
+
     try:
         image = _decode(path)
+        flat = flattened(image, ink)
         if image.format == "PPM" and image.mode == "1":  # PBM defines black as ink.
-            drawn = np.asarray(image.convert("L")) == (255 if ink == "light" else 0)
+            found = Inked(np.asarray(flat) == 255 * (ink == "light"), ink == "light", True)
         else:
-            drawn = find_ink(image, ink)
+            found = find_ink(flat, ink)
     except StimulusError as error:
         raise StimulusError(f"{path}: {error}") from error
-    pixels = drawn if shape is None else fit(drawn, shape)
-    if not (pixels.any() or allow_blank):
-        cause = (
-            "its marks are too small for the retina. Crop it, or draw larger"
-            if drawn.any()
-            else f"no {ink + ' ' if ink else ''}ink stands out from the paper. Check the file"
-        )
-        raise StimulusError(f"{path}: comes out blank, as {cause}, or ask for a blank stimulus.")
-    return Stimulus(unicodedata.normalize("NFC", path.stem), pixels)
+    marks, values = found.marks, np.asarray(image if is_deep(image) else flat.convert("RGB"))
+    digest = hashlib.sha256(np.ascontiguousarray(values).data).digest()
+    pixels = marks if shape is None else fit(marks, shape)
+    return Drawing(pixels, bool(marks.any()), *found[1:], digest, np.ptp(np.asarray(flat)) / 255)
 
 
-def check_ink(ink: str | None) -> None:
-    if ink not in (None, "dark", "light"):
-        raise StimulusError(f"The ink {ink!r} is unknown. Use dark or light, or leave it out.")
+def read_tones(path: Path, shape: tuple[int, int] | None, ink: str) -> NDArray[np.float32]:
+    """How dark each pixel is, or how light if that is the ink. Only colour has a third axis."""
+    from perceptlab.stimuli.ink import flattened, is_deep
+
+    image = _decode(path)
+    values = np.asarray(image, np.float32) if is_deep(image) else None
+    if values is not None and 0 <= values.min() <= values.max() <= (
+        1 if image.mode == "F" else 65535
+    ):
+        light = values / (1 if image.mode == "F" else 65535)
+    else:
+        light = np.asarray(flattened(image, None), np.float32) / 255
+    if light.ndim == 3 and (light == light[..., :1]).all():
+        light = light[..., 0]
+    fitted = light if shape is None else fit_tones(light.astype(np.float32), shape)
+    return np.asarray(fitted if ink == "light" else 1 - fitted, np.float32).clip(0, 1)
 
 
 def _decode(path: Path) -> Image:

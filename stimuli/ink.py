@@ -1,9 +1,10 @@
-"""Telling ink from paper in a decoded image.
+"""Telling ink from paper in a decoded image, and a drawing from a picture in many tones.
 
 The paper is what lies along the border. Ink is what differs from it, in any colour channel.
 """
 
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,19 +16,23 @@ from perceptlab.stimuli.stimulus import Pixels, StimulusError
 INK_CONTRAST = 0.4  # of the strongest ink; below a half, so that a blurred hairline counts
 _NEAR_WHITE = 200
 _BLUR_FROM_SIDE = 100
-_AMBIGUOUS = (
-    "either the dark or the light parts could be the ink. Say which with --ink dark or "
-    '--ink light (in Python, ink="dark" or ink="light").'
-)
+# The spread of the border in grey levels: of a photographed sheet, a texture, and no sheet at all.
+_GRAINY, _TEXTURED, _NO_PAPER = 1.5, 4, 20
+_OTHER_TONES = 0.03  # the share of an image, edges apart, that a drawing may have in further tones
 
 
-def find_ink(image: Image.Image, ink: str | None) -> Pixels:
-    """Where the ink is, at the image's own size. `ink` is "dark", "light" or None."""
-    image = _eight_bit(image)
-    if image.mode == "RGBA":
-        image, ink = _without_transparency(image, ink)
+class Inked(NamedTuple):
+    marks: Pixels
+    is_light: bool
+    is_drawing: bool
+    colours: tuple[int, ...] = ()  # of paper and ink, unless they depend on the lighting
+
+
+def find_ink(image: Image.Image, ink: str | None) -> Inked:
+    """Where the ink is, in a `flattened` image. `ink` is "dark", "light" or None."""
     paper = estimate_paper(image)
-    if paper.noise > 1.5 and min(image.size) >= _BLUR_FROM_SIDE:
+    is_grainy = paper.noise > _GRAINY
+    if is_grainy and min(image.size) >= _BLUR_FROM_SIDE:
         image = image.filter(ImageFilter.BoxBlur(1))
         paper = estimate_paper(image)
 
@@ -42,24 +47,84 @@ def find_ink(image: Image.Image, ink: str | None) -> Pixels:
         # Dark ink in the shade has less contrast, so weaken the well-lit ink to match.
         contrast = ImageChops.multiply(contrast, paper.evening.resize(image.size))
     levels = np.asarray(contrast)
-    marks = visible & (levels > INK_CONTRAST * _ink_level(levels[visible], min(image.size)))
-    if not marks.any():
-        return marks
+    strongest = _ink_level(levels[visible], min(image.size))
+    marks = visible & (levels > INK_CONTRAST * strongest)
+    if paper.noise > (_NO_PAPER if marks.any() else _TEXTURED):
+        return _by_tone(image, ink)
 
     dark_marks = marks & (np.asarray(darker) >= np.asarray(lighter))
     light_marks = marks & ~dark_marks
-    if ink is None:
-        if not _paper_is_clear(~marks, dark_ink=bool(dark_marks.sum() >= light_marks.sum())):
-            raise StimulusError(_AMBIGUOUS)
+    fewer, more = sorted((dark_marks.sum(), light_marks.sum()))
+    pale = ~marks & (levels > 12 + 10 * paper.noise)
+    is_drawing = fewer <= 0.15 * more and not _covers(pale | _off_colour(image, marks, strongest))
+    is_light = ink == "light" if ink else bool(light_marks.sum() > dark_marks.sum())
+    if not ink and is_light and not _lies_on_dark_paper(marks):
+        ink, is_light = "dark", False
+    if ink and marks.any():
+        asked, other = (light_marks, dark_marks) if is_light else (dark_marks, light_marks)
+        # If all the marks have the paper's tone, then what lies along the border is the ink.
+        marks = asked if asked.sum() > 0.02 * other.sum() else ~other
+    return Inked(marks, is_light, is_drawing, () if is_grainy else _colours(image, marks))
+
+
+def _by_tone(image: Image.Image, ink: str | None) -> Inked:
+    """Without a sheet to go by, the darker or the lighter half of the tones is the ink."""
+    grey = np.asarray(image.convert("L"))
+    least, most = float(grey.min()), float(grey.max())
+    marks = (grey < (least + most) / 2) ^ (ink == "light")
+    between = np.abs(grey - (least + most) / 2) < 0.3 * (most - least)
+    return Inked(marks, ink == "light", between.mean() < 0.1, _colours(image, marks))
+
+
+def _sample(image: Image.Image, where: Pixels) -> NDArray[np.int16]:
+    """Up to a few thousand of those pixels, as rows of channels."""
+    places = np.flatnonzero(where)
+    values = np.asarray(image).reshape(where.size, -1)
+    return values[places[:: len(places) // 4000 + 1]].astype(np.int16)
+
+
+def _colours(image: Image.Image, marks: Pixels) -> tuple[int, ...]:
+    """The paper's usual colour, and the ink's where it is strong."""
+    paper = np.median(_sample(image, ~marks | marks.all()), axis=0)
+    inks = _sample(image, marks) if marks.any() else paper[None]
+    strong = inks[np.abs(inks - paper).max(axis=1).argsort()[int(0.95 * len(inks))]]
+    return tuple(int(each) for colour in (paper, strong) for each in np.resize(colour, 3))
+
+
+def _off_colour(image: Image.Image, marks: Pixels, strongest: float) -> Pixels:
+    """The marks that are unlike the usual ink."""
+    if not marks.any():
         return marks
-    asked, other = (dark_marks, light_marks) if ink == "dark" else (light_marks, dark_marks)
-    # If all the marks have the paper's tone, then what lies along the border is the ink.
-    return asked if asked.sum() > 0.02 * other.sum() else ~other
+    usual = tuple(np.median(_sample(image, marks), axis=0).astype(int).tolist())
+    unlike = ImageChops.difference(image, Image.new(image.mode, image.size, usual))
+    return marks & (np.asarray(_strongest_channel(unlike)) > 12 + 0.15 * strongest)
 
 
-def _eight_bit(image: Image.Image) -> Image.Image:
-    """The image as L, RGB or RGBA."""
-    if image.mode == "F" or image.mode.startswith("I"):
+def _covers(where: Pixels) -> bool:
+    """Whether it is an area, and not just the edges of strokes or thin ruling."""
+    if where.mean() <= _OTHER_TONES:
+        return False
+    from scipy.ndimage import minimum_filter
+
+    return bool(minimum_filter(where, max(3, min(where.shape) // 50)).mean() > _OTHER_TONES)
+
+
+def _lies_on_dark_paper(marks: Pixels) -> bool:
+    """Dark on light is the convention, so light marks may be the gaps round a large silhouette."""
+    border, area = 1 - marks[on_border(marks.shape)].mean(), 1 - marks.mean()
+    if border + area < 1.15 or area < (0.35 if border >= 0.95 else 0.6):
+        return False
+    rows, cols = (slice(side // 4, side - side // 4) for side in marks.shape)
+    return not marks[[0, 0, -1, -1], [0, -1, 0, -1]].any() or marks[rows, cols].mean() >= 1 - border
+
+
+def is_deep(image: Image.Image) -> bool:
+    return image.mode == "F" or image.mode.startswith("I")
+
+
+def flattened(image: Image.Image, ink: str | None) -> Image.Image:
+    """The image as L or RGB."""
+    if is_deep(image):
         # Deep images rarely use their whole range, and Pillow's conversion would clip them.
         values = np.array(image, np.float32)
         if not np.isfinite(values).all():
@@ -70,35 +135,30 @@ def _eight_bit(image: Image.Image) -> Image.Image:
     if image.mode == "LAB":
         return image.getchannel("L")
     if image.has_transparency_data:
-        return image.convert("RGBA")
+        return _on_paper(image.convert("RGBA"), ink)
     return image.convert("L" if image.mode in ("1", "L") else "RGB")
 
 
-def _without_transparency(image: Image.Image, ink: str | None) -> tuple[Image.Image, str | None]:
-    """Put paper behind the image. Also gives the ink's tone, if transparency settles it."""
+def _on_paper(image: Image.Image, ink: str | None) -> Image.Image:
+    """Put paper behind the image: white, unless the ink is."""
     alpha = np.asarray(image.getchannel("A"))
     if alpha.min() > alpha.max() // 2:
-        return image.convert("RGB"), ink
+        return image.convert("RGB")
     colours = np.asarray(image)[alpha > alpha.max() // 2, :3]
     backdrop = (0, 0, 0) if ink == "light" else (255, 255, 255)
     if len(colours):
         step = len(colours) // 100_000 + 1
-        white = colours.min(axis=1) > _NEAR_WHITE
         left, top, right, bottom = image.getbbox() or (0, 0, 1, 1)
         is_card = len(colours) > max(alpha.size / 2, 0.9 * (right - left) * (bottom - top))
         if is_card and np.ptp(colours, axis=0).max() > 32:
             # A drawing on its own paper, with transparent margins or corners.
             red, green, blue = np.median(colours[::step], axis=0).astype(int).tolist()
             backdrop = (red, green, blue)
-        elif ink is None and white.all():
-            backdrop, ink = (0, 0, 0), "light"
-        elif ink is None and 0.01 < white.mean() < 0.5:
-            raise StimulusError(_AMBIGUOUS)  # White strokes, or a white filling?
-        elif ink is None:
-            ink = "dark"
+        elif ink is None and colours.min() > _NEAR_WHITE:
+            backdrop = (0, 0, 0)
     flat = Image.new("RGB", image.size, backdrop)
     flat.paste(image, mask=image)
-    return flat, ink
+    return flat
 
 
 def _strongest_channel(image: Image.Image) -> Image.Image:
@@ -111,10 +171,3 @@ def _ink_level(contrasts: NDArray[np.uint8], side: int) -> float:
         return 0
     rank = contrasts.size - 1 - min(side // 4, contrasts.size // 20)
     return float(np.partition(contrasts, rank)[rank])
-
-
-def _paper_is_clear(paper: Pixels, dark_ink: bool) -> bool:
-    """Whether the supposed paper holds enough of both the border and the area."""
-    border, area = paper[on_border(paper.shape)].mean(), paper.mean()
-    # Dark on light is the convention, so a large dark silhouette needs less evidence.
-    return bool(border + area >= 1.15 and area >= (0.35 if dark_ink else 0.6))

@@ -1,25 +1,45 @@
-"""Fitting a binary picture on a retina without stretching it or losing thin strokes."""
+"""Fitting a picture on a retina without stretching it or losing thin strokes."""
 
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from perceptlab.stimuli.stimulus import Pixels
 
 _MAX_DETAIL = 7  # samples along a retina pixel; odd, so that one of them is its middle
 
 
-def fit(drawn: Pixels, shape: tuple[int, int]) -> Pixels:
+def _place(own: tuple[int, ...], shape: tuple[int, int]) -> tuple[int, int, tuple[slice, slice]]:
     """Scale both sides alike until the picture just fits, and centre it."""
-    height, width = drawn.shape
+    height, width = own[:2]
     scale = min(shape[0] / height, shape[1] / width)
     if math.floor(scale) >= 0.9 * scale:
         scale = math.floor(scale)  # A narrow margin is better than strokes of uneven width.
     rows, cols = max(1, round(height * scale)), max(1, round(width * scale))
-    scaled = _enlarge(drawn, rows, cols) if scale >= 1 else _shrink(drawn, rows, cols)
     top, left = (shape[0] - rows) // 2, (shape[1] - cols) // 2
+    return rows, cols, (slice(top, top + rows), slice(left, left + cols))
+
+
+def fit(drawn: Pixels, shape: tuple[int, int]) -> Pixels:
+    rows, cols, place = _place(drawn.shape, shape)
+    is_enlarged = shape[0] >= drawn.shape[0] and shape[1] >= drawn.shape[1]
     pixels = np.zeros(shape, bool)
-    pixels[top : top + rows, left : left + cols] = scaled
+    pixels[place] = _enlarge(drawn, rows, cols) if is_enlarged else _shrink(drawn, rows, cols)
+    return pixels
+
+
+def fit_tones(tones: NDArray[np.float32], shape: tuple[int, int]) -> NDArray[np.float32]:
+    """Each pixel is the mean of what it covers. Margins get the tone of the border."""
+    from PIL import Image
+
+    from perceptlab.stimuli.paper import on_border
+
+    if tones.ndim == 3:
+        return np.dstack([fit_tones(tones[..., channel], shape) for channel in range(3)])
+    rows, cols, place = _place(tones.shape, shape)
+    pixels = np.full(shape, np.median(tones[on_border(tones.shape)]), np.float32)
+    pixels[place] = np.asarray(Image.fromarray(tones).resize((cols, rows), Image.Resampling.BOX))
     return pixels
 
 

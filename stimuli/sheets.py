@@ -7,18 +7,20 @@ import warnings
 import zipfile
 from collections.abc import Callable, Sequence
 from datetime import datetime, time
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from perceptlab.stimuli.stimulus import StimulusError
 
-MAX_BYTES = 10_000_000
-MAX_UNPACKED_BYTES = 30_000_000
-MAX_ROWS = 50_000
+MAX_BYTES = 250_000_000
+MAX_UNPACKED_BYTES = 250_000_000
+MAX_ROWS = 500_000
 MAX_SHEET_ROWS = 2**20 + 2  # Excel may export all of its rows, though they are empty.
 MAX_COLUMNS = 256
 HEADER_WITHIN = 100  # rows from the top
+LAST_ROW = MAX_ROWS + HEADER_WITHIN
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
 
 Rows = list[list[str]]
 HeaderScore = Callable[[Sequence[str]], int]  # how much a row looks like the header; 0 is not
@@ -34,14 +36,13 @@ def read_sheet(path: Path, header_score: HeaderScore) -> Rows:
     if path.suffix.lower() in _OTHER_FORMATS:
         raise StimulusError(f"{path}: {path.suffix} files cannot be read. {_REMEDY}")
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+        if path.stat().st_size > MAX_BYTES:
+            raise too_large(path, f"{MAX_BYTES // 10**6} MB")
+        data = path.read_bytes()
     except OSError as error:
         raise StimulusError(
             f"{path}: cannot be read ({error.strerror}). Check the path."
         ) from error
-    if len(data) > MAX_BYTES:
-        raise _too_large(path, f"{MAX_BYTES // 10**6} MB")
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise StimulusError(f"{path}: is an old or a password-protected Excel file. {_REMEDY}")
     if data.startswith(b"PK\x03\x04"):
@@ -49,7 +50,7 @@ def read_sheet(path: Path, header_score: HeaderScore) -> Rows:
     return _text_rows(path, data, header_score)
 
 
-def _too_large(path: Path, limit: str) -> StimulusError:
+def too_large(path: Path, limit: str) -> StimulusError:
     return StimulusError(
         f"{path}: is past the limit of {limit} for a table. Remove what the experiment does not "
         "need, and use the column 'repeats' for identical rows."
@@ -72,8 +73,8 @@ def _text_rows(path: Path, data: bytes, header_score: HeaderScore) -> Rows:
     if declared := re.match(r'"?sep=([^"\r\n])[^\r\n]*(\r\n|\r|\n)', content, re.IGNORECASE):
         separators, content = declared[1], content[declared.end() :]
 
-    def rows_under(separator: str, count: int) -> Rows:
-        lines = io.StringIO(f"{content}\n{_END}", newline="")
+    def rows_under(separator: str, count: int, length: int | None = None) -> Rows:
+        lines = chain(io.StringIO(f"{content[:length]}\n", newline=""), [_END])
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
         rows: Rows = []
         try:
@@ -83,7 +84,7 @@ def _text_rows(path: Path, data: bytes, header_score: HeaderScore) -> Rows:
         return rows
 
     def merit(separator: str) -> tuple[int, int]:
-        rows = rows_under(separator, HEADER_WITHIN)
+        rows = rows_under(separator, HEADER_WITHIN, 1_000_000)
         return max((header_score(row), len(row)) for row in rows)
 
     rows = rows_under(max(separators, key=merit), MAX_SHEET_ROWS)
@@ -92,11 +93,11 @@ def _text_rows(path: Path, data: bytes, header_score: HeaderScore) -> Rows:
             f"{path}, row {len(rows)}: a quotation mark is not closed, or a cell is far too "
             'long. Close it, or write it as "" inside a quoted cell.'
         )
-    if rows.pop() != [_END] or any(any(map(str.strip, row)) for row in rows[MAX_ROWS:]):
-        raise _too_large(path, f"{MAX_ROWS:,} rows")
+    if rows.pop() != [_END] or any(any(map(str.strip, row)) for row in rows[LAST_ROW:]):
+        raise too_large(path, f"{MAX_ROWS:,} rows")
     if any(any(row[MAX_COLUMNS:]) for row in rows):
-        raise _too_large(path, f"{MAX_COLUMNS} columns")
-    return [row[:MAX_COLUMNS] for row in rows[:MAX_ROWS]]
+        raise too_large(path, f"{MAX_COLUMNS} columns")
+    return [row[:MAX_COLUMNS] if len(row) > MAX_COLUMNS else row for row in rows[:LAST_ROW]]
 
 
 def _workbook_rows(path: Path, data: bytes, header_score: HeaderScore) -> Rows:
@@ -115,10 +116,10 @@ def _workbook_rows(path: Path, data: bytes, header_score: HeaderScore) -> Rows:
         return []
     sheet = (tables or sheets)[0]
     filled = [cell for cell in _cells(sheet) if cell.value is not None]
-    if any(cell.row > MAX_ROWS for cell in filled):
-        raise _too_large(path, f"{MAX_ROWS:,} rows")
+    if any(cell.row > LAST_ROW for cell in filled):
+        raise too_large(path, f"{MAX_ROWS:,} rows")
     if any(cell.column > MAX_COLUMNS for cell in filled):
-        raise _too_large(path, f"{MAX_COLUMNS} columns")
+        raise too_large(path, f"{MAX_COLUMNS} columns")
 
     # A formula that a script wrote has no stored result, and would pass for an empty cell.
     if empty := [c for c in _cells(sheet) if c.value is None and c.data_type == "n"]:
@@ -129,7 +130,7 @@ def _workbook_rows(path: Path, data: bytes, header_score: HeaderScore) -> Rows:
                     f"{path}, row {cell.row}: the formula in {cell.coordinate} has no stored "
                     "result. Open the file in a spreadsheet program and save it."
                 )
-    return _sheet_rows(sheet, MAX_ROWS)
+    return _sheet_rows(sheet, LAST_ROW)
 
 
 def _load_workbook(path: Path, data: bytes, formulas: bool) -> Any:
@@ -143,7 +144,7 @@ def _load_workbook(path: Path, data: bytes, formulas: bool) -> Any:
                 return openpyxl.load_workbook(io.BytesIO(data), data_only=not formulas)
     except Exception as error:  # openpyxl raises errors of many types for a damaged file.
         raise StimulusError(f"{path}: is damaged or not an .xlsx workbook. {_REMEDY}") from error
-    raise _too_large(path, f"{MAX_UNPACKED_BYTES // 10**6} MB unpacked")
+    raise too_large(path, f"{MAX_UNPACKED_BYTES // 10**6} MB unpacked")
 
 
 def _cells(sheet: Any) -> list[Any]:

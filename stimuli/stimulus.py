@@ -1,8 +1,9 @@
-"""A stimulus: a named binary picture, as the retina gets it."""
+"""A stimulus: a named picture, as the retina gets it."""
 
 from __future__ import annotations
 
 import operator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -16,6 +17,7 @@ Size = int | tuple[int, int]
 FilePath = str | PathLike[str]
 
 MAX_SIDE = 4096
+SHADES = ".:-=+*%#"  # from paper to full ink
 
 
 class StimulusError(ValueError):
@@ -39,10 +41,14 @@ def rows_and_cols(size: Size) -> tuple[int, int]:
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
 class Stimulus:
-    """A named picture. `pixels` is a read-only 2-D array that is True where there is ink."""
+    """A named picture. `pixels` is read-only, and holds the ink at each (row, col).
+
+    Ink is True or False in a drawing, and from 0 (white) to 1 (black) in a grey picture. Colour
+    has a last axis: one minus red, green and blue.
+    """
 
     name: str
-    pixels: Pixels
+    pixels: NDArray[Any]
 
     def __init__(self, name: str, pixels: ArrayLike) -> None:
         if not isinstance(name, str):
@@ -51,24 +57,34 @@ class Stimulus:
             values = np.asarray(pixels)
         except ValueError:
             raise StimulusError(f"The rows of {name!r} must all be equally long.") from None
-        if values.ndim != 2 or values.size == 0:
+        if values.ndim < 2 or values.shape[2:] not in ((), (3,)) or values.size == 0:
             raise StimulusError(
                 f"The pixels of {name!r} have the shape {values.shape}. Give rows and columns."
             )
-        if values.dtype != bool and not np.isin(values, (0, 1)).all():
-            raise StimulusError(
-                f"The pixels of {name!r} must be 0 or 1. Compare grey levels with a threshold "
-                "first, or load the picture with read_image."
-            )
-        frozen = values.astype(bool, order="C")
+        if values.dtype != bool:
+            if values.dtype.kind not in "iuf" or not 0 <= values.min() <= values.max() <= 1:
+                raise StimulusError(
+                    f"The pixels of {name!r} must be 0 or 1, or shades between. Divide grey "
+                    "levels by the greatest, or load the picture with read_image."
+                )
+            values = np.abs(values, dtype=np.float32)  # -0.0 would get another hash
+        if values.ndim == 3 and (values == values[..., :1]).all():
+            values = values[..., 0]
+        is_drawing = values.ndim == 2 and (values.dtype == bool or not (values % 1).any())
+        frozen = values.astype(bool if is_drawing else np.float32, order="C")
         frozen.flags.writeable = False
         object.__setattr__(self, "name", name)
         object.__setattr__(self, "pixels", frozen)
 
     @property
     def shape(self) -> tuple[int, int]:
-        rows, cols = self.pixels.shape
+        rows, cols = self.pixels.shape[:2]
         return rows, cols
+
+    @property
+    def grey(self) -> NDArray[Any]:
+        """The ink without its colour."""
+        return self.pixels.mean(axis=2) if self.pixels.ndim == 3 else self.pixels
 
     def named(self, name: str) -> Stimulus:
         """The same picture under another name."""
@@ -78,7 +94,11 @@ class Stimulus:
         """Shift by whole pixels. Ink that passes the edge is lost; losing all is an error."""
         if not (float(down).is_integer() and float(right).is_integer()):
             raise StimulusError(f"Move {self.name!r} by whole pixels, not by ({down}, {right}).")
-        moved = ink_at(np.argwhere(self.pixels) + np.array([down, right], int), self.shape)
+        rows, cols = (
+            np.arange(n) - int(by) for n, by in zip(self.shape, (down, right), strict=True)
+        )
+        moved = self.pixels.take(rows, 0, mode="clip").take(cols, 1, mode="clip")
+        moved[(rows < 0) | (rows >= len(rows))] = moved[:, (cols < 0) | (cols >= len(cols))] = 0
         if self.pixels.any() and not moved.any():
             raise StimulusError(
                 f"Moving {self.name!r} by ({down}, {right}) takes it off the retina. Move it less."
@@ -86,15 +106,17 @@ class Stimulus:
         return Stimulus(self.name, moved)
 
     def as_text(self) -> str:
-        """Rows of # for ink and . for paper."""
-        return "\n".join("".join(row) for row in np.where(self.pixels, "#", "."))
+        """Rows of # for ink and . for paper, with other marks for the shades between."""
+        shades = np.ceil(self.grey * (len(SHADES) - 1) - 0.15).astype(int)
+        return "\n".join("".join(SHADES[shade] for shade in row) for row in shades)
 
     def save(self, path: FilePath) -> None:
         """Write black ink on white, pixel for pixel, in the format that the extension names."""
         from PIL import Image
 
+        light = ~self.pixels if self.pixels.dtype == bool else np.uint8(255.5 - 255 * self.pixels)
         try:
-            Image.fromarray(~self.pixels).save(Path(path))
+            Image.fromarray(light).save(Path(path))
         except (OSError, ValueError, KeyError) as error:
             raise StimulusError(
                 f"{path}: cannot be saved ({error}). Give a .png or .pbm file in a folder that "
@@ -104,20 +126,20 @@ class Stimulus:
     def __or__(self, other: Stimulus) -> Stimulus:
         if not isinstance(other, Stimulus):
             return NotImplemented
-        return Stimulus(f"{self.name}+{other.name}", self.pixels | self._aligned(other))
+        return Stimulus(f"{self.name}+{other.name}", self._aligned(other).max(axis=0))
 
     def __and__(self, other: Stimulus) -> Stimulus:
         if not isinstance(other, Stimulus):
             return NotImplemented
-        return Stimulus(f"{self.name}&{other.name}", self.pixels & self._aligned(other))
+        return Stimulus(f"{self.name}&{other.name}", self._aligned(other).min(axis=0))
 
-    def _aligned(self, other: Stimulus) -> Pixels:
+    def _aligned(self, other: Stimulus) -> NDArray[Any]:
         if other.shape != self.shape:
             raise StimulusError(
                 f"{self.name!r} has {self.shape} pixels and {other.name!r} has {other.shape}. "
                 "Make both at the same size to combine them."
             )
-        return other.pixels
+        return pixels_of([self, other])
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Stimulus):
@@ -133,7 +155,17 @@ class Stimulus:
 
     def __repr__(self) -> str:
         rows, cols = self.shape
-        return f"<Stimulus {self.name!r}, {rows}x{cols}, {self.pixels.sum()} ink pixels>"
+        tones = "colour" if self.pixels.ndim == 3 else "grey"
+        kind = f"{self.pixels.sum()} ink pixels" if self.pixels.dtype == bool else tones
+        return f"<Stimulus {self.name!r}, {rows}x{cols}, {kind}>"
+
+
+def pixels_of(stimuli: Sequence[Stimulus]) -> NDArray[Any]:
+    """As one array: in colour if any of them is."""
+    arrays = [stimulus.pixels for stimulus in stimuli]
+    if any(each.ndim == 3 for each in arrays):
+        arrays = [each if each.ndim == 3 else np.dstack([each] * 3) for each in arrays]
+    return np.array(arrays)
 
 
 def blank(size: Size) -> Stimulus:

@@ -1,6 +1,8 @@
 """What the names and values in a trial table's cells mean."""
 
 import difflib
+import html
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -8,6 +10,9 @@ from collections.abc import Sequence
 from perceptlab.stimuli.stimulus import StimulusError
 
 COLUMNS = ("stimulus", "category", "phase", "learn", "repeats")
+ROLES = (*COLUMNS, "subject", "response", "rt")
+BLANK_CELL = "(blank)"
+MISSING = frozenset({"", "none", "null", "undefined", "na", "n/a", "nan", "[]"})
 MAX_TRIALS = 1_000_000
 
 _YES = "yes y true t 1 ja wahr waar oui vrai sí si sim verdadero verdadeiro vero sant sand sann "
@@ -23,6 +28,8 @@ _WORDS_OF_THEIR_OWN = {"phrase", "pause", "learner"}
 _ROW_WITHIN_CELL = re.compile(
     r"[\r\n].*(\.[a-z]{3,4} *[,;\t|]|[,;\t|] *\Z)|\A[,;\t|].*[\r\n]", re.I
 )
+_TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
+_IMAGE_TAG = re.compile(r"""<img\b[^<>]*?\bsrc\s*=\s*(["']?)([^"'<>]+?)\1(?=[\s>]|/>)""", re.I)
 _FORMULA_ERROR = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL|SPILL)!|NAME\?)")
 
 
@@ -37,24 +44,41 @@ def column_key(cell: str) -> str:
     return unicodedata.normalize("NFKC", tidy(cell)).casefold()
 
 
-def header_score(cells: Sequence[str]) -> int:
-    """How many of the known columns a row names, or 0 without `stimulus`."""
+def header_score(image_column: str, cells: Sequence[str]) -> int:
+    """How many of the known columns a row names, or 0 without that of the images."""
     keys = set(map(column_key, cells))
-    return len(keys.intersection(COLUMNS)) if "stimulus" in keys else 0
+    return len(keys & {*COLUMNS, image_column}) if image_column in keys else 0
+
+
+def is_markup(cell: str) -> bool:
+    return "<" in cell and bool(_TAG.search(cell))
+
+
+def image_in(cell: str, is_labelled: bool = True) -> str:
+    """The cell, or the file of its one `<img>`. With text and no answer, that is an instruction."""
+    found = _IMAGE_TAG.findall(cell) if "<" in cell else ()
+    if len(found) == 1 and (is_labelled or not _TAG.sub("", cell).strip()):
+        return html.unescape(found[0][1])
+    return cell
+
+
+def is_screen(cell: str, is_labelled: bool, is_of_another_kind: bool) -> bool:
+    """Whether a cell that leads to no file is something else than an image gone wrong."""
+    if is_markup(cell):
+        return True
+    if re.search(r"\.\w{2,4}$|^\S*[/\\]\S*$", cell):
+        return False
+    is_no_name = cell.casefold() in MISSING or not re.search(r"\w", cell)
+    is_sentence = len(cell.split()) > 2
+    return is_of_another_kind or (not is_labelled and (is_no_name or is_sentence))
 
 
 def column_names(header: Sequence[str]) -> list[str]:
     """Known columns in lower case, others as written, and nameless ones as ""."""
     names = [column_key(cell) if column_key(cell) in COLUMNS else tidy(cell) for cell in header]
-    absent = [column for column in COLUMNS if column not in names]
     for name in filter(None, names):
         if names.count(name) > 1:
             raise StimulusError(f"two columns are named {name!r}. Rename or remove one.")
-        if name not in COLUMNS and (meant := resembled_column(name)) in absent:
-            raise StimulusError(
-                f"the column {name!r} looks like a misspelling of {meant!r}. Rename it to "
-                f"{meant!r}, or to something less alike if it should only pass through."
-            )
     return names
 
 
@@ -113,6 +137,15 @@ def parse_repeats(cell: str) -> int:
     if not (count.is_integer() and 1 <= count <= MAX_TRIALS):
         raise StimulusError(f"repeats is {cell!r}. Write a whole number from 1 to {MAX_TRIALS:,}.")
     return int(count)
+
+
+def parse_time(cell: str) -> float | None:
+    """In the log's own unit. PsychoPy may write it as a list of one."""
+    try:
+        value = float(cell.strip("[]").replace(",", "."))
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None
 
 
 def _without_zero_decimals(cell: str) -> str:

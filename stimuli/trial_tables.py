@@ -1,37 +1,38 @@
-"""Trial tables: a row per trial, in CSV, TSV or xlsx."""
+"""Trial tables and logs: a row per trial, in CSV, TSV or xlsx, or a folder of one per person."""
 
 import os
 import unicodedata
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import cache
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from perceptlab.stimuli.folders import locate_image
-from perceptlab.stimuli.images import check_ink, read_image
-from perceptlab.stimuli.sheets import HEADER_WITHIN, Rows, read_sheet
+from perceptlab.stimuli.folders import Locator, names_an_image, natural_order
+from perceptlab.stimuli.image_sets import ImageSet
+from perceptlab.stimuli.sheets import MAX_ROWS, TABLE_SUFFIXES, too_large
 from perceptlab.stimuli.stimulus import FilePath, Size, Stimulus, StimulusError, blank
 from perceptlab.stimuli.table_cells import (
+    BLANK_CELL,
     COLUMNS,
     MAX_TRIALS,
+    MISSING,
     check_known_cell,
-    check_other_cell,
     check_spelling,
     column_key,
-    column_names,
-    header_score,
+    image_in,
+    is_screen,
     parse_learn,
     parse_repeats,
-    resembled_column,
-    tidy,
+    parse_time,
 )
+from perceptlab.stimuli.table_columns import Sheet, at_row, read_columns
+from perceptlab.stimuli.table_roles import check_roles
 
-BLANK_CELL = "(blank)"
+MAX_IMAGES = 200_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class TableRow:
     """One row of a trial table. `row` is its number as a spreadsheet shows it."""
 
@@ -42,138 +43,195 @@ class TableRow:
     learn: bool
     repeats: int
     extra: dict[str, str]
+    subject: str | None = None
+    response: str | None = None
+    rt: float | None = None
 
 
-def read_trial_table(path: FilePath, size: Size, ink: str | None = None) -> tuple[TableRow, ...]:
-    """Read a table and its images. Rows that show one file share one stimulus."""
-    path = Path(path)
-    nothing = blank(size)
-    check_ink(ink)
-    records = _records(path, read_sheet(path, header_score))
+class TrialTable(NamedTuple):
+    rows: tuple[TableRow, ...]
+    notes: tuple[str, ...]  # the columns taken, the rows skipped, and how the images were read
+
+    def by_subject(self) -> dict[str | None, list[TableRow]]:
+        """Each person's own sequence. Without subjects, all rows are under None."""
+        people = defaultdict(list)
+        for row in self.rows:
+            people[row.subject].append(row)
+        return dict(people)
+
+
+class _Trial(NamedTuple):
+    table: Path
+    image: Path | None
+    fields: dict[str, Any]  # of its `TableRow`
+
+
+def read_trial_table(
+    path: FilePath, size: Size, ink: str | None = None, columns: Mapping[str, str] | None = None
+) -> tuple[TableRow, ...]:
+    """The rows of `read_trials`."""
+    return read_trials(path, size, ink, columns).rows
+
+
+def read_trials(
+    path: FilePath,
+    size: Size,
+    ink: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    images: FilePath | None = None,
+) -> TrialTable:
+    """Read a table, or a folder of them, and the images. Rows of one file share one stimulus.
+
+    `columns` names the column for a role. `images` is the folder that paths start from.
+    """
+    path, nothing, pictures = Path(path), blank(size), ImageSet(size, ink)
+    check_roles(columns or {})
+    reader = _Reader(columns or {}, Path(images) if images else None, path.is_dir())
     # All cells are checked before the first image is read, which is the slow part.
-    trials = _trials(path, records, nothing)
-
-    locate = cache(lambda cell: locate_image(path.parent, cell))
-    files: dict[int, Path] = {}
-    images: dict[Path, Stimulus] = {}
-    for row, cells in records.items():
-        if column_key(cells["stimulus"]) != BLANK_CELL:
-            with _at_row(path, row):
-                file = files[row] = locate(cells["stimulus"])
-                if file not in images:
-                    images[file] = read_image(file, size, ink)
-    taken = [nothing.name] if len(files) < len(records) else []
-    for file, name in _distinct_names(list(images), path.parent.resolve(), taken).items():
-        images[file] = images[file].named(name)
-    return tuple(replace(t, stimulus=images[files[t.row]]) if t.row in files else t for t in trials)
-
-
-@contextmanager
-def _at_row(path: Path, row: int) -> Iterator[None]:
-    try:
-        yield
-    except StimulusError as error:
-        raise StimulusError(f"{path}, row {row}: {error}") from error
-
-
-def _header_row(path: Path, rows: Rows) -> int:
-    scores = [header_score(cells) for cells in rows[:HEADER_WITHIN]]
-    if any(scores):
-        return _first_header(rows, scores) + 1
-    for row, cells in enumerate(rows[:HEADER_WITHIN], 1):
-        for cell in cells:
-            if resembled_column(cell) == "stimulus":
-                raise StimulusError(
-                    f"{path}, row {row}: no column is named 'stimulus'. Rename {tidy(cell)!r}."
-                )
-    raise StimulusError(
-        f"{path}: has no column named 'stimulus' in its first {HEADER_WITHIN} rows. Put that name "
-        "above the image paths, and separate columns with commas, semicolons or tabs."
+    trials = [trial for table in _tables(path) for trial in reader.trials(table)]
+    absent = MISSING - {(each.fields["category"] or "").casefold() for each in trials}
+    labels: dict[Path, set[str]] = {}
+    for trial in trials:
+        if (trial.fields["response"] or "").casefold() in absent:
+            trial.fields["response"] = None
+        if not trial.image:
+            continue
+        if trial.image not in labels:
+            with at_row(trial.table, trial.fields["row"]):
+                pictures.examine(trial.image)
+        labels.setdefault(trial.image, set()).update(filter(None, [trial.fields["category"]]))
+    read = pictures.read(labels, labels if any(labels.values()) else None)
+    taken = [nothing.name] * any(each.image is None for each in trials)
+    names = _distinct_names(list(labels), (path if path.is_dir() else path.parent).resolve(), taken)
+    stimuli = {None: nothing} | {file: read.stimuli[file].named(n) for file, n in names.items()}
+    skipped = f"Skipped {reader.skipped:,} row{'s' * (reader.skipped > 1)} without an image."
+    return TrialTable(
+        tuple(TableRow(stimulus=stimuli[each.image], **each.fields) for each in trials),
+        tuple(filter(None, [*reader.notes, skipped * bool(reader.skipped), read.how, read.merged])),
     )
 
 
-def _first_header(rows: Rows, scores: list[int]) -> int:
-    """The index of the first row that names `stimulus`, unless it is a title over a fuller one."""
-    first, best = next(i for i, score in enumerate(scores) if score), scores.index(max(scores))
-    column = [column_key(cell) for cell in rows[first]].index("stimulus")
-    has_trials = any(cells[column:] and tidy(cells[column]) for cells in rows[first + 1 : best])
-    return first if has_trials else best
+def _tables(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    found = [
+        p for p in path.iterdir() if p.suffix.lower() in TABLE_SUFFIXES and p.name[0] not in ".~"
+    ]
+    if not found:
+        raise StimulusError(f"{path}: the folder has no tables. Put a CSV file per person in it.")
+    return sorted(found, key=lambda each: natural_order(each.name))
 
 
-def _records(path: Path, rows: Rows) -> dict[int, dict[str, str]]:
-    """The rows below the header by number, each as cells by column name."""
-    header_row = _header_row(path, rows)
-    with _at_row(path, header_row):
-        names = column_names(rows[header_row - 1])
-    keys = [column_key(name) for name in names]
-    body: dict[int, list[str]] = {}
-    for row, raw in enumerate(rows[header_row:], header_row + 1):
-        cells = [tidy(cell) for cell in raw] + [""] * (len(names) - len(raw))
-        if any(cells[len(names) :]):
+class _Reader:
+    """Goes through the files of one study, which share their labels, limits and images."""
+
+    def __init__(self, asked: Mapping[str, str], images: Path | None, by_file: bool) -> None:
+        self._asked, self._images, self._by_file = asked, images, by_file
+        self._locator, self._rows, self._files = Locator(), 0, set[Path | None]()
+        self._spellings: dict[str, dict[str, str]] = {"category": {}, "phase": {}}
+        self._labels: dict[str, set[str]] = defaultdict(set)
+        self.notes: dict[str, None] = {}
+        self.skipped = self._total = 0
+
+    def trials(self, path: Path) -> Iterator[_Trial]:
+        sheet = read_columns(path, self._asked)
+        self.notes |= dict.fromkeys(sheet.notes)
+        self._rows += len(sheet.rows)
+        if self._rows > MAX_ROWS:
+            raise too_large(path, f"{MAX_ROWS:,} rows")
+        cells = {role: sheet.columns[name] for role, name in sheet.roles.items()}
+        others = {
+            n: c for n, c in sheet.columns.items() if n not in COLUMNS or n != sheet.roles.get(n)
+        }
+        shown = self._shown(path, sheet, cells)
+        people = {cells["subject"][at] for at in shown} - {""} if "subject" in cells else set()
+        # A log may name its one person in some rows only.
+        usual = (
+            min(people) if len(people) == 1 else path.stem if self._by_file and not people else None
+        )
+        first_row_saying: dict[bool | None, int] = {}
+        for at, image in shown.items():
+            own, row = defaultdict(str, {role: c[at] for role, c in cells.items()}), sheet.rows[at]
+            with at_row(path, row):
+                if not (subject := own["subject"] or usual) and people:
+                    raise StimulusError("subject is empty. Say in every row whose trial it is.")
+                first_row_saying.setdefault(learn := parse_learn(own["learn"]), row)
+                fields = self._fields(own, subject) | {"row": row, "learn": learn is not False}
+            yield _Trial(path, image, fields | {"extra": {n: c[at] for n, c in others.items()}})
+        if set(first_row_saying) == {True, None}:
             raise StimulusError(
-                f"{path}, row {row}: has more cells than the header in row {header_row}. Name "
-                "every column, and put quotation marks round a cell that holds the separator."
+                f"{path}, row {first_row_saying[None]}: learn is empty while other rows only say "
+                "yes, so it could mean no or the default, yes. Write yes or no in every row."
             )
-        with _at_row(path, row):
-            for name, cell in zip(names, raw, strict=False):
-                if name in COLUMNS:
-                    check_known_cell(name, cell)
-                else:
-                    check_other_cell(cell)
-        # Tables pasted one below the other repeat their header.
-        repeats_header = all(column_key(c) == key for c, key in zip(cells, keys, strict=False))
-        if any(cells) and not repeats_header:
-            body[row] = cells
-    if not body:
-        raise StimulusError(f"{path}: has no trials below its header. Add a row for each trial.")
 
-    columns: dict[str, int] = {}
-    for index, name in enumerate(names):
-        if name or any(cells[index] for cells in body.values()):
-            name = name or f"column {index + 1}"
-            while name in columns:
-                name += "'"
-            columns[name] = index
-    return {row: {name: cells[i] for name, i in columns.items()} for row, cells in body.items()}
+    def _fields(self, cells: Mapping[str, str], subject: str | None) -> dict[str, Any]:
+        for role, seen in self._spellings.items():
+            if cells[role] and cells[role] not in self._labels[role]:
+                self._labels[role].add(cells[role])
+                check_known_cell(role, cells[role])
+                check_spelling(role, cells[role], seen)
+        repeats = parse_repeats(cells["repeats"]) if cells["repeats"] else 1
+        self._total += repeats
+        if self._total > MAX_TRIALS:
+            raise StimulusError(f"the table passes {MAX_TRIALS:,} trials. Lower the repeats.")
+        if (rt := parse_time(cells["rt"])) is None and cells["rt"].casefold() not in MISSING:
+            self.notes["Response times that are not one number count as missing."] = None
+        return {
+            "category": cells["category"] or None,
+            "phase": cells["phase"] or None,
+            "repeats": repeats,
+            "subject": subject,
+            "response": cells["response"] or None,
+            "rt": rt,
+        }
 
+    def _shown(
+        self, path: Path, sheet: Sheet, cells: Mapping[str, Sequence[str]]
+    ) -> dict[int, Path | None]:
+        """The image of each row that is a trial, by the row's place; None for a blank."""
+        nothing = [""] * len(sheet.rows)
+        labels, kinds = cells.get("category", nothing), sheet.columns.get("trial_type", nothing)
+        written = [
+            image_in(c, bool(label)) for c, label in zip(cells["stimulus"], labels, strict=True)
+        ]
+        folder = self._images or self._folder(path, written)
+        shown: dict[int, Path | None] = {}
+        failed: dict[int, StimulusError] = {}
+        found = {cell: self._locate(folder, cell) for cell in dict.fromkeys(written)}
+        for at, cell in enumerate(written):
+            if isinstance(image := found[cell], StimulusError):
+                failed[at] = image
+            else:
+                shown[at] = image
+        showing = {kinds[at] for at in shown}
+        for at, problem in failed.items():
+            if not is_screen(
+                written[at], bool(labels[at]), bool(kinds[at]) and kinds[at] not in showing
+            ):
+                with at_row(path, sheet.rows[at]):
+                    raise problem
+        if not shown:
+            raise StimulusError(f"{path}: no row has an image in {sheet.roles['stimulus']!r}.")
+        self.skipped += len(failed)
+        self._files.update(shown.values())
+        if len(self._files) - (None in self._files) > MAX_IMAGES:
+            raise too_large(path, f"{MAX_IMAGES:,} distinct images")
+        return shown
 
-def _trials(path: Path, records: dict[int, dict[str, str]], stimulus: Stimulus) -> list[TableRow]:
-    """The rows with their cells parsed, and a stand-in for the stimulus."""
-    trials = []
-    first_row_saying: dict[bool | None, int] = {}
-    spellings: dict[str, dict[str, str]] = {"category": {}, "phase": {}}
-    total = 0
-    for row, cells in records.items():
-        with _at_row(path, row):
-            for column, seen in spellings.items():
-                check_spelling(column, cells.get(column, ""), seen)
-            if not cells["stimulus"]:
-                raise StimulusError(
-                    f"stimulus is empty. Give an image's path or {BLANK_CELL}, or delete the row."
-                )
-            learn = parse_learn(cells.get("learn", ""))
-            repeats = parse_repeats(cells.get("repeats", ""))
-            total += repeats
-            if total > MAX_TRIALS:
-                raise StimulusError(f"the table passes {MAX_TRIALS:,} trials. Lower the repeats.")
-        first_row_saying.setdefault(learn, row)
-        trials.append(
-            TableRow(
-                row=row,
-                stimulus=stimulus,
-                category=cells.get("category") or None,
-                phase=cells.get("phase") or None,
-                learn=learn is not False,
-                repeats=repeats,
-                extra={name: cell for name, cell in cells.items() if name not in COLUMNS},
-            )
-        )
-    if set(first_row_saying) == {True, None}:
-        raise StimulusError(
-            f"{path}, row {first_row_saying[None]}: learn is empty while other rows only say yes, "
-            "so it could mean no or the default, yes. Write yes or no in every row."
-        )
-    return trials
+    def _locate(self, folder: Path, cell: str) -> Path | StimulusError | None:
+        try:
+            return None if column_key(cell) == BLANK_CELL else self._locator.find(folder, cell)
+        except StimulusError as error:
+            return error
+
+    def _folder(self, path: Path, written: Sequence[str]) -> Path:
+        """The table's own, or the one above: PsychoPy saves logs in `data`, beside the images."""
+        first = next(filter(names_an_image, written), "")
+        above = path.resolve().parent.parent
+        if first and not self._locator.has(path.parent, first) and self._locator.has(above, first):
+            self.notes["The images were found from the folder above the table's."] = None
+            return above
+        return path.parent
 
 
 def _distinct_names(files: Sequence[Path], folder: Path, taken: list[str]) -> dict[Path, str]:

@@ -54,7 +54,7 @@ class Recruiting(Clusters):
     def parts(self, model: str = "") -> tuple[NeuronGroup, Synapses, NeuronGroup]:
         """The retina, its synapses and the units, whose competition their `context` biases."""
         defaultclock.dt = STEP
-        retina = self.dynamics.retina(self.clusters * self.field**2)
+        retina = self.dynamics.retina(self.clusters * self.field_inputs)
         model += declared("a response ink drive context net rivals wins pace") + shared("untaught")
         size = self.clusters * self.units
         units = NeuronGroup(size, model + LESIONS, name="units")

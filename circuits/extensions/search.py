@@ -52,7 +52,7 @@ class Search(Perceptual):
         if not self.outputs:
             raise CircuitError("The search circuit needs categories to learn.")
         dynamics, defaultclock.dt = self.dynamics, STEP
-        retina = dynamics.retina(self.clusters * self.field**2)
+        retina = dynamics.retina(self.clusters * self.field_inputs)
         model, contexts = EVIDENCE + declared("expectation found latency"), {"context": "eta"}
         units = dynamics.layer("units", self.clusters, self.units, contexts, model, self.constants)
         units.run_regularly(TIMING)

@@ -33,8 +33,14 @@ class Cohort:
     def __init__(
         self, protocol: Protocol, options: Options, path: Path, illustrated: bool = True
     ) -> None:
-        self.protocol, self.options, self.path = protocol, options, path
         self.plans = plan(protocol, options)
+        self.subjects = max(
+            len(each.schedules) if each.groups and each.groups.column == "subject" else 0
+            for each in self.plans.values()
+        )
+        if self.subjects and options.is_open("participants"):
+            options = options.changed({"participants": self.subjects})
+        self.protocol, self.options, self.path = protocol, options, path
         self.sizes = dict.fromkeys(self.plans, options.participants)  # of the chosen conditions
         self.synapse_count = max(each.synapse_count for each in self.plans.values())
         saved = sum(each.bytes_saved for each in self.plans.values())

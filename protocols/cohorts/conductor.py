@@ -38,7 +38,8 @@ def conducting(
         cohort.survey()
         _refuse_objections(cohort)
         cohort.require_room()
-    most = min(len(cohorts) * options.participants, *(each.jobs_that_fit for each in cohorts))
+    people = sum(each.options.participants for each in cohorts)
+    most = min(people, *(each.jobs_that_fit for each in cohorts))
     # Rich's notebook display needs widgets; plain text does not.
     console = Console(stderr=True, quiet=options.quiet, force_jupyter=False)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
@@ -48,6 +49,9 @@ def conducting(
     ):
         if not isinstance(workers.executor, InThisProcess):
             forget_built()
+        notes = (n for each in cohorts for plan in each.plans.values() for n in plan.notes)
+        for note in dict.fromkeys(notes):
+            console.print(note, soft_wrap=True, markup=False, highlight=False, emoji=False)
         conductor = Conductor(cohorts, workers, bars, go_on)
         conductor.verify()
         yield conductor
@@ -86,10 +90,12 @@ class Conductor:
         for cohort in sorted(filter(work.get, work), key=lambda each: -each.synapse_count):
             # The path and the time keep a worker from reusing what an earlier run has cached.
             unique = str(cohort.path), self._progress.get_time()
-            sent = pickled((cohort.plans, cohort.tasks, cohort.protocol.neighbours, unique))
-            yield from (
-                (cohort, i, sent) for i in sorted(work[cohort]) if cohort not in self._ended
-            )
+            rest = cohort.tasks, cohort.protocol.neighbours, unique
+            sent = b"" if cohort.subjects else pickled((cohort.plans, *rest))
+            for index in (each for each in sorted(work[cohort]) if cohort not in self._ended):
+                if cohort.subjects:  # each gets only their own trials
+                    sent = pickled(({n: p.of(index) for n, p in cohort.plans.items()}, *rest))
+                yield cohort, index, sent
 
     def _work(
         self,

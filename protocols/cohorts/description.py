@@ -21,20 +21,23 @@ def attributes_of(
     description = {
         "title": protocol.title or protocol.name,
         "notes": [protocol.notes] if isinstance(protocol.notes, str) else list(protocol.notes),
+        "files": list(planned.notes),
         "position": list(protocol.conditions).index(condition.name),
         "description": condition.description,
         "control": condition.control,
         "pool": planned.pool,
         "phases": [
             {
-                "name": phase.name,
+                "name": name,
                 "kind": type(phase).__name__,
                 "trials": int(count),
                 "fixed": phase.is_fixed,
                 "manipulation": phase.manipulation
                 and phase.manipulation.model_dump(exclude_defaults=True),
             }
-            for phase, count in zip(planned.phases, planned.trial_counts, strict=True)
+            for name, phase, count in zip(
+                planned.phase_names, planned.phases, planned.trial_counts, strict=True
+            )
         ],
         "rules": {name: str(rule) for name, rule in circuit if isinstance(rule, Rule)},
         "presets": {

@@ -25,11 +25,13 @@ def load_protocol(source: Protocol | str | Path) -> Protocol:
         ).protocol
         return found
     path = Path(source)
-    if not path.is_file():
+    if not path.exists():
         if path.suffix:
             raise ProtocolError(f"There is no file {path}.")
         choices = unknown("protocol", str(source), (*PAPERS, *EXTENSIONS))
-        raise ProtocolError(f"{choices} Or give the path of a script or a trial table.")
+        raise ProtocolError(
+            f"{choices} Or give the path of a script, a trial table or a folder of them."
+        )
     if path.suffix.lower() == ".py":
         return _from_script(path)
     from perceptlab.protocols.paradigms.trial_table import table_protocol

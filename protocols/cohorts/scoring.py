@@ -6,18 +6,19 @@ from collections.abc import Mapping
 import numpy as np
 
 from perceptlab.circuits import Array, Labelled
-from perceptlab.protocols.design.episode import joined, pixels_of, teachers_for
+from perceptlab.protocols.design.episode import joined, teachers_for
 from perceptlab.protocols.design.errors import ProtocolError, blamed_on
 from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.design.plan import Plan
 from perceptlab.protocols.design.protocol import Claim, Measure
 from perceptlab.protocols.results.outcome import NOT_SCORED, Outcome, in_order_of_showing
 from perceptlab.stimuli import Stimulus
+from perceptlab.stimuli.stimulus import pixels_of
 
 PROBES_PER_CATEGORY = 6
 # Of result files: axes that differ between files or participants, and the other variables.
 OWN_AXES = ("participant", "kept", "trial", "probe", "stimulus", "note")
-OWN_NAMES = ("snapshot", "image", "fault", "learning", "trials_done", "trial_count")
+OWN_NAMES = ("snapshot", "image", "fault", "learning", "trials_done", "trial_count", "channel")
 
 
 def outcome_of(plan: Plan, participant: Participant) -> Outcome:
@@ -51,7 +52,7 @@ def outcome_of(plan: Plan, participant: Participant) -> Outcome:
     if plan.drawn:
         values = np.array(list(plan.values_of(participant.index).values()))
         variables["drawn"] = Labelled(("parameter",), values)
-    if not all(phase.is_fixed for phase in plan.phases):
+    if plan.has_caps:
         capped = [each.is_capped for each in participant.history.values()]
         variables["capped"] = Labelled(("snapshot",), np.array(capped))
     variables |= _scores(plan, participant)

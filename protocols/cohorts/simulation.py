@@ -29,10 +29,11 @@ def simulate(sent: bytes, index: int, conditions: Sequence[str]) -> Simulated:
     done: dict[str, tuple[Plan, Participant]] = {}
     simulated = Simulated({}, [])
     for name in conditions:
-        plan = plans[name]
+        plan = plans[name].of(index)
         with files_read() as files, neighbours.importable(), unchanging(plans):
             participant = _through(plan, index, done)
-            participant.partner = _through(plan.partner, index, done) if plan.partner else None
+            if plan.partner:
+                participant.partner = _through(plan.partner.of(index), index, done)
             outcome = outcome_of(plan, participant)
         # A cached reader opens its file only once, so each file counts for all who follow.
         all_files |= files
@@ -71,6 +72,6 @@ def _through(plan: Plan, index: int, done: dict[str, tuple[Plan, Participant]]) 
         history=history,
         signals=plan.signals if index < plan.keep else None,
     )
-    participant.materials = plan.materials
+    participant.materials, participant.group = plan.materials, plan.group
     done[plan.condition] = plan, participant.run(*plan.phases[shared:])
     return participant

@@ -8,7 +8,9 @@ import typer
 from typer import Option
 
 Out = Annotated[Path | None, Option(metavar="DIR", help="Results folder [default: results/NAME].")]
-Participants = Annotated[int, Option(metavar="N", help="Size of the cohort.")]
+Participants = Annotated[
+    int | None, Option(metavar="N", help="Size of the cohort [default: 30, or one per subject].")
+]
 Seed = Annotated[int, Option(metavar="S", help="Seed of the cohort.")]
 Jobs = Annotated[int | None, Option(metavar="J", help="Worker processes [default: all cores].")]
 Keep = Annotated[str, Option(metavar="N|all", help="Participants whose weights are saved.")]
@@ -26,11 +28,19 @@ Settings = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change a parameter; repeatable.")
 ]
 Stimuli = Annotated[Path | None, Option(metavar="DIR", help="Laid out like the protocol's own.")]
-Ink = Annotated[str | None, Option(metavar="dark|light", help="Settles an ambiguous image.")]
+Columns = Annotated[
+    list[str] | None,
+    Option("--column", metavar="ROLE=NAME", help="What a table's column holds; repeatable."),
+]
+Ink = Annotated[
+    str | None, Option(metavar="dark|light", help="Read images as drawings in this ink.")
+]
 Font = Annotated[Path | None, Option(metavar="FILE", help="A font for text [default: Unifont].")]
 Force = Annotated[bool, Option("--force", help="Simulate again, replacing earlier results.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
-ProtocolName = Annotated[str, typer.Argument(help="A built-in name, a script or a trial table.")]
+ProtocolName = Annotated[
+    str, typer.Argument(help="A built-in name, a script, a trial table or a folder of them.")
+]
 
 SHARED = "participants seed jobs keep conditions reading dynamics circuit stimuli ink force".split()  # noqa: SIM905
 
@@ -50,5 +60,7 @@ def chosen(context: typer.Context) -> dict[str, Any]:
     """The shared options of the running command, as `run` takes them."""
     given = context.params
     options = {name: given[name] for name in SHARED if given.get(name) not in (None, (), [])}
+    if columns := assignments("--column", given.get("columns")):
+        options["columns"] = columns
     settings = assignments("--set", given.get("settings"))
     return options | {"settings": settings, "out": given["out"], "client": given.get("scheduler")}

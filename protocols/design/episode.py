@@ -15,11 +15,9 @@ from perceptlab.circuits.recording import Recording
 from perceptlab.protocols.design.errors import ProtocolError, blamed_on
 from perceptlab.protocols.design.labels import Labels
 from perceptlab.protocols.design.phases import Phase, Track
+from perceptlab.protocols.design.stopping import Correct
 from perceptlab.stimuli import Stimulus
-
-
-def pixels_of(stimuli: Sequence[Stimulus]) -> Array:
-    return np.array([stimulus.pixels for stimulus in stimuli])
+from perceptlab.stimuli.stimulus import pixels_of
 
 
 def teachers_for(labels: Labels, categories: Sequence[str]) -> Array:
@@ -65,6 +63,11 @@ class Trial:
         return None if self.category is None else self.choice == self.category
 
     @property
+    def response_time(self) -> float:
+        """In seconds. NaN without categories, or if no output decided in time."""
+        return float(self.responses.get("response_time", np.nan))
+
+    @property
     def probabilities(self) -> dict[str, float]:
         shares = self.responses.get("probabilities", ())
         return dict(zip(self.categories, map(float, shares), strict=False))
@@ -94,7 +97,7 @@ class Episode:
         self.weights, self.phase, self._categories = weights, phase, tuple(categories)
         self.stimuli: list[Stimulus] = []
         self.labels: list[str | None] = []
-        self.count, self.is_capped = 0, False
+        self.count, self.most, self.is_capped = 0, 0, False
         self.recordings: dict[int, Recording] = {}
         self.fault: str | None = None
         self._order, self._learning = [np.arange(0)], [np.zeros(0, bool)]
@@ -154,7 +157,7 @@ class Episode:
     ) -> None:
         """`most` is the number of trials, or the cap on it."""
         assert self.phase
-        self._learner, self._most, self._measure = learner, most, measure
+        self._learner, self.most, self._measure = learner, most, measure
         record = self.phase.record if records and most else None
         self._recorded = {trial % most for trial in record.trials} if record else set()
         self._due = {track: set(track.points(most).tolist()) for track in self.phase.track}
@@ -173,7 +176,7 @@ class Episode:
     ) -> dict[str, Labelled]:
         """Trials run in the longest stretches that no track or recording needs to interrupt."""
         assert self.phase
-        if self.count + len(order) > self._most:
+        if self.count + len(order) > self.most:
             self.is_capped = True
             raise CapReached
         images, teachers = pixels_of(stimuli), teachers_for(labels, self._categories)
@@ -182,6 +185,7 @@ class Episode:
         self.labels += labels
         ahead = self._stops[slice(*np.searchsorted(self._stops, [first + 1, first + len(order)]))]
         responses: dict[str, Labelled] = {}
+        earlier = len(self._answers)
         for start, stop in pairwise([0, *(ahead - first), len(order)][: len(order) + 1]):
             shown, learns = order[start:stop], learn[start:stop]
             if self.count in self._recorded and self.phase.record:
@@ -200,7 +204,31 @@ class Episode:
             self._answers += [responses] * answer
             self.count += len(shown)
             self._take_tracks()
-        return responses
+        return responses if len(order) == 1 else joined(self._answers[earlier:])
+
+    def show_until(
+        self,
+        until: Correct,
+        stimuli: Sequence[Stimulus],
+        labels: Labels,
+        order: Array,
+        learn: Array,
+    ) -> None:
+        """Trials without a category do not count towards the criterion."""
+        right: list[bool] = []
+        while needed := until.still_needed(right):
+            if self.count == len(order):
+                self.is_capped = True
+                return
+            due = slice(self.count, self.count + needed)
+            used, rows = np.unique(order[due], return_inverse=True)
+            own = tuple(labels[at] for at in used)
+            chosen = self.show([stimuli[at] for at in used], own, rows, learn[due])["choice"].values
+            right += [
+                choice != UNDECIDED and self._categories[choice] == own[row]
+                for row, choice in zip(rows.tolist(), chosen.tolist(), strict=True)
+                if own[row] is not None
+            ]
 
     def end(self) -> None:
         self._take_tracks(finally_=True)

@@ -14,6 +14,7 @@ KEYWORDS = {
     "keep all": 'keep="all"',
     "set": "settings=",
     "condition": "conditions=",
+    "column": "columns=",
     "scheduler": "client=",
 }
 OPTION = rf"(?<!\S)--({'|'.join(KEYWORDS)}|out|stimuli|jobs|vary|reading|dynamics|circuit)\b"

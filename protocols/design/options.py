@@ -28,6 +28,7 @@ class Options(Parameters):
     settings: dict[str, Any] = Field(default_factory=dict)
     stimuli: Path | None = None
     ink: Literal["dark", "light"] | None = None
+    columns: dict[str, str] = Field(default_factory=dict)  # of a trial table, by role
     force: bool = False
     quiet: bool = False
 

@@ -9,10 +9,11 @@ import numpy as np
 
 from perceptlab.circuits import Array, Circuit, Learner, Weights
 from perceptlab.circuits.parameters import unknown
-from perceptlab.protocols.design.episode import CapReached, Episode, Trial, pixels_of, trials_from
+from perceptlab.protocols.design.episode import CapReached, Episode, Trial, trials_from
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.phases import MOST_TRIALS, Adaptive, Phase, Track
 from perceptlab.stimuli import Stimulus
+from perceptlab.stimuli.stimulus import pixels_of
 
 INITIAL, PRESENTED = "initial", "presented"
 ONLY = np.zeros(1, int)
@@ -45,6 +46,7 @@ class Participant:
         self.circuit = circuit.fitted(circuit.shape, len(categories)) if categories else circuit
         self.seed, self.index, self._pool, self._records = seed, index, pool, signals is not None
         self.materials: Any = None
+        self.group: str | None = None  # of `Groups`; in a trial table, the subject
         self.partner: Participant | None = None
         self._open: Episode | None = None
         self._probe_seed = self._words("probe")[0]
@@ -114,6 +116,8 @@ class Participant:
         episode = self._begin(phase, rng, phase.trial_count(len(stimuli)))
         if phase.is_fixed:
             episode.show(stimuli, labels, order, learn)
+        elif until := getattr(phase, "until", None):
+            episode.show_until(until, stimuli, labels, order, learn)
         else:
             with suppress(CapReached):
                 phase.play(self, stimuli, labels, order)
@@ -147,6 +151,10 @@ class Participant:
 
     def trials(self, phase: str) -> list[Trial]:
         return list(self._episode(phase).trials(phase))
+
+    def capped(self, phase: str) -> bool:
+        """Whether the cap on its trials ended a phase, and not its own rule."""
+        return self._episode(phase).is_capped
 
     def trial(self, phase: str, stimulus: str | Stimulus) -> Trial:
         """The first test of a stimulus, or of a name, in a phase."""

@@ -13,10 +13,12 @@ from perceptlab.circuits import Array, Manipulation
 from perceptlab.circuits.parameters import Parameters
 from perceptlab.protocols.design.errors import ProtocolError, blamed_on
 from perceptlab.protocols.design.labels import Labels, label_of, labels_that_travel
+from perceptlab.protocols.design.stopping import Correct
 from perceptlab.stimuli import Stimulus
 
 Stimuli = Sequence[Stimulus] | Callable[[np.random.Generator], Sequence[Stimulus]]
 TRACK_POINTS = 12
+USUAL_CAP = 100  # cycles, of training to a criterion
 MOST_TRIALS = 10_000_000  # per participant
 
 
@@ -94,6 +96,10 @@ class Phase:
         """One participant's stimuli, and the category of each."""
         return (), ()
 
+    def examples(self, rng: np.random.Generator) -> tuple[Stimulus, ...]:
+        """Stimuli such as it shows, to be checked before anything runs."""
+        return self.draw(rng)[0]
+
     def trial_count(self, stimuli: int) -> int:
         """Unless it is fixed, the most that it may have."""
         return stimuli
@@ -112,10 +118,14 @@ class Phase:
         """Present the trials one by one."""
         raise NotImplementedError
 
-    def points(self, track: Track, trials: int) -> Array:
-        """When a track is taken, for a participant who has so many trials."""
-        planned = track.points(trials if self.is_fixed else self.trial_count(0))
-        return np.append(planned[planned < trials], trials)
+    def measures(self) -> dict[str, Callable[[Any], float]]:
+        """What it reports of each participant, by name."""
+        if self.is_fixed:
+            return {}
+        return {
+            "trials": lambda participant: participant.history[self.name].count,
+            "reached the cap": lambda participant: participant.capped(self.name),
+        }
 
     def columns(self) -> Mapping[str, Sequence[str]]:
         """Text for each trial that passes through to `trials.csv`."""
@@ -234,7 +244,25 @@ class Test(WithStimuli):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Train(WithStimuli):
+class Teaching(WithStimuli):
+    """With `until` it ends at that criterion, and the trials that it plans are the cap."""
+
+    until: Correct | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.until is not None and not (isinstance(self.until, Correct) and self.outputs):
+            raise ProtocolError(
+                f"To stop at a criterion, {self.name!r} needs categories and until=Correct(n)."
+            )
+
+    @property
+    def is_fixed(self) -> bool:
+        return self.until is None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Train(Teaching):
     """Learns from `cycles` shuffled passes through the stimuli, or from independent `draws`."""
 
     SETTINGS = (*Phase.SETTINGS, "cycles", "draws")
@@ -245,6 +273,8 @@ class Train(WithStimuli):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.until and self.cycles is None and self.draws is None:
+            object.__setattr__(self, "cycles", USUAL_CAP)
         given = [count for count in (self.cycles, self.draws) if count is not None]
         if len(given) != 1 or not isinstance(given[0], Integral) or given[0] < 0:
             raise ProtocolError(
@@ -266,7 +296,7 @@ class Train(WithStimuli):
 
     @property
     def answers(self) -> bool:
-        return False
+        return not self.is_fixed
 
     def changed(self, setting: str, value: Any) -> Self:
         if setting not in ("cycles", "draws"):
@@ -277,7 +307,7 @@ class Train(WithStimuli):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrialList(WithStimuli):
+class TrialList(Teaching):
     """Shows the stimuli in order. Each trial keeps the response from before it learned."""
 
     learn: bool | Sequence[bool] = True
@@ -302,4 +332,5 @@ class TrialList(WithStimuli):
         return np.repeat(np.broadcast_to(self.learn, stimuli).astype(bool), self.repeats)
 
     def columns(self) -> Mapping[str, Sequence[str]]:
-        return {name: np.repeat(cells, self.repeats).tolist() for name, cells in self.notes.items()}
+        notes = self.notes.items()
+        return {n: np.repeat(np.array(cells, object), self.repeats).tolist() for n, cells in notes}

@@ -3,19 +3,21 @@
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from perceptlab.circuits import Circuit, Manipulation, Wiring
+from perceptlab.circuits import Circuit, Classifier, Manipulation, Wiring
 from perceptlab.circuits.built import built, unchanging
 from perceptlab.circuits.catalogue import configured, in_place_of
 from perceptlab.circuits.parameters import unknown
 from perceptlab.circuits.recording import variables_for
 from perceptlab.protocols.design.episode import Trial
 from perceptlab.protocols.design.errors import ProtocolError, blamed_on
+from perceptlab.protocols.design.groups import Groups, check_alike
 from perceptlab.protocols.design.limits import bytes_saved, check_size
 from perceptlab.protocols.design.options import Options
 from perceptlab.protocols.design.participant import INITIAL, Participant, seed_words
@@ -34,7 +36,7 @@ class Plan:
     condition: str
     circuit: Circuit
     phases: tuple[Phase, ...]
-    stimuli: tuple[tuple[Stimulus, ...], ...]  # per phase; an example where each draws their own
+    trial_counts: tuple[int, ...]  # per phase: the most that anyone may have
     categories: tuple[str, ...]
     materials: Any
     parameters: Mapping[str, Any]
@@ -50,7 +52,32 @@ class Plan:
     weight_axes: Mapping[str, tuple[str, ...]]
     synapse_count: int
     bytes_saved: float
+    notes: tuple[str, ...]  # on how its files were read
+    has_caps: bool
+    groups: Groups | None  # `phases` are then the first group's
     partner: "Plan | None" = None
+    group: str | None = None  # in the plan of one participant
+
+    @cached_property
+    def group_names(self) -> list[str]:
+        return list(self.groups.schedules) if self.groups else []
+
+    @cached_property
+    def schedules(self) -> list[Sequence[Phase]]:
+        return list(self.groups.schedules.values()) if self.groups else [self.phases]
+
+    @cached_property
+    def phase_names(self) -> list[str]:
+        """A place at which the groups have different phases is known by its number."""
+        places = [{phase.name for phase in each} for each in zip(*self.schedules, strict=True)]
+        return [min(each) if len(each) == 1 else f"phase {n}" for n, each in enumerate(places, 1)]
+
+    def of(self, index: int) -> "Plan":
+        """Without the other groups."""
+        if not self.groups:
+            return self
+        at = index % len(self.schedules)
+        return replace(self, phases=(*self.schedules[at],), groups=None, group=self.group_names[at])
 
     def values_of(self, index: int) -> dict[str, float]:
         """The drawn parameters of one participant."""
@@ -73,10 +100,6 @@ class Plan:
             "score": list(self.columns),
             "parameter": list(self.drawn),
         } | {axis: values for each in self.measures for axis, values in each.coordinates.items()}
-
-    @property
-    def trial_counts(self) -> list[int]:
-        return [p.trial_count(len(s)) for p, s in zip(self.phases, self.stimuli, strict=True)]
 
 
 def plan(protocol: Protocol, options: Options) -> dict[str, Plan]:
@@ -137,7 +160,7 @@ def _plans(protocol: Protocol, options: Options) -> dict[str, Plan]:
 
 def setting_names(planned: Plan) -> list[str]:
     circuit = [n for n in planned.circuit.flattened() if n not in (*FOLLOW_THE_STIMULI, "dynamics")]
-    phases = [f"{phase.name}.{name}" for phase in planned.phases for name in phase.SETTINGS]
+    phases = [f"{p.name}.{name}" for each in planned.schedules for p in each for name in p.SETTINGS]
     return [*circuit, *planned.parameters, *phases]
 
 
@@ -175,36 +198,50 @@ def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[
         for name, default in protocol.parameters.items()
     }
     folder = options.stimuli or protocol.stimuli
-    setup = Setup(circuit, parameters, Path(folder) if folder else None, options.ink, options.seed)
-    with blamed_on(f"Preparing the condition {condition.name!r}"):
+    root = Path(folder) if folder else None
+    setup = Setup(circuit, parameters, root, options.ink, options.seed, options.columns)
+
+    def prepare() -> tuple[Any, Sequence[Phase] | Groups]:
         materials = protocol.materials(setup) if protocol.materials else None
         schedule, given = condition.schedule, setup if materials is None else materials
-        phases = list(schedule(given) if callable(schedule) else schedule)
-    _check_names(condition.name, phases)
+        return materials, schedule(given) if callable(schedule) else schedule
+
+    with blamed_on(f"Preparing the condition {condition.name!r}"):
+        materials, made = setup.gather(prepare)
+        named = made.schedules if isinstance(made, Groups) else {"": made}
+        schedules = {str(name): list(phases) for name, phases in named.items()}
+    if options.columns and not setup.columns_were_read:
+        raise ProtocolError(f"{protocol.name} reads no trial table. Leave out --column.")
     taken = {*for_circuit, *parameters}
-    for place, phase in enumerate(phases):
-        chosen = _phase_settings(
-            phase, [{k: v for k, v in each.items() if k not in taken} for each in layers]
-        )
-        for name, value in chosen.items():
-            phases[place] = phases[place].changed(name.rpartition(".")[2], value)
-        used |= chosen.keys() - condition.settings.keys()
     known = {*taken, *Manipulation.model_fields}
-    known |= {f"{phase.name}.{name}" for phase in phases for name in phase.SETTINGS}
+    for phases in schedules.values():
+        _check_names(condition.name, phases)
+        for place, phase in enumerate(phases):
+            chosen = _phase_settings(
+                phase, [{k: v for k, v in each.items() if k not in taken} for each in layers]
+            )
+            for name, value in chosen.items():
+                phases[place] = phases[place].changed(name.rpartition(".")[2], value)
+            used |= chosen.keys() - condition.settings.keys()
+            known |= {f"{phase.name}.{name}" for name in phase.SETTINGS}
+    check_alike(schedules)
     for name in condition.settings.keys() - known:
         raise ProtocolError(
             f"The condition {condition.name!r} sets an unknown parameter, {name!r}."
         )
 
-    stimuli = tuple(phase.draw(np.random.default_rng(0))[0] for phase in phases)
+    everyone = [phase for phases in schedules.values() for phase in phases]
+    stimuli = [phase.examples(np.random.default_rng(0)) for phase in everyone]
     if setup.folder_was_read:
         used.add(STIMULUS_FOLDER)
     replaced = setup.unread if options.stimuli and setup.folder_was_read else ()
     used |= taken - {*condition.settings, *replaced}
-    categories = tuple(dict.fromkeys(label for phase in phases for label in phase.outputs))
+    categories = tuple(dict.fromkeys(label for phase in everyone for label in phase.outputs))
     circuit = setup.circuit.fitted(
         next((s[0].shape for s in stimuli if s), circuit.shape), len(categories)
     )
+    if isinstance(circuit, Classifier) and any(s.pixels.ndim == 3 for own in stimuli for s in own):
+        circuit = circuit.changed({"channels": 3})
     check_size(circuit)
     objects = built(circuit)
     if not objects.uses_dynamics and (
@@ -213,16 +250,23 @@ def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[
         raise ProtocolError(
             f"The {circuit.kind()} circuit has its own dynamics. Leave out --dynamics."
         )
-    for phase, shown in zip(phases, stimuli, strict=True):
+    for phase, shown in zip(everyone, stimuli, strict=True):
         _check_phase(phase, shown, circuit, objects.wiring)
     signals = circuit.dynamics.usual_signals if objects.uses_dynamics else ("spikes",)
-    if variables_for(objects.wiring, signals) and not any(phase.record for phase in phases):
+    is_usual = variables_for(objects.wiring, signals) and not any(p.record for p in everyone)
+    for phases in schedules.values() if is_usual else ():
         tests = [place for place, phase in enumerate(phases) if isinstance(phase, Test)]
         for place in tests[:2]:
             phases[place] = replace(phases[place], record=Record(signals=signals))
-    counts = [
-        (each, each.trial_count(len(shown))) for each, shown in zip(phases, stimuli, strict=True)
-    ]
+    counts = [each.trial_count(len(shown)) for each, shown in zip(everyone, stimuli, strict=True)]
+    most = np.reshape(counts, (len(schedules), -1)).max(axis=0).tolist()
+    first = next(iter(schedules.values()))
+    reported = {
+        name: Measure(name, partial(_of_phase, phase.name, kind), (), {}, None)
+        for phase in everyone
+        for kind in phase.measures()
+        if (name := f"{phase.name}: {kind}") not in protocol.measures
+    }
 
     def applies(each: Claim | Measure) -> bool:
         return each.conditions is None or condition.name in each.conditions
@@ -230,8 +274,8 @@ def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[
     return Plan(
         condition.name,
         circuit,
-        tuple(phases),
-        stimuli,
+        tuple(first),
+        tuple(most),
         categories,
         materials,
         parameters,
@@ -240,14 +284,24 @@ def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[
         options.keep,
         options.reading,
         tuple(filter(applies, protocol.claims.values())),
-        tuple(filter(applies, protocol.measures.values())),
+        (*filter(applies, protocol.measures.values()), *reported.values()),
         protocol.columns,
         drawn,
         circuit.dynamics.kind() if objects.uses_dynamics else "own",
         objects.axes,
         objects.synapse_count,
-        bytes_saved(objects, counts, len(categories)),
+        bytes_saved(objects, list(zip(first, most, strict=True)), len(categories)),
+        tuple(setup.notes),
+        not all(phase.is_fixed for phase in everyone),
+        replace(made, schedules=schedules) if isinstance(made, Groups) else None,
     )
+
+
+def _of_phase(name: str, kind: str, participant: Participant) -> float:
+    """One of a phase's own measures. Another group may lack the phase."""
+    phase = getattr(participant.history.get(name), "phase", None)
+    take = phase.measures().get(kind) if phase else None
+    return take(participant) if take else np.nan
 
 
 def _phase_settings(phase: Phase, layers: Sequence[Mapping[str, Any]]) -> dict[str, Any]:

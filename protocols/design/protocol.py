@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from perceptlab.circuits import Circuit
 from perceptlab.protocols.design.episode import Trial
 from perceptlab.protocols.design.errors import ProtocolError
+from perceptlab.protocols.design.groups import Groups
 from perceptlab.protocols.design.neighbours import Neighbours
 from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.design.phases import Phase
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Source = Literal["paper", "ours", "own"]  # who makes a claim: a paper, perceptlab, or the user
-Schedule = Sequence[Phase] | Callable[[Any], Sequence[Phase]]
+Schedule = Sequence[Phase] | Groups | Callable[[Any], Sequence[Phase] | Groups]
 
 
 @dataclass(frozen=True)
@@ -102,9 +103,9 @@ class Protocol:
     ) -> None:
         """Add a group. All groups get the same participants, unless one is `independent`.
 
-        `schedule` is a list of phases, or a function from the materials to one. Claims see the
-        same participant in the `partner` condition as `participant.partner`. Unless it is asked
-        for by name, a later condition runs `only_if` that is true of the first one's circuit.
+        `schedule` is a list of phases or `Groups`, or a function from the materials to one. Claims
+        see the same participant in the `partner` condition as `participant.partner`. Unless it is
+        asked for by name, a later condition runs `only_if` that is true of the first one's circuit.
         """
         options = dict(settings or {}), control, independent, partner, circuit, only_if
         _add(self.conditions, "condition", name, Condition(name, schedule, description, *options))

@@ -1,16 +1,21 @@
 """What a protocol may ask for while it gathers its materials."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from perceptlab.circuits import Circuit
+from perceptlab.circuits import Circuit, Classifier
 from perceptlab.circuits.parameters import unknown
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.participant import seed_words
-from perceptlab.stimuli import Stimulus, find_image, read_folder, read_image
+from perceptlab.stimuli import Stimulus, find_image
+from perceptlab.stimuli.folders import images_in
+from perceptlab.stimuli.image_sets import ImageSet
+from perceptlab.stimuli.stimulus import Size
+
+Made = TypeVar("Made")
 
 
 class Setup:
@@ -23,12 +28,20 @@ class Setup:
         folder: Path | None,
         ink: str | None,
         seed: int,
+        columns: Mapping[str, str] | None = None,
     ) -> None:
         self.circuit, self.ink, self._parameters = circuit, ink, parameters
         self.unread = set(parameters)
-        self.rng = np.random.default_rng(seed_words(seed, "materials"))  # the whole cohort's
+        self._seed = seed_words(seed, "materials")
+        self.rng = np.random.default_rng(self._seed)  # the whole cohort's
+        self.drawings = not isinstance(
+            circuit, Classifier
+        )  # whether images must be black and white
+        self._given: dict[Path, Stimulus] = {}
+        self._images: ImageSet | None = None
         self.has_folder, self.folder_was_read = folder is not None, False
-        self._folder = folder
+        self._folder, self._columns, self.columns_were_read = folder, columns or {}, False
+        self.notes: list[str] = []  # on how the files were read, for the user
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._parameters:
@@ -43,11 +56,39 @@ class Setup:
         self.folder_was_read = True
         return self._folder
 
+    @property
+    def columns(self) -> Mapping[str, str]:
+        """What `--column` says of a trial table."""
+        self.columns_were_read = True
+        return self._columns
+
     def folder(self, name: str = ".") -> tuple[Stimulus, ...]:
         """The images in a subfolder of the stimuli, at the circuit's size."""
-        return read_folder(self.root / name, self.circuit.image_size, self.ink)
+        return self.images(images_in(self.root / name))
 
     def image(self, name: str) -> Stimulus:
         """The image of this name among the stimuli, whatever its extension."""
-        path = find_image(self.root, name)
-        return read_image(path, self.circuit.image_size, self.ink).named(name)
+        return self.images([find_image(self.root, name)])[0].named(name)
+
+    def images(self, paths: Sequence[Path]) -> tuple[Stimulus, ...]:
+        self._images = self._images or ImageSet(self.circuit.image_size, self.ink, self.drawings)
+        if new := [path for path in paths if path not in self._given]:
+            self._given |= self._images.read(new).stimuli
+        return tuple(self._given[path] for path in paths)
+
+    def read_drawings(self, paths: Sequence[Path], size: Size) -> tuple[Stimulus, ...]:
+        """A set of its own, in black and white and at another size than the circuit's."""
+        read = ImageSet(size, self.ink, drawings=True).read(paths)
+        self.notes += filter(None, (read.how, read.merged))
+        return tuple(read.stimuli[path] for path in paths)
+
+    def gather(self, prepare: Callable[[], Made]) -> Made:
+        """All images that `prepare` asks for are one set. If that changes any, it runs again."""
+        made = prepare()
+        if self._images:
+            whole = self._images.read(self._given)
+            if whole.stimuli != self._given:
+                self._given, self.rng = whole.stimuli, np.random.default_rng(self._seed)
+                made = prepare()
+            self.notes += filter(None, (whole.how, whole.merged))
+        return made

@@ -63,7 +63,8 @@ def gallery(
         for place, (title, values) in enumerate(tiles):
             x = LABEL_WIDTH + place % per_line * (width + GAP)
             y = top + place // per_line * (headroom + tall + GAP) + headroom
-            rows, cols = values.shape
+            rows, cols = values.shape[:2]
+            values = (1 - values).clip(0, 1) if values.ndim == 3 else values  # ink takes light
             right, bottom = x + tall * cols / rows, y + tall
             axes.imshow(values, cmap=_ink(), vmin=0, vmax=1, extent=(x, right, bottom, y))
             if title:

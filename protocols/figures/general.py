@@ -22,7 +22,7 @@ MOST_TILES, MOST_STRIPS, MOST_PANELS, MOST_DOTS = 12, 5, 6, 200
 def stimuli(results: "Results", figure: "Figure") -> None:
     strips: dict[bytes, Strip] = {}
     for data in results.values():
-        if data["image"].shape[1:] != results.first["image"].shape[1:]:
+        if data["image"].shape[1:3] != results.first["image"].shape[1:3]:
             continue
         shown, names, images = (
             data["shown"][0].values,

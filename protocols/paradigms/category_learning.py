@@ -29,6 +29,7 @@ class Patterns:
 
 
 def read_patterns(setup: Setup) -> Patterns:
+    setup.drawings = True  # the claims are about strokes
     parts = {pair: setup.image(f"part-{pair}") for pair in ("AB", "CD", "AC", "BD")}
     # Testing the error takes spiking units five times as long as a cycle of learning does.
     error_every = 5 if setup.circuit.dynamics.has_spikes else 1

@@ -9,7 +9,7 @@ import numpy as np
 
 from perceptlab import stimuli
 from perceptlab.circuits import Array
-from perceptlab.protocols.design.episode import Trial, pixels_of
+from perceptlab.protocols.design.episode import Trial
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.design.setup import Setup
@@ -17,6 +17,7 @@ from perceptlab.protocols.paradigms.glyph_sets import read_glyphs
 from perceptlab.protocols.paradigms.overlap import jaccard
 from perceptlab.protocols.paradigms.percepts import retina_of
 from perceptlab.stimuli import Stimulus
+from perceptlab.stimuli.stimulus import pixels_of
 
 REACH = 2  # pixels that a glyph moves in each direction
 MOVES = list(product(range(-REACH, REACH + 1), repeat=2))

@@ -8,12 +8,13 @@ import numpy as np
 from perceptlab import stimuli
 from perceptlab.circuits import Array
 from perceptlab.protocols import figures
-from perceptlab.protocols.design.episode import Trial, pixels_of
+from perceptlab.protocols.design.episode import Trial
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.design.protocol import Protocol
 from perceptlab.protocols.design.setup import Setup
 from perceptlab.stimuli import Stimulus
+from perceptlab.stimuli.stimulus import pixels_of
 
 LEARNING, RECALL = "learning", "recall"
 PRESETS = {level: {"theta": None} for level in ("rate", "spiking")}  # gains then scale
@@ -29,7 +30,7 @@ class Samples:
 
     @property
     def concept(self) -> Array:
-        return self.samples[0].pixels & self.shared
+        return np.asarray(self.samples[0].pixels & self.shared)
 
     def with_companions(self, characters: str) -> Self:
         """More samples, each with one of these characters in every cell that is not shared."""

@@ -7,6 +7,7 @@ from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.setup import Setup
 from perceptlab.protocols.paradigms.concepts import CELL
 from perceptlab.stimuli import Stimulus
+from perceptlab.stimuli.folders import images_in
 
 CJK_BLOCK = range(0x4E00, 0x9FA6)
 
@@ -14,7 +15,7 @@ CJK_BLOCK = range(0x4E00, 0x9FA6)
 def read_glyphs(setup: Setup, parameter: str) -> tuple[Stimulus, ...]:
     """The images of `--stimuli`, or else the characters of a parameter."""
     if setup.has_folder:
-        glyphs = stimuli.read_folder(setup.root, CELL, setup.ink)
+        glyphs = setup.read_drawings(images_in(setup.root), CELL)
     else:
         glyphs = tuple(map(stimuli.text, re.sub(r"[\s,，、]", "", setup[parameter])))
     if not glyphs or len({glyph.pixels.tobytes() for glyph in glyphs}) < len(glyphs):

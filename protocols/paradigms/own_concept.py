@@ -12,7 +12,6 @@ from perceptlab import stimuli
 from perceptlab.circuits import Array, Attractor, Circuit
 from perceptlab.circuits.extensions import Assemblies
 from perceptlab.protocols import figures
-from perceptlab.protocols.design.episode import pixels_of
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.limits import check_size
 from perceptlab.protocols.design.participant import Participant
@@ -28,6 +27,7 @@ from perceptlab.protocols.paradigms.concepts import (
 )
 from perceptlab.protocols.paradigms.overlap import RECALLED_FROM, jaccard
 from perceptlab.stimuli import Stimulus
+from perceptlab.stimuli.stimulus import pixels_of
 
 LARGEST_IMAGE = 32 * 32  # pixels; a larger one is shrunk to about this many
 PICTURE_SUFFIXES = {f".{each}" for each in "png jpg jpeg gif bmp tif tiff webp pbm pgm".split()}  # noqa: SIM905
@@ -75,10 +75,9 @@ def _read(
             "shorter with spaces, so that the shared characters line up."
         )
     size = next(iter(shapes), None) or setup.circuit.image_size or _image_shape(samples, setup.ink)
-    drawn = [
-        tuple(texts.get(each) or stimuli.read_image(each, size, setup.ink) for each in group)
-        for group in (samples, probes)
-    ]
+    files = [each for each in (*samples, *probes) if each not in texts]
+    known = texts | dict(zip(files, setup.read_drawings([*map(Path, files)], size), strict=True))
+    drawn = [tuple(known[each] for each in group) for group in (samples, probes)]
     distinct = list(
         {each.pixels.tobytes(): name for each, name in zip(drawn[0], samples, strict=True)}.values()
     )

@@ -8,12 +8,13 @@ import numpy as np
 
 from perceptlab.circuits import Array, Clusters
 from perceptlab.circuits.retina import Retina
-from perceptlab.protocols.design.episode import Trial, pixels_of
+from perceptlab.protocols.design.episode import Trial
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.design.setup import Setup
 from perceptlab.protocols.paradigms.percepts import NO_WINNER, novelty_preference, winners
 from perceptlab.stimuli import Stimulus
+from perceptlab.stimuli.stimulus import pixels_of
 
 BEFORE, AFTER = "before", "after"  # the test phases
 FEWER_CYCLES = {"pretraining.cycles": 100, "familiarisation.cycles": 50}  # in continuous time
@@ -85,6 +86,7 @@ class Shapes:
 def read_shapes(setup: Setup) -> Shapes:
     if not isinstance(setup.circuit, Clusters):
         raise ProtocolError("These claims need a circuit with receptive fields: one of Clusters.")
+    setup.drawings = True  # the claims are about strokes
     folders = setup.folder("pretraining"), setup.folder("familiarisation")
     images = setup.image("ambiguous"), setup.image("circle"), setup.image("pacman")
     retina = setup.circuit.retina

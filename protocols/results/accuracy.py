@@ -1,16 +1,13 @@
 """How well categories were learned: block by block, and in the end."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from perceptlab.circuits import Array
-from perceptlab.protocols.results.reading import Results
+from perceptlab.protocols.results.reading import Results, notes_of
 from perceptlab.protocols.results.statistics import Estimate, estimate
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 BLOCKS, LEAST_BLOCK, MOST_OWN_BLOCKS = 10, 8, 100  # in a phase
 
@@ -31,18 +28,19 @@ class Block(NamedTuple):
         return f"{mean:.0%}" + (f" [{100 * low:.0f}-{100 * high:.0f}]" if low == low else "")
 
 
-def _blocks(data: "xr.Dataset", probes: Array) -> Iterator[tuple[str, Array]]:
+def _blocks(within: Array, learns: Array, own: Array | None) -> Iterator[tuple[str, Array]]:
     """A phase's probes by its own column `block`, or else in up to ten equal stretches."""
-    for at, name in enumerate(data["note"].values if "note" in data else ()):
-        cells = data["probe_note"].values[probes, at]
-        if name.strip().casefold() == "block" and len(set(cells)) <= MOST_OWN_BLOCKS:
-            yield from ((c and f"block {c}", probes[cells == c]) for c in dict.fromkeys(cells))
+    if own is not None:
+        names = dict.fromkeys(np.broadcast_to(own, within.shape)[within])
+        if len(names) <= MOST_OWN_BLOCKS:
+            yield from ((name and f"block {name}", within & (own == name)) for name in names)
             return
-    learns = data["learning"].values[data["probe_trial"].values[probes]].any()
-    size = max(LEAST_BLOCK, -(-len(probes) // BLOCKS)) if learns else len(probes)
-    for start in range(0, len(probes), size):
-        stop = min(start + size, len(probes))
-        yield f"{start + 1}-{stop}" if learns else "", probes[start:stop]
+    rank, is_learning = within.cumsum(axis=1), (within & learns).any()
+    most = int(rank.max())
+    size = max(LEAST_BLOCK, -(-most // BLOCKS)) if is_learning else most
+    for start in range(0, most, size):
+        stop = min(start + size, most)
+        yield f"{start + 1}-{stop}" if is_learning else "", within & (start < rank) & (rank <= stop)
 
 
 def accuracy_by_block(results: Results) -> dict[str, list[Block]]:
@@ -52,15 +50,18 @@ def accuracy_by_block(results: Results) -> dict[str, list[Block]]:
         if "out" not in data or "teacher" not in data:
             continue
         trials, phases = data["probe_trial"].values, data["probe_phase"].values
-        if not data["learning"].values[trials].any():
+        if not (learns := data["learning"].values[trials]).any():
             continue
         teacher = data["teacher"].values[:, trials]
         asked = teacher.any(axis=2) & (data["fault"].values == "")[:, None]
         right = asked & (data["choice"].values == teacher.argmax(axis=2))
-        for phase in dict.fromkeys(phases):
-            for name, probes in _blocks(data, np.flatnonzero(phases == phase)):
-                if (counts := asked[:, probes].sum(axis=1)).any():
-                    shares = right[:, probes].sum(axis=1)[counts > 0] / counts[counts > 0]
+        notes, had = notes_of(data), data["shown"].values[:, trials] >= 0
+        own = next((v for name, v in notes.items() if name.strip().casefold() == "block"), None)
+        phases = notes.get("phase", phases) if "note_code" in data else phases
+        for phase in dict.fromkeys(np.broadcast_to(phases, had.shape)[had]):
+            for name, probes in _blocks(had & (phases == phase), learns, own):
+                if (counts := (asked & probes).sum(axis=1)).any():
+                    shares = (right & probes).sum(axis=1)[counts > 0] / counts[counts > 0]
                     block = Block(str(phase), name, int(counts.max()), estimate(shares))
                     found.setdefault(condition, []).append(block)
     return found

@@ -15,8 +15,9 @@ from perceptlab.circuits.layout import SPARSE
 from perceptlab.circuits.recording import Recording
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.plan import Plan
-from perceptlab.protocols.results.layout import Layout
+from perceptlab.protocols.results.layout import FROM_THE_PLAN, Layout
 from perceptlab.protocols.results.outcome import Outcome, in_order_of_showing
+from perceptlab.stimuli.stimulus import Stimulus, pixels_of
 
 FORMAT_VERSION = 2
 
@@ -98,7 +99,7 @@ def read_outcomes(path: Path, plan: Plan, indices: Iterable[int]) -> Iterator[Ou
         layout = Layout(plan, trial_counts(file))
         first_axis = {name: each.dimensions[0] for name, each in file.variables.items()}
         own = [name for name, axis in first_axis.items() if axis == "participant"]
-        own = [name for name in own if name not in ("participant", "fault", "trial_count")]
+        own = [name for name in own if name not in (*FROM_THE_PLAN, "fault")]
         names, images, faults = (file[name][...] for name in ("stimulus", "image", "fault"))
         for index in indices:
             variables = {n: layout.trimmed(_labelled(file[n], index), index) for n in own}
@@ -106,7 +107,7 @@ def read_outcomes(path: Path, plan: Plan, indices: Iterable[int]) -> Iterator[Ou
             snapshots = range(file["snapshot"].shape[0] * (index < file["kept"].shape[0]))
             yield Outcome(
                 list(names[used]),
-                images[used].astype(bool),
+                pixels_of([Stimulus("", each) for each in images[used]]),
                 layout.counts[index].tolist(),
                 variables | {"shown": Labelled(("trial",), shown)},
                 faults[index],

@@ -40,7 +40,7 @@ class Report:
         import pandas as pd
 
         labels = "condition", "claim", "measure", "phase", "stimulus", "category", "choice"
-        text = dict.fromkeys(labels, str)
+        text = dict.fromkeys((*labels, "subject", "group", "response"), str)
         return pd.read_csv(self.folder / name, dtype=text, keep_default_na=False, na_values=[""])
 
     def _repr_html_(self) -> str:
@@ -123,3 +123,14 @@ class Results(Report, Mapping[str, "xr.Dataset"]):
             xr.Dataset({name: tuple(each) for name, each in recording.items()}, attrs=about)
             for about, recording in netcdf.read_recordings(path, participant)
         ]
+
+
+def notes_of(data: "xr.Dataset", who: slice = slice(None)) -> dict[str, Any]:
+    """The text that passes through, by column. Each broadcasts to (participant, probe)."""
+    if "note_code" in data:
+        cells = data["note_text"].values.astype(object, copy=False)[data["note_code"][who].values]
+    elif "probe_note" in data:
+        cells = data["probe_note"].values
+    else:
+        return {}
+    return {str(name): cells[..., at] for at, name in enumerate(data["note"].values)}

@@ -11,7 +11,7 @@ from perceptlab.circuits.choice import UNDECIDED
 from perceptlab.protocols.results.files import write_csv
 from perceptlab.protocols.results.ledger import Ledger
 from perceptlab.protocols.results.outcome import NOT_SCORED
-from perceptlab.protocols.results.reading import Results
+from perceptlab.protocols.results.reading import Results, notes_of
 from perceptlab.protocols.results.statistics import compare, verdict, wilson
 
 if TYPE_CHECKING:
@@ -98,6 +98,7 @@ def _trial_columns(condition: str, data: "xr.Dataset", who: slice) -> dict[str, 
         "learn": (read("learned") if "learned" in data else data["learning"].values)[..., trials]
         * 1,
     }
+    columns |= {name: read(name)[:, None] for name in ("subject", "group") if name in data}
     if "out" in data and "output" in data.coords:
         labels, out, teacher = data["output"].values, read("out"), read("teacher")[:, trials]
         labelled, choice = teacher.any(axis=2), read("choice")
@@ -121,12 +122,8 @@ def _trial_columns(condition: str, data: "xr.Dataset", who: slice) -> dict[str, 
             columns[str(name)] = read(str(name)) * 1
     columns["fault"] = read("fault")[:, None]
     scores = data["score"] if "scored" in data else ()
-    own = [(n, read("scored")[:, :, at]) for at, n in enumerate(scores)]
-    own += [
-        (n, data["probe_note"].values[:, at]) for at, n in enumerate(data.coords.get("note", ()))
-    ]
-    for label, values in own:
-        name = label.item()
+    own = [(str(n.item()), read("scored")[:, :, at]) for at, n in enumerate(scores)]
+    for name, values in (*own, *notes_of(data, who).items()):
         while name in columns and name != "phase":  # a trial table labels its own phases
             name = f"own_{name}"
         columns[name] = values

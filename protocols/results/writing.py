@@ -17,6 +17,7 @@ from perceptlab.protocols.results.files import ForHDF5
 from perceptlab.protocols.results.layout import Layout
 from perceptlab.protocols.results.netcdf import FORMAT_VERSION
 from perceptlab.protocols.results.outcome import Outcome
+from perceptlab.stimuli.stimulus import Stimulus, pixels_of
 
 PACKAGES = ("perceptlab", "brian2", "numpy")
 BLOCK_BYTES = 4_000_000  # of participants, written at once
@@ -61,12 +62,10 @@ def write(
         _store(file, "kept", ("kept",), np.arange(min(count, plan.keep)))
         for name, axes, values in layout.shared():
             _store(file, name, axes, values)
-        numbers: dict[tuple[str, bytes], int] = {}
+        numbers: dict[Stimulus, int] = {}
         faults, block, learning = [], [], np.array(False)
         for index, outcome in enumerate(outcomes):
-            keys = zip(
-                outcome.names, (np.packbits(i).tobytes() for i in outcome.images), strict=True
-            )
+            keys = map(Stimulus, outcome.names, outcome.images)
             known = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int32)
             shown = Labelled(("trial",), known[outcome.variables["shown"].values])
             own = (outcome.variables | {"shown": shown}).items()
@@ -79,12 +78,11 @@ def write(
                 _write_block(file, count, index + 1 - len(block), block)
                 block = []
             raw.check()
-        rows, cols = plan.circuit.shape
-        bits = np.array([np.frombuffer(packed, np.uint8) for _, packed in numbers])
-        images = np.unpackbits(bits, axis=1, count=rows * cols).reshape(-1, rows, cols)
+        images = pixels_of(list(numbers))
+        axes = ("stimulus", "row", "col", "channel")[: images.ndim]
         _store(file, "learning", ("trial",), learning)
-        _store(file, "stimulus", ("stimulus",), [name for name, _ in numbers])
-        _store(file, "image", ("stimulus", "row", "col"), images.astype(np.int8))
+        _store(file, "stimulus", ("stimulus",), [each.name for each in numbers])
+        _store(file, "image", axes, images.astype(np.int8) if images.dtype == bool else images)
         _store(file, "fault", ("participant",), faults)
 
 

@@ -210,10 +210,9 @@ def test_pictures_are_centred_and_never_stretched(read):
     ],
     ids=["halves", "checkerboard", "frame"],
 )
-def test_ink_settles_an_ambiguous_image(read, dark):
+def test_dark_is_the_ink_unless_told_otherwise(read, dark):
     image = painted(0, 255, dark)
-    with pytest.raises(StimulusError, match=r"图 1\.png: either .* --ink dark"):
-        read(image, 16)
+    assert np.array_equal(read(image, 16), dark)
     assert np.array_equal(read(image, 16, ink="dark"), dark)
     assert np.array_equal(read(image, 16, ink="light"), ~dark)
     assert np.array_equal(read(image.convert("1"), 16, "pbm"), dark)

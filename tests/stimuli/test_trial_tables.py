@@ -124,7 +124,7 @@ def test_paths_from_other_systems_and_clashing_names(read, folder):
     [
         ("", "no column named 'stimulus'"),
         ("A.png,left\n", "no column named 'stimulus'"),
-        ("Stimuli,category\nA.png,x\n", "row 1: .* Rename 'Stimuli'"),
+        ("Stimuli,category\nA,x\n", "row 1: .*'Stimuli'.* --column stimulus="),
         ("stimulus,category\n,\n", "no trials"),
         ("stimulus,categroy\nA.png,x\n", "row 1: .*'categroy' .* 'category'"),
         ("stimulus,reps\nA.png,2\n", "'reps' .* 'repeats'"),
@@ -149,8 +149,7 @@ def test_paths_from_other_systems_and_clashing_names(read, folder):
         ("stimulus,repeats\nA.png,0\n", "from 1 to"),
         ("stimulus,repeats\nA.png,2.000\n", "thousands or a decimal"),
         ("stimulus,repeats\nA.png,600000\nB.png,600000\n", "row 3: .*1,000,000 trials"),
-        pytest.param("stimulus\n" + "A.png\n" * 50_000, "50,000 rows", id="rows"),
-        pytest.param(" " * 10_000_001, "10 MB", id="bytes"),
+        pytest.param("stimulus\n" + "A.png\n" * 500_200, "500,000 rows", id="rows"),
         (b"\xd0\xcf\x11\xe0", "old or a password-protected"),
         (b"PK\x03\x04 cut short", "damaged"),
     ],

@@ -1,0 +1,117 @@
+"""The stimuli of psychophysics: gratings, Gabors, verniers, noise and dot patterns."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from perceptlab.stimuli.stimulus import Size, Stimulus, StimulusError, ink_at, rows_and_cols
+
+Point = tuple[float, float]
+GREY = 0.5
+# How far a dot may move, as the larger of its two offsets, and how often it moves so far in the
+# trials of Hu and Nosofsky (2024).
+REACHES = (0, 0), (1, 1), (2, 2), (3, 5), (6, 10)
+DISTORTIONS = {
+    "low": (0.36, 0.48, 0.06, 0.05, 0.05),
+    "medium": (0, 0.40, 0.32, 0.15, 0.13),
+    "high": (0, 0.24, 0.16, 0.30, 0.30),
+}
+
+
+def _require(holds: bool, what: str) -> None:
+    if not holds:
+        raise StimulusError(f"Give {what}.")
+
+
+def _offsets(size: Size, centre: Point | None) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Of each pixel from the centre: down, and to the right."""
+    rows, cols = rows_and_cols(size)
+    row, col = ((rows - 1) / 2, (cols - 1) / 2) if centre is None else centre
+    return np.arange(rows)[:, None] - float(row), np.arange(cols)[None] - float(col)
+
+
+def gabor(
+    size: Size,
+    tilt: float = 0,
+    period: float = 4,
+    sigma: float = 2,
+    *,
+    contrast: float = 1,
+    phase: float = 0,
+    centre: Point | None = None,
+) -> Stimulus:
+    """Bars on mid-grey under a Gaussian window, tilted anticlockwise from upright in degrees."""
+    _require(period >= 2 and sigma > 0, "a period of 2 pixels or more, and a sigma above 0")
+    _require(0 <= contrast <= 1, f"a contrast from 0 to 1, not {contrast}")
+    (down, right), angle = _offsets(size, centre), np.radians(tilt)
+    across = right * np.cos(angle) - down * np.sin(angle)
+    wave = np.cos(2 * np.pi * across / period + np.radians(phase))
+    window = np.exp(-(down**2 + right**2) / (2 * sigma**2))
+    return Stimulus(f"gabor {tilt:g}", GREY * (1 - contrast * window * wave))
+
+
+def grating(
+    size: Size, tilt: float = 0, period: float = 4, *, contrast: float = 1, phase: float = 0
+) -> Stimulus:
+    """A Gabor without its window."""
+    bars = gabor(size, tilt, period, np.inf, contrast=contrast, phase=phase)
+    return bars.named(f"grating {tilt:g}")
+
+
+def vernier(
+    size: Size, offset: float, length: float = 5, gap: float = 1, *, centre: Point | None = None
+) -> Stimulus:
+    """Two upright lines, the lower `offset` pixels to the right. Fractions show as grey."""
+    _require(length > 0 and gap >= 0, "a length above 0, and a gap from 0 up")
+    down, right = _offsets(size, centre)
+    ink = np.zeros(rows_and_cols(size))
+    for side in (-1, 1):
+        top, bottom = np.minimum(side * down + 0.5, gap / 2 + length), side * down - 0.5
+        along = (top - np.maximum(bottom, gap / 2)).clip(0)
+        ink += along * (1 - np.abs(right - side * offset / 2)).clip(0)
+    _require(np.isclose(ink.sum(), 2 * length), "a size that holds both lines of the vernier")
+    return Stimulus(f"vernier {offset:g}", ink.clip(0, 1))
+
+
+def with_noise(stimulus: Stimulus, deviation: float, rng: np.random.Generator) -> Stimulus:
+    """Add Gaussian noise to each pixel. What passes white or black is clipped."""
+    _require(deviation >= 0, f"a deviation from 0 up, not {deviation}")
+    return Stimulus(stimulus.name, rng.normal(stimulus.pixels, deviation).clip(0, 1))
+
+
+def noise(size: Size, deviation: float, rng: np.random.Generator) -> Stimulus:
+    """Gaussian noise on mid-grey."""
+    return with_noise(Stimulus("noise", np.full(rows_and_cols(size), GREY)), deviation, rng)
+
+
+@dataclass(frozen=True)
+class Dots:
+    """Dots on a square grid, as (row, col)."""
+
+    points: tuple[tuple[int, int], ...]
+    grid: int = 50
+
+    def distorted(self, level: str, rng: np.random.Generator) -> Self:
+        """Move each dot at random: `low`, `medium` or `high`. A dot stops at the edge."""
+        _require(level in DISTORTIONS, f"a distortion of {', '.join(DISTORTIONS)}, not {level!r}")
+        moves = np.argwhere(np.ones((21, 21))) - 10
+        reach, odds = np.abs(moves).max(axis=1), np.zeros(len(moves))
+        for (least, most), share in zip(REACHES, DISTORTIONS[level], strict=True):
+            band = (least <= reach) & (reach <= most)
+            odds[band] = share / band.sum()
+        moved = rng.choice(moves, len(self.points), p=odds) + self.points
+        return type(self)(tuple(map(tuple, moved.clip(0, self.grid - 1).tolist())), self.grid)
+
+    def draw(self, name: str, size: Size | None = None) -> Stimulus:
+        """A pixel per dot. The grid is scaled to `size`."""
+        shape = rows_and_cols(self.grid if size is None else size)
+        return Stimulus(name, ink_at(np.array(self.points) * shape // self.grid, shape))
+
+
+def dot_pattern(rng: np.random.Generator, dots: int = 9, grid: int = 50, within: int = 30) -> Dots:
+    """A prototype: dots in different cells of the central square, whose side is `within`."""
+    _require(0 < within <= grid and 0 < dots <= within**2, "dots that fit `within` the grid")
+    cells = np.column_stack(np.divmod(rng.choice(within**2, dots, replace=False), within))
+    return Dots(tuple(map(tuple, (cells + (grid - within) // 2).tolist())), grid)
