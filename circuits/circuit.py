@@ -166,16 +166,16 @@ class Classifier(Circuit):
     size: int = Field(default=15, ge=1, description="side of the square retina, in pixels")
     outputs: int = Field(default=0, ge=0, description="follows the number of categories")
     channels: int = Field(default=1, ge=1, le=3, description="3 for colour; follows the stimuli")
-    blur: float = Field(default=0, ge=0, description="deviation of the retina's blur, in pixels")
-    retinal_noise: float = Field(default=0, ge=0, description="deviation of each pixel's noise")
+    blur: float = Field(default=0.0, ge=0, description="deviation of the retina's blur, in pixels")
+    retinal_noise: float = Field(default=0.0, ge=0, description="deviation of each pixel's noise")
     choice: ChoiceRule = Field(default="most-active", description="or softmax, or ratio")
     temperature: float = Field(default=0.1, gt=0, description="softmax: more is more random")
-    gamma: float = Field(default=1, ge=0, description="ratio: the power of each output")
-    baseline: float = Field(default=0, ge=0, description="ratio: added to each output")
-    lapse: float = Field(default=0, ge=0, le=1, description="share of answers that are guesses")
+    gamma: float = Field(default=1.0, ge=0, description="ratio: the power of each output")
+    baseline: float = Field(default=0.0, ge=0, description="ratio: added to each output")
+    lapse: float = Field(default=0.0, ge=0, le=1, description="share of answers that are guesses")
     non_decision: float = Field(default=0.3, ge=0, description="seconds added to a response time")
-    drift: float = Field(default=5, gt=0, description="discrete response time: gain on the lead")
-    bound: float = Field(default=1, gt=0, description="discrete response time: evidence needed")
+    drift: float = Field(default=5.0, gt=0, description="discrete response time: gain on the lead")
+    bound: float = Field(default=1.0, gt=0, description="discrete response time: evidence needed")
 
     @property
     def shape(self) -> tuple[int, int]:

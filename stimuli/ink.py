@@ -56,7 +56,9 @@ def find_ink(image: Image.Image, ink: str | None) -> Inked:
     light_marks = marks & ~dark_marks
     fewer, more = sorted((dark_marks.sum(), light_marks.sum()))
     pale = ~marks & (levels > 12 + 10 * paper.noise)
-    is_drawing = fewer <= 0.15 * more and not _covers(pale | _off_colour(image, marks, strongest))
+    is_drawing = bool(fewer <= 0.15 * more) and not _covers(
+        pale | _off_colour(image, marks, strongest)
+    )
     is_light = ink == "light" if ink else bool(light_marks.sum() > dark_marks.sum())
     if not ink and is_light and not _lies_on_dark_paper(marks):
         ink, is_light = "dark", False
@@ -73,7 +75,7 @@ def _by_tone(image: Image.Image, ink: str | None) -> Inked:
     least, most = float(grey.min()), float(grey.max())
     marks = (grey < (least + most) / 2) ^ (ink == "light")
     between = np.abs(grey - (least + most) / 2) < 0.3 * (most - least)
-    return Inked(marks, ink == "light", between.mean() < 0.1, _colours(image, marks))
+    return Inked(marks, ink == "light", bool(between.mean() < 0.1), _colours(image, marks))
 
 
 def _sample(image: Image.Image, where: Pixels) -> NDArray[np.int16]:

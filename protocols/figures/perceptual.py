@@ -41,7 +41,7 @@ def _mosaic(weights: Array) -> Array:
     rows, columns, pixels = weights.shape
     if round(pixels**0.5) ** 2 != pixels:  # colour
         planes = [_mosaic(each) for each in np.array_split(weights, 3, axis=2)]
-        return np.nan_to_num(np.dstack(planes), nan=0.3)
+        return np.asarray(np.nan_to_num(np.dstack(planes), nan=0.3))
     side = round(pixels**0.5)
     patches = weights.reshape(rows, columns, side, side)
     framed = np.pad(patches, [(0, 0), (0, 0), (0, 1), (0, 1)], constant_values=np.nan)

@@ -53,7 +53,7 @@ def test_a_fixed_schedule_is_its_trials_one_by_one(circuit, dynamics):
             weights, trained.weights(name)
         )
     for one, other in zip(looped.trials("it"), listed.trials("it"), strict=True):
-        assert all(np.array_equal(one[name], other[name]) for name in one.responses)
+        assert all(np.array_equal(one[name], other[name], equal_nan=True) for name in one.responses)
 
 
 def test_the_response_comes_before_the_learning():
