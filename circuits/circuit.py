@@ -101,7 +101,10 @@ class Circuit(Parameters):
 
     def familiarity(self, image: Array, responses: Mapping[str, Array], weights: Weights) -> float:
         """From 0 to 1: how well a response represents the image. Looking depends on it."""
-        raise CircuitError(f"The {self.kind()} circuit needs a method `familiarity` to look.")
+        if "recalled" not in responses:
+            raise CircuitError(f"The {self.kind()} circuit needs a method `familiarity` to look.")
+        either = np.logical_or(responses["recalled"], image).sum()
+        return float(np.logical_and(responses["recalled"], image).sum() / either) if either else 1.0
 
     def encode(self, images: Array) -> Array:
         """One row of input per glimpse of each image."""

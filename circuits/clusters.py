@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
-from perceptlab.circuits.arrays import Array, Labelled
+from perceptlab.circuits.arrays import Array, Labelled, Weights
 from perceptlab.circuits.circuit import Classifier, Fault
-from perceptlab.circuits.retina import Retina, in_channels
+from perceptlab.circuits.retina import Retina, blurred, in_channels
 
 
 class Clusters(Classifier):
@@ -59,6 +60,23 @@ class Clusters(Classifier):
     def encode(self, images: Array) -> Array:
         inputs = self.retina.inputs(in_channels(images, self.channels))
         return inputs.reshape(len(images) * self.glimpses, -1).astype(float)
+
+    def familiarity(self, image: Array, responses: Mapping[str, Array], weights: Weights) -> float:
+        """How well the active units match their fields, times how strongly they are bound."""
+        if "w_feedforward" not in weights or "active" not in responses:
+            return super().familiarity(image, responses, weights)
+        inputs = self.encode(blurred(image[None], self.blur)).reshape(self.retina.fields, -1)
+        if not (lit := inputs.any(axis=1)).any():
+            return 1.0  # there is nothing to learn from a blank
+        active = responses["active"] * lit[:, None]
+        shares = active / np.maximum(active.sum(axis=1, keepdims=True), 1)
+        parts = (shares[:, None] @ weights["w_feedforward"])[:, 0]
+        lengths = np.linalg.norm(parts) * np.linalg.norm(inputs)
+        match = np.vdot(parts, inputs) / lengths if lengths else 0.0
+        if "w_horizontal" in weights and not self.shared and lit.sum() > 1:
+            between = shares.ravel() @ weights["w_horizontal"].clip(0, 1) @ shares.ravel()
+            match *= between / (lit.sum() * (lit.sum() - 1))
+        return float(np.clip(match, 0, 1))
 
     def diagnose(self, raw: Mapping[str, Array], given: Array) -> Fault | None:
         lit = given.reshape(self.clusters, -1).any(axis=1)

@@ -9,7 +9,9 @@ if TYPE_CHECKING:
     from perceptlab.protocols.cohorts.sweeps import sweep
     from perceptlab.protocols.design.episode import Trial
     from perceptlab.protocols.design.errors import ProtocolError
+    from perceptlab.protocols.design.gaze import Gaze
     from perceptlab.protocols.design.groups import Groups, balanced_orders
+    from perceptlab.protocols.design.looking import Habituate, Preference
     from perceptlab.protocols.design.participant import Participant
     from perceptlab.protocols.design.phases import (
         Adaptive,
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     )
     from perceptlab.protocols.design.protocol import Protocol
     from perceptlab.protocols.design.setup import Setup
+    from perceptlab.protocols.design.staircase import Staircase
     from perceptlab.protocols.design.stopping import Correct
     from perceptlab.protocols.paradigms.percepts import cosine, novelty, novelty_preference, percept
     from perceptlab.protocols.report.overview import rebuild_report
@@ -41,6 +44,9 @@ _HOMES = {
     "design.protocol": ("Protocol",),
     "design.groups": ("Groups", "balanced_orders"),
     "design.stopping": ("Correct",),
+    "design.gaze": ("Gaze",),
+    "design.looking": ("Habituate", "Preference"),
+    "design.staircase": ("Staircase",),
     "design.setup": ("Setup",),
     "paradigms.percepts": ("cosine", "novelty", "novelty_preference", "percept"),
     "report.overview": ("rebuild_report",),
@@ -51,14 +57,18 @@ _HOMES = {
 __all__ = [
     "Adaptive",
     "Correct",
+    "Gaze",
     "Groups",
+    "Habituate",
     "Participant",
     "Phase",
+    "Preference",
     "Protocol",
     "ProtocolError",
     "Record",
     "Results",
     "Setup",
+    "Staircase",
     "Test",
     "Track",
     "Train",

@@ -52,13 +52,13 @@ def find_ink(image: Image.Image, ink: str | None) -> Inked:
     if paper.noise > (_NO_PAPER if marks.any() else _TEXTURED):
         return _by_tone(image, ink)
 
+    pale = ~marks & (levels > 12 + 10 * paper.noise)
+    has_tones = _covers(pale | _off_colour(image, marks, strongest))
+    marks = marks | pale if _covers(pale) and not is_grainy else marks
     dark_marks = marks & (np.asarray(darker) >= np.asarray(lighter))
     light_marks = marks & ~dark_marks
     fewer, more = sorted((dark_marks.sum(), light_marks.sum()))
-    pale = ~marks & (levels > 12 + 10 * paper.noise)
-    is_drawing = bool(fewer <= 0.15 * more) and not _covers(
-        pale | _off_colour(image, marks, strongest)
-    )
+    is_drawing = bool(fewer <= 0.15 * more) and not has_tones
     is_light = ink == "light" if ink else bool(light_marks.sum() > dark_marks.sum())
     if not ink and is_light and not _lies_on_dark_paper(marks):
         ink, is_light = "dark", False

@@ -49,6 +49,9 @@ def outcome_of(plan: Plan, participant: Participant) -> Outcome:
             f"Participant {participant.index} answered no trial. Present one or more."
         )
     variables |= {n: Labelled(("probe", *axes), v) for n, (axes, v) in joined(answered).items()}
+    for name in plan.marks:
+        marks = [e.marked(name) for p, e in zip(plan.phases, episodes, strict=True) if p.answers]
+        variables[name] = Labelled(("probe",), np.concatenate(marks))
     if plan.drawn:
         values = np.array(list(plan.values_of(participant.index).values()))
         variables["drawn"] = Labelled(("parameter",), values)

@@ -13,6 +13,7 @@ from perceptlab.circuits.choice import UNDECIDED
 from perceptlab.circuits.parameters import unknown
 from perceptlab.circuits.recording import Recording
 from perceptlab.protocols.design.errors import ProtocolError, blamed_on
+from perceptlab.protocols.design.gaze import Look
 from perceptlab.protocols.design.labels import Labels
 from perceptlab.protocols.design.phases import Phase, Track
 from perceptlab.protocols.design.stopping import Correct
@@ -100,6 +101,8 @@ class Episode:
         self.count, self.most, self.is_capped = 0, 0, False
         self.recordings: dict[int, Recording] = {}
         self.fault: str | None = None
+        self.looks: list[Look] = []
+        self._marks: dict[str, dict[int, float]] = defaultdict(dict)
         self._order, self._learning = [np.arange(0)], [np.zeros(0, bool)]
         self._answers: list[dict[str, Labelled]] = []
         self._tracked: dict[Track, dict[int, Array]] = defaultdict(dict)
@@ -118,6 +121,17 @@ class Episode:
     @property
     def responses(self) -> dict[str, Labelled]:
         return joined(self._answers)
+
+    def mark(self, **values: float) -> None:
+        """Note numbers of the latest trial."""
+        for name, value in values.items():
+            self._marks[name][self.count - 1] = value
+
+    def marked(self, name: str) -> Array:
+        """For each trial; NaN where nothing was noted."""
+        values, noted = np.full(self.count, np.nan), self._marks.get(name, {})
+        values[list(noted)] = list(noted.values())
+        return values
 
     def tracks(self) -> dict[str, tuple[list[int], Labelled]]:
         """By name: the numbers of trials that had passed, and the values then."""

@@ -11,11 +11,13 @@ from perceptlab.circuits import Array, Circuit, Learner, Weights
 from perceptlab.circuits.parameters import unknown
 from perceptlab.protocols.design.episode import CapReached, Episode, Trial, trials_from
 from perceptlab.protocols.design.errors import ProtocolError
+from perceptlab.protocols.design.gaze import Gaze, Look
 from perceptlab.protocols.design.phases import MOST_TRIALS, Adaptive, Phase, Track
 from perceptlab.stimuli import Stimulus
 from perceptlab.stimuli.stimulus import pixels_of
 
 INITIAL, PRESENTED = "initial", "presented"
+USUAL_GAZE = Gaze()
 ONLY = np.zeros(1, int)
 
 
@@ -92,6 +94,27 @@ class Participant:
             0
         ]
 
+    def look(
+        self, stimulus: Stimulus, longest: float = 60, learn: bool = True, gaze: Gaze = USUAL_GAZE
+    ) -> float:
+        """Present it glance after glance until they look away. Returns the time in seconds."""
+        for glances in range(1, gaze.glances(longest) + 1):
+            before = self.learner.weights
+            responses = self.present(stimulus, learn=learn).responses
+            episode = self._open
+            assert episode and episode.phase
+            if glances == 1:
+                chance = self.rng("look", episode.phase.name, len(episode.looks))
+                interest = gaze.interest(self.rng("temperament").normal(), chance)
+                episode.looks.append(Look(stimulus, 0))
+            known = self.circuit.familiarity(stimulus.pixels, responses, before)
+            episode.looks[-1] = Look(stimulus, glances * gaze.glance)
+            episode.mark(look=len(episode.looks), familiarity=known)
+            if (interest := interest - gaze.used(known)) <= 0:
+                break
+        episode.mark(looking_time=episode.looks[-1].time)
+        return episode.looks[-1].time
+
     def run(self, *phases: Phase) -> Self:
         if self._open and self._open.phase and not self._open.phase.name.startswith(PRESENTED):
             raise ProtocolError("A phase cannot run other phases. Use present.")
@@ -151,6 +174,26 @@ class Participant:
 
     def trials(self, phase: str) -> list[Trial]:
         return list(self._episode(phase).trials(phase))
+
+    def looks(self, phase: str) -> list[Look]:
+        return list(self._episode(phase).looks)
+
+    def preference(self, phase: str, stimulus: str | Stimulus) -> float:
+        """The share of a phase's looking time that went to a stimulus, or to a name."""
+        looks, name = self.looks(phase), getattr(stimulus, "name", stimulus)
+        episode = self._episode(phase)
+        offered = getattr(episode.phase, "stimuli", ())
+        names = {each.name for each in (*episode.stimuli, *(() if callable(offered) else offered))}
+        if not looks or (name not in names and not callable(offered)):
+            raise ProtocolError(unknown(f"stimulus looked at in {phase!r}:", str(name), names))
+        return sum(time for seen, time in looks if seen.name == name) / sum(t for _, t in looks)
+
+    def threshold(self, phase: str) -> float:
+        """Of a staircase."""
+        episode = self._episode(phase)
+        if not (estimate := getattr(episode.phase, "threshold", None)):
+            raise ProtocolError(f"The phase {phase!r} is no staircase, and has no threshold.")
+        return float(estimate(episode.marked("level"), episode.marked("reversal")))
 
     def capped(self, phase: str) -> bool:
         """Whether the cap on its trials ended a phase, and not its own rule."""

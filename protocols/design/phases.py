@@ -12,6 +12,7 @@ from pydantic import Field, field_validator
 from perceptlab.circuits import Array, Manipulation
 from perceptlab.circuits.parameters import Parameters
 from perceptlab.protocols.design.errors import ProtocolError, blamed_on
+from perceptlab.protocols.design.gaze import LOOKING_MARKS
 from perceptlab.protocols.design.labels import Labels, label_of, labels_that_travel
 from perceptlab.protocols.design.stopping import Correct
 from perceptlab.stimuli import Stimulus
@@ -64,6 +65,7 @@ class Phase:
     """Says which trial comes next, and when to stop."""
 
     SETTINGS: ClassVar[tuple[str, ...]] = (*Manipulation.model_fields, "record", "signals")
+    MARKS: ClassVar[tuple[str, ...]] = ()  # numbers that it may note of a trial
 
     name: str
     _: KW_ONLY
@@ -138,7 +140,11 @@ class Phase:
         if setting in Manipulation.model_fields:
             changed = (self.manipulation or Manipulation()).changed({setting: value})
             return replace(self, manipulation=changed)
-        return replace(self, **{setting: int(value) if str(value).isdecimal() else value})  # type: ignore[arg-type]
+        try:
+            number = int(value) if str(value).isdecimal() else float(value)
+        except (TypeError, ValueError):
+            raise ProtocolError(f"{self.name}.{setting} needs a number, not {value!r}.") from None
+        return replace(self, **{setting: number})  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -146,6 +152,7 @@ class Adaptive(Phase):
     """`function` gets the participant, and presents trials. After `most` of them it is stopped."""
 
     SETTINGS = (*Phase.SETTINGS, "most")
+    MARKS = LOOKING_MARKS
 
     function: Callable[[Any], Any]
     labels: Sequence[str] = ()  # all the categories that it may use

@@ -54,6 +54,7 @@ class Plan:
     bytes_saved: float
     notes: tuple[str, ...]  # on how its files were read
     has_caps: bool
+    marks: tuple[str, ...]
     groups: Groups | None  # `phases` are then the first group's
     partner: "Plan | None" = None
     group: str | None = None  # in the plan of one participant
@@ -293,6 +294,7 @@ def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[
         bytes_saved(objects, list(zip(first, most, strict=True)), len(categories)),
         tuple(setup.notes),
         not all(phase.is_fixed for phase in everyone),
+        tuple(dict.fromkeys(mark for phase in everyone for mark in phase.MARKS)),
         replace(made, schedules=schedules) if isinstance(made, Groups) else None,
     )
 

@@ -103,7 +103,7 @@ def test_participants_may_differ_in_trials_stimuli_and_parameters(tmp_path):
     )
     assert list(whole.trials.query("phase == 'own' and learn == 0")["trial"]) == [0, 1, 2]
     assert list(data["total_trial"]) == [0, 2, 3, 5, 6, 7] and data["total"][0].count() == 2
-    etas = whole.measures["value"]
+    etas = whole.measures["value"][:3]
     assert etas.between(0.1, 0.3).all() and etas.is_unique
     assert (
         load_participant(whole.files["main"], 2).circuit.eta

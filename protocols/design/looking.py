@@ -1,0 +1,145 @@
+"""Looking time, and the infant designs that measure it. None of this is in the papers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import cycle
+from typing import Any, Self
+
+import numpy as np
+
+from perceptlab.circuits import Array
+from perceptlab.protocols.design.errors import ProtocolError
+from perceptlab.protocols.design.gaze import LOOKING_MARKS, Gaze
+from perceptlab.protocols.design.labels import Labels
+from perceptlab.protocols.design.participant import Participant
+from perceptlab.protocols.design.phases import Phase, WithStimuli
+from perceptlab.protocols.design.stopping import require_counts
+from perceptlab.stimuli import Stimulus
+
+
+@dataclass(frozen=True, kw_only=True)
+class Looking(WithStimuli):
+    """Each glance is a trial, and a look is a run of glances."""
+
+    MARKS = LOOKING_MARKS
+
+    gaze: Gaze = Gaze()  # noqa: RUF009
+    learn: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.categories is not None:
+            raise ProtocolError(f"Nobody is told categories in {self.name!r}. Leave them out.")
+
+    @property
+    def is_fixed(self) -> bool:
+        return False
+
+    def changed(self, setting: str, value: Any) -> Self:
+        if setting in Gaze.model_fields:
+            return replace(self, gaze=self.gaze.changed({setting: value}))
+        return super().changed(setting, value)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Habituate(Looking):
+    """Shows the stimuli in turn, each until the participant looks away.
+
+    It ends once the last `window` looks are at most `criterion` of the first, or after `most`.
+    """
+
+    SETTINGS = (*Phase.SETTINGS, *Gaze.model_fields, "criterion", "window", "most", "longest")
+
+    criterion: float = 0.5
+    window: int = 3
+    most: int = 20  # looks
+    longest: float = 60  # seconds, of one look
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_counts(f"The phase {self.name!r}", window=self.window, most=self.most)
+        if not (0 < self.criterion <= 1 and self.longest > 0 and self.most >= 2 * self.window):
+            raise ProtocolError(
+                f"The phase {self.name!r} needs a criterion above 0 and up to 1, longest above 0, "
+                "and most= at least twice its window."
+            )
+
+    def trial_count(self, stimuli: int) -> int:
+        return self.most * self.gaze.glances(self.longest)
+
+    def play(
+        self, participant: Participant, stimuli: Sequence[Stimulus], labels: Labels, order: Array
+    ) -> None:
+        times: list[float] = []
+        for _, stimulus in zip(range(self.most), cycle(stimuli), strict=False):
+            times.append(participant.look(stimulus, self.longest, self.learn, self.gaze))
+            first, last = sum(times[: self.window]), sum(times[-self.window :])
+            if len(times) >= 2 * self.window and last <= self.criterion * first:
+                return
+        participant.history[self.name].is_capped = True
+
+    def measures(self) -> dict[str, Callable[[Any], float]]:
+        def times(participant: Participant) -> list[float]:
+            return [look.time for look in participant.looks(self.name)]
+
+        return {
+            "looks": lambda participant: len(times(participant)),
+            "first looks (s)": lambda participant: np.mean(times(participant)[: self.window]),
+            "last looks (s)": lambda participant: np.mean(times(participant)[-self.window :]),
+            "reached the cap": super().measures()["reached the cap"],
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preference(Looking):
+    """Two stimuli side by side, `trials` times for `duration` seconds.
+
+    Looking away from one is looking at the other. The side seen first alternates over trials.
+    """
+
+    SETTINGS = (*Phase.SETTINGS, *Gaze.model_fields, "duration", "trials")
+
+    duration: float = 10
+    trials: int = 2
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_counts(f"The phase {self.name!r}", trials=self.trials)
+        if not self.duration > 0:
+            raise ProtocolError(f"The phase {self.name!r} needs a duration above 0.")
+
+    def _checked(self, stimuli: Sequence[Stimulus]) -> tuple[Stimulus, ...]:
+        pair = super()._checked(stimuli)
+        if len(pair) != 2 or pair[0].name == pair[1].name:
+            raise ProtocolError(f"The phase {self.name!r} needs two stimuli of different names.")
+        return pair
+
+    def trial_count(self, stimuli: int) -> int:
+        return self.trials * self.gaze.glances(self.duration)
+
+    def order(self, stimuli: int, rng: np.random.Generator) -> Array:
+        return (np.arange(self.trials) + rng.integers(2)) % 2
+
+    def play(
+        self, participant: Participant, stimuli: Sequence[Stimulus], labels: Labels, order: Array
+    ) -> None:
+        for side in order:
+            left, turns = self.gaze.glances(self.duration), cycle([side, 1 - side])
+            while left:
+                shown, longest = stimuli[next(turns)], left * self.gaze.glance
+                left -= self.gaze.glances(participant.look(shown, longest, self.learn, self.gaze))
+
+    def measures(self) -> dict[str, Callable[[Any], float]]:
+        if callable(self.stimuli):  # their names may differ between participants
+            return {"share of looking at the first": self._share_of_first}
+        name = min(each.name for each in self.stimuli)
+        return {f"share of looking at {name}": partial(_share, self.name, name)}
+
+    def _share_of_first(self, participant: Participant) -> float:
+        first = self.draw(participant.rng("stimuli", self.same_draw_as or self.name))[0][0]
+        return participant.preference(self.name, first)
+
+
+def _share(phase: str, stimulus: str, participant: Participant) -> float:
+    return participant.preference(phase, stimulus)
