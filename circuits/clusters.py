@@ -62,17 +62,17 @@ class Clusters(Classifier):
         return inputs.reshape(len(images) * self.glimpses, -1).astype(float)
 
     def familiarity(self, image: Array, responses: Mapping[str, Array], weights: Weights) -> float:
-        """How well the active units match their fields, times how strongly they are bound."""
+        """The share of the image that the active units account for, times how bound they are."""
         if "w_feedforward" not in weights or "active" not in responses:
             return super().familiarity(image, responses, weights)
         inputs = self.encode(blurred(image[None], self.blur)).reshape(self.retina.fields, -1)
-        if not (lit := inputs.any(axis=1)).any():
+        if not (lit := np.asarray(inputs.any(axis=1))).any():
             return 1.0  # there is nothing to learn from a blank
         active = responses["active"] * lit[:, None]
         shares = active / np.maximum(active.sum(axis=1, keepdims=True), 1)
         parts = (shares[:, None] @ weights["w_feedforward"])[:, 0]
         lengths = np.linalg.norm(parts) * np.linalg.norm(inputs)
-        match = np.vdot(parts, inputs) / lengths if lengths else 0.0
+        match = (np.vdot(parts, inputs) / lengths) ** 2 if lengths else 0.0
         if "w_horizontal" in weights and not self.shared and lit.sum() > 1:
             between = shares.ravel() @ weights["w_horizontal"].clip(0, 1) @ shares.ravel()
             match *= between / (lit.sum() * (lit.sum() - 1))

@@ -58,6 +58,7 @@ class Learner:
         self, circuit: Circuit, weights: Weights, seed: Any = 0, signals: Sequence[str] = ()
     ) -> None:
         self.circuit, self.built = circuit, built(circuit, seed)
+        self._wiring_seed = seed
         if signals:
             self.built.add_monitors(recording.variables_for(self.built.wiring, signals))
         self._weights: Weights | None = weights  # None while only the arrays have them
@@ -73,6 +74,14 @@ class Learner:
         self._is_at_rest, self._diagnoses, self._failure = True, Counter[str | None](), ""
         self._calibration: dict[str, float] | None = None
         return self
+
+    def retune(self, circuit: Circuit) -> None:
+        """Go on with the same weights under other values."""
+        if circuit is not self.circuit:
+            if not self.built.serves(circuit, self._wiring_seed):
+                raise CircuitError("Only the numbers in a circuit's equations can change midway.")
+            self.circuit = circuit
+            self._moved_in().retune(circuit)
 
     def twin(self, weights: Weights) -> Self:
         """Another learner on the same objects, to be tested on the side."""

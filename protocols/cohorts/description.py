@@ -32,6 +32,7 @@ def attributes_of(
                 "kind": type(phase).__name__,
                 "trials": int(count),
                 "fixed": phase.is_fixed,
+                "rules": dict(phase.rules),
                 "manipulation": phase.manipulation
                 and phase.manipulation.model_dump(exclude_defaults=True),
             }

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import cycle
+from statistics import fmean
 from typing import Any, Self
 
 import numpy as np
@@ -85,8 +86,8 @@ class Habituate(Looking):
 
         return {
             "looks": lambda participant: len(times(participant)),
-            "first looks (s)": lambda participant: np.mean(times(participant)[: self.window]),
-            "last looks (s)": lambda participant: np.mean(times(participant)[-self.window :]),
+            "first looks (s)": lambda participant: fmean(times(participant)[: self.window]),
+            "last looks (s)": lambda participant: fmean(times(participant)[-self.window :]),
             "reached the cap": super().measures()["reached the cap"],
         }
 

@@ -79,6 +79,12 @@ class Participant:
         """
         if not isinstance(stimulus, Stimulus):
             raise ProtocolError(f"present takes one Stimulus, not {type(stimulus).__name__}.")
+        (episode, name), label = self._presenting(), None if category is None else str(category)
+        responses = episode.show([stimulus], (label,), ONLY, np.array([learn], bool))
+        return trials_from(name, [(stimulus, label)], responses, self.categories)[0]
+
+    def _presenting(self) -> tuple[Episode, str]:
+        """The phase that single trials go into, and its name."""
         if not self._open:
             earlier = sum(name.startswith(PRESENTED) for name in self.history)
             name = f"{PRESENTED} {earlier + 1}" if earlier else PRESENTED
@@ -88,32 +94,24 @@ class Participant:
         assert self._open and self._open.phase
         if self._open.phase.is_fixed:
             raise ProtocolError("A track cannot present trials. Use probe, which leaves no trace.")
-        label = None if category is None else str(category)
-        responses = self._open.show([stimulus], (label,), ONLY, np.array([learn], bool))
-        return trials_from(self._open.phase.name, [(stimulus, label)], responses, self.categories)[
-            0
-        ]
+        return self._open, self._open.phase.name
 
     def look(
         self, stimulus: Stimulus, longest: float = 60, learn: bool = True, gaze: Gaze = USUAL_GAZE
     ) -> float:
         """Present it glance after glance until they look away. Returns the time in seconds."""
-        for glances in range(1, gaze.glances(longest) + 1):
+        episode, name = self._presenting()
+        chance = self.rng("look", name, len(episode.looks))
+        interest, glances = gaze.interest(self.rng("temperament").normal(), chance), 0
+        while interest > 0 and glances < gaze.glances(longest):
             before = self.learner.weights
             responses = self.present(stimulus, learn=learn).responses
-            episode = self._open
-            assert episode and episode.phase
-            if glances == 1:
-                chance = self.rng("look", episode.phase.name, len(episode.looks))
-                interest = gaze.interest(self.rng("temperament").normal(), chance)
-                episode.looks.append(Look(stimulus, 0))
             known = self.circuit.familiarity(stimulus.pixels, responses, before)
-            episode.looks[-1] = Look(stimulus, glances * gaze.glance)
-            episode.mark(look=len(episode.looks), familiarity=known)
-            if (interest := interest - gaze.used(known)) <= 0:
-                break
-        episode.mark(looking_time=episode.looks[-1].time)
-        return episode.looks[-1].time
+            episode.mark(look=len(episode.looks) + 1, familiarity=known)
+            interest, glances = interest - gaze.used(known), glances + 1
+        episode.looks.append(Look(stimulus, time := glances * gaze.glance))
+        episode.mark(looking_time=time)
+        return time
 
     def run(self, *phases: Phase) -> Self:
         if self._open and self._open.phase and not self._open.phase.name.startswith(PRESENTED):
@@ -146,6 +144,7 @@ class Participant:
                 phase.play(self, stimuli, labels, order)
 
     def _begin(self, phase: Phase, rng: np.random.Generator, most: int) -> Episode:
+        self.learner.retune(phase.circuit(self.circuit))
         self.learner.begin(rng, phase.manipulation)
         self._open = self.history[phase.name] = Episode({}, phase, self.categories)
         self._open.begin(self.learner, most, self._records, self._take)

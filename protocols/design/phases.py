@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from pydantic import Field, field_validator
 
-from perceptlab.circuits import Array, Manipulation
+from perceptlab.circuits import Array, Circuit, Manipulation, Rule
 from perceptlab.circuits.parameters import Parameters
 from perceptlab.protocols.design.errors import ProtocolError, blamed_on
 from perceptlab.protocols.design.gaze import LOOKING_MARKS
@@ -72,6 +72,7 @@ class Phase:
     manipulation: Manipulation | None = None
     record: Record | None = None
     track: Sequence[Track] = ()
+    rules: Mapping[str, float] = field(default_factory=dict)  # the rules' values while it lasts
     same_draw_as: str | None = None  # a phase whose random numbers `stimuli` gets again
 
     def __post_init__(self) -> None:
@@ -128,6 +129,13 @@ class Phase:
             "trials": lambda participant: participant.history[self.name].count,
             "reached the cap": lambda participant: participant.capped(self.name),
         }
+
+    def circuit(self, usual: Circuit) -> Circuit:
+        """As it is during this phase."""
+        for name in self.rules:
+            if "." not in name or not isinstance(getattr(usual, name.split(".")[0], None), Rule):
+                raise ProtocolError(f"{self.name!r} can change rules only, and {name} is of none.")
+        return usual.changed(self.rules) if self.rules else usual
 
     def columns(self) -> Mapping[str, Sequence[str]]:
         """Text for each trial that passes through to `trials.csv`."""

@@ -348,6 +348,7 @@ def _check_phase(
                 f"but the circuit takes {circuit.shape}. Give all stimuli that size."
             )
     trials = phase.trial_count(len(stimuli))
+    phase.circuit(circuit).check_rules()
     if phase.manipulation:
         phase.manipulation.check(wiring)
     if phase.record:

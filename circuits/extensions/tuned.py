@@ -1,0 +1,96 @@
+"""Clusters that see contrast and answer by degrees. It is ours, and in neither paper."""
+
+from typing import Any
+
+import numpy as np
+from brian2 import NeuronGroup, defaultclock
+from pydantic import Field
+
+from perceptlab.circuits.arrays import Array, Weights
+from perceptlab.circuits.choice import ChoiceRule
+from perceptlab.circuits.clusters import Clusters
+from perceptlab.circuits.dynamics.discrete import LESIONS, add_noise
+from perceptlab.circuits.parts import Transmission, connect_blocks, declared
+from perceptlab.circuits.plasticity import Rule
+from perceptlab.circuits.rules import Competitive, Delta
+from perceptlab.circuits.timing import stopwatch
+from perceptlab.circuits.wiring import Wiring
+
+MATCH = Transmission("drive_post = w * a_pre : 1 (summed)\nsquares_post = w**2 : 1 (summed)")
+POOL = Transmission("pool_post = excitation_pre : 1 (summed)")
+EXCITE = "excitation = alive * int(drive > 0) * exp((drive / sqrt(squares + 1e-12) + jitter - 1) / softness)"
+SHARE = "a = excitation / (1e-300 + excitation + inhibition * (pool - excitation))\nresponse = a"
+
+
+class Tuned(Clusters):
+    """Each field gets its departures from its mean, as darker (ON) and lighter (OFF) inputs.
+
+    In discrete time a cluster shares out its activity by a softmax of the units' cosines. In
+    continuous time the units compete through their interneuron.
+    """
+
+    family = "perceptual"
+
+    softness: float = Field(default=0.03, ge=0.002, description="discrete: of the competition")
+    choice: ChoiceRule = Field(default="softmax", description="or most-active, or ratio")
+    temperature: float = Field(default=0.05, gt=0, description="softmax: more is more random")
+    feedforward: Rule = Competitive(loser_rate=0).as_default()
+    output: Rule = Delta(rate=0.05).as_default()
+
+    @property
+    def field_inputs(self) -> int:
+        return 2 * super().field_inputs
+
+    def encode(self, images: Array) -> Array:
+        fields = super().encode(images).reshape(len(images) * self.glimpses, self.clusters, -1)
+        contrast = fields - fields.mean(axis=2, keepdims=True)
+        both = np.concatenate([contrast, -contrast], axis=2).clip(0)
+        # Firing rates have a ceiling, so in continuous time the strongest input sets the scale.
+        scale = np.linalg.norm(both, np.inf if self.dynamics.is_graded else 2, 2, keepdims=True)
+        return np.asarray(both / np.maximum(scale, 1e-6)).reshape(len(fields), -1)
+
+    def _sharing_layer(self) -> NeuronGroup:
+        model = declared("a response drive squares excitation pool") + LESIONS
+        units = NeuronGroup(self.clusters * self.units, model, name="units")
+        units.alive = units.inhibition = 1
+        add_noise(units)
+        units.run_regularly(EXCITE)
+        pooling = connect_blocks(POOL.synapses(units, units, "inhibitory"), self.clusters)
+        units.contained_objects.append(pooling)
+        units.run_regularly(SHARE)
+        return units
+
+    def build(self) -> Wiring:
+        dynamics, timing = self.dynamics, self.dynamics.cluster_timing()
+        defaultclock.dt = timing.step
+        retina = dynamics.retina(self.clusters * self.field_inputs)
+        if dynamics.is_graded:
+            units, acts = dynamics.layer("units", self.clusters, self.units), dynamics.driving()
+        else:
+            units, acts = self._sharing_layer(), MATCH
+        feedforward = self.feedforward.synapses(
+            retina, units, acts, "feedforward", blocks=self.clusters
+        )
+        objects: list[Any] = [retina, feedforward, units]
+        responses, teacher = {"units": units.response}, None
+        if self.outputs:
+            cells = dynamics.outputs(self.outputs)
+            acts = dynamics.driving()
+            objects += [self.output.synapses(units, cells, acts, "output", only_while="taught"), cells]
+            responses |= {"out": cells.response, **stopwatch(cells, dynamics)}
+            teacher = cells.teacher
+        dynamics.pass_through(*objects)
+        periods = {"training": timing.training, "testing": timing.testing}
+        return Wiring(
+            objects,
+            stimulus=retina.x,
+            teacher=teacher,
+            responses=responses,
+            axes=self.weight_axes,
+            **periods,
+        )
+
+    def initial_weights(self, rng: np.random.Generator) -> Weights:
+        shape = self.clusters, self.units, self.field_inputs
+        scale = 1 if self.dynamics.is_graded else 0.1  # about as long as an input
+        return {"w_feedforward": rng.uniform(0.5, 1, shape) * scale}
