@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
-from perceptlab.circuits.arrays import Array, Labelled
+from perceptlab.circuits.arrays import Array, Labelled, Weights
 from perceptlab.circuits.circuit import Classifier, Fault
-from perceptlab.circuits.retina import Retina
+from perceptlab.circuits.retina import Retina, blurred, in_channels
 
 
 class Clusters(Classifier):
@@ -36,6 +37,10 @@ class Clusters(Classifier):
         return Retina(self.size, self.field, self.stride or self.field)
 
     @property
+    def field_inputs(self) -> int:
+        return self.field**2 * self.channels
+
+    @property
     def clusters(self) -> int:
         return 1 if self.shared else self.retina.fields
 
@@ -46,14 +51,32 @@ class Clusters(Classifier):
     @property
     def synapse_count(self) -> int:
         units = self.clusters * self.units
-        return units * (self.field**2 + units + self.units + self.outputs)
+        return units * (self.field_inputs + units + self.units + self.outputs)
 
     @property
     def weight_axes(self) -> dict[str, tuple[str, ...]]:
         return {"feedforward": ("cluster" if self.shared else "field", "unit", "pixel")}
 
     def encode(self, images: Array) -> Array:
-        return self.retina.fragments(images).reshape(len(images) * self.glimpses, -1).astype(float)
+        inputs = self.retina.inputs(in_channels(images, self.channels))
+        return inputs.reshape(len(images) * self.glimpses, -1).astype(float)
+
+    def familiarity(self, image: Array, responses: Mapping[str, Array], weights: Weights) -> float:
+        """The share of the image that the active units account for, times how bound they are."""
+        if "w_feedforward" not in weights or "active" not in responses:
+            return super().familiarity(image, responses, weights)
+        inputs = self.encode(blurred(image[None], self.blur)).reshape(self.retina.fields, -1)
+        if not (lit := np.asarray(inputs.any(axis=1))).any():
+            return 1.0  # there is nothing to learn from a blank
+        active = responses["active"] * lit[:, None]
+        shares = active / np.maximum(active.sum(axis=1, keepdims=True), 1)
+        parts = (shares[:, None] @ weights["w_feedforward"])[:, 0]
+        lengths = np.linalg.norm(parts) * np.linalg.norm(inputs)
+        match = (np.vdot(parts, inputs) / lengths) ** 2 if lengths else 0.0
+        if "w_horizontal" in weights and not self.shared and lit.sum() > 1:
+            between = shares.ravel() @ weights["w_horizontal"].clip(0, 1) @ shares.ravel()
+            match *= between / (lit.sum() * (lit.sum() - 1))
+        return float(np.clip(match, 0, 1))
 
     def diagnose(self, raw: Mapping[str, Array], given: Array) -> Fault | None:
         lit = given.reshape(self.clusters, -1).any(axis=1)

@@ -14,6 +14,7 @@ from perceptlab.circuits.dynamics.contract import needs_of
 from perceptlab.circuits.parameters import CircuitError
 from perceptlab.circuits.plasticity import Rule
 from perceptlab.circuits.rules import Competitive, Hebb
+from perceptlab.circuits.timing import stopwatch
 from perceptlab.circuits.wiring import Wiring
 
 BETWEEN_CLUSTERS = "cluster_pre != cluster_post"
@@ -74,7 +75,7 @@ class Perceptual(Clusters):
             raise CircuitError("Without input no unit is active here. Leave blank_wins off.")
         defaultclock.dt = timing.step
 
-        retina = dynamics.retina(self.clusters * self.field**2)
+        retina = dynamics.retina(self.clusters * self.field_inputs)
         needs = needs_of(
             (self.feedforward, self.feedforward_synapses),
             (self.horizontal, self.horizontal_synapses),
@@ -117,6 +118,7 @@ class Perceptual(Clusters):
             )
             objects += [output, outputs]
             responses["out"], teacher = outputs.response, outputs.teacher
+            responses |= stopwatch(outputs, dynamics)
 
         dynamics.pass_through(*objects)
         return Wiring(
@@ -144,5 +146,5 @@ class Perceptual(Clusters):
         return squared_distance(self.retina.side, *fields, apart=self.retina.stride)
 
     def initial_weights(self, rng: np.random.Generator) -> Weights:
-        shape = self.clusters, self.units, self.field**2
+        shape = self.clusters, self.units, self.field_inputs
         return {"w_feedforward": rng.uniform(self.initial_low, self.initial_high, shape)}

@@ -9,12 +9,15 @@ import numpy as np
 
 from perceptlab.circuits import Array, Circuit, Learner, Weights
 from perceptlab.circuits.parameters import unknown
-from perceptlab.protocols.design.episode import CapReached, Episode, Trial, pixels_of, trials_from
+from perceptlab.protocols.design.episode import CapReached, Episode, Trial, trials_from
 from perceptlab.protocols.design.errors import ProtocolError
+from perceptlab.protocols.design.gaze import Gaze, Look
 from perceptlab.protocols.design.phases import MOST_TRIALS, Adaptive, Phase, Track
 from perceptlab.stimuli import Stimulus
+from perceptlab.stimuli.stimulus import pixels_of
 
 INITIAL, PRESENTED = "initial", "presented"
+USUAL_GAZE = Gaze()
 ONLY = np.zeros(1, int)
 
 
@@ -45,6 +48,7 @@ class Participant:
         self.circuit = circuit.fitted(circuit.shape, len(categories)) if categories else circuit
         self.seed, self.index, self._pool, self._records = seed, index, pool, signals is not None
         self.materials: Any = None
+        self.group: str | None = None  # of `Groups`; in a trial table, the subject
         self.partner: Participant | None = None
         self._open: Episode | None = None
         self._probe_seed = self._words("probe")[0]
@@ -75,6 +79,12 @@ class Participant:
         """
         if not isinstance(stimulus, Stimulus):
             raise ProtocolError(f"present takes one Stimulus, not {type(stimulus).__name__}.")
+        (episode, name), label = self._presenting(), None if category is None else str(category)
+        responses = episode.show([stimulus], (label,), ONLY, np.array([learn], bool))
+        return trials_from(name, [(stimulus, label)], responses, self.categories)[0]
+
+    def _presenting(self) -> tuple[Episode, str]:
+        """The phase that single trials go into, and its name."""
         if not self._open:
             earlier = sum(name.startswith(PRESENTED) for name in self.history)
             name = f"{PRESENTED} {earlier + 1}" if earlier else PRESENTED
@@ -84,11 +94,24 @@ class Participant:
         assert self._open and self._open.phase
         if self._open.phase.is_fixed:
             raise ProtocolError("A track cannot present trials. Use probe, which leaves no trace.")
-        label = None if category is None else str(category)
-        responses = self._open.show([stimulus], (label,), ONLY, np.array([learn], bool))
-        return trials_from(self._open.phase.name, [(stimulus, label)], responses, self.categories)[
-            0
-        ]
+        return self._open, self._open.phase.name
+
+    def look(
+        self, stimulus: Stimulus, longest: float = 60, learn: bool = True, gaze: Gaze = USUAL_GAZE
+    ) -> float:
+        """Present it glance after glance until they look away. Returns the time in seconds."""
+        episode, name = self._presenting()
+        chance = self.rng("look", name, len(episode.looks))
+        interest, glances = gaze.interest(self.rng("temperament").normal(), chance), 0
+        while interest > 0 and glances < gaze.glances(longest):
+            before = self.learner.weights
+            responses = self.present(stimulus, learn=learn).responses
+            known = self.circuit.familiarity(stimulus.pixels, responses, before)
+            episode.mark(look=len(episode.looks) + 1, familiarity=known)
+            interest, glances = interest - gaze.used(known), glances + 1
+        episode.looks.append(Look(stimulus, time := glances * gaze.glance))
+        episode.mark(looking_time=time)
+        return time
 
     def run(self, *phases: Phase) -> Self:
         if self._open and self._open.phase and not self._open.phase.name.startswith(PRESENTED):
@@ -114,11 +137,14 @@ class Participant:
         episode = self._begin(phase, rng, phase.trial_count(len(stimuli)))
         if phase.is_fixed:
             episode.show(stimuli, labels, order, learn)
+        elif until := getattr(phase, "until", None):
+            episode.show_until(until, stimuli, labels, order, learn)
         else:
             with suppress(CapReached):
                 phase.play(self, stimuli, labels, order)
 
     def _begin(self, phase: Phase, rng: np.random.Generator, most: int) -> Episode:
+        self.learner.retune(phase.circuit(self.circuit))
         self.learner.begin(rng, phase.manipulation)
         self._open = self.history[phase.name] = Episode({}, phase, self.categories)
         self._open.begin(self.learner, most, self._records, self._take)
@@ -147,6 +173,30 @@ class Participant:
 
     def trials(self, phase: str) -> list[Trial]:
         return list(self._episode(phase).trials(phase))
+
+    def looks(self, phase: str) -> list[Look]:
+        return list(self._episode(phase).looks)
+
+    def preference(self, phase: str, stimulus: str | Stimulus) -> float:
+        """The share of a phase's looking time that went to a stimulus, or to a name."""
+        looks, name = self.looks(phase), getattr(stimulus, "name", stimulus)
+        episode = self._episode(phase)
+        offered = getattr(episode.phase, "stimuli", ())
+        names = {each.name for each in (*episode.stimuli, *(() if callable(offered) else offered))}
+        if not looks or (name not in names and not callable(offered)):
+            raise ProtocolError(unknown(f"stimulus looked at in {phase!r}:", str(name), names))
+        return sum(time for seen, time in looks if seen.name == name) / sum(t for _, t in looks)
+
+    def threshold(self, phase: str) -> float:
+        """Of a staircase."""
+        episode = self._episode(phase)
+        if not (estimate := getattr(episode.phase, "threshold", None)):
+            raise ProtocolError(f"The phase {phase!r} is no staircase, and has no threshold.")
+        return float(estimate(episode.marked("level"), episode.marked("reversal")))
+
+    def capped(self, phase: str) -> bool:
+        """Whether the cap on its trials ended a phase, and not its own rule."""
+        return self._episode(phase).is_capped
 
     def trial(self, phase: str, stimulus: str | Stimulus) -> Trial:
         """The first test of a stimulus, or of a name, in a phase."""

@@ -53,7 +53,7 @@ def test_a_fixed_schedule_is_its_trials_one_by_one(circuit, dynamics):
             weights, trained.weights(name)
         )
     for one, other in zip(looped.trials("it"), listed.trials("it"), strict=True):
-        assert all(np.array_equal(one[name], other[name]) for name in one.responses)
+        assert all(np.array_equal(one[name], other[name], equal_nan=True) for name in one.responses)
 
 
 def test_the_response_comes_before_the_learning():
@@ -103,7 +103,7 @@ def test_participants_may_differ_in_trials_stimuli_and_parameters(tmp_path):
     )
     assert list(whole.trials.query("phase == 'own' and learn == 0")["trial"]) == [0, 1, 2]
     assert list(data["total_trial"]) == [0, 2, 3, 5, 6, 7] and data["total"][0].count() == 2
-    etas = whole.measures["value"]
+    etas = whole.measures["value"][:3]
     assert etas.between(0.1, 0.3).all() and etas.is_unique
     assert (
         load_participant(whole.files["main"], 2).circuit.eta
