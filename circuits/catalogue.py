@@ -32,7 +32,7 @@ BUILT_IN: tuple[type[Parameters], ...] = (
         each
         for module in (rules, spike_rules)
         for each in vars(module).values()
-        if inspect.isclass(each) and each.__module__ == module.__name__
+        if inspect.isclass(each) and issubclass(each, Rule) and each.__module__ == module.__name__
     ),
     *(getattr(extensions, name) for name in extensions.__all__ if name != "Labelling"),
 )

@@ -12,7 +12,9 @@ from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.attractor import Attractor
 from perceptlab.circuits.built import built
 from perceptlab.circuits.circuit import Circuit, Classifier
-from perceptlab.circuits.dynamics.contract import Dynamics
+from perceptlab.circuits.connections import Connections
+from perceptlab.circuits.dynamics.contract import Dynamics, needs_of
+from perceptlab.circuits.dynamics.cortical import Cortical
 from perceptlab.circuits.dynamics.spiking import Spiking
 from perceptlab.circuits.engine.runtime import drawing_from
 from perceptlab.circuits.engine.simulator import Draws, own_arrays, value_of
@@ -39,10 +41,10 @@ def _lessons(circuit: Circuit) -> tuple[Array, Array]:
     return images, np.arange(4)[:, None] % max(outputs, 1) == np.arange(outputs)
 
 
-def _trained(circuit: Circuit, trials: int = TRIALS) -> Learner:
+def _trained(circuit: Circuit, trials: int = TRIALS, taught: bool = True) -> Learner:
     rng, (images, teachers) = np.random.default_rng(0), _lessons(circuit)
     learner = Learner(circuit, circuit.initial_weights(rng))
-    learner.begin(np.random.default_rng(1)).train(images, np.arange(trials) % 4, teachers)
+    learner.begin(np.random.default_rng(1)).train(images, np.arange(trials) % 4, teachers & taught)
     return learner
 
 
@@ -66,7 +68,10 @@ def _learns(circuit: Circuit, names: str = "") -> str | None:
 
 def differs_from_brian2(circuit: Circuit, trials: int = COMPARED_TRIALS) -> str | None:
     """Learning trials on the engine, against the same in stock Brian2's `Network.run`."""
-    ours, (images, teachers) = _trained(circuit, trials).built.wiring, _lessons(circuit)
+    images, teachers = _lessons(circuit)
+    if built(circuit).wiring.rewarded:  # choosing is no part of the network
+        teachers = teachers[:, :0]
+    ours = _trained(circuit, trials, taught=teachers.size > 0).built.wiring
     found = {(n, v.name): value_of(v).copy() for n, g in ours.groups.items() for v in own_arrays(g)}
     draws = Draws(np.random.PCG64(np.random.default_rng(1).integers(2**63)))
     with fresh_brian2(), np.errstate(all="ignore"):
@@ -119,7 +124,7 @@ def _is_healthy(circuit: Circuit) -> str | None:
 def _activities(circuit: Circuit, manipulation: Manipulation | None = None) -> dict[str, Array]:
     learner = _trained(circuit, 4).begin(np.random.default_rng(3), manipulation)
     _, recording = learner.record(_lessons(circuit)[0][0], None, False, True, ["rates"])
-    return {name: values for name, (_, values) in recording.items() if name.endswith("_a")}
+    return {name: each.values for name, each in recording.items() if name.endswith("_a")}
 
 
 def _activity_in_range(circuit: Circuit) -> str | None:
@@ -135,12 +140,16 @@ def _can_be_silenced(circuit: Circuit) -> str | None:
 
 
 Check = tuple[str, Callable[[], str | None]]
+SERVES = "it fires steadily over a range of input"
 AGREES = "it runs as in stock Brian2"
 
 
 def _rule_checks(rule: Rule) -> Iterator[Check]:
-    dynamics = Spiking() if rule.needs_spikes else None
-    circuit = Perceptual(size=SIDE, units=4, feedforward=rule).under(dynamics=dynamics)
+    needs = needs_of((rule, Connections()))
+    dynamics = Cortical() if "trace" in needs else Spiking() if rule.needs_spikes or needs else None
+    outputs = 2 * rule.reads("reward")
+    plain = Perceptual(size=SIDE, units=4, feedforward=rule, outputs=outputs)
+    circuit = plain.under(dynamics=dynamics)
     yield "its equations build", partial(_builds, circuit)
     yield "weights stay finite", partial(_stays_finite, circuit)
     yield "weights change in learning", partial(_learns, circuit, "w_feedforward")
@@ -150,6 +159,9 @@ def _rule_checks(rule: Rule) -> Iterator[Check]:
 
 
 def _dynamics_checks(dynamics: Dynamics) -> Iterator[Check]:
+    if isinstance(dynamics, Spiking) and dynamics.input:
+        yield "the cell runs by itself", lambda: dynamics.response() and None
+        yield SERVES, lambda: dynamics.response().problem
     for plain in (Perceptual(size=SIDE, units=4), Attractor(rows=SIDE, cols=SIDE)):
         circuit = plain.under(dynamics=dynamics)
         for requirement, check in (

@@ -10,16 +10,18 @@ from typing import Any, Self
 import numpy as np
 
 from perceptlab.circuits import recording
-from perceptlab.circuits.arrays import Array, Labelled, Weights
+from perceptlab.circuits.arrays import Array, Labelled, Weights, joined
 from perceptlab.circuits.built import BuiltCircuit, built
 from perceptlab.circuits.circuit import Circuit
 from perceptlab.circuits.engine.simulator import Draws
 from perceptlab.circuits.manipulation import Manipulation
 from perceptlab.circuits.parameters import CircuitError
+from perceptlab.circuits.reward import give_reward
 from perceptlab.circuits.trials import Setting, Trials, framed
 
 BATCH = 50_000  # trials, between which Ctrl+C is heard
 MOST_PIXELS = 10_000_000  # that are encoded at once
+ONLY = np.zeros(1, int)  # the order of a single trial
 Responses = dict[str, Labelled]
 
 
@@ -201,6 +203,12 @@ class Learner:
 
         `teachers` has a row per image. Where it is all zero, the outputs do not learn.
         """
+        if self.built.wiring.rewarded and learn.any():
+            trials = [
+                self._rewarded(images[row], None if teachers is None else teachers[row], learns)[0]
+                for row, learns in zip(order, learn, strict=True)
+            ]
+            return joined(trials) if answer else {}
         # A test that settles, or that depends on the weights, cannot be left to the engine alone.
         is_single = answer and learn.any() and (self.built.wiring.settles or self._calibrated())
         size = 1 if is_single else BATCH // self.circuit.glimpses + 1
@@ -220,6 +228,19 @@ class Learner:
             return self._answered(batches[0])
         return self._answered({n: np.concatenate([b[n] for b in batches]) for n in batches[0]})
 
+    def _rewarded(
+        self, image: Array, teacher: Array | None, learn: bool, recorded: Any = ()
+    ) -> tuple[Responses, float]:
+        """A trial's answer, on which what it then learns depends, and when that learning began."""
+        tables = self._tables(image[None], None if teacher is None else teacher[None])
+        responses = self._answered(self._batch(tables, ONLY, ONLY > 0, True))
+        start = float(self.built.simulator.now[0])
+        if learn:
+            wiring, told = self.built.wiring, tables[1]
+            told[:] = give_reward(wiring, responses, told[0], self._chance.choosing)
+            self._batch(tables, ONLY, ONLY == 0, False, recorded)
+        return responses, start
+
     def _answered(self, raw: dict[str, Array]) -> Responses:
         return self.circuit.decide(self.circuit.read_out(raw), self._chance.choosing)
 
@@ -227,22 +248,30 @@ class Learner:
         self, image: Array, teacher: Array | None, learn: bool, answer: bool, signals: Sequence[str]
     ) -> tuple[Responses, recording.Recording]:
         """One trial, with a recording of its learning or else of its test."""
-        shared, first = self.built, np.zeros(1, int)
+        shared = self.built
         shared.add_monitors(variables := recording.variables_for(shared.wiring, signals))
         for monitor in shared.monitors.values():
             recording.empty(monitor)
-        tables = self._tables(image[None], None if teacher is None else teacher[None])
-        raw = self._batch(tables, first, first > 0, True) if learn and answer else {}
-        start = float(self._started().simulator.now[0]) if learn else 0.0
-        raw |= self._batch(tables, first, first == (not learn), not learn, tuple(variables))
+        if learn and shared.wiring.rewarded:
+            responses, start = self._rewarded(image, teacher, True, tuple(variables))
+        else:
+            tables = self._tables(image[None], None if teacher is None else teacher[None])
+            raw = self._batch(tables, ONLY, ONLY > 0, True) if learn and answer else {}
+            start = float(self._started().simulator.now[0]) if learn else 0.0
+            raw |= self._batch(tables, ONLY, np.array([learn]), not learn, tuple(variables))
+            responses = self._answered(raw) if answer else {}
         periods = shared.wiring.training if learn else shared.wiring.testing
         steps = round(sum(float(each.duration or 0) for each in periods) / shared.wiring.clock.dt_)
         made = recording.take(
             shared.wiring, {v: shared.monitors[v] for v in variables}, start, steps
         )
         if "weights" in signals:
-            made |= {name: Labelled(shared.axes[name], w) for name, w in self.weights.items()}
-        return self._answered(raw) if answer else {}, made
+            units = shared.wiring.units
+            made |= {
+                name: recording.Trace(shared.axes[name], w, units.get(name, "1"))
+                for name, w in self.weights.items()
+            }
+        return responses if answer else {}, made
 
     def _tables(self, images: Array, teachers: Array | None) -> list[Array]:
         if images.shape[1:3] != self.circuit.shape:

@@ -142,8 +142,8 @@ class Perceptual(Clusters):
 
     @property
     def _between_fields(self) -> str:
-        fields = (f"{end} // {self.units}" for end in "ij")
-        return squared_distance(self.retina.side, *fields, apart=self.retina.stride)
+        source, target = (f"{end} // {self.units}" for end in "ij")
+        return squared_distance(self.retina.side, source, target, self.retina.stride)
 
     def initial_weights(self, rng: np.random.Generator) -> Weights:
         shape = self.clusters, self.units, self.field_inputs

@@ -68,6 +68,11 @@ class Rule(Parameters):
     def _code(self) -> dict[str, str]:
         return {"equation": inspect.cleandoc(self.equation)}
 
+    def reads(self, *names: str) -> bool:
+        return not get_identifiers(
+            " ".join([*self._code().values(), *self.sums.values()])
+        ).isdisjoint(names)
+
     def _model(self) -> str:
         return declared(" ".join(self.memory))
 
@@ -133,12 +138,8 @@ class Rule(Parameters):
         for number, (_, code, _) in enumerate(written):
             for when in code.keys() & events.keys():
                 events[when][f"learn_{when}_{number}"] = code[when] + mask
-        words = get_identifiers(" ".join(c for _, code, _ in written for c in code.values()))
-        model = (
-            declared("w")
-            + "".join(each[0] for each in written)
-            + shared("reward" * ("reward" in words))
-        )
+        model = declared("w") + "".join(each[0] for each in written)
+        model += shared("reward" * any(rule.reads("reward") for rule in rules))
         scopes = (Constants(r, known_as=each[2]) for r, each in zip(rules, written, strict=True))
         namespace = Constants(*scopes, connections.for_equations, transmission.namespace or {})
         synapses = transmission.synapses(source, target, name, model, namespace=namespace, **events)

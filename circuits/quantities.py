@@ -31,3 +31,10 @@ def from_text(text: str) -> Any:
         power = float(found[3] or 1) * (-1 if found[1] == "/" else 1)
         value, rest = value * DEFAULT_UNITS[found[2]] ** power, rest[found.end() :]
     return value
+
+
+def unit_symbol(dimensions: Any) -> str:
+    """In SI units without a prefix, as result files, Neo and NWB get it: "V", "A/(m^2)" or "1"."""
+    return (
+        "1" if dimensions.is_dimensionless else str(brian2.get_unit(dimensions)).replace(" ", "*")
+    )

@@ -1,19 +1,29 @@
 """What is recorded during a chosen trial, with Brian2's monitors."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import brian2
 import numpy as np
 
-from perceptlab.circuits.arrays import Labelled
+from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.dynamics.cell import OWN
 from perceptlab.circuits.engine.simulator import resize, value_of
 from perceptlab.circuits.parameters import CircuitError, unknown
+from perceptlab.circuits.quantities import unit_symbol
 from perceptlab.circuits.wiring import Wiring
 
 SIGNALS = {"spikes": "spikes", "rates": "a", "voltages": "v"}
-Recording = dict[str, Labelled]
+MEAN = ".mean"  # after a variable: over the cells of its group
+
+
+class Trace(NamedTuple):
+    axes: tuple[str, ...]
+    values: Array
+    unit: str = "1"
+
+
+Recording = dict[str, Trace]
 
 
 def _variables(wiring: Wiring) -> Iterator[str]:
@@ -25,7 +35,7 @@ def _variables(wiring: Wiring) -> Iterator[str]:
 
 
 def variables_for(wiring: Wiring, signals: Sequence[str]) -> list[str]:
-    """The variables behind "spikes", "rates", "voltages" or a name such as "units.gi"."""
+    """The variables behind "spikes", "rates", "voltages", "field" or a name such as "units.gi"."""
     available, found = list(_variables(wiring)), []
     for signal in signals:
         if signal in SIGNALS:
@@ -35,10 +45,12 @@ def variables_for(wiring: Wiring, signals: Sequence[str]) -> list[str]:
             )
             wanted = {f"{group}.{name}" for group, name in zip(wiring.groups, own, strict=True)}
             found += [name for name in available if name in wanted]
-        elif signal + OWN in available and signal not in available:
-            found.append(signal + OWN)
-        elif signal in available:
-            found.append(signal)
+        elif signal == "field" and "units.field" in available:
+            found += [name + MEAN for name in available if name.endswith(".field")]
+        elif (plain := signal.removesuffix(MEAN)) in available or plain + OWN in available:
+            if signal.endswith(".spikes" + MEAN):
+                raise CircuitError(f"Spikes have no mean. Record {plain}.")
+            found.append(plain + OWN * (plain not in available) + signal.removeprefix(plain))
         elif signal != "weights":
             raise CircuitError(unknown("signal", signal, [*SIGNALS, "weights", *available]))
     return list(dict.fromkeys(found))
@@ -46,8 +58,8 @@ def variables_for(wiring: Wiring, signals: Sequence[str]) -> list[str]:
 
 def monitor_for(wiring: Wiring, variable: str) -> Any:
     """A one-step trial has nothing to show at its start, so it looks at the end."""
-    group, _, name = variable.partition(".")
-    label = f"recording_{group}_{name}"
+    group, name, *_ = variable.split(".")
+    label = f"recording_{variable.replace('.', '_')}"
     if name == "spikes":
         return brian2.SpikeMonitor(wiring[group], name=label)
     is_one_step = (
@@ -63,20 +75,26 @@ def take(wiring: Wiring, monitors: Mapping[str, Any], start: float, steps: int) 
     """Empties the monitors. Times are in ms from the start of the trial."""
     dt_ms, late, recording = 1000 * wiring.clock.dt_, False, {}
     for variable, monitor in monitors.items():
-        group, _, name = variable.partition(".")
+        group, name, *is_mean = variable.split(".")
         if name == "spikes":
             times, cells = (value_of(monitor.variables[each]) for each in "ti")
             spike = (f"{group}_spike",)
-            recording[f"{group}_spike_time"] = Labelled(spike, (1000 * (times - start)).round(6))
-            recording[f"{group}_spike_neuron"] = Labelled(spike, cells.copy())
-            recording[group] = Labelled((group,), np.arange(len(wiring[group])))
+            recording[f"{group}_spike_time"] = Trace(spike, (1000 * (times - start)).round(6), "ms")
+            recording[f"{group}_spike_neuron"] = Trace(spike, cells.copy())
+            recording[group] = Trace((group,), np.arange(len(wiring[group])))
         else:
-            values = value_of(monitor.variables[name]).astype(np.float32)
-            recording[f"{group}_{name}"] = Labelled(("time", group), values)
+            values, unit = (
+                value_of(monitor.variables[name]),
+                unit_symbol(monitor.variables[name].dim),
+            )
+            axes, values = (
+                (("time",), values.mean(axis=1)) if is_mean else (("time", group), values)
+            )
+            recording[variable.replace(".", "_")] = Trace(axes, values.astype(np.float32), unit)
             late, steps = monitor.when != "start", len(values)
         empty(monitor)
-    time = Labelled(("time",), (np.arange(steps) + late) * dt_ms)
-    return {"time": time, "dt_ms": Labelled((), np.array(dt_ms))} | recording
+    time = Trace(("time",), (np.arange(steps) + late) * dt_ms, "ms")
+    return {"time": time, "dt_ms": Trace((), np.array(dt_ms), "ms")} | recording
 
 
 def empty(monitor: Any) -> None:

@@ -13,6 +13,7 @@ from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.engine.simulator import own_arrays, value_of
 from perceptlab.circuits.parameters import CircuitError, Constants, Parameters, unknown
 from perceptlab.circuits.parts import within
+from perceptlab.circuits.quantities import unit_symbol
 
 # Besides those that periods name: the first step of a trial, the last in which it learns, whether
 # a learning trial has a category, and whether a manipulation adds noise.
@@ -191,6 +192,19 @@ class Wiring:
         """The shared variables of this name."""
         found = (v for group in self.groups.values() for v in own_arrays(group) if v.name == name)
         return list({id(each): each for each in found if each.scalar}.values())
+
+    @cached_property
+    def units(self) -> dict[str, str]:
+        """Of those responses and learned variables that have one."""
+        ports = (self.responses | self.learned).items()
+        symbols = {name: unit_symbol(port.variable.dim) for name, port in ports}
+        return {name: symbol for name, symbol in symbols.items() if symbol != "1"}
+
+    @cached_property
+    def rewarded(self) -> list[str]:
+        """The groups that have the shared variable `reward`."""
+        held = {id(each) for each in self.holders("reward")}
+        return [n for n, g in self.groups.items() if any(id(v) in held for v in own_arrays(g))]
 
     def during(
         self, period: Period, on: Collection[str] = ()

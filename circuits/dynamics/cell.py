@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import brian2
@@ -13,7 +14,7 @@ from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.engine import simulator_for
 from perceptlab.circuits.parameters import CircuitError, unknown
 from perceptlab.circuits.parts import renamed
-from perceptlab.circuits.quantities import unit_text
+from perceptlab.circuits.quantities import as_text, unit_text
 from perceptlab.circuits.scope import fresh_brian2, never_in_a_users_network
 
 OWN = "_cell"  # added to a name of the cell's that the circuit uses too
@@ -31,7 +32,7 @@ def equations_text(equations: Any) -> str:
     return "\n".join(lines) + "\n"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cell:
     """Under the names of a `Spiking` subclass."""
 
@@ -45,6 +46,14 @@ class Cell:
     initial: Mapping[str, Any]
     voltage: str
     input: str | None
+
+    def __hash__(self) -> int:
+        values = (*self.namespace.values(), *self.initial.values(), self.dt)
+        exact = [as_text(each) for each in values if isinstance(each, brian2.Quantity)]
+        return hash(repr((self, exact)))  # a quantity's own repr is rounded
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Cell) and hash(self) == hash(other)
 
     def beside(self, taken: Collection[str]) -> Self:
         """With other names for those that are taken."""
@@ -110,6 +119,7 @@ def _trial(cell: Cell, idle: float, currents: Array) -> _Trial:
     return _Trial(np.asarray(rates), last > before, voltages, float(rest[0]), kicked - rest)
 
 
+@lru_cache(maxsize=32)
 def respond(cell: Cell) -> Response:
     """First over all orders of magnitude and both signs, and then closely."""
     names = Equations(cell.neuron)
@@ -132,7 +142,7 @@ def respond(cell: Cell) -> Response:
     if not reach:
         why = "fires whatever its input" if rates[zero] > 0 else "fires steadily at no input"
         why = why if np.isfinite(rates[zero]) else "becomes infinite or NaN without any input"
-        return Response(wide, rates, *[math.nan] * 8, f"It {why}")
+        return Response._make([wide, rates, *[math.nan] * 8, f"It {why}"])
     currents = idle + sign * reach * np.concatenate([[0], np.geomspace(0.03, 100, 255)])
     rates, fired, voltages, rest, kicks = _trial(cell, idle, currents)
     start = int((rates >= LEAST_RATE).argmax())

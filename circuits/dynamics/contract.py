@@ -140,13 +140,14 @@ def bias_of(contexts: Mapping[str, str] | None) -> str:
 
 
 def needs_of(*projections: tuple[Rule, Connections]) -> set[str]:
-    """The variables that cells get only on demand, since they take time."""
-    rules = [each for rule, wired in projections for each in (rule, wired.homeostasis) if each]
-    code = " ".join(
-        f"{getattr(r, n, '')}" for r in rules for n in ("equation", "on_pre", "on_post")
-    )
+    """What these projections ask of cells. Some variables take time, and come only on demand."""
+    rules: list[Any] = [
+        each for rule, wired in projections for each in (rule, wired.homeostasis) if each
+    ]
     needs = {
-        "smoothed": "smoothed_post" in code,
-        "conductances": any(c.receptors for _, c in projections),
+        "smoothed": any(each.reads("smoothed_post") for each in rules),
+        "voltage": any(each.reads("v_post", "depolarisation_post") for each in rules),
+        "trace": any(each.reads("trace_pre", "trace_post") for each in rules),
+        "conductances": any(wired.receptors for _, wired in projections),
     }
     return {name for name, is_needed in needs.items() if is_needed}

@@ -22,7 +22,8 @@ from perceptlab.circuits.spike_rules import SoftSTDP, SymmetricSTDP, SynapticSca
 TRACE = "dtrace/dt = -trace / (20 * ms) : 1\n"  # a spike sets it to 1
 # The magnesium block is that of Jahr and Stevens (1990).
 PYRAMIDAL = """
-    dv/dt = (g_leak * (E_leak - v) + I_excitatory + I_inhibitory + I_noise) / C_m : volt (unless refractory)
+    dv/dt = (I_leak + I_excitatory + I_inhibitory + I_noise) / C_m : volt (unless refractory)
+    I_leak = g_leak * (E_leak - v) : amp
     I_excitatory = (g_ampa + g_extra + (g_nmda + g_slow) * unblocked) * (E_glutamate - v) : amp
     I_inhibitory = inhibition * g_gaba * (E_gaba - v) : amp
     I_noise = g_leak * (V_threshold - E_leak) * (chance + jitter) : amp
@@ -33,7 +34,8 @@ PYRAMIDAL = """
     field = abs(I_excitatory) + abs(I_inhibitory) : amp
 """
 INTERNEURON = """
-    dv/dt = (g_leak * (E_leak - v) + (g_ampa + g_reset * resetting) * (E_glutamate - v)) / C_fast : volt (unless refractory)
+    dv/dt = (g_leak * (E_leak - v) + I_excitatory) / C_fast : volt (unless refractory)
+    I_excitatory = (g_ampa + g_reset * resetting) * (E_glutamate - v) : amp
     dg_ampa/dt = -g_ampa / tau_fast : siemens
     released = 1 : 1
 """
@@ -54,7 +56,8 @@ ATTRACTOR_CELL = """
     strength : 1
 """
 ATTRACTOR_INTERNEURONS = 16
-EXCITATORY = {"low": 0, "high": 1, "always": True}
+BOUNDS = {"low": 0, "high": 1}
+EXCITATORY: dict[str, Any] = BOUNDS | {"always": True}
 
 
 class Cortical(Spiking):
@@ -72,11 +75,7 @@ class Cortical(Spiking):
             "horizontal_synapses.delay_spread": 2,
             "output": SymmetricSTDP(rate=0.02, head_start=0.5, offset=0.35, fading=0, **EXCITATORY),
             "output_synapses.nmda": 15,
-            **{
-                f"{each}.{bound}": EXCITATORY[bound]
-                for each in ("horizontal", "output")
-                for bound in ("low", "high")
-            },
+            **{f"{each}.{k}": v for each in ("horizontal", "output") for k, v in BOUNDS.items()},
         },
         "attractor": {
             "recurrent": SymmetricSTDP(rate=0.04, offset=0.4, fading=0.25, **EXCITATORY),

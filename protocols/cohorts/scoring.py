@@ -6,7 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from perceptlab.circuits import Array, Labelled
-from perceptlab.protocols.design.episode import joined, teachers_for
+from perceptlab.circuits.arrays import joined
+from perceptlab.protocols.design.episode import teachers_for
 from perceptlab.protocols.design.errors import ProtocolError, blamed_on
 from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.design.plan import Plan

@@ -174,11 +174,16 @@ def export(folder: Annotated[Path, Argument(help="The results folder of a run.")
 
 
 @app.command()
-def check(file: Annotated[Path, Argument(help="Defines rules, dynamics or circuits.")]) -> None:
+def check(
+    file: Annotated[Path, Argument(help="Defines rules, dynamics or circuits.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For the plot of a cell.")] = Path(
+        "results/check"
+    ),
+) -> None:
     """Test your own rule, dynamics or circuit, also against stock Brian2."""
     from perceptlab.protocols.commands.checking import check_file
 
-    check_file(file)
+    check_file(file, out)
 
 
 @app.command("list")

@@ -2,12 +2,22 @@
 
 from pathlib import Path
 
-from perceptlab.circuits import CircuitError
+from perceptlab.circuits import CircuitError, Spiking
 from perceptlab.circuits.catalogue import defined_in
-from perceptlab.circuits.checks import check
+from perceptlab.circuits.checks import SERVES, check
+from perceptlab.protocols.figures.cells import rate_against_input
+from perceptlab.protocols.report.drawing import draw
+from perceptlab.protocols.results.ledger import Ledger
 
 
-def check_file(file: Path) -> None:
+def _plot(cell: Spiking, out: Path) -> None:
+    path = out / f"{cell.kind()}.png"
+    out.mkdir(parents=True, exist_ok=True)
+    problem = draw(rate_against_input, cell, [path], Ledger(out))
+    print(f"  {problem or f'Its rate against its input: {path}'}")
+
+
+def check_file(file: Path, out: Path) -> None:
     if not (kinds := defined_in(file)):
         raise CircuitError(
             f"{file} defines no subclass of Rule, SpikeRule, Rate, Spiking, Dynamics or Circuit."
@@ -19,5 +29,7 @@ def check_file(file: Path) -> None:
             print(f"  {'FAILS' if problem else 'ok':6}{requirement}")
             if problem:
                 problems.append(f"{kind.kind()} in {file}: {problem}")
+            if requirement == SERVES and issubclass(kind, Spiking):
+                _plot(kind(), out)
     if problems:
         raise CircuitError("\n".join(problems))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from rich.table import Table
 
-from perceptlab.circuits import Circuit, Dynamics, Manipulation, Rule
+from perceptlab.circuits import Circuit, Connections, Dynamics, Manipulation, Rule
 from perceptlab.circuits.catalogue import by_name
 from perceptlab.circuits.parameters import Parameters
 from perceptlab.protocols.cohorts.loading import EXTENSIONS, PAPERS, load_protocol
@@ -28,6 +28,14 @@ def _parameters(described: Parameters, prefix: str = "") -> Iterable[tuple[str, 
         if isinstance(value, Rule):
             yield f"{name}={value.kind()}", "the rule of this projection"
             yield from _parameters(value, f"{name}.")
+        elif isinstance(value, Connections):
+            yield f"{prefix}{name}.NAME", "see the parameters of synapses"
+        elif name in ("cell_values", "cell_spread"):
+            constants = ", ".join(getattr(described, "namespace", ()))
+            if name == "cell_values":
+                yield f"{prefix}NAME", f"with its unit: dt, {constants}".removesuffix(", ")
+            elif constants:
+                yield f"{prefix}{name}.NAME", "that constant's relative spread across cells"
         elif name not in (*FOLLOW_THE_STIMULI, "dynamics"):
             yield f"{prefix}{name}={value}", type(described).model_fields[name].description or ""
 
@@ -58,6 +66,7 @@ def show_everything() -> None:
     for name, level in levels.items():
         if level.model_fields:
             _section(f"Parameters of {name} dynamics", _parameters(level(), "dynamics."))
+    _section("Parameters of synapses, as in horizontal_synapses.delay", _parameters(Connections()))
     _section(
         "Rules, as in --set horizontal=oja --set horizontal.rate=0.02",
         [(name, f"{_about(rule)}\n{rule()!r}") for name, rule in by_name(Rule).items()],
@@ -70,7 +79,7 @@ def show_everything() -> None:
             ("PHASE.record=0,-1", "trials to record"),
             (
                 "PHASE.signals=spikes,rates",
-                "also voltages, weights, or a variable such as units.gi",
+                "also voltages, weights, field, or a variable such as units.gi",
             ),
         ],
     )

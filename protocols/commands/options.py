@@ -19,7 +19,7 @@ Conditions = Annotated[
 ]
 Reading = Annotated[str | None, Option(metavar="NAME", help="literal, completed or gated.")]
 Dynamics = Annotated[
-    str | None, Option(metavar="NAME", help="discrete (default), rate, spiking, or FILE.py.")
+    str | None, Option(metavar="NAME", help="Such as rate, spiking, cortical or FILE.py.")
 ]
 CircuitName = Annotated[
     str | None, Option(metavar="NAME", help="In place of the protocol's own; or FILE.py.")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from perceptlab.circuits import Array, Labelled, Learner, Weights
+from perceptlab.circuits.arrays import joined
 from perceptlab.circuits.choice import UNDECIDED
 from perceptlab.circuits.parameters import unknown
 from perceptlab.circuits.recording import Recording
@@ -28,14 +29,6 @@ def teachers_for(labels: Labels, categories: Sequence[str]) -> Array:
         raise ProtocolError(unknown("category", str(label), categories) + hint)
     rows = [[label == each for each in categories] for label in labels]
     return np.array(rows, bool).reshape(len(labels), len(categories))
-
-
-def joined(batches: Sequence[Mapping[str, Labelled]]) -> dict[str, Labelled]:
-    """The responses to several batches of trials, as one."""
-    return {
-        name: Labelled(axes, np.concatenate([batch[name].values for batch in batches]))
-        for name, (axes, _) in (batches[0].items() if batches else ())
-    }
 
 
 @dataclass(frozen=True)

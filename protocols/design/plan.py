@@ -50,6 +50,7 @@ class Plan:
     drawn: Mapping[str, Callable[[np.random.Generator], float]]  # the circuit's, per participant
     dynamics: str
     weight_axes: Mapping[str, tuple[str, ...]]
+    units: Mapping[str, str]  # of the responses and learned variables that have one
     synapse_count: int
     bytes_saved: float
     notes: tuple[str, ...]  # on how its files were read
@@ -290,6 +291,7 @@ def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[
         drawn,
         circuit.dynamics.kind() if objects.uses_dynamics else "own",
         objects.axes,
+        objects.wiring.units,
         objects.synapse_count,
         bytes_saved(objects, list(zip(first, most, strict=True)), len(categories)),
         tuple(setup.notes),

@@ -60,6 +60,7 @@ class Illustration:
     caption: str
     draw: "Callable[[Any, Figure], None]"  # gets the `Results`
     built_in: bool = False
+    needs: Measure | None = None
 
 
 @dataclass(eq=False)
@@ -173,6 +174,8 @@ class Protocol:
         """Add ready-made figures from `perceptlab.protocols.figures`."""
         for figure in figures:
             _add(self.figures, "figure", figure.name, figure)
+            if figure.needs and figure.needs not in self.measures.values():
+                _add(self.measures, "measure", figure.needs.name, figure.needs)
 
     def main(self) -> None:
         """Run as a script, with the options of `perceptlab run`."""

@@ -19,6 +19,7 @@ from perceptlab.protocols.figures.perceptual import (
     percepts,
     unit_weights,
 )
+from perceptlab.protocols.figures.representations import representations
 
 ALWAYS = stimuli, measures, recordings  # the first opens the figures, the others close them
 
@@ -37,6 +38,7 @@ __all__ = [
     "output_weights",
     "percepts",
     "pruning",
+    "representations",
     "settling",
     "unit_weights",
     "weight_matrix",

@@ -47,25 +47,39 @@ def _rates(axes: Any, trial: Any) -> None:
     axes.set_ylabel(label)
 
 
+def _scaled(trace: Any) -> tuple[Array, str]:
+    factor, unit = {"V": (1e3, " (mV)"), "A": (1e12, " (pA)")}.get(trace.units, (1, ""))
+    return trace.values * factor, unit
+
+
 def _voltage(axes: Any, trial: Any) -> None:
-    unit = int(trial["units_v"].values.std(axis=0).argmax())
+    values, unit = _scaled(trial[min(PANELS[_voltage] & set(trial))])
+    cell = int(values.std(axis=0).argmax())
     if "units_spike_neuron" in trial:
-        unit = int(np.bincount(trial["units_spike_neuron"], minlength=1).argmax())
-    axes.plot(trial["time"], trial["units_v"][:, unit], linewidth=0.6)
-    axes.set_ylabel(f"voltage of unit {unit}")
+        cell = int(np.bincount(trial["units_spike_neuron"], minlength=1).argmax())
+    axes.plot(trial["time"], values[:, cell], linewidth=0.6)
+    axes.set_ylabel(f"voltage of unit {cell}{unit}")
+
+
+def _field(axes: Any, trial: Any) -> None:
+    values, unit = _scaled(trial["units_field_mean"])
+    axes.plot(trial["time"], values, linewidth=0.6)
+    axes.set_ylabel(f"field{unit}")
 
 
 PANELS = {
     _raster: {"units_spike_time"},
     _rates: {"units_spike_time", "units_a"},
-    _voltage: {"units_v"},
+    _voltage: {f"units_{name}" for name in ["v", "V", "vm", "Vm", "v_m", "V_m"]},
+    _field: {"units_field_mean"},
 }
 
 
 @illustration(
     "recordings",
     "The first recorded trials of the first participant: spikes, the rates of the twelve most "
-    "active units (dashed: the mean of all), and one unit's voltage, where these were recorded.",
+    "active units (dashed: the mean of all), one unit's voltage and the field, "
+    "where these were recorded.",
 )
 def recordings(results: "Results", figure: "Figure") -> None:
     trials = next(filter(None, map(results.recordings, results)), [])[:MOST_TRIALS]

@@ -26,10 +26,10 @@ def _spike_trains(trial: "xr.Dataset") -> Iterator[tuple[str, int, Array]]:
             yield name, neuron, times[neurons == neuron]
 
 
-def _traces(trial: "xr.Dataset") -> Iterator[tuple[str, Array]]:
-    return (
-        (str(name), each.values) for name, each in trial.data_vars.items() if "time" in each.dims
-    )
+def _traces(trial: "xr.Dataset") -> Iterator[tuple[str, Array, str]]:
+    for name, each in trial.data_vars.items():
+        if "time" in each.dims:
+            yield str(name), each.values, "dimensionless" if each.units == "1" else each.units
 
 
 def _weights(trial: "xr.Dataset") -> Iterator[tuple[str, Array]]:
@@ -61,14 +61,12 @@ def to_neo(results: Results, condition: str | None = None, participant: int = 0)
             for population, neuron, times in _spike_trains(trial)
         ]
         segment.annotate(**dict(_weights(trial)))
-        for name, values in _traces(trial):
+        for name, values, unit in _traces(trial):
             if len(values) == 1:  # Neo's MAT reader would mistake its channels for samples
                 segment.annotate(**{name: values[0]})
             else:
                 period = float(trial.dt_ms) * ms
-                signal = neo.AnalogSignal(
-                    values, "dimensionless", sampling_period=period, name=name
-                )
+                signal = neo.AnalogSignal(values, unit, sampling_period=period, name=name)
                 segment.analogsignals.append(signal)
         block.segments.append(segment)
     return block
@@ -98,14 +96,14 @@ def to_nwb(results: Results, condition: str | None = None, participant: int = 0)
         file.add_trial_column(column, f"the {column} in the protocol")
     start, spikes = 0.0, dict[tuple[str, int], list[float]]()
     for number, trial in enumerate(results.recordings(condition, participant)):
-        stop, about = (
-            start + _duration_ms(trial) / 1000,
-            {"unit": "dimensionless", "description": _label(trial)},
-        )
+        stop = start + _duration_ms(trial) / 1000
         file.add_trial(start, stop, phase=trial.phase, trial=trial.trial, stimulus=trial.stimulus)
-        for name, values in _traces(trial):
+        for name, values, unit in _traces(trial):
+            about = {"unit": unit, "description": _label(trial)}
             if len(values) == 1:  # one moment is no time series
-                file.add_scratch(values[0], name=f"{name}_{number}", description=_label(trial))
+                file.add_scratch(
+                    np.atleast_1d(values[0]), name=f"{name}_{number}", description=_label(trial)
+                )
             else:
                 rate = 1000 / float(trial.dt_ms)
                 timing = {"starting_time": start, "rate": rate, **about}

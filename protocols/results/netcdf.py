@@ -12,7 +12,7 @@ import numpy as np
 
 from perceptlab.circuits import Array, Labelled, Weights
 from perceptlab.circuits.layout import SPARSE
-from perceptlab.circuits.recording import Recording
+from perceptlab.circuits.recording import Recording, Trace
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.plan import Plan
 from perceptlab.protocols.results.layout import FROM_THE_PLAN, Layout
@@ -60,7 +60,10 @@ def _recordings(file: Any, index: int) -> Iterator[tuple[dict[str, Any], Recordi
     if "recordings" in file.groups and str(index) in file["recordings"].groups:
         groups = file["recordings"][str(index)].groups
         for group in (groups[number] for number in sorted(groups, key=int)):
-            variables = {name: _labelled(variable) for name, variable in group.variables.items()}
+            variables = {
+                name: Trace(*_labelled(each), each.attrs.get("units", "1"))
+                for name, each in group.variables.items()
+            }
             yield json.loads(group.attrs["about"]), variables
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from perceptlab.circuits import Array, Labelled, Weights
-from perceptlab.circuits.recording import Recording
+from perceptlab.circuits.recording import Recording, Trace
 
 NOT_SCORED = -1
 SMALL_BYTES = 100_000
@@ -42,8 +42,8 @@ class Outcome:
         def place(array: Array) -> str:
             return arrays.setdefault(id(array), (str(len(arrays)), array))[0]
 
-        def listed(variables: dict[str, Labelled]) -> dict[str, Any]:
-            return {name: [axes, place(values)] for name, (axes, values) in variables.items()}
+        def listed(variables: dict[str, Any]) -> dict[str, Any]:
+            return {n: each._replace(values=place(each.values)) for n, each in variables.items()}
 
         header = vars(self) | {
             "images": place(self.images),
@@ -69,13 +69,17 @@ class Outcome:
         arrays |= {name: arrays["small"][name] for name in arrays["small"].dtype.names}
         header = json.loads(arrays["header"].item())
 
-        def labelled(listed: dict[str, Any]) -> dict[str, Labelled]:
-            return {name: Labelled(tuple(axes), arrays[at]) for name, (axes, at) in listed.items()}
+        def labelled(listed: dict[str, Any], kind: type = Labelled) -> dict[str, Any]:
+            return {
+                n: kind(tuple(axes), arrays[at], *unit) for n, (axes, at, *unit) in listed.items()
+            }
 
         header["images"] = arrays[header["images"]]
         header["variables"] = labelled(header["variables"])
         header["snapshots"] = [{n: arrays[at] for n, at in s.items()} for s in header["snapshots"]]
-        header["recordings"] = [(about, labelled(each)) for about, each in header["recordings"]]
+        header["recordings"] = [
+            (about, labelled(each, Trace)) for about, each in header["recordings"]
+        ]
         return cls(**header)
 
     def _arrays(self) -> Iterator[tuple[Any, Array]]:
@@ -84,7 +88,7 @@ class Outcome:
         for number, weights in enumerate(self.snapshots):
             yield from (((number, name), values) for name, values in weights.items())
         for about, recording in self.recordings:
-            yield from (((*about.values(), n), values) for n, (_, values) in recording.items())
+            yield from (((*about.values(), n), each.values) for n, each in recording.items())
 
     def is_repeated_by(self, fresh: Self, in_full: bool = True) -> bool:
         """Up to the last digits, which another C library may change."""

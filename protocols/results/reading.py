@@ -120,7 +120,9 @@ class Results(Report, Mapping[str, "xr.Dataset"]):
 
         path = self.files[condition or next(iter(self))]
         return [
-            xr.Dataset({name: tuple(each) for name, each in recording.items()}, attrs=about)
+            xr.Dataset(
+                {n: (*each[:2], {"units": each.unit}) for n, each in recording.items()}, attrs=about
+            )
             for about, recording in netcdf.read_recordings(path, participant)
         ]
 

@@ -84,6 +84,8 @@ def write(
         _store(file, "stimulus", ("stimulus",), [each.name for each in numbers])
         _store(file, "image", axes, images.astype(np.int8) if images.dtype == bool else images)
         _store(file, "fault", ("participant",), faults)
+        for name in plan.units.keys() & file.variables.keys():
+            file[name].attrs["units"] = plan.units[name]
 
 
 def _write_block(file: Any, count: int, start: int, block: list[dict[str, Labelled]]) -> None:
@@ -134,5 +136,7 @@ def _write_kept(
     for number, (about, recording) in enumerate(outcome.recordings):
         group = file.create_group(f"recordings/{index}/{number}")
         group.attrs["about"] = json.dumps(about)
-        for name, (axes, values) in recording.items():
+        for name, (axes, values, unit) in recording.items():
             _store(group, name, axes, values)
+            if unit != "1":
+                group[name].attrs["units"] = unit
