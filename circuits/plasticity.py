@@ -19,6 +19,7 @@ from perceptlab.circuits.parts import only_while as gated
 
 OWN = "_of_rule"  # added to a name of the rule's that already means something else
 SUMS_EVERY = 20 * ms
+Tuned = Mapping[str, Mapping[str, Any]]
 ASSIGNS = r"^\s*({})\s*[-+*/]?=(?!=)"
 
 
@@ -37,7 +38,7 @@ class Rule(Parameters):
     every: ClassVar[Quantity | None] = None  # the equation then runs so often, and all the time
     # While `low` is 0, a zero weight stays zero: for good, or as long as `a_pre` is zero.
     prunes: ClassVar[Literal["for good", "while silent"] | None] = None
-    tuned: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # defaults, by projection
+    tuned: ClassVar[Tuned] = {}  # defaults, by projection
     needs_spikes: ClassVar[bool] = False
 
     low: float | None = Field(default=0.0, description="lower bound of a weight, or none")

@@ -7,7 +7,7 @@ from brian2 import ms
 from pydantic import Field
 
 from perceptlab.circuits.parameters import Milliseconds
-from perceptlab.circuits.plasticity import Rule, SpikeRule
+from perceptlab.circuits.plasticity import Rule, SpikeRule, Tuned
 
 PAIR_TRACES = """
     dlead/dt = -lead / (tau_plus * ms) : 1 (event-driven)
@@ -27,6 +27,11 @@ class PairSTDP(SpikeRule):
         dw = potentiation * lead - offset
         lag += 1
     """
+    tuned: ClassVar[Tuned] = {  # PAIR
+        "feedforward": {"potentiation": 0.003, "depression": 0.0005, "offset": 0.004},
+        "output": {"potentiation": 0.05, "depression": 0.002, "offset": 0.025},
+        "recurrent": {"potentiation": 0.05, "depression": 0.005, "offset": 0.03},
+    }
 
     potentiation: float = Field(
         default=0.01, ge=0, le=1, description="gain for an input just before"
@@ -59,6 +64,29 @@ class TripletSTDP(SpikeRule):
         lag += 1
         slow_lag += 1
     """
+    tuned: ClassVar[Tuned] = {  # TRIPLET
+        "feedforward": {
+            "potentiation": 0.002,
+            "depression": 0.0003,
+            "triplet_potentiation": 0.0003,
+            "triplet_depression": 0.00001,
+            "offset": 0.004,
+        },
+        "output": {
+            "potentiation": 0.03,
+            "depression": 0.001,
+            "triplet_potentiation": 0.006,
+            "triplet_depression": 0.0002,
+            "offset": 0.025,
+        },
+        "recurrent": {
+            "potentiation": 0.04,
+            "depression": 0.003,
+            "triplet_potentiation": 0.006,
+            "triplet_depression": 0.0002,
+            "offset": 0.03,
+        },
+    }
 
     potentiation: float = Field(default=0, ge=0, le=1, description="gain of a lone pair")
     depression: float = Field(default=0.007, ge=0, le=1, description="loss of a lone pair")
@@ -88,6 +116,11 @@ class VoltageSTDP(SpikeRule):
         lead += 1
     """
     on_post = "dw = potentiation * lead * clip(smoothed_post - theta_minus, 0, inf) - offset"
+    tuned: ClassVar[Tuned] = {  # VOLTAGE
+        "feedforward": {"potentiation": 0.008, "depression": 0.0002, "offset": 0.004},
+        "output": {"potentiation": 0.15, "depression": 0.005, "offset": 0.02},
+        "recurrent": {"potentiation": 0.15, "depression": 0.005, "offset": 0.03},
+    }
 
     potentiation: float = Field(default=0.02, ge=0, le=1, description="gain at an output spike")
     depression: float = Field(default=0.005, ge=0, le=1, description="loss at an input spike")
@@ -158,10 +191,10 @@ class RewardSTDP(SpikeRule):
 class SoftSTDP(SpikeRule):
     """At an output spike, inputs that just fired gain, and all lose in proportion to their weight.
 
-    It needs the `trace` that cortical cells have, which a spike sets to 1.
+    It needs the `spike_trace` that cortical cells have, which a spike sets to 1.
     """
 
-    on_post = "dw = rate * (trace_pre / usual_trace - w)"
+    on_post = "dw = rate * (spike_trace_pre / usual_trace - w)"
 
     rate: float = Field(default=0.02, ge=0, le=1, description="share of the way, per spike")
     usual_trace: float = Field(default=0.8, gt=0, description="the trace that makes a weight 1")
@@ -170,11 +203,11 @@ class SoftSTDP(SpikeRule):
 class SymmetricSTDP(SpikeRule):
     """Spikes close in time, in either order, strengthen a synapse, and a lone spike weakens it.
 
-    Changes are in proportion to the weight, which also fades. It needs the cortical `trace` too.
+    Changes are in proportion to the weight, which also fades. It needs the cortical `spike_trace` too.
     """
 
-    on_pre = "dw = rate * (w + head_start) * (trace_post - offset)"
-    on_post = "dw = rate * (w + head_start) * (trace_pre - offset)"
+    on_pre = "dw = rate * (w + head_start) * (spike_trace_post - offset)"
+    on_post = "dw = rate * (w + head_start) * (spike_trace_pre - offset)"
     equation = "dw = -fading * every / second"
     every = 50 * ms
 

@@ -140,7 +140,7 @@ def respond(cell: Cell) -> Response:
         sign = 1 if fires[zero:].any() or not fires.any() else -1
         idle, reach = 0.0, abs(wide[zero::sign][fires[zero::sign].argmax()])
     if not reach:
-        why = "fires whatever its input" if rates[zero] > 0 else "fires steadily at no input"
+        why = "fires whatever its input" if rates[zero] > 0 else f"never holds {LEAST_RATE} Hz"
         why = why if np.isfinite(rates[zero]) else "becomes infinite or NaN without any input"
         return Response._make([wide, rates, *[math.nan] * 8, f"It {why}"])
     currents = idle + sign * reach * np.concatenate([[0], np.geomspace(0.03, 100, 255)])

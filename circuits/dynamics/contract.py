@@ -147,7 +147,7 @@ def needs_of(*projections: tuple[Rule, Connections]) -> set[str]:
     needs = {
         "smoothed": any(each.reads("smoothed_post") for each in rules),
         "voltage": any(each.reads("v_post", "depolarisation_post") for each in rules),
-        "trace": any(each.reads("trace_pre", "trace_post") for each in rules),
+        "trace": any(each.reads("spike_trace_pre", "spike_trace_post") for each in rules),
         "conductances": any(wired.receptors for _, wired in projections),
     }
     return {name for name, is_needed in needs.items() if is_needed}

@@ -19,7 +19,7 @@ from perceptlab.circuits.parts import Transmission, connect_blocks, shared
 from perceptlab.circuits.quantities import as_text
 from perceptlab.circuits.spike_rules import SoftSTDP, SymmetricSTDP, SynapticScaling
 
-TRACE = "dtrace/dt = -trace / (20 * ms) : 1\n"  # a spike sets it to 1
+TRACE = "dspike_trace/dt = -spike_trace / (20 * ms) : 1\n"  # a spike sets it to 1
 # The magnesium block is that of Jahr and Stevens (1990).
 PYRAMIDAL = """
     dv/dt = (I_leak + I_excitatory + I_inhibitory + I_noise) / C_m : volt (unless refractory)
@@ -86,7 +86,7 @@ class Cortical(Spiking):
     }
     neuron = PYRAMIDAL + TRACE
     threshold = "v > V_threshold"
-    reset = "v = E_leak\ntrace = 1"
+    reset = "v = E_leak\nspike_trace = 1"
     refractory = 2 * ms
     namespace: ClassVar[Mapping[str, Any]] = {
         **{"C_m": 200 * pF, "g_leak": 10 * nS, "E_leak": -70 * mV, "V_threshold": -50 * mV},
@@ -113,7 +113,7 @@ class Cortical(Spiking):
         return self.constants | self.cell.namespace
 
     def retina(self, size: int, name: str = "retina", rates: Names = FOR_CLUSTERS) -> NeuronGroup:
-        return poisson_retina(size, name, rates, TRACE, "trace = 1")
+        return poisson_retina(size, name, rates, TRACE, "spike_trace = 1")
 
     def _membrane(
         self, cell: Cell, taken: set[str], needs: set[str]
@@ -160,7 +160,7 @@ class Cortical(Spiking):
         return CLUSTER_CELL.format(bias=bias)
 
     def _traces(self) -> str:
-        return "recent s trace"
+        return "recent s spike_trace"
 
     def assembly(
         self,

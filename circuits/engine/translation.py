@@ -48,6 +48,8 @@ class _Generator(CPPCodeGenerator):  # type: ignore[misc]
         draws: list[str] = []
 
         def drawn(call: re.Match[str]) -> str:
+            if self.variables[call[1]].pyfunc:  # a function of the user's has taken its place
+                return call[0]
             draws.append(call[1])
             return f"_drawn{len(draws) - 1}"
 
@@ -114,7 +116,10 @@ def translate(network: Any, namespace: Mapping[str, Any], objects: Sequence[Any]
         made.runners = [each for each in runners if each.code_objects]
         kernels = [_kernel(each, made) for each in made.runners]
     except BrianObjectException as error:
-        if isinstance(error.__cause__, NotImplementedError):
+        # Brian2 has the same error for code that no target takes.
+        if isinstance(cause := error.__cause__, NotImplementedError) and "implementation" in str(
+            cause
+        ):
             raise NotCompilableError(f"{error._brian_objname} has no C++ form") from None
         raise
     finally:

@@ -99,3 +99,9 @@ def test_what_cannot_be_compiled_runs_on_the_runtime_and_says_so(make):
     ours = outcome(make, lambda *given: made.append(simulator_for(*given)) or made[0])
     assert "numpy target runs instead" in made[0].notice
     assert_same(ours, outcome(make))
+
+
+def test_code_that_brian2_refuses_is_refused():
+    cells = brian2.NeuronGroup(1, "dv/dt = (rand() - rand()) / second : 1")
+    with pytest.raises(brian2.BrianObjectException):
+        simulator_for(brian2.Network(cells))

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from perceptlab.protocols import run
 from perceptlab.protocols.cohorts.loading import EXTENSIONS, PAPERS, load_protocol
 
 pytestmark = pytest.mark.usefixtures("no_figures")
+CELLS = Path(__file__).parents[1] / "circuits" / "cells.py"
 RECALL = "recalls-sample recalls-partial recalls-novel rejects-negative"
 
 
@@ -109,7 +111,7 @@ def test_number_concepts(protocol, tmp_path):
     check(passed(protocol, tmp_path, 2), "main", RECALL)
 
 
-@pytest.mark.parametrize("dynamics", ["rate", "spiking"])
+@pytest.mark.parametrize("dynamics", ["rate", "spiking", "cortical"])
 def test_the_papers_results_survive_biological_dynamics(dynamics, tmp_path):
     infant = passed(
         "infant", tmp_path / "infant", dynamics=dynamics, conditions=["pacman", "no-pacman"]
@@ -121,6 +123,16 @@ def test_the_papers_results_survive_biological_dynamics(dynamics, tmp_path):
     )
     check(categories, "ac-bd", "diagnostic-detector categories-learned")
     check(passed("three", tmp_path / "three", 2, dynamics=dynamics), "main", RECALL)
+
+
+@pytest.mark.parametrize(
+    "cell", ["adex", "izhikevich", "hodgkin-huxley", f"{CELLS}:quadratic"], ids=lambda c: c[-14:]
+)
+def test_they_survive_in_published_cells(cell, tmp_path):
+    few = {"participants": 1, "dynamics": cell}
+    check(passed("three", tmp_path / "three", **few), "main", RECALL)
+    shares = passed("categories", tmp_path / "categories", conditions="ab-cd", **few)
+    check(shares, "ab-cd", "diagnostic-detector")
 
 
 def test_a_faulty_participant_is_not_scored(tmp_path, capsys):
