@@ -116,6 +116,8 @@ def _keeps_its_promise(rule: Rule, circuit: Circuit) -> str | None:
 def _is_healthy(circuit: Circuit) -> str | None:
     learner = _trained(circuit)
     if fault := learner.fault():
+        if getattr(circuit.dynamics, "input", None):
+            return f"In learning: {fault}. The cell may burst, or answer too slowly."
         return f"In learning: {fault}. Scale the equations so that a `current` of 2 to 5 fires."
     learner.begin(np.random.default_rng(3)).test(_lessons(circuit)[0])
     return learner.fault() and f"In a test: {learner.fault()}."

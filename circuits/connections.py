@@ -59,7 +59,8 @@ class Connections(Parameters):
             on_pre = "\n".join(lines)
         if self.depletion:
             model += "\nddepleted/dt = -depleted / (recovery * ms) : 1 (event-driven)"
-            on_pre = re.sub(r"\bw\b", "w * (1 - depleted)", on_pre)
+            used = r"\breleased_pre\b" if "released_pre" in on_pre else r"\bw\b"
+            on_pre = re.sub(used, r"\g<0> * (1 - depleted)", on_pre)
             on_pre += "\ndepleted += depletion * (1 - depleted)"
         return usual._replace(model=model, on_pre=on_pre, spread_delays=self.delay_spread > 0)
 

@@ -129,10 +129,11 @@ class Perceptual(Clusters):
             training=timing.training,
             testing=timing.testing,
             axes=self.weight_axes,
+            namespace=type(self).additions.__globals__,
         )
 
     def additions(self, retina: NeuronGroup, units: NeuronGroup) -> list[Any]:
-        """Further Brian2 objects, for a subclass to add."""
+        """A subclass's further Brian2 objects, which see its fields and its file's names."""
         return []
 
     @property

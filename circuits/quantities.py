@@ -1,13 +1,14 @@
 """Values with units as text, for the command line and for result files. Nothing is evaluated."""
 
 import re
+from functools import cache
 from typing import Any
 
 import brian2
 from brian2.core.namespace import DEFAULT_UNITS
 
 NUMBER = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)")
-FACTOR = re.compile(r"\s*([*/]?)\s*([A-Za-z]\w*)(?:\s*\*\*\s*(-?\d+(?:\.\d+)?))?\s*")
+FACTOR = re.compile(r"\s*([*/]?)\s*([A-Za-z]\w*)(?:\s*(?:\*\*|\^)\s*(-?\d+(?:\.\d+)?))?\s*")
 
 
 def unit_text(value: Any) -> str:
@@ -20,16 +21,22 @@ def as_text(value: Any) -> str:
     return repr(float(value)) + ("" if unit == "1" else f" * {unit}")
 
 
+@cache
+def _units() -> dict[str, Any]:
+    """By Brian2's names, and by symbols such as mS."""
+    return {**{str(each): each for each in DEFAULT_UNITS.values()}, **DEFAULT_UNITS}
+
+
 def from_text(text: str) -> Any:
     """Such as "0.5", "20 * ms", "20ms" or "1 uF/cm**2". None if it is no such thing."""
     if not (found := NUMBER.match(text)):
         return None
     value, rest = float(found[1]), text[found.end() :].strip()
     while rest:
-        if not (found := FACTOR.match(rest)) or found[2] not in DEFAULT_UNITS:
+        if not (found := FACTOR.match(rest)) or found[2] not in _units():
             return None
         power = float(found[3] or 1) * (-1 if found[1] == "/" else 1)
-        value, rest = value * DEFAULT_UNITS[found[2]] ** power, rest[found.end() :]
+        value, rest = value * _units()[found[2]] ** power, rest[found.end() :]
     return value
 
 

@@ -203,7 +203,7 @@ class SoftSTDP(SpikeRule):
 class SymmetricSTDP(SpikeRule):
     """Spikes close in time, in either order, strengthen a synapse, and a lone spike weakens it.
 
-    Changes are in proportion to the weight, which also fades. It needs the cortical `spike_trace` too.
+    Changes are in proportion to the weight, which also fades. It too needs `spike_trace`.
     """
 
     on_pre = "dw = rate * (w + head_start) * (spike_trace_post - offset)"

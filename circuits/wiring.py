@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import brian2
+from brian2.core.namespace import DEFAULT_UNITS
 from brian2.core.variables import ArrayVariable, Subexpression, VariableView
 
 from perceptlab.circuits.arrays import Array
@@ -53,7 +54,7 @@ class Wiring:
     """What `Circuit.build` returns. Iterating gives the objects, and `wiring[name]` one of them.
 
     As in Brian2's `run`, equations can use the variables of the code that makes it. They can
-    use the circuit's parameters too.
+    use the circuit's parameters and `namespace` too.
     """
 
     def __init__(
@@ -69,13 +70,16 @@ class Wiring:
         settling: VariableView | None = None,
         ink: Any = 1,
         axes: Mapping[str, tuple[str, ...]] | None = None,
+        namespace: Mapping[str, Any] | None = None,
     ) -> None:
         given = list({each.id: each for each in objects}.values())
         inner = {each.id for top in given for each in within(*top.contained_objects)}
         self.objects = [each for each in given if each.id not in inner]
         caller: Any = inspect.currentframe()
-        names = {**caller.f_back.f_globals, **caller.f_back.f_locals}
-        self._adopt({name: each for name, each in names.items() if not name.startswith("_")})
+        names = {**(namespace or {}), **caller.f_back.f_globals, **caller.f_back.f_locals}
+        # Brian2 has its units already, and would warn of a copy that was sent to a worker.
+        units = {n for n in names.keys() & DEFAULT_UNITS if isinstance(names[n], brian2.Quantity)}
+        self._adopt({n: each for n, each in names.items() if n[0] != "_" and n not in units})
         listed = {each.id for each in self.everything}
         for name, each in caller.f_back.f_locals.items():
             is_whole = isinstance(each, brian2.BrianObject) and not isinstance(

@@ -9,7 +9,7 @@ from brian2 import Equations, NeuronGroup, Quantity, ms
 from brian2.utils.stringtools import get_identifiers
 from pydantic import Field
 
-from perceptlab.circuits.dynamics.cell import Cell, Response, equations_text, respond
+from perceptlab.circuits.dynamics.cell import MOST_RATE, Cell, Response, equations_text, respond
 from perceptlab.circuits.dynamics.continuous import (
     SWITCHES,
     Continuous,
@@ -88,7 +88,8 @@ class PrincipalCells(Continuous):
         super().__init_subclass__(**options)
         if cls.input and not cls.__mro__[1].input:  # type: ignore[attr-defined]
             # What a published cell leaves out is as in Brian2, and not as in the built-in one.
-            for name, value in {"reset": None, "refractory": False, "dt": 0.1 * ms}.items():
+            usual = {"reset": None, "refractory": False, "dt": 0.1 * ms}
+            for name, value in (usual | {"runaway_above": MOST_RATE}).items():
                 setattr(cls, name, vars(cls).get(name, value))
 
     def __init__(self, **values: Any) -> None:

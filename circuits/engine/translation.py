@@ -15,7 +15,7 @@ import numpy as np
 from brian2.codegen.generators.cpp_generator import CPPCodeGenerator, c_data_type
 from brian2.codegen.templates import Templater
 from brian2.core.base import BrianObjectException
-from brian2.core.functions import DEFAULT_CONSTANTS
+from brian2.core.functions import DEFAULT_CONSTANTS, DEFAULT_FUNCTIONS
 from brian2.core.namespace import DEFAULT_UNITS
 from brian2.core.variables import Constant
 from brian2.devices.cpp_standalone.codeobject import CPPStandaloneCodeObject
@@ -27,6 +27,7 @@ from perceptlab.circuits.engine.simulator import MONITORS
 
 TEMPLATES = Path(__file__).with_name("templates")
 DRAW = re.compile(r"\b(randn?)\((_vectorisation_idx)?\)")
+BRIAN2_DRAWS = {name: DEFAULT_FUNCTIONS[name] for name in ("rand", "randn")}
 POWER_OF_EXP = re.compile(r"_vector_pow\(_vector_exp\(((?:[^()]|\([^()]*\))*)\), (\d[\d.e-]*)\)")
 INCLUDE = re.compile(r"^\s*#\s*include\b.*$", re.MULTILINE)
 
@@ -48,7 +49,7 @@ class _Generator(CPPCodeGenerator):  # type: ignore[misc]
         draws: list[str] = []
 
         def drawn(call: re.Match[str]) -> str:
-            if self.variables[call[1]].pyfunc:  # a function of the user's has taken its place
+            if self.variables[call[1]] is not BRIAN2_DRAWS[call[1]]:  # it is the user's own
                 return call[0]
             draws.append(call[1])
             return f"_drawn{len(draws) - 1}"

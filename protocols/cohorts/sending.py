@@ -43,7 +43,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return make, (*arguments, None, extra), *rest
         if (
             isinstance(obj, FunctionType)
-            and obj.__name__ == "build"
+            and obj.__name__ in ("build", "additions")
             and reduced is not NotImplemented
         ):
             reduced[2][1]["__globals__"] |= _for_equations(obj.__globals__)

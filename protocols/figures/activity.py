@@ -48,12 +48,12 @@ def _rates(axes: Any, trial: Any) -> None:
 
 
 def _scaled(trace: Any) -> tuple[Array, str]:
-    factor, unit = {"V": (1e3, " (mV)"), "A": (1e12, " (pA)")}.get(trace.units, (1, ""))
+    factor, unit = {"V": (1e3, " (mV)"), "A": (1e12, " (pA)")}.get(trace.attrs["units"], (1, ""))
     return trace.values * factor, unit
 
 
 def _voltage(axes: Any, trial: Any) -> None:
-    values, unit = _scaled(trial[min(PANELS[_voltage] & set(trial))])
+    values, unit = _scaled(trial[min(name for name in PANELS[_voltage] if name in trial)])
     cell = int(values.std(axis=0).argmax())
     if "units_spike_neuron" in trial:
         cell = int(np.bincount(trial["units_spike_neuron"], minlength=1).argmax())

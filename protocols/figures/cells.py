@@ -20,9 +20,9 @@ def rate_against_input(dynamics: Spiking, figure: "Figure") -> None:
         shown = np.ones(len(found.rates), bool)
     else:
         shown = abs(found.currents - found.idle) <= 1.3 * abs(found.most - found.idle)
-        axes.axvspan(found.steady, found.most, color="0.92", label="the range that circuits use")
+        axes.axvspan(found.steady, found.most, color="0.85", label="the range that circuits use")
         axes.axvline(found.first, color="C1", linestyle=":", label="first spike")
-        axes.legend()
+        axes.legend(loc="lower right", frameon=True)
     axes.plot(found.currents[shown], found.rates[shown], ".-", markersize=3)
     axes.set(xlabel=f"{cell.input} ({unit})".removesuffix(" (1)"), ylabel="steady rate (Hz)")
     axes.set_title(f"{dynamics.kind()}. {found.problem}" if found.problem else dynamics.kind())

@@ -29,7 +29,8 @@ def _spike_trains(trial: "xr.Dataset") -> Iterator[tuple[str, int, Array]]:
 def _traces(trial: "xr.Dataset") -> Iterator[tuple[str, Array, str]]:
     for name, each in trial.data_vars.items():
         if "time" in each.dims:
-            yield str(name), each.values, "dimensionless" if each.units == "1" else each.units
+            unit = each.attrs["units"]
+            yield str(name), each.values, "dimensionless" if unit == "1" else unit
 
 
 def _weights(trial: "xr.Dataset") -> Iterator[tuple[str, Array]]:
