@@ -9,6 +9,7 @@ from perceptlab.circuits.extensions.labelling import (
 )
 from perceptlab.circuits.extensions.recruiting import Recruiting, RunningMean
 from perceptlab.circuits.extensions.search import Search
+from perceptlab.circuits.extensions.tuned import Tuned
 
 __all__ = [
     "Assemblies",
@@ -22,4 +23,5 @@ __all__ = [
     "RunningMean",
     "Search",
     "Storkey",
+    "Tuned",
 ]

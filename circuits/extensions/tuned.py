@@ -18,7 +18,10 @@ from perceptlab.circuits.wiring import Wiring
 
 MATCH = Transmission("drive_post = w * a_pre : 1 (summed)\nsquares_post = w**2 : 1 (summed)")
 POOL = Transmission("pool_post = excitation_pre : 1 (summed)")
-EXCITE = "excitation = alive * int(drive > 0) * exp((drive / sqrt(squares + 1e-12) + jitter - 1) / softness)"
+EXCITE = """
+    cosine = drive / sqrt(squares + 1e-12)
+    excitation = alive * int(drive > 0) * exp((cosine + jitter - 1) / softness)
+"""
 SHARE = "a = excitation / (1e-300 + excitation + inhibition * (pool - excitation))\nresponse = a"
 
 

@@ -21,7 +21,13 @@ from perceptlab.protocols.figures import ALWAYS
 from perceptlab.protocols.report.run_report import write_report
 from perceptlab.protocols.report.summary import Summary
 from perceptlab.protocols.results import netcdf, writing
-from perceptlab.protocols.results.folder import MANIFEST, MEASURE_TABLES, REPORTS, RunFolder
+from perceptlab.protocols.results.folder import (
+    MANIFEST,
+    MEASURE_TABLES,
+    PARTICIPANTS,
+    REPORTS,
+    RunFolder,
+)
 from perceptlab.protocols.results.layout import Layout
 from perceptlab.protocols.results.outcome import Outcome, Packed
 
@@ -105,6 +111,8 @@ class Cohort:
         folder.recognise(self._stored.values())
         is_measured = any(not m.axes for each in self.plans.values() for m in each.measures)
         paths = [self.path / name for name in REPORTS + MEASURE_TABLES * is_measured]
+        if any(each.drawn or each.groups or each.has_caps for each in self.plans.values()):
+            paths.append(self.path / PARTICIPANTS)
         paths += [p for n in self.figures for p in folder.figure_files(n) if self.illustrated]
         paths += map(folder.result_file, {*self.plans, *self._stored})
         folder.ledger.require_free(path for path in paths if path not in self._damaged)

@@ -12,7 +12,14 @@ from perceptlab.protocols.design.neighbours import Neighbours
 from perceptlab.protocols.design.protocol import Protocol
 
 PAPERS = ("infant", "categories", "horse", "three", "addition")
-EXTENSIONS = ("many-concepts", "parts-to-concepts", "part-whole", "transfer")
+EXTENSIONS = (
+    "many-concepts",
+    "parts-to-concepts",
+    "part-whole",
+    "transfer",
+    "habituation",
+    "orientation",
+)
 is_loading = ContextVar("is_loading", default=False)
 
 

@@ -8,6 +8,7 @@ from perceptlab.circuits import Circuit, Connections, Dynamics, Manipulation, Ru
 from perceptlab.circuits.catalogue import by_name
 from perceptlab.circuits.parameters import Parameters
 from perceptlab.protocols.cohorts.loading import EXTENSIONS, PAPERS, load_protocol
+from perceptlab.protocols.design.gaze import Gaze
 from perceptlab.protocols.design.options import Options
 from perceptlab.protocols.design.plan import FOLLOW_THE_STIMULI, plan
 from perceptlab.protocols.design.protocol import Protocol
@@ -75,7 +76,9 @@ def show_everything() -> None:
         "Parameters of a phase",
         [
             ("PHASE.cycles, PHASE.draws", "shuffled passes, or independent draws"),
+            ("PHASE.most", "the cap of an adaptive phase"),
             *_parameters(Manipulation(), "PHASE."),
+            *_parameters(Gaze(), "PHASE."),
             ("PHASE.record=0,-1", "trials to record"),
             (
                 "PHASE.signals=spikes,rates",
@@ -91,7 +94,9 @@ def show_protocol(source: str) -> None:
     plans, rows = plan(protocol, Options()), []
     for name, each in plans.items():
         phases = zip(each.phases, each.trial_counts, strict=True)
-        schedule = ", ".join(f"{phase.name} ({trials} trials)" for phase, trials in phases)
+        schedule = ", ".join(
+            f"{p.name} ({'up to ' * (not p.is_fixed)}{n} trials)" for p, n in phases
+        )
         rows.append((name, f"{protocol.conditions[name].description}\n{schedule}".strip()))
     _section(f"Conditions of {protocol.name}", rows)
     _section("Claims", [(claim.name, claim.words) for claim in protocol.claims.values()])

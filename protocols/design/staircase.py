@@ -87,9 +87,7 @@ class Staircase(Phase):
         for _ in range(self.most):
             label = self.labels[int(rng.integers(len(self.labels)))]
             trial = participant.present(self._made(level, label, rng), label, self.learn)
-            # The choice is forced, so outputs that tie make a guess.
-            answer = trial.choice or self.labels[int(rng.integers(len(self.labels)))]
-            streak = max(streak, 0) + 1 if answer == label else min(streak, 0) - 1
+            streak = max(streak, 0) + 1 if trial.correct else min(streak, 0) - 1
             move = {self.down: -1, -self.up: 1}.get(streak, 0)
             episode.mark(level=level, reversal=move * heading < 0)
             reversals += move * heading < 0

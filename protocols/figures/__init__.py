@@ -9,6 +9,7 @@ from perceptlab.protocols.figures.attractor import (
     settling,
     weight_matrix,
 )
+from perceptlab.protocols.figures.behaviour import looking, thresholds
 from perceptlab.protocols.figures.extensions import capacity, completion, latencies
 from perceptlab.protocols.figures.general import accuracy, measures, stimuli
 from perceptlab.protocols.figures.perceptual import (
@@ -21,7 +22,7 @@ from perceptlab.protocols.figures.perceptual import (
 )
 from perceptlab.protocols.figures.representations import representations
 
-ALWAYS = stimuli, measures, recordings  # the first opens the figures, the others close them
+ALWAYS = stimuli, looking, thresholds, measures, recordings  # the protocol's own follow the first
 
 __all__ = [
     "ALWAYS",

@@ -12,7 +12,7 @@ from perceptlab.protocols.report.page import write_page
 from perceptlab.protocols.report.summary import Picture, Summary
 from perceptlab.protocols.results import tables
 from perceptlab.protocols.results.accuracy import accuracy_by_block, unlearned
-from perceptlab.protocols.results.folder import MEASURE_TABLES, REPORTS, RunFolder
+from perceptlab.protocols.results.folder import MEASURE_TABLES, PARTICIPANTS, REPORTS, RunFolder
 from perceptlab.protocols.results.reading import Results
 from perceptlab.protocols.results.statistics import estimate
 
@@ -23,7 +23,8 @@ def write_report(folder: RunFolder, figures: Mapping[str, Illustration] | None) 
         folder.recognise(results.headers.values())
         header = next(iter(results.headers.values()))
         measured = tables.measured(results)
-        names = REPORTS + MEASURE_TABLES * bool(measured)
+        people = tables.participant_rows(results)
+        names = REPORTS + MEASURE_TABLES * bool(measured) + (PARTICIPANTS,) * bool(people)
         folder.ledger.require_free(folder.path / name for name in names)
         folder.withdraw_report()
         summary = Summary(
@@ -41,6 +42,9 @@ def write_report(folder: RunFolder, figures: Mapping[str, Illustration] | None) 
             blocks=accuracy_by_block(results),
         )
         tables.write_trials(folder.ledger, results)
+        if people:
+            columns = list(dict.fromkeys(name for row in people for name in row))
+            tables.write_rows(folder.ledger, PARTICIPANTS, columns, people)
         if measured:
             tables.write_measures(folder.ledger, measured, summary.comparisons)
     write_page(folder.ledger, summary.about["title"], [summary])
@@ -62,7 +66,7 @@ def _faults(results: Results) -> list[str]:
             if count:
                 lines.append(
                     f"{condition}: {count} of {data.sizes['participant']} participants "
-                    f"reached the cap on the trials of {phase}."
+                    f"reached the cap on the trials of {phase} (see {PARTICIPANTS})."
                 )
     return lines
 

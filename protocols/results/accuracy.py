@@ -54,6 +54,8 @@ def accuracy_by_block(results: Results) -> dict[str, list[Block]]:
             continue
         teacher = data["teacher"].values[:, trials]
         asked = teacher.any(axis=2) & (data["fault"].values == "")[:, None]
+        if "level" in data:  # a staircase holds accuracy constant
+            asked &= np.isnan(data["level"].values)
         right = asked & (data["choice"].values == teacher.argmax(axis=2))
         notes, had = notes_of(data), data["shown"].values[:, trials] >= 0
         own = next((v for name, v in notes.items() if name.strip().casefold() == "block"), None)

@@ -13,6 +13,7 @@ from perceptlab.protocols.results.ledger import Ledger
 from perceptlab.protocols.results.netcdf import read_header
 
 MANIFEST = "collection.json"  # marks the folder of a sweep or a replication
+PARTICIPANTS = "participants.csv"  # where they differ in group, parameters or trials
 EXPORTS, FIGURES = "exports", "figures"
 REMEDY = "Choose another folder with --out, or replace what it holds with --force."
 HDF5 = b"\x89HDF\r\n\x1a\n"
@@ -23,6 +24,7 @@ BEGINNINGS = {
     "trials.csv": rb"participant,condition,phase,trial,stimulus",
     "measures.csv": rb"participant,condition,measure,value",
     "comparisons.csv": rb"measure,condition,minus,n,difference,",
+    PARTICIPANTS: rb"participant,condition,",
     MANIFEST: rb'{\s*"format_version"',
     ".png": rb"(?s).*Matplotlib",
     ".svg": rb"(?s).*Matplotlib",
@@ -82,7 +84,9 @@ class RunFolder:
             listed = (
                 f["name"] for each in headers for f in json.loads(each["description"])["figures"]
             )
-            paths = [self.path / name for name in (*REPORTS, *MEASURE_TABLES, MANIFEST)]
+            paths = [
+                self.path / name for name in (*REPORTS, *MEASURE_TABLES, PARTICIPANTS, MANIFEST)
+            ]
             paths += [path for name in {*listed, *figures} for path in self.figure_files(name)]
             for each in headers:
                 exported = re.compile(rf"{re.escape(file_name(each['condition']))}-\d+\.(nwb|mat)")
@@ -96,7 +100,7 @@ class RunFolder:
 
     def withdraw_report(self) -> None:
         """So that an interrupted run does not look complete."""
-        self.ledger.remove(self.path / name for name in (*REPORTS, *MEASURE_TABLES))
+        self.ledger.remove(self.path / name for name in (*REPORTS, *MEASURE_TABLES, PARTICIPANTS))
 
     def keep_figures(self, names: Iterable[str]) -> None:
         """Remove our other figures."""

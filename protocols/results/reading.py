@@ -10,7 +10,7 @@ from perceptlab.circuits.parameters import unknown
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.results import netcdf
 from perceptlab.protocols.results.collection import read_collection
-from perceptlab.protocols.results.folder import RunFolder
+from perceptlab.protocols.results.folder import PARTICIPANTS, RunFolder
 from perceptlab.protocols.results.formats import upgrade
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class Report:
         import pandas as pd
 
         labels = "condition", "claim", "measure", "phase", "stimulus", "category", "choice"
-        text = dict.fromkeys((*labels, "subject", "group", "response"), str)
+        text = dict.fromkeys((*labels, "subject", "group", "response", "capped"), str)
         return pd.read_csv(self.folder / name, dtype=text, keep_default_na=False, na_values=[""])
 
     def _repr_html_(self) -> str:
@@ -110,6 +110,10 @@ class Results(Report, Mapping[str, "xr.Dataset"]):
     @property
     def comparisons(self) -> "pd.DataFrame":
         return self._table("comparisons.csv")
+
+    @property
+    def participants(self) -> "pd.DataFrame":
+        return self._table(PARTICIPANTS)
 
     def parameters(self, condition: str | None = None) -> dict[str, Any]:
         return dict(json.loads(self.headers[condition or next(iter(self))]["parameters"]))

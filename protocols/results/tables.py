@@ -8,6 +8,7 @@ import numpy as np
 
 from perceptlab.circuits import Array
 from perceptlab.circuits.choice import UNDECIDED
+from perceptlab.protocols.design.gaze import LOOKING_MARKS
 from perceptlab.protocols.results.files import write_csv
 from perceptlab.protocols.results.ledger import Ledger
 from perceptlab.protocols.results.outcome import NOT_SCORED
@@ -82,6 +83,25 @@ def write_measures(ledger: Ledger, measures: Measures, comparisons: Sequence[Row
     write_rows(ledger, "comparisons.csv", COMPARISON_COLUMNS, comparisons)
 
 
+def participant_rows(results: Results) -> list[Row]:
+    """What sets each participant apart. Empty if they differ in nothing but their seeds."""
+    rows = []
+    for condition, data in results.items():
+        own: Row = {name: data[name].values for name in ("subject", "group") if name in data}
+        if "drawn" in data:
+            own |= zip(data["parameter"].values, data["drawn"].values.T, strict=True)
+        if "capped" in data:
+            phases = data["snapshot"].values
+            own["capped"] = ["; ".join(phases[each]) for each in data["capped"].values]
+        if own:
+            own |= {"trials": data["trial_count"].values.sum(axis=1), "fault": data["fault"].values}
+        for index, cells in enumerate(zip(*own.values(), strict=True)):
+            rows.append(
+                {"participant": index, "condition": condition} | dict(zip(own, cells, strict=True))
+            )
+    return rows
+
+
 def _trial_columns(condition: str, data: "xr.Dataset", who: slice) -> dict[str, Array]:
     """Arrays that broadcast to (participant, probe)."""
 
@@ -133,6 +153,13 @@ def _trial_columns(condition: str, data: "xr.Dataset", who: slice) -> dict[str, 
 def write_trials(ledger: Ledger, results: Results) -> None:
     tested = {condition: data for condition, data in results.items() if "probe_trial" in data}
     names = (name for each in tested.items() for name in _trial_columns(*each, slice(1)))
+    unused = {
+        name
+        for name in LOOKING_MARKS
+        if any(name in data for data in tested.values())
+        and not any(name in data and data[name].notnull().any() for data in tested.values())
+    }
+    names = (name for name in names if name not in unused)
     header = list(dict.fromkeys(["participant", "condition", "phase", "trial", "stimulus", *names]))
 
     def rows() -> Iterator[Sequence[Any]]:

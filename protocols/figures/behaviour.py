@@ -1,0 +1,88 @@
+"""Figures of adaptive designs. Every protocol gets those that apply."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from perceptlab.circuits import Array
+from perceptlab.protocols.figures.gallery import illustration, legend, shortened
+from perceptlab.protocols.results.statistics import estimate
+from perceptlab.protocols.results.tables import measured
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from perceptlab.protocols.results.reading import Results
+
+THRESHOLD, IDEAL, SHARE = ": threshold", "ideal threshold", ": share of looking at "
+
+
+def _means(axes: Any, x: Array, columns: list[Array], **style: Any) -> None:
+    mean, low, high = np.array([estimate(each)[1:4] for each in columns]).T
+    (line,) = axes.plot(x, mean, "o-", markersize=4, **style)
+    axes.vlines(x, low, high, color=line.get_color())
+
+
+@illustration(
+    "looking",
+    "Left: the mean length of each look in habituation, while half of the participants or more "
+    "are still in it. Right: each participant's preference. Bars are 95% intervals.",
+)
+def looking(results: "Results", figure: "Figure") -> None:
+    curves = {}
+    for condition, data in results.items():
+        phases = results.descriptions[condition]["phases"]
+        for name in [each["name"] for each in phases if each["kind"] == "Habituate"][:1]:
+            own = data["probe_phase"].values == name
+            looks, times = data["look"].values[:, own], data["looking_time"].values[:, own]
+            each = (times[looks == n] for n in range(1, int(np.nanmax(looks)) + 1))
+            ended = (values[np.isfinite(values)] for values in each)
+            curves[condition] = [values for values in ended if 2 * len(values) >= len(times)]
+    shares = next(((n, groups) for n, groups in measured(results).items() if SHARE in n), None)
+    colours = {condition: f"C{place}" for place, condition in enumerate(results)}
+    panels = bool(curves) + bool(shares)
+    if curves:
+        axes = figure.add_subplot(1, panels, 1)
+        for name, columns in curves.items():
+            _means(axes, np.arange(len(columns)) + 1, columns, label=name, color=colours[name])
+        axes.set(xlabel="look", ylabel="looking time (s)", ylim=(0, None))
+        axes.locator_params(axis="x", integer=True)
+        legend(axes)
+    if shares:
+        axes, (label, groups) = figure.add_subplot(1, panels, panels), shares
+        for place, (name, values) in enumerate(groups.items()):
+            spread = place + np.linspace(-0.25, 0.25, len(values))
+            axes.plot(spread, values, ".", color=colours[name], alpha=0.35)
+            _means(axes, np.array([place]), [values], color="black")
+        axes.axhline(0.5, color="grey", linestyle=":")
+        axes.set_xticks(range(len(groups)), [shortened(n, 16) for n in groups], rotation=25)
+        axes.set(ylabel=shortened(label, 44), ylim=(0, 1))
+
+
+@illustration(
+    "thresholds",
+    "Left: the mean threshold of each staircase, with its 95% interval. Right: the first "
+    "participant's staircases.",
+)
+def thresholds(results: "Results", figure: "Figure") -> None:
+    measures = measured(results)
+    if not (names := [name for name in measures if name.endswith(THRESHOLD)]):
+        return
+    if not (tracked := [data for data in results.values() if "level" in data]):
+        return
+    means, track = figure.subplots(1, 2, sharey=True, width_ratios=(5, 4))
+    for shift, condition in zip(np.linspace(0, 0.15, len(results)), results, strict=True):
+        if own := [at for at, name in enumerate(names) if condition in measures[name]]:
+            columns = [measures[names[at]][condition] for at in own]
+            _means(means, np.array(own) + shift, columns, label=condition)
+    levels = tracked[0]["level"].values[0]
+    track.plot(levels[np.isfinite(levels)], linewidth=0.7)
+    for ideal in list(measures.get(IDEAL, {}).values())[:1]:
+        for axes in (means, track):
+            axes.axhline(np.nanmean(ideal), color="black", linestyle=":", label="ideal observer")
+    means.set_xticks(range(len(names)), [shortened(n.removesuffix(THRESHOLD), 10) for n in names])
+    means.set(ylabel="level", yscale="log")
+    means.yaxis.set_major_formatter("{x:g}")
+    means.yaxis.set_minor_formatter(lambda x, _: f"{x:g}" * (f"{x:e}"[0] in "235"))
+    track.set(xlabel="trial")
+    legend(means)
