@@ -64,13 +64,12 @@ def image_in(cell: str, is_labelled: bool = True) -> str:
 
 def is_screen(cell: str, is_labelled: bool, is_of_another_kind: bool) -> bool:
     """Whether a cell that leads to no file is something else than an image gone wrong."""
-    if is_markup(cell):
+    if is_markup(cell) or re.fullmatch(r"\W+", cell):  # such as a fixation cross
         return True
     if re.search(r"\.\w{2,4}$|^\S*[/\\]\S*$", cell):
         return False
-    is_no_name = cell.casefold() in MISSING or not re.search(r"\w", cell)
-    is_sentence = len(cell.split()) > 2
-    return is_of_another_kind or (not is_labelled and (is_no_name or is_sentence))
+    is_no_name = cell.casefold() in MISSING or len(cell.split()) > 2
+    return is_of_another_kind or (is_no_name and not is_labelled)
 
 
 def column_names(header: Sequence[str]) -> list[str]:

@@ -46,6 +46,12 @@ class Cohort:
         )
         if self.subjects and options.is_open("participants"):
             options = options.changed({"participants": self.subjects})
+        self.notes = [note for each in self.plans.values() for note in each.notes]
+        if self.subjects and self.subjects != options.participants:
+            self.notes.append(
+                f"The {options.participants} participants take the sequences of {self.subjects} "
+                "subjects in turn. Leave out the number of participants to have one for each."
+            )
         self.protocol, self.options, self.path = protocol, options, path
         self.sizes = dict.fromkeys(self.plans, options.participants)  # of the chosen conditions
         self.synapse_count = max(each.synapse_count for each in self.plans.values())

@@ -49,8 +49,7 @@ def conducting(
     ):
         if not isinstance(workers.executor, InThisProcess):
             forget_built()
-        notes = (n for each in cohorts for plan in each.plans.values() for n in plan.notes)
-        for note in dict.fromkeys(notes):
+        for note in dict.fromkeys(note for each in cohorts for note in each.notes):
             console.print(note, soft_wrap=True, markup=False, highlight=False, emoji=False)
         conductor = Conductor(cohorts, workers, bars, go_on)
         conductor.verify()

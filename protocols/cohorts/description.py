@@ -18,10 +18,12 @@ def attributes_of(
     circuit, condition = planned.circuit, protocol.conditions[planned.condition]
     drawn = {name: f"drawn from {getattr(d, '__name__', d)}" for name, d in planned.drawn.items()}
     settings, overridden = circuit.flattened() | drawn, {*asked, *condition.settings}
+    is_reordered = planned.phase_names != [phase.name for phase in planned.phases]
     description = {
         "title": protocol.title or protocol.name,
         "notes": [protocol.notes] if isinstance(protocol.notes, str) else list(protocol.notes),
         "files": list(planned.notes),
+        "orders": [[phase.name for phase in each] for each in planned.schedules] * is_reordered,
         "position": list(protocol.conditions).index(condition.name),
         "description": condition.description,
         "control": condition.control,

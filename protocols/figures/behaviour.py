@@ -6,15 +6,16 @@ import numpy as np
 
 from perceptlab.circuits import Array
 from perceptlab.protocols.figures.gallery import illustration, legend, shortened
+from perceptlab.protocols.results.reading import Results, notes_of
 from perceptlab.protocols.results.statistics import estimate
 from perceptlab.protocols.results.tables import measured
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from perceptlab.protocols.results.reading import Results
-
-THRESHOLD, IDEAL, SHARE = ": threshold", "ideal threshold", ": share of looking at "
+# Of the measures that the designs report.
+THRESHOLD, LOOKS, SHARE = ": threshold", ": looks", ": share of looking at "
+IDEAL = "ideal threshold"
 
 
 def _means(axes: Any, x: Array, columns: list[Array], **style: Any) -> None:
@@ -29,16 +30,19 @@ def _means(axes: Any, x: Array, columns: list[Array], **style: Any) -> None:
     "are still in it. Right: each participant's preference. Bars are 95% intervals.",
 )
 def looking(results: "Results", figure: "Figure") -> None:
-    curves = {}
+    curves, measures = {}, measured(results)
     for condition, data in results.items():
-        phases = results.descriptions[condition]["phases"]
-        for name in [each["name"] for each in phases if each["kind"] == "Habituate"][:1]:
-            own = data["probe_phase"].values == name
-            looks, times = data["look"].values[:, own], data["looking_time"].values[:, own]
+        names = [m for m, groups in measures.items() if m.endswith(LOOKS) and condition in groups]
+        for name in names[:1] if "look" in data else ():
+            phases = notes_of(data).get("phase", data["probe_phase"].values)
+            looks, times = (
+                np.where(phases == name.removesuffix(LOOKS), data["look"].values, 0),
+                data["looking_time"].values,
+            )
             each = (times[looks == n] for n in range(1, int(np.nanmax(looks)) + 1))
             ended = (values[np.isfinite(values)] for values in each)
             curves[condition] = [values for values in ended if 2 * len(values) >= len(times)]
-    shares = next(((n, groups) for n, groups in measured(results).items() if SHARE in n), None)
+    shares = next(((n, groups) for n, groups in measures.items() if SHARE in n), None)
     colours = {condition: f"C{place}" for place, condition in enumerate(results)}
     panels = bool(curves) + bool(shares)
     if curves:

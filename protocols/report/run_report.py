@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import closing
+from itertools import chain
 
 from perceptlab.protocols.design.protocol import Illustration
 from perceptlab.protocols.figures.gallery import BUILT_IN
@@ -60,14 +61,11 @@ def _faults(results: Results) -> list[str]:
                 f"{condition}: {faults.total()} of {data.sizes['participant']} participants were "
                 f"not scored (most often {faults.most_common(1)[0][0]})."
             )
-        for phase, count in (
-            data["capped"].sum("participant").to_series().items() if "capped" in data else ()
-        ):
-            if count:
-                lines.append(
-                    f"{condition}: {count} of {data.sizes['participant']} participants "
-                    f"reached the cap on the trials of {phase} (see {PARTICIPANTS})."
-                )
+        for phase, count in Counter(chain(*tables.capped_phases(results, condition))).items():
+            lines.append(
+                f"{condition}: {count} of {data.sizes['participant']} participants reached the "
+                f"cap on the trials of {phase} (see {PARTICIPANTS})."
+            )
     return lines
 
 

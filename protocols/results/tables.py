@@ -83,6 +83,15 @@ def write_measures(ledger: Ledger, measures: Measures, comparisons: Sequence[Row
     write_rows(ledger, "comparisons.csv", COMPARISON_COLUMNS, comparisons)
 
 
+def capped_phases(results: Results, condition: str) -> list[list[str]]:
+    """For each participant, the phases that their cap ended, by the names in their own group."""
+    data = results[condition]
+    if "capped" not in data:
+        return []
+    names = np.array(results.descriptions[condition].get("orders") or [data["snapshot"].values[1:]])
+    return [[*names[at % len(names)][own[1:]]] for at, own in enumerate(data["capped"].values)]
+
+
 def participant_rows(results: Results) -> list[Row]:
     """What sets each participant apart. Empty if they differ in nothing but their seeds."""
     rows = []
@@ -91,8 +100,7 @@ def participant_rows(results: Results) -> list[Row]:
         if "drawn" in data:
             own |= zip(data["parameter"].values, data["drawn"].values.T, strict=True)
         if "capped" in data:
-            phases = data["snapshot"].values
-            own["capped"] = ["; ".join(phases[each]) for each in data["capped"].values]
+            own["capped"] = ["; ".join(each) for each in capped_phases(results, condition)]
         if own:
             own |= {"trials": data["trial_count"].values.sum(axis=1), "fault": data["fault"].values}
         for index, cells in enumerate(zip(*own.values(), strict=True)):

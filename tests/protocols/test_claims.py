@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 
 import reference
-from perceptlab.protocols import run
+from perceptlab.protocols import orientation, run
 from perceptlab.protocols.cohorts.loading import EXTENSIONS, PAPERS, load_protocol
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -90,6 +90,8 @@ CONTROLS = [
     ("transfer", "main", UNTRAINED_INFANT, "all"),
     ("part-whole", "main", {"criterion": 9}, "all"),
     ("many-concepts", "sequential", {"learning.cycles": 0}, "all"),
+    ("habituation", "pacman", {"horizontal.rate": 0, "pretraining.cycles": 20}, "all"),
+    ("orientation", "main", {"output.rate": 0}, "all"),
     ("parts-to-concepts", "main", {"concepts.cycles": 0}, "all"),
 ]
 
@@ -156,6 +158,29 @@ def test_transfer(tmp_path):
         learned = data["image"].values[data["shown"].values[0, data["learning"].values]]
         critical = data["image"].sel(stimulus="pacman").values[5:10, 5:10]
         assert not (learned[:, 5:10, 5:10] == critical).all(axis=(1, 2)).any()
+
+
+def test_habituation(tmp_path):
+    shares = passed("habituation", tmp_path)
+    check(shares, "pacman", "habituates recovers prefers-circle", "prefers-pacman")
+    check(shares, "no-pacman", "habituates recovers prefers-pacman", "prefers-circle")
+    check(shares, "no-binding", "", "habituates recovers")
+    check(shares, "untrained", "", "prefers-circle prefers-pacman")
+
+
+def test_orientation(tmp_path):
+    shares = passed("orientation", tmp_path, conditions=["main", "same-place", "no-practice"])
+    check(shares, "main", "improves gain-lost")
+    check(shares, "same-place", "improves", "gain-lost")
+    check(shares, "no-practice", "", "improves gain-lost")
+
+
+def test_the_ideal_observer_is_right_as_often_as_a_staircase_seeks():
+    display, rng = orientation.Display(8, 8, 10, 0.075), np.random.default_rng(0)
+    template = display.patch(1, 10).pixels - display.patch(1, -10).pixels
+    shown = (display.trial(0, display.ideal_threshold, "left", rng) for _ in range(3000))
+    right = [np.vdot(each.pixels - 0.5, template) > 0 for each in shown]
+    assert np.mean(right) == pytest.approx(0.794, abs=0.02)
 
 
 def test_part_whole(tmp_path):
