@@ -141,7 +141,7 @@ def parse_repeats(cell: str) -> int:
 def parse_time(cell: str) -> float | None:
     """In the log's own unit. PsychoPy may write it as a list of one."""
     try:
-        value = float(cell.strip("[]").replace(",", "."))
+        value = float(unicodedata.normalize("NFKC", cell).strip("[]").replace(",", "."))
     except ValueError:
         return None
     return value if math.isfinite(value) else None

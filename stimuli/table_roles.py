@@ -75,6 +75,8 @@ def assign_roles(columns: Columns, asked: Mapping[str, str]) -> tuple[dict[str, 
                 f"the column {name!r} looks like a misspelling of {meant!r}. Rename it to "
                 f"{meant!r}, or use --column {meant}={name} or --column {meant}={NO_COLUMN}."
             )
+    if "category" not in {*roles, *asked} and set(columns) - set(roles.values()) and not notes:
+        notes.append("No column was taken as the category. To name one: --column category=NAME.")
     taken = [f"{n!r} as the {role}" for role, n in roles.items() if column_key(n) != role]
     return roles, [f"Took {', '.join(taken)}."] * bool(taken) + notes
 
