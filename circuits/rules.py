@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from perceptlab.circuits.plasticity import Rule
+from perceptlab.circuits.plasticity import Rule, Tuned
 
 
 class Competitive(Rule):
@@ -22,6 +22,7 @@ class Hebb(Rule):
 
     equation = "dw = rate * a_pre * a_post - decay * (1 - gated * (1 - a_pre) * (1 - a_post))"
     prunes = "while silent"
+    tuned: ClassVar[Tuned] = {"recurrent": {"rate": 0.057, "decay": 0.048}}
 
     rate: float = Field(default=0.05, ge=0, le=1, description="gain when both units are active")
     decay: float = Field(default=0.009, ge=0, le=1, description="loss per presentation")
@@ -35,6 +36,7 @@ class Chen(Rule):
 
     equation = "dw = (3 * a_pre * a_post - a_pre - a_post) * rate * w - decay"
     prunes = "for good"
+    tuned: ClassVar[Tuned] = {"feedforward": {"rate": 0.19, "decay": 0.014}}
 
     rate: float = Field(default=0.25, ge=0, le=1, description="share of a weight gained or lost")
     decay: float = Field(default=0.05, ge=0, le=1, description="loss per presentation")
@@ -66,6 +68,11 @@ class BCM(Rule):
         dsliding = (a_post**2 / target - sliding) / window
     """
     memory: ClassVar[Mapping[str, float]] = {"sliding": 0.0}
+    tuned: ClassVar[Tuned] = {
+        "feedforward": {"rate": 0.087, "target": 0.19, "window": 100},
+        "horizontal": {"rate": 0.21, "target": 0.32, "window": 1300},
+        "recurrent": {"rate": 0.012, "target": 0.062, "window": 33},
+    }
 
     rate: float = Field(default=0.05, ge=0, le=1, description="learning rate")
     target: float = Field(
@@ -83,6 +90,7 @@ class Covariance(Rule):
         dusual_out = (a_post - usual_out) / window
     """
     memory: ClassVar[Mapping[str, float]] = {"usual_in": 0.0, "usual_out": 0.0}
+    tuned: ClassVar[Tuned] = {"feedforward": {"rate": 1, "window": 1.8}}
 
     rate: float = Field(default=0.1, ge=0, le=1, description="learning rate")
     window: float = Field(default=20, ge=1, description="presentations that the means average")

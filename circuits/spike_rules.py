@@ -13,6 +13,13 @@ PAIR_TRACES = """
     dlead/dt = -lead / (tau_plus * ms) : 1 (event-driven)
     dlag/dt = -lag / (tau_minus * ms) : 1 (event-driven)
 """
+TRIPLET_AMPLITUDES = (
+    "potentiation",
+    "depression",
+    "triplet_potentiation",
+    "triplet_depression",
+    "offset",
+)
 
 
 class PairSTDP(SpikeRule):
@@ -27,9 +34,10 @@ class PairSTDP(SpikeRule):
         dw = potentiation * lead - offset
         lag += 1
     """
-    tuned: ClassVar[Tuned] = {  # PAIR
-        "feedforward": {"potentiation": 0.003, "depression": 0.0005, "offset": 0.004},
-        "output": {"potentiation": 0.05, "depression": 0.002, "offset": 0.025},
+    tuned: ClassVar[Tuned] = {
+        "feedforward": {"potentiation": 0.0034, "depression": 0.00036, "offset": 0.0066},
+        "horizontal": {"potentiation": 0.021, "depression": 0.016},
+        "output": {"potentiation": 0.027, "depression": 0.0015, "offset": 0.026},
         "recurrent": {"potentiation": 0.05, "depression": 0.005, "offset": 0.03},
     }
 
@@ -64,28 +72,14 @@ class TripletSTDP(SpikeRule):
         lag += 1
         slow_lag += 1
     """
-    tuned: ClassVar[Tuned] = {  # TRIPLET
-        "feedforward": {
-            "potentiation": 0.002,
-            "depression": 0.0003,
-            "triplet_potentiation": 0.0003,
-            "triplet_depression": 0.00001,
-            "offset": 0.004,
-        },
-        "output": {
-            "potentiation": 0.03,
-            "depression": 0.001,
-            "triplet_potentiation": 0.006,
-            "triplet_depression": 0.0002,
-            "offset": 0.025,
-        },
-        "recurrent": {
-            "potentiation": 0.04,
-            "depression": 0.003,
-            "triplet_potentiation": 0.006,
-            "triplet_depression": 0.0002,
-            "offset": 0.03,
-        },
+    tuned: ClassVar[Tuned] = {
+        projection: dict(zip(TRIPLET_AMPLITUDES, values, strict=True))
+        for projection, values in {
+            "feedforward": (0.002, 0.0003, 0.0003, 0.00001, 0.004),
+            "horizontal": (0, 0.014, 0.017, 0.00035, 0),
+            "output": (0.03, 0.001, 0.006, 0.0002, 0.025),
+            "recurrent": (0.04, 0.003, 0.006, 0.0002, 0.03),
+        }.items()
     }
 
     potentiation: float = Field(default=0, ge=0, le=1, description="gain of a lone pair")
@@ -116,8 +110,9 @@ class VoltageSTDP(SpikeRule):
         lead += 1
     """
     on_post = "dw = potentiation * lead * clip(smoothed_post - theta_minus, 0, inf) - offset"
-    tuned: ClassVar[Tuned] = {  # VOLTAGE
-        "feedforward": {"potentiation": 0.008, "depression": 0.0002, "offset": 0.004},
+    tuned: ClassVar[Tuned] = {
+        "feedforward": {"potentiation": 0.0062, "depression": 0.00011, "offset": 0.0056},
+        "horizontal": {"potentiation": 0.021, "depression": 0.0047},
         "output": {"potentiation": 0.15, "depression": 0.005, "offset": 0.02},
         "recurrent": {"potentiation": 0.15, "depression": 0.005, "offset": 0.03},
     }
@@ -179,7 +174,7 @@ class RewardSTDP(SpikeRule):
         mark = 0
     """
 
-    rate: float = Field(default=0.01, ge=0, le=1, description="learning rate")
+    rate: float = Field(default=0.02, ge=0, le=1, description="learning rate")
     depression: float = Field(
         default=0.3, ge=0, description="mark of a late input, against an early"
     )
@@ -196,6 +191,7 @@ class SoftSTDP(SpikeRule):
 
     on_post = "dw = rate * (spike_trace_pre / usual_trace - w)"
 
+    always: bool = Field(default=True, description="all the time, and not only in the lesson")
     rate: float = Field(default=0.02, ge=0, le=1, description="share of the way, per spike")
     usual_trace: float = Field(default=0.8, gt=0, description="the trace that makes a weight 1")
 
@@ -210,7 +206,13 @@ class SymmetricSTDP(SpikeRule):
     on_post = "dw = rate * (w + head_start) * (spike_trace_pre - offset)"
     equation = "dw = -fading * every / second"
     every = 50 * ms
+    tuned: ClassVar[Tuned] = {
+        "horizontal": {"rate": 0.005, "head_start": 1, "fading": 0.01},
+        "output": {"head_start": 0.5, "offset": 0.35, "fading": 0},
+        "recurrent": {"rate": 0.04, "offset": 0.4, "fading": 0.25},
+    }
 
+    always: bool = Field(default=True, description="all the time, and not only in the lesson")
     rate: float = Field(default=0.02, ge=0, le=1, description="share of a weight, per spike")
     offset: float = Field(default=0.3, ge=0, le=1, description="the trace that changes nothing")
     head_start: float = Field(

@@ -57,7 +57,6 @@ ATTRACTOR_CELL = """
 """
 ATTRACTOR_INTERNEURONS = 16
 BOUNDS = {"low": 0, "high": 1}
-EXCITATORY: dict[str, Any] = BOUNDS | {"always": True}
 
 
 class Cortical(Spiking):
@@ -67,18 +66,18 @@ class Cortical(Spiking):
         "perceptual": {
             "blank_wins": False,
             "initial_low": 0.5,
-            "feedforward": SoftSTDP(**EXCITATORY),
+            "feedforward": SoftSTDP(),
             "feedforward_synapses.homeostasis": SynapticScaling(target=3),
-            "horizontal": SymmetricSTDP(rate=0.005, head_start=1, fading=0.01, **EXCITATORY),
+            "horizontal": SymmetricSTDP(),
             "horizontal_synapses.density": 0.5,
             "horizontal_synapses.delay": 1,
             "horizontal_synapses.delay_spread": 2,
-            "output": SymmetricSTDP(rate=0.02, head_start=0.5, offset=0.35, fading=0, **EXCITATORY),
+            "output": SymmetricSTDP(),
             "output_synapses.nmda": 15,
             **{f"{each}.{k}": v for each in ("horizontal", "output") for k, v in BOUNDS.items()},
         },
         "attractor": {
-            "recurrent": SymmetricSTDP(rate=0.04, offset=0.4, fading=0.25, **EXCITATORY),
+            "recurrent": SymmetricSTDP(),
             "recurrent_synapses.density": 0.6,
             "recurrent_synapses.delay": 1,
             "recurrent_synapses.delay_spread": 2,

@@ -26,7 +26,13 @@ JOBS = {
 }
 # It needs a second cohort, and says nothing of the rule that the other claims do not.
 LEFT_OUT = {"same-parts"}
-PAPERS = {"competitive": {"feedforward"}, "hebb": {"horizontal", "output"}, "chen": {"recurrent"}}
+DESIGNED_FOR = {
+    "soft-stdp": {"feedforward"},
+    "symmetric-stdp": {"horizontal", "output", "recurrent"},
+    "competitive": {"feedforward"},
+    "hebb": {"horizontal", "output"},
+    "chen": {"recurrent"},
+}
 ONLY = {
     "delta": ["output"],
     "reward-stdp": ["output"],
@@ -96,5 +102,5 @@ if __name__ == "__main__":
         table(chosen)
     for name in chosen if sys.argv[1] == "tune" else ():
         for each in ONLY.get(name, JOBS):
-            if each not in PAPERS.get(name, ()):
+            if each not in DESIGNED_FOR.get(name, ()):
                 tune(name, each)

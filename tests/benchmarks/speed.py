@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import yardsticks
 from yardsticks import timed
 
-from perceptlab.circuits import Network, Perceptual
+from perceptlab.circuits import Learner, Perceptual
 from perceptlab.protocols import load_participant, run
 
 SCRATCH = tempfile.TemporaryDirectory()
@@ -57,6 +57,11 @@ def command(*arguments, **environment):
     return time.perf_counter() - start, peak / 1e6
 
 
+def learning_time(circuit, weights, images, order):
+    learners = (Learner(circuit, weights) for _ in range(REPEATS))
+    return min(timed(lambda each=each: each.train(images, order))[0] for each in learners)
+
+
 def participants():
     for name, condition, others in (
         ("infant", "pacman", (yardsticks.numpy_infant, yardsticks.numba_infant)),
@@ -64,8 +69,8 @@ def participants():
     ):
         with closing(cohort(name, 1, conditions=condition)[1]) as results:
             data = results[condition].load()
-        circuit = load_participant(results.files[condition]).circuit
-        learned = list(circuit.blueprint.learned)
+        kept = load_participant(results.files[condition])
+        circuit, learned = kept.circuit, list(kept.learner.weights)
         first = {each: data[each][0, 0].values for each in learned}
         images, order = data["image"].values > 0, data["shown"][0].values[data["learning"].values]
         times = {}
@@ -79,10 +84,7 @@ def participants():
             times[label] = min(seconds for seconds, _ in tries)
             for each, weights in zip(learned, tries[0][1], strict=True):
                 np.testing.assert_allclose(weights, data[each][0, -1], rtol=0, atol=1e-9)
-        networks = [Network(circuit, first) for _ in range(REPEATS)]
-        times["perceptlab, learning alone"] = min(
-            timed(lambda n=n, i=images, o=order: n.train(i, o))[0] for n in networks
-        )
+        times["perceptlab, learning alone"] = learning_time(circuit, first, images, order)
         times["perceptlab, end to end"] = one_more(name, 10, 210, conditions=condition)
         print(f"One more {name} participant (all agree to 1e-9):")
         for label, seconds in times.items():
@@ -115,8 +117,7 @@ def scaling():
     def learning(circuit, trials):
         rng = np.random.default_rng(0)
         images, order = rng.random((10, *circuit.shape)) < 0.1, rng.integers(10, size=trials)
-        networks = [Network(circuit, circuit.initial_weights(rng)) for _ in range(REPEATS)]
-        return min(timed(lambda n=n: n.train(images, order))[0] for n in networks)
+        return learning_time(circuit, circuit.initial_weights(rng), images, order)
 
     base, small, large = best(30), Perceptual(), Perceptual(units=28)
     print(f"Ten times the participants: {best(300) / base:.1f}x the time of a run")
@@ -140,11 +141,11 @@ def memory():
 
 
 def dynamics():
-    for level in ("rate", "spiking"):
+    for level in ("rate", "spiking", "cortical"):
         for name, condition in (("infant", "pacman"), ("categories", "ab-cd"), ("horse", "main")):
             cohort(name, 1, dynamics=level, conditions=condition)
-            few, many = (cohort(name, n, dynamics=level, conditions=condition)[0] for n in (1, 11))
-            print(f"One more {level} {name} participant: {(many - few) / 10:.2f} s")
+            few, many = (cohort(name, n, dynamics=level, conditions=condition)[0] for n in (1, 6))
+            print(f"One more {level} {name} participant: {(many - few) / 5:.2f} s")
 
 
 if __name__ == "__main__":

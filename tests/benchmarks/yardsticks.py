@@ -10,6 +10,7 @@ import numba
 import numpy as np
 
 import reference
+from perceptlab.circuits.built import built
 
 
 def timed(work):
@@ -112,6 +113,7 @@ def stock_brian2(circuit, weights, images, order):
     """The product's own equations through Brian2's own templates. Start-up is not counted."""
     import brian2
 
+    layouts = built(circuit).layouts
     brian2.set_device("cpp_standalone", build_on_run=False)
     brian2.device.reinit()
     brian2.device.activate(build_on_run=False)
@@ -122,20 +124,17 @@ def stock_brian2(circuit, weights, images, order):
         "-ffp-contract=off",
     ]
     objects, tick = circuit.to_brian2(weights=weights), brian2.ms
-    objects.enter(circuit.blueprint.training[0])
+    objects.enter(objects.training[0])
     names = {
         "shown": brian2.TimedArray(order * 1.0, dt=tick),
         "pixels": brian2.TimedArray(circuit.encode(images), dt=brian2.second),
     }
-    objects[circuit.blueprint.stimulus.split(".")[0]].run_regularly(
-        "x = pixels(shown(t) * second, i)"
-    )
+    objects.stimulus.group.run_regularly("x = pixels(shown(t) * second, i)")
     brian2.Network(*objects).run(len(order) * tick, namespace=names)
     with tempfile.TemporaryDirectory() as folder:
         brian2.device.build(folder, with_output=False)
         learned = [
-            each.view(np.array(objects[each.variable.split(".")[0]].w[:]))
-            for each in circuit.blueprint.learned.values()
+            layouts[name].view(np.array(port.group.w[:])) for name, port in objects.learned.items()
         ]
         seconds = brian2.device._last_run_time
     brian2.set_device("runtime")
