@@ -1,6 +1,7 @@
 """The infant study as it is really run: habituation, then a paired test, with looking times."""
 
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 from perceptlab.circuits import Perceptual
@@ -15,7 +16,7 @@ from perceptlab.protocols import (
     Train,
 )
 from perceptlab.protocols.paradigms.segmentation import FEWER_CYCLES, Shapes, read_shapes
-from perceptlab.stimuli import Stimulus, blank, line, paper_set
+from perceptlab.stimuli import Stimulus, blank, paper_set
 
 CLEAR_PREFERENCE, RECOVERY = 0.55, 2  # share of looking time; times the last looks
 REST = 120  # blank trials, in which the horizontal weights of earlier shapes decay
@@ -35,12 +36,13 @@ def read_study(setup: Setup) -> Study:
         names = (f"{projection}.{name}" for name in ("rate", "loser_rate", "decay"))
         return {name: factor * values[name] for name in names if name in values}
 
-    last = shapes.circle.shape[0] - 1
-    cross = line((0, 0), (last, last)) | line((0, last), (last, 0))
+    # A new whole of known parts: in continuous time, unknown parts may leave the units silent.
+    lines = list(compress(shapes.pretraining, shapes.straight)) or shapes.pretraining
+    cross = (lines[0] | lines[-1]).named("new shape")
     glancing = slowed("feedforward", setup["part_speed"]) | slowed(
         "horizontal", setup["bond_speed"]
     )
-    return Study(shapes, cross.draw("cross", last + 1), slowed("feedforward", 0), glancing)
+    return Study(shapes, cross, slowed("feedforward", 0), glancing)
 
 
 protocol = Protocol(

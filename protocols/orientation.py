@@ -71,6 +71,7 @@ protocol = Protocol(
     title="Orientation discrimination in noise, over five days",
     parameters={"tilt": 10.0, "pixel_noise": 0.075},
     materials=read_display,
+    presets={"rate": {"dynamics.gain": 6}},  # or faint Gabors leave the units silent
     notes=[
         "The circuit and the procedure are ours, and we chose the rates so that learning takes "
         "days. Shiu and Pashler (1992), whom Gerganov et al. cite, found such learning to be local "

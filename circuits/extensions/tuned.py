@@ -23,6 +23,8 @@ EXCITE = """
     excitation = alive * int(drive > 0) * exp((cosine + jitter - 1) / softness)
 """
 SHARE = "a = excitation / (1e-300 + excitation + inhibition * (pool - excitation))\nresponse = a"
+# Under rate dynamics, one winner takes all of a trial's learning.
+SLOWER = {"feedforward.rate": 0.03, "feedforward.loser_rate": 0.0005, "output.rate": 0.004}
 
 
 class Tuned(Clusters):
@@ -39,6 +41,10 @@ class Tuned(Clusters):
     temperature: float = Field(default=0.05, gt=0, description="softmax: more is more random")
     feedforward: Rule = Competitive(loser_rate=0).as_default()
     output: Rule = Delta(rate=0.05).as_default()
+
+    def presets(self, reading: str) -> dict[str, Any]:
+        has_rates = self.dynamics.is_graded and not self.dynamics.has_spikes
+        return super().presets(reading) | (SLOWER if has_rates else {})
 
     @property
     def field_inputs(self) -> int:
@@ -86,14 +92,14 @@ class Tuned(Clusters):
             responses |= {"out": cells.response, **stopwatch(cells, dynamics)}
             teacher = cells.teacher
         dynamics.pass_through(*objects)
-        periods = {"training": timing.training, "testing": timing.testing}
         return Wiring(
             objects,
             stimulus=retina.x,
             teacher=teacher,
             responses=responses,
             axes=self.weight_axes,
-            **periods,
+            training=timing.training,
+            testing=timing.testing,
         )
 
     def initial_weights(self, rng: np.random.Generator) -> Weights:
