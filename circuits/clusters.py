@@ -75,7 +75,8 @@ class Clusters(Classifier):
         match = (np.vdot(parts, inputs) / lengths) ** 2 if lengths else 0.0
         if "w_horizontal" in weights and not self.shared and lit.sum() > 1:
             between = shares.ravel() @ weights["w_horizontal"].clip(0, 1) @ shares.ravel()
-            match *= between / (lit.sum() * (lit.sum() - 1))
+            density = getattr(getattr(self, "horizontal_synapses", None), "density", 1)
+            match *= min(1, between / (density * lit.sum() * (lit.sum() - 1)))
         return float(np.clip(match, 0, 1))
 
     def diagnose(self, raw: Mapping[str, Array], given: Array) -> Fault | None:

@@ -33,7 +33,7 @@ def read_study(setup: Setup) -> Study:
     shapes, values = read_shapes(setup), setup.circuit.flattened()
 
     def slowed(projection: str, factor: float) -> dict[str, float]:
-        names = (f"{projection}.{name}" for name in ("rate", "loser_rate", "decay"))
+        names = (f"{projection}.{name}" for name in ("rate", "loser_rate", "decay", "fading"))
         return {name: factor * values[name] for name in names if name in values}
 
     # A new whole of known parts: in continuous time, unknown parts may leave the units silent.
