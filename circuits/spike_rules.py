@@ -190,6 +190,7 @@ class SoftSTDP(SpikeRule):
     """
 
     on_post = "dw = rate * (spike_trace_pre / usual_trace - w)"
+    tuned: ClassVar[Tuned] = {"output": {"rate": 0.015, "usual_trace": 0.4}}
 
     always: bool = Field(default=True, description="all the time, and not only in the lesson")
     rate: float = Field(default=0.02, ge=0, le=1, description="share of the way, per spike")
