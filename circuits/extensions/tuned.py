@@ -9,6 +9,8 @@ from pydantic import Field
 from perceptlab.circuits.arrays import Array, Weights
 from perceptlab.circuits.choice import ChoiceRule
 from perceptlab.circuits.clusters import Clusters
+from perceptlab.circuits.connections import Connections
+from perceptlab.circuits.dynamics.contract import needs_of
 from perceptlab.circuits.dynamics.discrete import LESIONS, add_noise
 from perceptlab.circuits.parts import Transmission, connect_blocks, declared
 from perceptlab.circuits.plasticity import Rule
@@ -73,8 +75,10 @@ class Tuned(Clusters):
         dynamics, timing = self.dynamics, self.dynamics.cluster_timing()
         defaultclock.dt = timing.step
         retina = dynamics.retina(self.clusters * self.field_inputs)
+        needs = needs_of((self.feedforward, Connections()), (self.output, Connections()))
         if dynamics.is_graded:
-            units, acts = dynamics.layer("units", self.clusters, self.units), dynamics.driving()
+            units = dynamics.layer("units", self.clusters, self.units, needs=needs)
+            acts = dynamics.driving()
         else:
             units, acts = self._sharing_layer(), MATCH
         feedforward = self.feedforward.synapses(
@@ -83,7 +87,7 @@ class Tuned(Clusters):
         objects: list[Any] = [retina, feedforward, units]
         responses, teacher = {"units": units.response}, None
         if self.outputs:
-            cells = dynamics.outputs(self.outputs)
+            cells = dynamics.outputs(self.outputs, needs=needs)
             acts = dynamics.driving()
             objects += [
                 self.output.synapses(units, cells, acts, "output", only_while="taught"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -59,6 +59,10 @@ class Plan:
     groups: Groups | None  # `phases` are then the first group's
     partner: "Plan | None" = None
     group: str | None = None  # in the plan of one participant
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is cached, or its digest would depend on what has been looked at."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @cached_property
     def group_names(self) -> list[str]:
@@ -168,9 +172,10 @@ def setting_names(planned: Plan) -> list[str]:
 
 def presets(protocol: Protocol, circuit: Circuit) -> dict[str, Any]:
     """What the circuit's dynamics change from the papers' values."""
-    dynamics = circuit.dynamics
+    dynamics, own = circuit.dynamics, type(circuit).model_fields
+    usual = dynamics.presets.get(circuit.family, {}).items()
     return {
-        **dynamics.presets.get(circuit.family, {}),
+        **{name: value for name, value in usual if name.split(".")[0] in own},
         **protocol.presets.get(dynamics.level, {}),
     }
 
