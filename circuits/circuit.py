@@ -171,6 +171,10 @@ class Circuit(Parameters):
 class Classifier(Circuit):
     """A circuit with a square retina, and an output for each category. It reads them as `out`."""
 
+    # Whether a lesson ends with the `out` that a test before it gives, which then need not be run.
+    answers_as_it_learns: ClassVar[bool] = False
+    free: ClassVar[Mapping[str, tuple[float, float]]] = {}  # its own parameters that `fit` fits
+
     size: int = Field(default=15, ge=1, description="side of the square retina, in pixels")
     outputs: int = Field(default=0, ge=0, description="follows the number of categories")
     channels: int = Field(default=1, ge=1, le=3, description="3 for colour; follows the stimuli")

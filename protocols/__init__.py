@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from perceptlab.protocols.design.errors import ProtocolError
     from perceptlab.protocols.design.gaze import Gaze
     from perceptlab.protocols.design.groups import Groups, balanced_orders
+    from perceptlab.protocols.design.human import Human
     from perceptlab.protocols.design.looking import Habituate, Preference
     from perceptlab.protocols.design.participant import Participant
     from perceptlab.protocols.design.phases import (
@@ -44,6 +45,7 @@ _HOMES = {
     "design.protocol": ("Protocol",),
     "design.groups": ("Groups", "balanced_orders"),
     "design.stopping": ("Correct",),
+    "design.human": ("Human",),
     "design.gaze": ("Gaze",),
     "design.looking": ("Habituate", "Preference"),
     "design.staircase": ("Staircase",),
@@ -60,6 +62,7 @@ __all__ = [
     "Gaze",
     "Groups",
     "Habituate",
+    "Human",
     "Participant",
     "Phase",
     "Preference",

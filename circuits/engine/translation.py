@@ -177,7 +177,9 @@ def _loop(runner: Any, blocks: Blocks | None, pruned: Any) -> dict[str, Any]:
         is_plain = not any(
             each is target or hasattr(each, "expr") for each in map(group.variables.get, names)
         )
-        into_post = group.variables.indices[runner.target_varname] == "_postsynaptic_idx"
+        into = group.variables.indices[runner.target_varname]
+        into_post = into == "_postsynaptic_idx"
+        loop["into_pre"] = bool(blocks and into == "_presynaptic_idx" and is_plain)
         loop |= {"targets": len(runner.target), "by_rows": bool(blocks and into_post and is_plain)}
         sides = {group.variables.indices[name] for name in names if name in group.variables}
         loop["same_for_all"] = sides <= {"_presynaptic_idx", "0"}

@@ -10,6 +10,7 @@ from perceptlab.circuits.extensions.labelling import (
 from perceptlab.circuits.extensions.recruiting import Recruiting, RunningMean
 from perceptlab.circuits.extensions.search import Search
 from perceptlab.circuits.extensions.tuned import Tuned
+from perceptlab.circuits.extensions.wholes import Wholes
 
 __all__ = [
     "Assemblies",
@@ -24,4 +25,5 @@ __all__ = [
     "Search",
     "Storkey",
     "Tuned",
+    "Wholes",
 ]

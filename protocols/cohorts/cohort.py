@@ -22,6 +22,7 @@ from perceptlab.protocols.report.run_report import write_report
 from perceptlab.protocols.report.summary import Summary
 from perceptlab.protocols.results import netcdf, writing
 from perceptlab.protocols.results.folder import (
+    HUMAN_TABLES,
     MANIFEST,
     MEASURE_TABLES,
     PARTICIPANTS,
@@ -44,8 +45,8 @@ class Cohort:
             len(each.schedules) if each.groups and each.groups.column == "subject" else 0
             for each in self.plans.values()
         )
-        if self.subjects and options.is_open("participants"):
-            options = options.changed({"participants": self.subjects})
+        if (usual := self.subjects or protocol.participants) and options.is_open("participants"):
+            options = options.changed({"participants": usual})
         self.notes = [note for each in self.plans.values() for note in each.notes]
         if self.subjects and self.subjects != options.participants:
             self.notes.append(
@@ -119,6 +120,7 @@ class Cohort:
         paths = [self.path / name for name in REPORTS + MEASURE_TABLES * is_measured]
         if any(each.drawn or each.groups or each.has_caps for each in self.plans.values()):
             paths.append(self.path / PARTICIPANTS)
+        paths += [self.path / name for name in HUMAN_TABLES if self.protocol.human]
         paths += [p for n in self.figures for p in folder.figure_files(n) if self.illustrated]
         paths += map(folder.result_file, {*self.plans, *self._stored})
         folder.ledger.require_free(path for path in paths if path not in self._damaged)

@@ -54,6 +54,8 @@ def attributes_of(
             for each in figures
         ],
     }
+    if human := protocol.human and protocol.human.of(condition.name):
+        description["human"] = human
     named = protocol.name, planned.condition, planned.reading, planned.dynamics
     attributes = dict(zip(IDENTITY, (*named, circuit.kind(), planned.seed), strict=True))
     attributes["parameters"] = json.dumps({**planned.parameters, **settings})

@@ -20,13 +20,15 @@ EXTENSIONS = (
     "habituation",
     "orientation",
 )
+BENCHMARKS = ("six-types", "five-four", "dot-patterns")
+BUILT_IN = (*PAPERS, *EXTENSIONS, *BENCHMARKS)
 is_loading = ContextVar("is_loading", default=False)
 
 
 def load_protocol(source: Protocol | str | Path) -> Protocol:
     if isinstance(source, Protocol):
         return source
-    if source in (*PAPERS, *EXTENSIONS):
+    if source in BUILT_IN:
         found: Protocol = import_module(
             f"perceptlab.protocols.{str(source).replace('-', '_')}"
         ).protocol
@@ -35,7 +37,7 @@ def load_protocol(source: Protocol | str | Path) -> Protocol:
     if not path.exists():
         if path.suffix:
             raise ProtocolError(f"There is no file {path}.")
-        choices = unknown("protocol", str(source), (*PAPERS, *EXTENSIONS))
+        choices = unknown("protocol", str(source), BUILT_IN)
         raise ProtocolError(
             f"{choices} Or give the path of a script, a trial table or a folder of them."
         )

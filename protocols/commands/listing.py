@@ -7,7 +7,7 @@ from rich.table import Table
 from perceptlab.circuits import Circuit, Connections, Dynamics, Manipulation, Rule
 from perceptlab.circuits.catalogue import by_name
 from perceptlab.circuits.parameters import Parameters
-from perceptlab.protocols.cohorts.loading import EXTENSIONS, PAPERS, load_protocol
+from perceptlab.protocols.cohorts.loading import BENCHMARKS, EXTENSIONS, PAPERS, load_protocol
 from perceptlab.protocols.design.gaze import Gaze
 from perceptlab.protocols.design.options import Options
 from perceptlab.protocols.design.plan import FOLLOW_THE_STIMULI, plan
@@ -50,7 +50,11 @@ def _conditions(protocol: Protocol) -> str:
 
 
 def show_everything() -> None:
-    for title, names in (("Protocols of the papers", PAPERS), ("Our extensions", EXTENSIONS)):
+    for title, names in (
+        ("Protocols of the papers", PAPERS),
+        ("Our extensions", EXTENSIONS),
+        ("Against people", BENCHMARKS),
+    ):
         _section(title, [(name, _conditions(load_protocol(name))) for name in names])
     for name, kind in by_name(Circuit).items():  # type: ignore[type-abstract]
         if len(kind.readings) > 1:

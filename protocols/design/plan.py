@@ -114,9 +114,28 @@ def plan(protocol: Protocol, options: Options) -> dict[str, Plan]:
         return _plans(protocol, options)
 
 
+def _with_fallback(protocol: Protocol, options: Options) -> tuple[Protocol, list[str]]:
+    """Any dynamics or reading counts, so that all the points of a sweep get one circuit."""
+    usual, other = protocol.circuit, protocol.fallback
+    if not other or isinstance(options.circuit, type(usual)):
+        return protocol, []
+    only_there = type(other).model_fields.keys() - type(usual).model_fields.keys()
+    asked = [name for name in options.settings if name.split(".")[0] in only_there]
+    asked += ["dynamics"] * bool(options.dynamics) + ["a reading"] * (
+        not options.is_open("reading")
+    )
+    if not (asked or options.circuit):
+        return protocol, []
+    (protocol := copy(protocol)).circuit = other
+    return protocol, [] if options.circuit else [
+        f"You chose {asked[0]}, so this runs on the {other.kind()} circuit, not on {usual.kind()}."
+    ]
+
+
 def _plans(protocol: Protocol, options: Options) -> dict[str, Plan]:
     if not protocol.conditions:
         raise ProtocolError(f"{protocol.name} has no conditions. Add one with .condition(...).")
+    protocol, notes = _with_fallback(protocol, options)
     # Left to choose, skip the conditions whose circuit lacks the dynamics, reading or settings.
     if options.circuit:
         protocol, usual = copy(protocol), protocol.circuit
@@ -144,7 +163,8 @@ def _plans(protocol: Protocol, options: Options) -> dict[str, Plan]:
         is_wanted = condition.only_if if plans and not options.conditions else None
         if is_wanted and not is_wanted(next(iter(plans.values())).circuit):
             continue
-        plans[name] = _plan(protocol, condition, options, used)
+        planned = _plan(protocol, condition, options, used)
+        plans[name] = replace(planned, notes=(*notes, *planned.notes))
         if condition.partner:
             partner = _plan(protocol, protocol.conditions[condition.partner], options, set())
             plans[name] = replace(plans[name], partner=partner)

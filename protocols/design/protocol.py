@@ -9,6 +9,7 @@ from perceptlab.circuits import Circuit
 from perceptlab.protocols.design.episode import Trial
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.groups import Groups
+from perceptlab.protocols.design.human import Human
 from perceptlab.protocols.design.neighbours import Neighbours
 from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.design.phases import Phase
@@ -76,6 +77,9 @@ class Protocol:
     parameters: Mapping[str, str | int | float | bool] = field(default_factory=dict)
     materials: Callable[[Setup], Any] | None = None
     presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by dynamics level
+    participants: int | None = None  # unless a run says how many
+    human: Human | None = None
+    fallback: Circuit | None = None  # for a run that asks for what `circuit` lacks
 
     def __post_init__(self) -> None:
         if not isinstance(self.circuit, Circuit):

@@ -12,6 +12,7 @@ from perceptlab.protocols.figures.attractor import (
 from perceptlab.protocols.figures.behaviour import looking, thresholds
 from perceptlab.protocols.figures.extensions import capacity, completion, latencies
 from perceptlab.protocols.figures.general import accuracy, measures, stimuli
+from perceptlab.protocols.figures.people import people
 from perceptlab.protocols.figures.perceptual import (
     detectors,
     error_curve,
@@ -21,12 +22,14 @@ from perceptlab.protocols.figures.perceptual import (
     unit_weights,
 )
 from perceptlab.protocols.figures.representations import representations
+from perceptlab.protocols.figures.wholes import attention, parts, wholes
 
 ALWAYS = stimuli, looking, thresholds, measures, recordings  # the protocol's own follow the first
 
 __all__ = [
     "ALWAYS",
     "accuracy",
+    "attention",
     "basin",
     "capacity",
     "completion",
@@ -37,10 +40,13 @@ __all__ = [
     "filmstrip",
     "latencies",
     "output_weights",
+    "parts",
+    "people",
     "percepts",
     "pruning",
     "representations",
     "settling",
     "unit_weights",
     "weight_matrix",
+    "wholes",
 ]

@@ -15,6 +15,7 @@ from perceptlab.protocols.figures.gallery import (
     legend,
     shortened,
 )
+from perceptlab.protocols.figures.wholes import detectors_of, has_wholes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -86,7 +87,7 @@ def percepts(results: "Results", figure: "Figure") -> None:
     "black is 1 (Gerganov et al., figure 5).",
 )
 def unit_weights(results: "Results", figure: "Figure") -> None:
-    if "w_feedforward" not in (data := results.first):
+    if "w_feedforward" not in (data := results.first) or has_wholes(data):
         return
     weights = data["w_feedforward"][0].values[:, :25, :32]
     earlier = np.concatenate([0 * weights[:1], weights[:-1]])
@@ -112,9 +113,11 @@ def filmstrip(results: "Results", figure: "Figure") -> None:
     "(Gerganov et al., figure 5).",
 )
 def output_weights(results: "Results", figure: "Figure") -> None:
-    taught = [(name, data) for name, data in results.items() if "w_output" in data][
-        :MOST_CONDITIONS
-    ]
+    taught = [
+        (name, data)
+        for name, data in results.items()
+        if "w_output" in data and not has_wholes(data)
+    ][:MOST_CONDITIONS]
     figure.set_size_inches(
         7.5, 0.5 + sum(0.6 + 0.2 * min(d.sizes["output"], 20) for _, d in taught)
     )
@@ -155,17 +158,20 @@ def error_curve(results: "Results", figure: "Figure") -> None:
 @illustration(
     "detectors",
     "What each output has come to look for: its positive weights times the units' weights, laid "
-    "out on the retina (Gerganov et al., figure 6).",
+    "out on the retina (Gerganov et al., figure 6). With wholes, it is the attended ink that sets "
+    "its wholes apart from the others'.",
 )
 def detectors(results: "Results", figure: "Figure") -> None:
     strips: list[Strip] = []
-    for condition, data in results.items():
-        if "w_output" in data:
-            weights = data["w_feedforward"][0, -1].values, data["w_output"][0, -1].values
-            pictures = retina_of(results, condition).detectors(*weights)
-            tiles = [
-                (str(name), each / each.max()) if each.any() else (f"{name}\n(none)", each)
-                for name, each in zip(data["output"].values[:24], pictures, strict=False)
-            ]
-            strips.append((condition, tiles))
+    if not (found := detectors_of(results)):
+        for condition, data in results.items():
+            if "w_output" in data:
+                weights = data["w_feedforward"][0, -1].values, data["w_output"][0, -1].values
+                found[condition] = retina_of(results, condition).detectors(*weights)
+    for condition, pictures in found.items():
+        tiles = [
+            (str(name), each / each.max()) if each.any() else (f"{name}\n(none)", each)
+            for name, each in zip(results[condition]["output"].values[:24], pictures, strict=False)
+        ]
+        strips.append((condition, tiles))
     gallery(figure, strips, _grid_lines(results))

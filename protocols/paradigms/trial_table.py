@@ -1,14 +1,16 @@
-"""A trial table as a protocol: its rows in order, on the circuit of `categories`."""
+"""A trial table as a protocol: its rows in order, on the circuit of parts and wholes."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
-from perceptlab.circuits import Clusters, Delta, Perceptual
+from perceptlab.circuits import Circuit, Clusters, Delta, Perceptual
+from perceptlab.circuits.catalogue import in_place_of
+from perceptlab.circuits.extensions import Wholes
 from perceptlab.protocols import figures
 from perceptlab.protocols.design.groups import Groups
 from perceptlab.protocols.design.participant import INITIAL, Participant
@@ -25,20 +27,49 @@ MOST_PHASES = 50  # with more stretches than this, weights are kept only at the 
 UNNAMED = "trials"
 OUTPUT_RATE = 1.0
 MOST_TESTED, MOST_COUNTED = 200, 5000  # stimuli: for the error, and for the number of units
-LEAST_UNITS, MOST_UNITS = 4, 64
+LEAST_UNITS, MOST_UNITS, MOST_WHOLES, SPARE_WHOLES = 4, 64, 2000, 10
+USUAL, PAPERS = Wholes(size=16), Perceptual(size=16, field=8, output=Delta(rate=OUTPUT_RATE))
+
+
+def _fragments(circuit: Clusters | Wholes, stimuli: Iterable[Stimulus]) -> int:
+    """The most that any field gets, as a number of units."""
+    fields = circuit.retina.inputs(pixels_of([*stimuli][:MOST_COUNTED])).swapaxes(0, 1)
+    most = max(len({each.tobytes() for each in own if each.any()}) for own in fields)
+    return min(max(most, LEAST_UNITS), MOST_UNITS)
+
+
+def sized_for(circuit: Circuit, table: TrialTable) -> tuple[Circuit, list[str]]:
+    """With room for what the table teaches, unless that was set; and a note if it has too little."""
+    learned = {row.stimulus: None for row in table.rows if row.learn}
+    if not learned or not isinstance(circuit, Clusters | Wholes):
+        return circuit, []
+    sizes, taught = {"units": _fragments(circuit, learned)}, 0
+    if isinstance(circuit, Wholes):
+        people = table.by_subject().values()
+        taught = max(len({r.stimulus for r in own if r.learn and r.category}) for own in people)
+        channels = 3 if any(each.pixels.ndim == 3 for each in learned) else 1
+        sizes["units"] = min(sizes["units"], circuit.retina.field**2 * channels)
+        # While parts are still recruited, or under noise, a picture may recruit a second whole.
+        room = MOST_WHOLES // 4 if circuit.is_noisy else SPARE_WHOLES
+        sizes["wholes"] = min(taught + room, MOST_WHOLES)
+    circuit = circuit.changed({name: n for name, n in sizes.items() if circuit.is_open(name)})
+    most = getattr(circuit, "wholes", taught)
+    return circuit, [
+        f"Of the {taught:,} pictures that are taught, only {most:,} can recruit a whole. For more, "
+        "set wholes."
+    ] * (taught > most)
 
 
 def _read(path: Path, setup: Setup) -> TrialTable:
     images = setup.root if setup.has_folder else None
     table = read_trials(path, setup.circuit.shape, setup.ink, setup.columns, images)
-    setup.notes += table.notes
-    circuit, learned = setup.circuit, list({row.stimulus: None for row in table.rows if row.learn})
-    if learned and isinstance(circuit, Clusters) and circuit.is_open("units"):
-        fields = circuit.retina.inputs(pixels_of(learned[:MOST_COUNTED])).swapaxes(0, 1)
-        fragments = max(len({each.tobytes() for each in own if each.any()}) for own in fields)
-        setup.circuit = circuit.changed(
-            {"units": np.clip(fragments, LEAST_UNITS, MOST_UNITS).item()}
+    if isinstance(setup.circuit, Wholes) and not any(row.category for row in table.rows):
+        setup.notes.append("The table has no categories, so it runs on the perceptual circuit.")
+        setup.circuit = in_place_of(setup.circuit, Perceptual()).changed(
+            {"field": setup.circuit.retina.field}
         )
+    setup.circuit, notes = sized_for(setup.circuit, table)
+    setup.notes += [*table.notes, *notes]
     return table
 
 
@@ -122,12 +153,14 @@ def _detectors_formed(participant: Participant) -> float:
 def table_protocol(path: Path) -> Protocol:
     protocol = Protocol(
         path.resolve().name if path.is_dir() else path.stem,
-        Perceptual(size=16, field=8, output=Delta(rate=OUTPUT_RATE)),
+        USUAL,
+        fallback=PAPERS,
         title=f"Trial list {path.name}",
     )
     protocol.condition("main", partial(_schedule, path))
     protocol.measure("final error")(_final_error)
     protocol.measure("share of categories with a detector")(_detectors_formed)
     protocol.show(figures.accuracy, figures.error_curve, figures.detectors)
+    protocol.show(figures.parts, figures.wholes, figures.attention)
     protocol.show(figures.output_weights, figures.unit_weights)
     return protocol

@@ -11,7 +11,7 @@ from perceptlab.protocols.figures.gallery import BUILT_IN
 from perceptlab.protocols.report.drawing import draw
 from perceptlab.protocols.report.page import write_page
 from perceptlab.protocols.report.summary import Picture, Summary
-from perceptlab.protocols.results import tables
+from perceptlab.protocols.results import human, tables
 from perceptlab.protocols.results.accuracy import accuracy_by_block, unlearned
 from perceptlab.protocols.results.folder import MEASURE_TABLES, PARTICIPANTS, REPORTS, RunFolder
 from perceptlab.protocols.results.reading import Results
@@ -24,7 +24,7 @@ def write_report(folder: RunFolder, figures: Mapping[str, Illustration] | None) 
         folder.recognise(results.headers.values())
         header = next(iter(results.headers.values()))
         measured = tables.measured(results)
-        people = tables.participant_rows(results)
+        people, compared = tables.participant_rows(results), human.matches(results)
         names = REPORTS + MEASURE_TABLES * bool(measured) + (PARTICIPANTS,) * bool(people)
         folder.ledger.require_free(folder.path / name for name in names)
         folder.withdraw_report()
@@ -40,8 +40,10 @@ def write_report(folder: RunFolder, figures: Mapping[str, Illustration] | None) 
             faults=_faults(results),
             pictures=[] if figures is None else _pictures(folder, results, figures),
             unlearned=list(unlearned(results)),
-            blocks=accuracy_by_block(results),
+            blocks={} if compared else accuracy_by_block(results),
+            against_people=list(human.against_people(results)),
         )
+        human.write_human(folder.ledger, compared)
         tables.write_trials(folder.ledger, results)
         if people:
             columns = list(dict.fromkeys(name for row in people for name in row))

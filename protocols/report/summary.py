@@ -31,6 +31,7 @@ class Summary:
     pictures: list[Picture]
     unlearned: list[str]
     blocks: dict[str, list[Block]]
+    against_people: list[str]
     varied: dict[str, str] = field(default_factory=dict)
 
     @property

@@ -65,6 +65,7 @@ def announce(
                 means = (f"{condition} {estimate}" for condition, estimate in groups.items())
                 lines.append(f"{measure}: {'; '.join(means)}")
             lines += [f"{run.label}, {fault}" for fault in run.faults]
+            lines += [f"{run.label}, " * (len(runs) > 1) + each for each in run.against_people]
             lines += [f"No figure {p.name}: {p.problem}" for p in run.pictures if p.problem]
         for line in lines:
             screen.print(line, soft_wrap=True)

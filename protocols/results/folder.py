@@ -14,6 +14,7 @@ from perceptlab.protocols.results.netcdf import read_header
 
 MANIFEST = "collection.json"  # marks the folder of a sweep or a replication
 PARTICIPANTS = "participants.csv"  # where they differ in group, parameters or trials
+HUMAN_TABLES = "human.csv", "human-controls.csv"
 EXPORTS, FIGURES = "exports", "figures"
 REMEDY = "Choose another folder with --out, or replace what it holds with --force."
 HDF5 = b"\x89HDF\r\n\x1a\n"
@@ -25,6 +26,7 @@ BEGINNINGS = {
     "measures.csv": rb"participant,condition,measure,value",
     "comparisons.csv": rb"measure,condition,minus,n,difference,",
     PARTICIPANTS: rb"participant,condition,",
+    **dict.fromkeys(HUMAN_TABLES, rb"condition,point,human,model"),
     MANIFEST: rb'{\s*"format_version"',
     ".png": rb"(?s).*Matplotlib",
     ".svg": rb"(?s).*Matplotlib",
@@ -33,6 +35,7 @@ BEGINNINGS = {
 }
 REPORTS = ("report.html", "claims.csv", "trials.csv")
 MEASURE_TABLES = ("measures.csv", "comparisons.csv")
+TABLES = (*REPORTS, *MEASURE_TABLES, *HUMAN_TABLES, PARTICIPANTS)
 
 
 def _beginning(path: Path) -> bytes:
@@ -84,9 +87,7 @@ class RunFolder:
             listed = (
                 f["name"] for each in headers for f in json.loads(each["description"])["figures"]
             )
-            paths = [
-                self.path / name for name in (*REPORTS, *MEASURE_TABLES, PARTICIPANTS, MANIFEST)
-            ]
+            paths = [self.path / name for name in (*TABLES, MANIFEST)]
             paths += [path for name in {*listed, *figures} for path in self.figure_files(name)]
             for each in headers:
                 exported = re.compile(rf"{re.escape(file_name(each['condition']))}-\d+\.(nwb|mat)")
@@ -100,7 +101,7 @@ class RunFolder:
 
     def withdraw_report(self) -> None:
         """So that an interrupted run does not look complete."""
-        self.ledger.remove(self.path / name for name in (*REPORTS, *MEASURE_TABLES, PARTICIPANTS))
+        self.ledger.remove(self.path / name for name in TABLES)
 
     def keep_figures(self, names: Iterable[str]) -> None:
         """Remove our other figures."""

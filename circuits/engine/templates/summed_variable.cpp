@@ -4,7 +4,23 @@
 {% block maincode %}
     {% import 'loop_parts.cpp' as parts with context %}
     {% set target = get_array_name(_target_var) %}
-    {% if not by_rows or draws %}
+    {% if into_pre and not draws %}
+    {{scalar_code|join("\n")}}
+    // Each sum keeps its order. Taking the sources in turns, no addition waits for the last.
+    for (int _block = 0; _block < {{wiring.blocks}}; _block++) {
+        {{c_data_type(_target_var.dtype)}} _sum[{{wiring.pre}}] = {};
+        for (int _k = 0; _k < {{wiring.post}}; _k++)
+        for (int _n = 0; _n < {{wiring.pre}}; _n++) {
+            const int _row = _block * {{wiring.pre}} + _n, _pre = {{wiring.pre_start}} + _row;
+            const int _post = {{wiring.post_start}} + _block * {{wiring.post}} + _k;
+            const int _idx = _row * {{wiring.post}} + _k;
+            {{parts.body()}}
+            _sum[_n] += _synaptic_var;
+        }
+        for (int _n = 0; _n < {{wiring.pre}}; _n++)
+            {{target}}[{{wiring.pre_start}} + _block * {{wiring.pre}} + _n] = _sum[_n];
+    }
+    {% elif not by_rows or draws %}
     for (int _k = 0; _k < {{targets}}; _k++) {{target}}[{{_target_start}} + _k] = 0;
     {{scalar_code|join("\n")}}
     {{parts.draw(parts.size())}}

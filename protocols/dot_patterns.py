@@ -1,0 +1,104 @@
+"""Three prototypes of dots, learned from distortions of them, against people's test scores."""
+
+from functools import partial
+
+import numpy as np
+
+from perceptlab.circuits import Perceptual
+from perceptlab.circuits.extensions import Wholes
+from perceptlab.protocols import Human, Participant, Phase, Protocol, Setup, Test, TrialList
+from perceptlab.protocols.paradigms import benchmarks
+from perceptlab.stimuli import Dots, Stimulus, dot_pattern
+
+CATEGORIES, LEVELS, BLOCKS, IN_A_BLOCK = "ABC", ("low", "medium", "high"), 10, 9
+NEW = {"low": 3, "medium": 6, "high": 9}  # of each category, in the test
+KINDS = ["old", "prototype", *(f"new {level}" for level in NEW)]
+LABELS = {f"{category} {kind}": category for category in CATEGORIES for kind in KINDS}
+CORRECT = {
+    "low": (0.860, 0.926, 0.873, 0.771, 0.637),
+    "medium": (0.698, 0.791, 0.745, 0.692, 0.631),
+    "high": (0.532, 0.636, 0.637, 0.587, 0.512),
+    "mixed": (0.697, 0.806, 0.760, 0.696, 0.593),
+}
+FITTED = {"blur": 1.8, "sensitivity": 30, "gamma": 1.3, "baseline": 0.3}
+
+protocol = Protocol(
+    "dot-patterns",
+    Wholes(size=25, units=25, wholes=270, rate=0, attention_rate=0, choice="ratio", **FITTED),
+    title="Dot patterns of low, medium, high and mixed distortion",
+    participants=60,
+    notes=[
+        *Wholes.choices,
+        benchmarks.EXPECTED,
+        "Each whole keeps the weight that it was recruited with, and attention stays even: both "
+        "rates are set to 0. The 50x50 grid is halved. The people's means were computed from "
+        "their trials.",
+    ],
+)
+
+
+def _study(
+    levels: tuple[str, ...], rng: np.random.Generator
+) -> tuple[dict[str, Dots], list[tuple[str, Dots]]]:
+    """The prototypes, and the patterns of the training in order."""
+    prototypes = {category: dot_pattern(rng) for category in CATEGORIES}
+    block = [(c, levels[n % len(levels)]) for c in CATEGORIES for n in range(IN_A_BLOCK)]
+    order = (block[at] for _ in range(BLOCKS) for at in rng.permutation(len(block)))
+    return prototypes, [(c, prototypes[c].distorted(level, rng)) for c, level in order]
+
+
+def training(levels: tuple[str, ...], size: int, rng: np.random.Generator) -> list[Stimulus]:
+    return [dots.draw(f"{category} old", size) for category, dots in _study(levels, rng)[1]]
+
+
+def transfer(levels: tuple[str, ...], size: int, rng: np.random.Generator) -> list[Stimulus]:
+    (prototypes, trained), stimuli = _study(levels, rng), []
+    for category, prototype in prototypes.items():
+        own = [dots for label, dots in trained if label == category]
+        shown = [("old", own[at]) for at in rng.choice(len(own), IN_A_BLOCK, replace=False)]
+        shown.append(("prototype", prototype))
+        for level, count in NEW.items():
+            shown += [(f"new {level}", prototype.distorted(level, rng)) for _ in range(count)]
+        stimuli += [dots.draw(f"{category} {kind}", size) for kind, dots in shown]
+    return stimuli
+
+
+def schedule(levels: tuple[str, ...], setup: Setup) -> list[Phase]:
+    given = levels, setup.circuit.shape[0]
+    return [
+        TrialList("training", partial(training, *given), categories=LABELS),
+        Test("test", partial(transfer, *given), categories=LABELS, same_draw_as="training"),
+    ]
+
+
+schedules = {
+    name: (
+        partial(schedule, LEVELS if name == "mixed" else (name,)),
+        f"Trained on {name} distortions.",
+    )
+    for name in CORRECT
+}
+protocol.human = Human(
+    "share_correct",
+    CORRECT,
+    "Hu and Nosofsky (2024)",
+    "Four parameters were fitted to these figures, on other patterns.",
+    benchmarks.add_conditions(protocol, schedules, Perceptual(size=25, field=5, units=16)),
+)
+
+
+@protocol.measure("share_correct", axes={"pattern": KINDS})
+def share_correct(participant: Participant) -> list[float]:
+    trials = participant.trials("test")
+    right = np.array([each.probabilities[str(each.category)] for each in trials])
+    kinds = np.array([each.stimulus.name.partition(" ")[2] for each in trials])
+    return [right[kinds == kind].mean() for kind in KINDS]
+
+
+@protocol.measure("correct on new patterns")
+def correct_on_new(participant: Participant) -> float:
+    return float(np.average(share_correct(participant)[-len(NEW) :], weights=[*NEW.values()]))
+
+
+if __name__ == "__main__":
+    protocol.main()

@@ -1,0 +1,62 @@
+"""The simulated means beside the published ones."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from perceptlab.circuits import Array
+from perceptlab.protocols.results.folder import HUMAN_TABLES
+from perceptlab.protocols.results.ledger import Ledger
+from perceptlab.protocols.results.reading import Results
+from perceptlab.protocols.results.tables import write_rows
+
+COLUMNS = "condition", "point", "human", "model"
+
+
+class Match(NamedTuple):
+    condition: str  # of the people
+    is_control: bool
+    points: list[str]
+    human: Array
+    model: Array
+
+
+def matches(results: Results) -> list[Match]:
+    found = []
+    for condition, data in results.items():
+        if about := results.descriptions[condition].get("human"):
+            taken = data[about["measure"]]
+            points = [str(each) for each in taken[taken.dims[1]].values]
+            means = taken.mean("participant").values
+            is_control = about["condition"] != condition
+            found.append(
+                Match(about["condition"], is_control, points, np.array(about["values"]), means)
+            )
+    return found
+
+
+def write_human(ledger: Ledger, found: list[Match]) -> None:
+    for is_control in {each.is_control for each in found}:
+        rows = [
+            dict(zip(COLUMNS, (each.condition, *cells), strict=True))
+            for each in found
+            if each.is_control == is_control
+            for cells in zip(each.points, each.human.tolist(), each.model.tolist(), strict=True)
+        ]
+        write_rows(ledger, HUMAN_TABLES[is_control], COLUMNS, rows)
+
+
+def agreement(*found: Match) -> str:
+    human, model = np.concatenate([(each.human, each.model) for each in found], axis=1)
+    r = f", r = {np.corrcoef(human, model)[0, 1]:.2f}" if np.ptp(human) * np.ptp(model) > 0 else ""
+    return f"SSE = {((human - model) ** 2).sum():.3f}{r}"
+
+
+def against_people(results: Results) -> Iterator[str]:
+    found = matches(results)
+    for about in [each["human"] for each in results.descriptions.values() if each.get("human")][:1]:
+        yield f"The people are those of {about['source']}. {about['fitted']}"
+    for is_control, name in ((False, "The circuit"), (True, "The control")):
+        if own := [each for each in found if each.is_control == is_control]:
+            yield f"{name}: {agreement(*own)}, over {sum(len(m.points) for m in own)} points."
