@@ -174,6 +174,7 @@ class Classifier(Circuit):
     # Whether a lesson ends with the `out` that a test before it gives, which then need not be run.
     answers_as_it_learns: ClassVar[bool] = False
     free: ClassVar[Mapping[str, tuple[float, float]]] = {}  # its own parameters that `fit` fits
+    graded_choice: ClassVar[ChoiceRule] = "softmax"  # which `fit` puts in the place of most-active
 
     size: int = Field(default=15, ge=1, description="side of the square retina, in pixels")
     outputs: int = Field(default=0, ge=0, description="follows the number of categories")

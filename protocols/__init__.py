@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from perceptlab.protocols.design.setup import Setup
     from perceptlab.protocols.design.staircase import Staircase
     from perceptlab.protocols.design.stopping import Correct
+    from perceptlab.protocols.fitting.fits import fit
+    from perceptlab.protocols.fitting.report import Fit
     from perceptlab.protocols.paradigms.percepts import cosine, novelty, novelty_preference, percept
     from perceptlab.protocols.report.overview import rebuild_report
     from perceptlab.protocols.results.export import export, to_neo, to_nwb
@@ -50,6 +52,8 @@ _HOMES = {
     "design.looking": ("Habituate", "Preference"),
     "design.staircase": ("Staircase",),
     "design.setup": ("Setup",),
+    "fitting.fits": ("fit",),
+    "fitting.report": ("Fit",),
     "paradigms.percepts": ("cosine", "novelty", "novelty_preference", "percept"),
     "report.overview": ("rebuild_report",),
     "results.export": ("export", "to_neo", "to_nwb"),
@@ -59,6 +63,7 @@ _HOMES = {
 __all__ = [
     "Adaptive",
     "Correct",
+    "Fit",
     "Gaze",
     "Groups",
     "Habituate",
@@ -80,6 +85,7 @@ __all__ = [
     "balanced_orders",
     "cosine",
     "export",
+    "fit",
     "load_participant",
     "novelty",
     "novelty_preference",

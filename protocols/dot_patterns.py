@@ -1,6 +1,7 @@
 """Three prototypes of dots, learned from distortions of them, against people's test scores."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ CORRECT = {
     "high": (0.532, 0.636, 0.637, 0.587, 0.512),
     "mixed": (0.697, 0.806, 0.760, 0.696, 0.593),
 }
-FITTED = {"blur": 1.8, "sensitivity": 30, "gamma": 1.3, "baseline": 0.3}
+FITTED: dict[str, Any] = {"blur": 2, "sensitivity": 22, "gamma": 2, "baseline": 2.1}
 
 protocol = Protocol(
     "dot-patterns",

@@ -26,6 +26,12 @@ def _refuse_objections(cohort: Cohort) -> None:
         raise ProtocolError(f"{cohort.path} holds a different experiment: {reason}. {REMEDY}")
 
 
+def progress_bars(quiet: bool) -> Progress:
+    # Rich's notebook display needs widgets; plain text does not.
+    console = Console(stderr=True, quiet=quiet, force_jupyter=False)
+    return Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console)
+
+
 @contextmanager
 def conducting(
     cohorts: Sequence[Cohort], options: Options, client: Any, go_on: bool = False
@@ -40,17 +46,14 @@ def conducting(
         cohort.require_room()
     people = sum(each.options.participants for each in cohorts)
     most = min(people, *(each.jobs_that_fit for each in cohorts))
-    # Rich's notebook display needs widgets; plain text does not.
-    console = Console(stderr=True, quiet=options.quiet, force_jupyter=False)
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with (
         workers_for(client, options.jobs, most) as workers,
-        Progress(*columns, console=console) as bars,
+        progress_bars(options.quiet) as bars,
     ):
         if not isinstance(workers.executor, InThisProcess):
             forget_built()
         for note in dict.fromkeys(note for each in cohorts for note in each.notes):
-            console.print(note, soft_wrap=True, markup=False, highlight=False, emoji=False)
+            bars.console.print(note, soft_wrap=True, markup=False, highlight=False, emoji=False)
         conductor = Conductor(cohorts, workers, bars, go_on)
         conductor.verify()
         yield conductor

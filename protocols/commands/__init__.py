@@ -143,6 +143,57 @@ def sweep(
 
 
 @app.command()
+def fit(
+    context: Context,
+    table: Annotated[Path, Argument(help="A log with responses, or a folder of them.")],
+    free: Annotated[
+        list[str] | None, Option(metavar="NAME=LOW:HIGH", help="A parameter to fit; repeatable.")
+    ] = None,
+    folds: Annotated[
+        int | None, Option(metavar="K", help="Groups held out in turn [default: 5].")
+    ] = None,
+    per_person: Annotated[bool, Option("--per-person", help="Fit each person apart.")] = False,
+    features: Annotated[
+        str | None, Option(metavar="A,B", help="Columns for the rivals [default: pixels].")
+    ] = None,
+    rivals: Annotated[
+        str | None, Option(metavar="A,B|none", help="guessing, prototype, exemplar, alcove.")
+    ] = None,
+    starts: Annotated[
+        int | None, Option(metavar="N", help="Starts of the search [default: 3].")
+    ] = None,
+    samples: Annotated[
+        int | None, Option(metavar="N", help="Runs of a random circuit [default: 8].")
+    ] = None,
+    recover: Annotated[
+        bool, Option("--recover", help="Simulate each fitted model, and fit again.")
+    ] = False,
+    truth: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=VALUE", help="Fit responses simulated with this value."),
+    ] = None,
+    out: the.Out = None,
+    seed: the.Seed = 0,
+    jobs: the.Jobs = None,
+    reading: the.Reading = None,
+    dynamics: the.Dynamics = None,
+    circuit: the.CircuitName = None,
+    settings: the.Settings = None,
+    stimuli: the.Stimuli = None,
+    columns: the.Columns = None,
+    ink: the.Ink = None,
+    force: the.Force = False,
+    scheduler: the.Scheduler = None,
+) -> None:
+    """Fit a circuit and the standard models to people's responses, and compare them."""
+    from perceptlab.protocols.fitting import fits
+
+    own = "free", "folds", "per_person", "features", "rivals", "starts", "samples", "recover"
+    options = the.chosen(context, *own) | {"truth": the.assignments("--truth", truth)}
+    fits.fit(table, **options)
+
+
+@app.command()
 def preview(
     image: Annotated[Path, Argument(help="An image file.")],
     size: Annotated[int, Option(help="Side of the retina.")] = 15,

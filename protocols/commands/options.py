@@ -9,7 +9,8 @@ from typer import Option
 
 Out = Annotated[Path | None, Option(metavar="DIR", help="Results folder [default: results/NAME].")]
 Participants = Annotated[
-    int | None, Option(metavar="N", help="Size of the cohort [default: 30, or one per subject].")
+    int | None,
+    Option(metavar="N", help="Size of the cohort [default: mostly 30; one per subject]."),
 ]
 Seed = Annotated[int, Option(metavar="S", help="Seed of the cohort.")]
 Jobs = Annotated[int | None, Option(metavar="J", help="Worker processes [default: all cores].")]
@@ -56,10 +57,12 @@ def assignments(option: str, given: Iterable[str] | None) -> dict[str, str]:
     return pairs
 
 
-def chosen(context: typer.Context) -> dict[str, Any]:
-    """The shared options of the running command, as `run` takes them."""
+def chosen(context: typer.Context, *own: str) -> dict[str, Any]:
+    """The shared options of the running command and its `own`, as `run` takes them."""
     given = context.params
-    options = {name: given[name] for name in SHARED if given.get(name) not in (None, (), [])}
+    options = {
+        name: given[name] for name in (*SHARED, *own) if given.get(name) not in (None, (), [])
+    }
     if columns := assignments("--column", given.get("columns")):
         options["columns"] = columns
     settings = assignments("--set", given.get("settings"))

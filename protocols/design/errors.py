@@ -17,7 +17,9 @@ KEYWORDS = {
     "column": "columns=",
     "scheduler": "client=",
 }
-OPTION = rf"(?<!\S)--({'|'.join(KEYWORDS)}|out|stimuli|jobs|vary|reading|dynamics|circuit)\b"
+OPTION = (
+    rf"(?<!\S)--({'|'.join(KEYWORDS)}|out|stimuli|jobs|vary|reading|dynamics|circuit|free|folds)\b"
+)
 
 
 class ProtocolError(ValueError):

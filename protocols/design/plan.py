@@ -1,6 +1,6 @@
 """A protocol with its options applied and checked: all that a worker needs to run a condition."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
@@ -114,13 +114,15 @@ def plan(protocol: Protocol, options: Options) -> dict[str, Plan]:
         return _plans(protocol, options)
 
 
-def _with_fallback(protocol: Protocol, options: Options) -> tuple[Protocol, list[str]]:
+def with_fallback(
+    protocol: Protocol, options: Options, named: Iterable[str]
+) -> tuple[Protocol, list[str]]:
     """Any dynamics or reading counts, so that all the points of a sweep get one circuit."""
     usual, other = protocol.circuit, protocol.fallback
     if not other or isinstance(options.circuit, type(usual)):
         return protocol, []
     only_there = type(other).model_fields.keys() - type(usual).model_fields.keys()
-    asked = [name for name in options.settings if name.split(".")[0] in only_there]
+    asked = [name for name in named if name.split(".")[0] in only_there]
     asked += ["dynamics"] * bool(options.dynamics) + ["a reading"] * (
         not options.is_open("reading")
     )
@@ -135,7 +137,7 @@ def _with_fallback(protocol: Protocol, options: Options) -> tuple[Protocol, list
 def _plans(protocol: Protocol, options: Options) -> dict[str, Plan]:
     if not protocol.conditions:
         raise ProtocolError(f"{protocol.name} has no conditions. Add one with .condition(...).")
-    protocol, notes = _with_fallback(protocol, options)
+    protocol, notes = with_fallback(protocol, options, options.settings)
     # Left to choose, skip the conditions whose circuit lacks the dynamics, reading or settings.
     if options.circuit:
         protocol, usual = copy(protocol), protocol.circuit

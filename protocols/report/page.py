@@ -16,7 +16,7 @@ from perceptlab.stimuli import label_font
 
 
 @cache
-def _template() -> Any:
+def _template(name: str) -> Any:
     import jinja2
 
     environment = jinja2.Environment(
@@ -29,7 +29,7 @@ def _template() -> Any:
         verdicts=verdicts, share=share, shortfalls=shortfalls, main_run=main_run
     )
     environment.filters["number"] = lambda value: "" if value != value else f"{value:.3g}"
-    return environment.get_template("report.html")
+    return environment.get_template(name)
 
 
 def _font_face(page: str) -> str:
@@ -59,7 +59,9 @@ def write_page(
     collection: Collection | None = None,
     maps: Sequence[Picture] = (),
 ) -> None:
-    page = _template().render(
+    write_template(
+        ledger,
+        "report.html",
         title=title,
         protocols=by_protocol(summaries),
         is_sweep=bool(collection and collection.is_sweep),
@@ -68,5 +70,9 @@ def write_page(
         holds_from=HOLDS_FROM,
         fails_up_to=FAILS_UP_TO,
     )
+
+
+def write_template(ledger: Ledger, template: str, **values: Any) -> None:
+    page = _template(template).render(**values)
     page = page.replace("/* glyphs */", _font_face(page), 1)
     ledger.write(ledger.folder / "report.html", page.encode())

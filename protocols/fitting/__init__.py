@@ -1,0 +1,1 @@
+"""Fitting circuits, and their rivals, to the responses of real people."""

@@ -1,0 +1,108 @@
+"""A circuit as a model of responses."""
+
+from collections.abc import Mapping
+from functools import partial
+from numbers import Real
+from typing import Any, get_args
+
+import numpy as np
+
+from perceptlab.circuits import Array, Classifier
+from perceptlab.circuits.built import unchanging
+from perceptlab.circuits.parameters import unknown
+from perceptlab.circuits.replay import Replay
+from perceptlab.protocols.design.errors import ProtocolError
+from perceptlab.protocols.design.participant import seed_words
+from perceptlab.protocols.fitting.model import CHOOSING, Model, Tuned, Values
+from perceptlab.protocols.fitting.people import Person
+from perceptlab.protocols.fitting.ranges import Range
+
+OF_RULES = {
+    "ratio": ("gamma", "baseline"),
+    "softmax": ("temperature", "lapse"),
+    "most-active": ("lapse",),
+}
+FOLLOW_THE_TABLE = "size", "outputs", "channels"
+
+
+def blur_range(size: int) -> tuple[float, float]:
+    return 0, size / 5
+
+
+def choice_for(circuit: Classifier, named: Mapping[str, Any]) -> str:
+    """Taking the most active output gives no likelihood, so another rule is used unless it is set."""
+    if "temperature" in named:
+        return "softmax"
+    if "gamma" in named or "baseline" in named:
+        return "ratio"
+    return circuit.graded_choice if circuit.choice == "most-active" else circuit.choice
+
+
+def free_ranges(
+    circuit: Classifier, asked: Mapping[str, Any], fixed: Mapping[str, Any]
+) -> dict[str, Range]:
+    flat = circuit.flattened()
+    usual: dict[str, Any] = {"blur": blur_range(circuit.size), **circuit.free}
+    usual |= {"output.rate": (0, 1)} if "output.rate" in flat else {}
+    usual |= {name: CHOOSING[name] for name in OF_RULES[circuit.choice]}
+    ranges = {}
+    for name, given in (asked or {n: span for n, span in usual.items() if n not in fixed}).items():
+        if name not in flat:
+            raise ProtocolError(unknown("parameter", name, flat))
+        kinds = _types(circuit, name)
+        if name in FOLLOW_THE_TABLE or not kinds & {int, float}:
+            raise ProtocolError(f"{name} cannot be fitted: it is no number, or fixes the input.")
+        if name in fixed:
+            raise ProtocolError(f"{name} is both set and free. Choose one.")
+        if name in circuit.ignored():
+            raise ProtocolError(f"{name} has no effect while {circuit.ignored()[name]}.")
+        if (span := (usual | CHOOSING).get(name) if given is None else given) is None:
+            raise ProtocolError(f"{name} has no usual range. Give one: --free {name}=LOW:HIGH.")
+        ranges[name] = Range.of(name, span, is_whole=float not in kinds)
+        for end in (0, 1):
+            circuit.changed({name: ranges[name].value(end)}).check_rules()
+    return ranges
+
+
+def _types(circuit: Any, name: str) -> set[Any]:
+    *path, last = name.split(".")
+    for part in path:
+        circuit = getattr(circuit, part)
+    if isinstance(circuit, dict):
+        return {type(circuit[last])}
+    declared = type(circuit).model_fields[last].annotation
+    return {declared, *get_args(declared)}
+
+
+class CircuitModel(Model):
+    name = "circuit"
+
+    def __init__(self, circuit: Classifier, ranges: dict[str, Range], seed: int) -> None:
+        self.circuit, self.ranges, self.seed = circuit, ranges, seed
+        flat = circuit.flattened()
+        self.first_guess = {
+            n: flat[n] if isinstance(flat[n], Real) else r.low for n, r in ranges.items()
+        }
+        if not type(circuit).__module__.startswith("perceptlab."):
+            self.choosing = frozenset()  # its equations may use any name
+
+    def varies(self, person: Person) -> bool:
+        """Whether initial weights or noise matter, as seen from two runs."""
+        circuit = self.circuit.changed(self.values(np.full(len(self.ranges), 0.5)))
+        one, other = (self._replayed(circuit, person, sample) for sample in (0, 1))
+        return not np.array_equal(one, other, equal_nan=True)
+
+    def tuned(self, values: Values) -> Tuned:
+        circuit = self.circuit.changed(values)
+        return Tuned(partial(self._outputs, circuit), circuit.probabilities)
+
+    def _outputs(self, circuit: Classifier, person: Person) -> Array:
+        return np.array([self._replayed(circuit, person, each) for each in range(self.samples)])
+
+    def _replayed(self, circuit: Classifier, person: Person, sample: int) -> Array:
+        """All values get the same random numbers, and all people the same few wirings."""
+        rng = np.random.default_rng(seed_words(self.seed, person.name, sample))
+        with unchanging(self):
+            learner = Replay(circuit, circuit.initial_weights(rng), seed_words(self.seed, sample))
+            trials = person.images, person.order, person.learn, person.teachers
+            return learner.begin(rng).outputs(*trials)

@@ -1,0 +1,72 @@
+"""What the search needs of a circuit or a rival."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from perceptlab.circuits import Array
+from perceptlab.protocols.fitting.people import Person
+from perceptlab.protocols.fitting.ranges import Range
+
+Values = dict[str, float]
+LEAST_PROBABILITY = 1e-9
+CHOOSING = {
+    "gamma": (0.2, 20),
+    "baseline": (0.001, 50),
+    "temperature": (0.005, 5),
+    "lapse": (0, 0.5),
+}
+
+
+class Tuned(NamedTuple):
+    """A model with values for its parameters."""
+
+    outputs: Callable[[Person], Array]  # (sample, trial, category), from before each lesson
+    choose: Callable[[Array], Array]
+
+
+class Model(ABC):
+    name: str
+    ranges: dict[str, Range]
+    first_guess: Values
+    choosing: frozenset[str] = frozenset(CHOOSING)  # the parameters that `outputs` does not use
+    samples = 1
+
+    @abstractmethod
+    def tuned(self, values: Values) -> Tuned: ...
+
+    def values(self, places: Array) -> Values:
+        pairs = zip(self.ranges.items(), places, strict=True)
+        return {name: span.value(place) for (name, span), place in pairs}
+
+
+class Predictor:
+    """Keeps the outputs of the first of the latest points, which the next call often needs."""
+
+    def __init__(self, model: Model, people: Sequence[Person]) -> None:
+        self._model, self._people = model, people
+        self._kept: list[dict[tuple[float, ...], Array]] = [{} for _ in people]
+
+    def __call__(self, points: Sequence[Values]) -> list[Array]:
+        """For each person, the probabilities as (point, answered trial, category)."""
+        model, predicted = self._model, []
+        keys = [tuple(v for n, v in each.items() if n not in model.choosing) for each in points]
+        tuned = [model.tuned(each) for each in points]
+        for place, person in enumerate(self._people):
+            known, shares = self._kept[place], []
+            with np.errstate(all="ignore"):
+                for key, each in zip(keys, tuned, strict=True):
+                    if key not in known:
+                        known[key] = each.outputs(person)[:, person.answered]
+                    shares.append(each.choose(known[key]))
+            self._kept[place], own = {keys[0]: known[keys[0]]}, np.array(shares)
+            own[~np.isfinite(own)] = 1 / own.shape[-1]  # a model that has run away guesses
+            predicted.append(np.maximum(own.mean(axis=1), LEAST_PROBABILITY))
+        return predicted
+
+    def losses(self, points: Sequence[Values]) -> Array:
+        """(person, point): the negative log likelihood of all their responses."""
+        pairs = zip(self._people, self(points), strict=True)
+        return np.array([-np.log(each.of_responses(p)).sum(axis=-1) for each, p in pairs])
