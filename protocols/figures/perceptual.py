@@ -159,7 +159,7 @@ def error_curve(results: "Results", figure: "Figure") -> None:
     "detectors",
     "What each output has come to look for: its positive weights times the units' weights, laid "
     "out on the retina (Gerganov et al., figure 6). With wholes, it is the attended ink that sets "
-    "its wholes apart from the others'.",
+    "its wholes apart from the others'; for a rule such as XOR no ink does, and this is noise.",
 )
 def detectors(results: "Results", figure: "Figure") -> None:
     strips: list[Strip] = []

@@ -79,7 +79,10 @@ def wholes(results: "Results", figure: "Figure") -> None:
         gallery(figure, [(condition, tiles)], memory.retina.field)
 
 
-@illustration("attention", "The attention to each field after learning. Black is the most.")
+@illustration(
+    "attention",
+    "The attention to each field after learning. Black is the most. A field that is always blank keeps whatever the others give up.",
+)
 def attention(results: "Results", figure: "Figure") -> None:
     tiles = [
         (f"{name}\nup to {m.attention.max():.0%}", _scaled(m.attention.reshape(m.retina.side, -1)))
