@@ -55,19 +55,31 @@ class Fitted:
         return float(2 * self.losses.sum() + len(self.model.ranges) * sum(map(math.log, counts)))
 
     def estimates(self, who: Who) -> Iterator[Estimate]:
-        """An interval that is wider than the whole range says nothing, and becomes the range."""
         found = self.optima[who]
         own = zip(self.model.ranges.items(), found["places"], found["errors"], strict=True)
         for (name, span), place, error in own:
-            is_open = 2 * Z * error > 1
+            ends = span.interval(place, Z * error)
             warnings = {
                 "at a bound": min(place, 1 - place) < AT_A_BOUND,
-                "not identified": is_open,
+                "not identified": ends is None,
                 "not converged": not found["has_converged"],
             }
-            ends = (0, 1) if is_open else (place - Z * error, place + Z * error)
-            estimate, low, high = map(span.value, (place, *ends))
-            yield Estimate(name, estimate, low, high, "; ".join(filter(warnings.get, warnings)))
+            low, high = ends or (span.low, span.high)
+            yield Estimate(
+                name, span.value(place), low, high, "; ".join(filter(warnings.get, warnings))
+            )
+
+
+def _stratified(people: Sequence[Person], folds: int, seed: int) -> list[Who]:
+    """People differ widely, so each fold gets its share of good and poor learners."""
+    ranked, rng = (
+        np.argsort([each.accuracy for each in people], kind="stable"),
+        np.random.default_rng(seed),
+    )
+    dealt = np.concatenate(
+        [rng.permutation(ranked[at : at + folds]) for at in range(0, len(people), folds)]
+    )
+    return [tuple(dealt[fold::folds].tolist()) for fold in range(folds)]
 
 
 def compare(
@@ -76,8 +88,7 @@ def compare(
     """Held-out people play no part in a fold's fit, not even in where it starts."""
     everyone, folds = tuple(range(len(people))), options.folds or 1
     groups = [(at,) for at in everyone] if options.per_person else [everyone]
-    shuffled = np.random.default_rng(options.seed).permutation(len(people)).tolist()
-    left_out = [tuple(shuffled[fold::folds]) for fold in range(folds)] if folds > 1 else []
+    left_out = _stratified(people, folds, options.seed) if folds > 1 else []
     trained = [tuple(at for at in everyone if at not in own) for own in left_out]
     starts = dict.fromkeys(trained, max(1, options.starts // 2))
     starts |= dict.fromkeys(groups, options.starts)

@@ -14,7 +14,7 @@ Values = dict[str, float]
 LEAST_PROBABILITY = 1e-9
 CHOOSING = {
     "gamma": (0.2, 20),
-    "baseline": (0.001, 50),
+    "baseline": (1e-5, 50),
     "temperature": (0.005, 5),
     "lapse": (0, 0.5),
 }

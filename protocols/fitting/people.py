@@ -40,6 +40,11 @@ class Person:
         """(trial, category): what each trial teaches."""
         return np.asarray(self.teachers[self.order] * self.learn[:, None], float)
 
+    @property
+    def accuracy(self) -> float:
+        right = self.teachers[self.order[self.answered]]
+        return float(self.of_responses(right).sum() / max(right.sum(), 1))
+
     def of_responses(self, probabilities: Array) -> Array:
         """From (..., answered trial, category), that of the response which was given."""
         return probabilities[..., np.arange(len(self.answered)), self.responses[self.answered]]

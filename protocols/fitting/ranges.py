@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from perceptlab.protocols.design.errors import ProtocolError
 
-DECADE, NEAR_ZERO = 10, 1 / 300
+DECADE, NEAR_ZERO = 10, 1e-4
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,14 @@ class Range:
             return (value - self.low) / (self.high - self.low)
         low = self.low + self.offset
         return math.log((value + self.offset) / low, (self.high + self.offset) / low)
+
+    def interval(self, place: float, reach: float) -> tuple[float, float] | None:
+        """So far to either side of a place, or None if that is wider than the range."""
+        if self.offset and (value := self.value(place)) < 3 * self.offset:
+            # Near zero, a rate acts in proportion to its value.
+            above = value + reach * (value + self.offset) * math.log(1 + self.high / self.offset)
+            return (max(2 * value - above, 0), above) if above < self.high else None
+        return (self.value(place - reach), self.value(place + reach)) if reach < 0.5 else None
 
     @property
     def least_step(self) -> float:

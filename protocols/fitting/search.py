@@ -13,7 +13,8 @@ from perceptlab.protocols.fitting.people import Person
 
 SCREENED, MOST_STEPS = 16, 40
 NEGLIGIBLE = 0.05  # a gain in log likelihood at which the search ends
-STEP, ROUGH_STEP = 0.002, 0.02  # as shares of a range
+STEP, ROUGH_STEP = 0.004, 0.02  # as shares of a range
+LOW_START = 0.6
 ENOUGH_PEOPLE = 10  # to see how much they differ
 
 
@@ -22,6 +23,8 @@ def screen_points(model: Model, starts: int, seed: int) -> Array:
     count, is_choice = len(model.ranges), np.array([n in model.choosing for n in model.ranges])
     size = max(SCREENED, 2 ** int(np.ceil(np.log2(4 * starts))))
     points = qmc.Sobol(count, seed=np.random.default_rng(seed)).random(size)
+    # Fast learning is often chaotic, so rates start low, where the surface is smooth.
+    points *= [LOW_START if span.offset else 1 for span in model.ranges.values()]
     points[0] = [span.place(model.first_guess[name]) for name, span in model.ranges.items()]
     points = points.clip(0.05, 0.95)  # on a bound, a slope often vanishes
     choices = points[None, : SCREENED if is_choice.any() else 1]

@@ -55,7 +55,23 @@
             _active[_count] = _row;
             _count += _careful | (_is_nonzero({{get_array_name(silent)}}[{{wiring.pre_start}} + _row]){{" & !_pruned[_row]" if skips else ""}});
         }
-        for (int _n = 0; _n < _count; _n++) {
+        int _n = 0;
+        {% if wiring.post > 72 %}
+        // Sums that do not fit in the registers are fetched once for four rows.
+        for (; _n + 4 <= _count; _n += 4)
+            for (int _k = 0; _k < {{wiring.post}}; _k++) {
+                const int _post = {{wiring.post_start}} + _block * {{wiring.post}} + _k;
+                {% for ahead in range(4) %}
+                {
+                    const int _row = _active[_n + {{ahead}}], _pre = {{wiring.pre_start}} + _row;
+                    const int _idx = _row * {{wiring.post}} + _k;
+                    {{parts.body()}}
+                    _sum[_k] += _synaptic_var;
+                }
+                {% endfor %}
+            }
+        {% endif %}
+        for (; _n < _count; _n++) {
             const int _row = _active[_n];
         {% else %}
         for (int _row = _block * {{wiring.pre}}; _row < (_block + 1) * {{wiring.pre}}; _row++) {
