@@ -22,7 +22,7 @@ class Replay(Learner):
             shared.routines[TAPPING_LESSONS] = Trials(shared, TAPPING_LESSONS)
         trials, lessons = shared.routines[TAPPING_LESSONS], int(learn.sum())
         tables = [*given, *trials.tables(len(order) - lessons, lessons)]
-        kinds = learn * (1 + teachers.any(axis=1))[order]  # a test, or a lesson untaught or taught
+        kinds = learn * np.where(teachers.any(axis=1), 2, 1)[order]  # as in `Trials.routines`
         self._weights = shared.loaded = None
         shared.simulator.perform(trials.routines, kinds, tables, order)
         self._failure = shared.failure() or ""

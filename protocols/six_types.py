@@ -66,7 +66,7 @@ protocol.human = Human(
 def share_of_errors(participant: Participant) -> Array:
     errors, trials = np.zeros(BLOCKS * BLOCK), participant.trials("learning")
     errors[: len(trials)] = [1 - each.probabilities[str(each.category)] for each in trials]
-    return errors.reshape(BLOCKS, BLOCK).mean(axis=1)
+    return np.asarray(errors.reshape(BLOCKS, BLOCK).mean(axis=1))
 
 
 @protocol.measure("errors in all")

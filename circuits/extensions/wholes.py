@@ -97,7 +97,7 @@ class Wholes(Classifier):
         return 2 * self.retina.fields * self.units * (self.field_inputs + self.wholes)
 
     def encode(self, images: Array) -> Array:
-        """The gain falls with the ink, so that a drawing has a length of about 1 before any blur."""
+        """The gain falls with the ink, so that a sharp drawing has a length of about 1."""
         inputs = self.retina.inputs(in_channels(images, self.channels)).reshape(len(images), -1)
         return np.asarray(inputs / np.sqrt(1 + inputs.sum(axis=1, keepdims=True, dtype=float)))
 
@@ -141,7 +141,7 @@ class Wholes(Classifier):
             "branches",
             declared("overlap stored mismatch")
             + """distance_post = attention_pre * mismatch : 1 (summed)
-            apart_post = mismatch : 1 (summed)
+            apart_post = int(mismatch > tolerance * sqrt(N_pre)) : 1 (summed)
             pull_pre = blame_post * a_post * mismatch : 1 (summed)""",
             on_post="stored = energy_pre",
         )
@@ -151,10 +151,7 @@ class Wholes(Classifier):
         matching.variables.add_reference("w", memory, index="_idx")
         connect_blocks(matching, count)
         familiar = _joined(
-            wholes,
-            novelty,
-            "familiar",
-            f"fits_post = known_pre * int(apart_pre < tolerance * {count**0.5}) : 1 (summed)",
+            wholes, novelty, "familiar", "fits_post = known_pre * int(apart_pre == 0) : 1 (summed)"
         )
         vetoing = _joined(novelty, wholes, "vetoing", "fits_post = fits_pre : 1 (summed)")
         output = _joined(

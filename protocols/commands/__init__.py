@@ -189,8 +189,7 @@ def fit(
     from perceptlab.protocols.fitting import fits
 
     own = "free", "folds", "per_person", "features", "rivals", "starts", "samples", "recover"
-    options = the.chosen(context, *own) | {"truth": the.assignments("--truth", truth)}
-    fits.fit(table, **options)
+    fits.fit(table, truth=the.assignments("--truth", truth), **the.chosen(context, *own))
 
 
 @app.command()

@@ -81,7 +81,8 @@ def wholes(results: "Results", figure: "Figure") -> None:
 
 @illustration(
     "attention",
-    "The attention to each field after learning. Black is the most. A field that is always blank keeps whatever the others give up.",
+    "The attention to each field after learning. Black is the most. A field that is always blank "
+    "keeps whatever the others give up.",
 )
 def attention(results: "Results", figure: "Figure") -> None:
     tiles = [

@@ -30,7 +30,7 @@ def blur_range(size: int) -> tuple[float, float]:
 
 
 def choice_for(circuit: Classifier, named: Mapping[str, Any]) -> str:
-    """Taking the most active output gives no likelihood, so another rule is used unless it is set."""
+    """The most active output gives no likelihood, so another rule takes its place."""
     if "temperature" in named:
         return "softmax"
     if "gamma" in named or "baseline" in named:
@@ -87,10 +87,11 @@ class CircuitModel(Model):
             self.choosing = frozenset()  # its equations may use any name
 
     def varies(self, person: Person) -> bool:
-        """Whether initial weights or noise matter, as seen from two runs."""
+        """Whether it draws initial weights, or two runs differ for another reason."""
         circuit = self.circuit.changed(self.values(np.full(len(self.ranges), 0.5)))
         one, other = (self._replayed(circuit, person, sample) for sample in (0, 1))
-        return not np.array_equal(one, other, equal_nan=True)
+        has_weights = bool(circuit.initial_weights(np.random.default_rng(0)))
+        return has_weights or not np.array_equal(one, other, equal_nan=True)
 
     def tuned(self, values: Values) -> Tuned:
         circuit = self.circuit.changed(values)

@@ -38,7 +38,8 @@ def fit(
 
     The options are those of the command line: `free` (as {"blur": (0, 3)}), `folds`, `per_person`,
     `features`, `rivals`, `starts`, `samples`, `recover`, `truth`; and as for `run`, `circuit`,
-    `settings`, `dynamics`, `reading`, `columns`, `stimuli`, `ink`, `seed`, `jobs`, `force`, `quiet`.
+    `settings`, `dynamics`, `reading`, `columns`, `stimuli`, `ink`, `seed`, `jobs`, `force` and
+    `quiet`. `client` is a Dask client or a scheduler's address.
     """
     for name in options.keys() & {*OF_RUNS}:
         raise ProtocolError(f"A fit takes no {name}. It replays all that the table holds.")

@@ -100,6 +100,6 @@ def problem_of(source: pd.DataFrame | Path, options: FitOptions) -> Problem:
         study = replace(study, people=answering(study.people, shares, options.seed))
         notes.append("The responses are not people's. The circuit simulated them.")
     names = dict.fromkeys(options.rivals)
-    rivals = [RIVAL_MODELS[name](circuit.size, options.features) for name in names]
+    rivals: list[Model] = [RIVAL_MODELS[name](circuit.size, options.features) for name in names]
     notes += [*table.notes, *warnings, *_doubts(table)]
     return Problem(study, model, rivals, options, settings, truth, notes)

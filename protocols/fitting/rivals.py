@@ -23,7 +23,7 @@ GUESSES |= {"rate": 0.05, "attention_rate": 0.01, "temperature": 0.5, "lapse": 0
 
 @lru_cache(maxsize=2)
 def _codes(person: Person, blur: float | None) -> Array:
-    """(dimension, item, value). Without a blur, of the features; with one, of the retina's fields."""
+    """(dimension, item, value). Of the retina's fields, or without a blur, of the features."""
     if blur is None:
         return person.features.swapaxes(0, 1)
     images = person.images
@@ -89,7 +89,7 @@ class Rival(Model):
         self.first_guess = {name: GUESSES.get(name, 1) for name in self.ranges}
 
     def tuned(self, values: Values) -> Tuned:
-        choosing = {name: values[name] for name in OF_RULES[self.rule]}
+        choosing: dict[str, Any] = {name: values[name] for name in OF_RULES[self.rule]}
         choose = partial(probabilities, rule=self.rule, **choosing)
         return Tuned(lambda person: self.outputs(person, values)[None], choose)
 
@@ -132,7 +132,7 @@ class Exemplar(Rival):
     name = "exemplar"
 
     def outputs(self, person: Person, values: Values) -> Array:
-        taught, out = _taught(person), np.zeros(person.lessons.shape)
+        taught, out = _taught(person), np.zeros_like(person.lessons)
         counts = np.zeros((len(taught), out.shape[1]))
         for trials in _stretches(person) if len(taught) else ():
             apart = _mismatches(person, values.get("blur"), trials.start, "blur" in values)
@@ -152,14 +152,14 @@ class Alcove(Rival):
 
     def outputs(self, person: Person, values: Values) -> Array:
         blur, rate, lessons = values.get("blur"), values["rate"], person.lessons
-        count, out = len(_codes(person, blur)), np.zeros(lessons.shape)
+        count, out = len(_codes(person, blur)), np.zeros_like(lessons)
         gain = values["sensitivity"] * count**0.5
         steepness = np.full(count, -gain / count, np.float32)  # attention times minus the gain
         pull = values["attention_rate"] * gain**2 / count
         weights, targets = np.zeros((out.shape[1], len(_taught(person)))), 2 * lessons - 1
         for trials in _stretches(person):
             mismatches = _mismatches(person, blur, trials.start, False).swapaxes(0, 1)
-            rows = mismatches, targets[trials], out[trials], lessons[trials].any(axis=1)
+            rows: Any = mismatches, targets[trials], out[trials], lessons[trials].any(axis=1)
             for apart, target, own, teaches in zip(*rows, strict=True):
                 active = np.exp(steepness @ apart, dtype=float)
                 np.dot(weights, active, out=own)

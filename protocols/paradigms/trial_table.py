@@ -27,7 +27,7 @@ MOST_PHASES = 50  # with more stretches than this, weights are kept only at the 
 UNNAMED = "trials"
 OUTPUT_RATE = 1.0
 MOST_TESTED, MOST_COUNTED = 200, 5000  # stimuli: for the error, and for the number of units
-LEAST_UNITS, MOST_UNITS, MOST_WHOLES, SPARE_WHOLES = 4, 64, 2000, 10
+LEAST_UNITS, MOST_UNITS, LEAST_WHOLES, MOST_WHOLES = 4, 64, 16, 2000
 USUAL, PAPERS = Wholes(size=16), Perceptual(size=16, field=8, output=Delta(rate=OUTPUT_RATE))
 
 
@@ -39,19 +39,22 @@ def _fragments(circuit: Clusters | Wholes, stimuli: Iterable[Stimulus]) -> int:
 
 
 def sized_for(circuit: Circuit, table: TrialTable) -> tuple[Circuit, list[str]]:
-    """With room for what the table teaches, unless that was set; and a note if it has too little."""
+    """With room for what the table teaches, unless that was set; and a note if it has less."""
     learned = {row.stimulus: None for row in table.rows if row.learn}
     if not learned or not isinstance(circuit, Clusters | Wholes):
         return circuit, []
     sizes, taught = {"units": _fragments(circuit, learned)}, 0
     if isinstance(circuit, Wholes):
-        people = table.by_subject().values()
-        taught = max(len({r.stimulus for r in own if r.learn and r.category}) for own in people)
+        lessons = [
+            [r for r in own if r.learn and r.category] for own in table.by_subject().values()
+        ]
+        taught = max(len({row.stimulus for row in own}) for own in lessons)
+        if circuit.is_noisy:  # no two showings are alike
+            taught = max(sum(row.repeats for row in own) for own in lessons)
+            sizes["units"] = MOST_UNITS
         channels = 3 if any(each.pixels.ndim == 3 for each in learned) else 1
         sizes["units"] = min(sizes["units"], circuit.retina.field**2 * channels)
-        # While parts are still recruited, or under noise, a picture may recruit a second whole.
-        room = MOST_WHOLES // 4 if circuit.is_noisy else SPARE_WHOLES
-        sizes["wholes"] = min(taught + room, MOST_WHOLES)
+        sizes["wholes"] = min(max(taught, LEAST_WHOLES), MOST_WHOLES)
     circuit = circuit.changed({name: n for name, n in sizes.items() if circuit.is_open(name)})
     most = getattr(circuit, "wholes", taught)
     return circuit, [

@@ -56,12 +56,12 @@ def wholes_loop(inputs, learn, teachers, units, most, tolerance, sensitivity, ra
             for k in range(known):
                 row[k] = np.sqrt(fields * max(row[k] + own, 0.0))
                 active[k] += share * row[k]
-                apart[k] += row[k]
+                apart[k] += row[k] > tolerance * fields**0.5
         crowd, fits = 0.0, False
         for k in range(known):
             active[k] = np.exp(-sensitivity * active[k])
             crowd += active[k] ** 2
-            fits |= apart[k] < tolerance * fields**0.5
+            fits |= apart[k] == 0
         is_taught = learn[t] and teachers[t].any()
         for j in range(len(output)):
             total, weights = 0.0, output[j]

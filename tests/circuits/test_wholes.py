@@ -58,6 +58,10 @@ def test_it_recruits_what_it_needs_and_attends_to_what_matters():
     assert np.ptp(accuracy("xor", attention_rate=0)[1]["attention_fields"]) == 0
 
 
+def test_a_picture_recruits_one_whole_though_parts_come_later():
+    assert accuracy("arbitrary", passes=3, blur=2)[1]["known_wholes"].sum() == 60
+
+
 def test_against_an_independent_loop(target):
     rng = np.random.default_rng(1)
     circuit = Wholes(size=6, field=3, units=5, wholes=7, outputs=3, blur=0.5, rate=0.9)

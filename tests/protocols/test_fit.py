@@ -11,9 +11,11 @@ import pytest
 from perceptlab.protocols import ProtocolError, fit, run
 from perceptlab.protocols.design.errors import BAD_INPUT
 from perceptlab.protocols.fitting import jobs, rivals
+from perceptlab.protocols.fitting.comparison import Fitted, answering
 from perceptlab.protocols.fitting.model import Predictor
 from perceptlab.protocols.fitting.options import FitOptions
 from perceptlab.protocols.fitting.problem import problem_of
+from perceptlab.protocols.fitting.search import climb
 from perceptlab.protocols.paradigms.benchmarks import featured
 
 PATTERNS = ["".join(each) for each in product("01", repeat=3)]
@@ -100,19 +102,40 @@ def test_it_checks_itself(log, tmp_path):
     fitted = fit(design, tmp_path / "known", truth=TRUE, recover=True, **options)
     best = fitted.table("recovered-models").query("is_best == 1").set_index("simulated_from")
     assert best["model"]["circuit"] == "circuit" and best["model"]["guessing"] == "guessing"
-    for table in (fitted.parameters, fitted.table("recovery")):
-        own = table.query("model == 'circuit'")
-        assert len(own) == 2 and np.allclose(own["estimate"], own["true"], rtol=0.5)
+    found, again = (
+        each.query("model == 'circuit'") for each in (fitted.parameters, fitted.table("recovery"))
+    )
+    assert list(found["true"]) == list(TRUE.values())
+    assert list(again["true"]) == list(found["estimate"]) != list(again["estimate"])
+
+
+def test_estimates_are_unbiased_and_intervals_cover(log):
+    problem = problem_of(log, FitOptions(free=FREE))
+    model, people, found = problem.circuit, problem.study.people, []
+    shares = [each[0] for each in Predictor(model, people)([TRUE])]
+    for seed in range(30):
+        simulated = answering(people, shares, seed)
+        optima = {(0,): climb(model, simulated, np.full(2, 0.7))}
+        found.append([each[1:4] for each in Fitted(model, simulated, optima, None).estimates((0,))])
+    (estimate, low, high), true = np.moveaxis(found, 2, 0), np.array([*TRUE.values()])
+    np.testing.assert_allclose(np.median(estimate, axis=0), true, rtol=0.15)
+    assert (((low < true) & (true < high)).mean(axis=0) >= 0.85).all()
+    assert (np.median(high - low, axis=0) < 6 * estimate.std(axis=0)).all()
 
 
 @pytest.mark.usefixtures("undrawn")
-def test_a_rival_wins_when_it_made_the_responses(log, tmp_path):
-    options = QUICKLY | {"rivals": "exemplar", "features": "a,b,c", "folds": 1}
-    fitted = fit(log, tmp_path, recover=True, **options)
-    best = fitted.table("recovered-models").query("is_best == 1")
-    assert list(best["simulated_from"]) == list(best["model"]) == ["circuit", "exemplar"]
-    weights = fitted.parameters.set_index("parameter")["estimate"]
-    assert min(weights["weight.a"], weights["weight.b"]) > 1  # XOR ignores c
+def test_a_rival_wins_when_it_made_the_responses(frame, tmp_path):
+    frame["category"] = frame["response"] = 1 + (frame[[*"abc"]].sum(axis=1) > 1)
+    problem = problem_of(frame, FitOptions(features="a,b,c", rivals="prototype"))
+    (model,), people = problem.rivals, problem.study.people
+    true = model.first_guess | {"weight.a": 4, "baseline": 1e-4, "gamma": 1}
+    shares = [each[0] for each in Predictor(model, people)([true])]
+    given = np.concatenate([each.responses for each in answering(people, shares, 0)])
+    frame["response"] = np.array(problem.study.categories)[given]
+    fitted = fit(frame, tmp_path, features="a,b,c", folds=2, starts=1, **QUIETLY)
+    assert fitted.models.set_index("model")["bic"].idxmin() == "prototype"
+    weights = fitted.parameters.query("model == 'prototype'").set_index("parameter")["estimate"]
+    assert weights["weight.a"] > 2 * weights["weight.b"]
 
 
 @pytest.mark.usefixtures("undrawn", "no_figures")
