@@ -24,6 +24,21 @@ SEE_PARTS = """
     fresh = alive * is_next * int(unexplained > tolerance**2)
     a = alive * drive + fresh * sqrt(unexplained)
 """
+WHOLE = "distance unattended apart fits agrees narrowed gain blame"
+SEE_WHOLES = """
+    gain = clip(narrowed, sensitivity, inf)
+    a = alive * known * exp(-gain * distance)
+"""
+# A whole that can hardly tell its own picture from one of another category narrows its tuning.
+RECRUIT = """
+    fresh = is_next * int(fits == 0)
+    is_rival = known * (1 - agrees) * int(apart > 0)
+    narrowed = clip(narrowed, is_rival * separation / (unattended + 1e-12), inf)
+"""
+LEARN = """
+    w += rate * step_post * a_pre + imprint * fresh_pre * teacher_post
+    label += fresh_pre * teacher_post
+"""
 # A teacher that is humble: going beyond 1, or below 0, is no error.
 MISS = "miss = teacher * clip(1 - out, 0, inf) - (1 - teacher) * clip(out, 0, inf)"
 # However many wholes are active, one step does not take an output past its target.
@@ -60,6 +75,7 @@ class Wholes(Classifier):
         "sensitivity": (0.5, 200),
         "rate": (0, 1),
         "attention_rate": (0, 10),
+        "separation": (0, 2),
     }
     choices = (
         "The circuit of parts and wholes is ours. It follows ALCOVE (Kruschke, 1992) and SUSTAIN "
@@ -74,6 +90,7 @@ class Wholes(Classifier):
     rate: float = Field(default=0.166, ge=0, description="learning rate of the outputs")
     imprint: float = Field(default=0.4, ge=0, description="a new whole's weight to its category")
     attention_rate: float = Field(default=0.85, ge=0, description="learning rate of attention")
+    separation: float = Field(default=1, ge=0, description="least fall to another category")
     gamma: float = Field(default=1.35, ge=0, description="ratio: the power of each output")
     baseline: float = Field(default=0.1, ge=0, description="ratio: added to each output")
 
@@ -106,7 +123,7 @@ class Wholes(Classifier):
         count = self.retina.fields
         retina = NeuronGroup(count * self.field_inputs, declared("x explained"), name="retina")
         units, unit_line = _recruitable("units", count, self.units, "drive unexplained")
-        wholes, whole_line = _recruitable("wholes", 1, self.wholes, "distance apart fits blame")
+        wholes, whole_line = _recruitable("wholes", 1, self.wholes, WHOLE)
         fields = NeuronGroup(count, declared("attention energy pull total"), name="fields")
         novelty = NeuronGroup(1, declared("fits"), name="novelty")
         outputs = NeuronGroup(self.outputs or 1, declared("out teacher crowd step"), name="outputs")
@@ -142,7 +159,8 @@ class Wholes(Classifier):
             declared("overlap stored mismatch")
             + """distance_post = attention_pre * mismatch : 1 (summed)
             apart_post = int(mismatch > tolerance * sqrt(N_pre)) : 1 (summed)
-            pull_pre = blame_post * a_post * mismatch : 1 (summed)""",
+            unattended_post = mismatch * (1.0 / N_pre) : 1 (summed)
+            pull_pre = blame_post * mismatch : 1 (summed)""",
             on_post="stored = energy_pre",
         )
         matching = Synapses(
@@ -159,9 +177,11 @@ class Wholes(Classifier):
             outputs,
             "output",
             """w : 1
+            label : 1
+            agrees_pre = label * teacher_post : 1 (summed)
             out_post = w * a_pre : 1 (summed)
             crowd_post = a_pre**2 : 1 (summed)
-            blame_pre = w * step_post : 1 (summed)""",
+            blame_pre = w * step_post * a_pre * gain_pre : 1 (summed)""",
         )
         sharing = _joined(fields, fields, "sharing", "total_post = attention_pre : 1 (summed)")
 
@@ -176,24 +196,23 @@ class Wholes(Classifier):
                 "mismatch = sqrt(N_pre * clip(energy_pre + stored - 2 * overlap, 0, inf))"
             ),
             branches.summed_updaters["distance_post"],
-            wholes.run_regularly("a = alive * known * exp(-sensitivity * distance)"),
+            wholes.run_regularly(SEE_WHOLES),
             output.summed_updaters["out_post"],
         ]
         learning = [
             branches.summed_updaters["apart_post"],
             familiar.summed_updaters["fits_post"],
             vetoing.summed_updaters["fits_post"],
-            wholes.run_regularly("fresh = is_next * int(fits == 0)"),
+            branches.summed_updaters["unattended_post"],
+            output.summed_updaters["agrees_pre"],
+            wholes.run_regularly(RECRUIT),
             output.summed_updaters["crowd_post"],
             outputs.run_regularly(f"{MISS}\n{DAMP}"),
             output.summed_updaters["blame_pre"],
             branches.summed_updaters["pull_pre"],
-            output.run_regularly(
-                "w += rate * step_post * a_pre + imprint * fresh_pre * teacher_post"
-            ),
+            output.run_regularly(LEARN),
             fields.run_regularly(
-                f"attention = clip(attention - attention_rate * sensitivity * pull / N, "
-                f"{LEAST_ATTENTION}, inf)"
+                f"attention = clip(attention - attention_rate * pull / N, {LEAST_ATTENTION}, inf)"
             ),
             sharing.summed_updaters["total_post"],
             fields.run_regularly("attention /= total"),
@@ -219,7 +238,7 @@ class Wholes(Classifier):
             learned=[
                 *(feedforward.w, feedback.w, units.known, units.is_next),
                 *(memory.w, branches.stored, wholes.known, wholes.is_next),
-                *(fields.attention, output.w),
+                *(wholes.narrowed, fields.attention, output.w, output.label),
             ],
             axes={
                 "feedforward": ("field", "unit", "pixel"),

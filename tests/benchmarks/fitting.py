@@ -15,9 +15,11 @@ VALUES = {"rate": 0.01, "attention_rate": 0.1}
 
 
 @numba.njit(fastmath=True)
-def wholes_loop(inputs, learn, teachers, units, most, tolerance, sensitivity, rate, imprint, pace):
+def wholes_loop(inputs, learn, teachers, units, most, values):
     """It visits only the parts and wholes that have been recruited."""
     trials, fields, pixels = inputs.shape
+    tolerance, sensitivity, rate, imprint, pace, separation = values
+    gain, labels, unattended = np.full(most, sensitivity), np.zeros(most, np.int64), np.zeros(most)
     parts, used = np.zeros((fields, units, pixels)), np.zeros(fields, np.int64)
     memory, stored = np.zeros((fields, units, most)), np.zeros((fields, most))
     output, out = np.zeros((teachers.shape[1], most)), np.zeros(teachers.shape)
@@ -25,7 +27,7 @@ def wholes_loop(inputs, learn, teachers, units, most, tolerance, sensitivity, ra
     code, energy, left = np.zeros((fields, units)), np.zeros(fields), np.zeros(pixels)
     active, apart, blame = np.zeros(most), np.zeros(most), np.zeros(most)
     for t in range(trials):
-        code[:] = energy[:] = active[:] = apart[:] = blame[:] = 0
+        code[:] = energy[:] = active[:] = apart[:] = blame[:] = unattended[:] = 0
         for f in range(fields):
             x, count, row = inputs[t, f], used[f], mismatch[f]
             for p in range(pixels):
@@ -56,10 +58,11 @@ def wholes_loop(inputs, learn, teachers, units, most, tolerance, sensitivity, ra
             for k in range(known):
                 row[k] = np.sqrt(fields * max(row[k] + own, 0.0))
                 active[k] += share * row[k]
+                unattended[k] += row[k]
                 apart[k] += row[k] > tolerance * fields**0.5
         crowd, fits = 0.0, False
         for k in range(known):
-            active[k] = np.exp(-sensitivity * active[k])
+            active[k] = np.exp(-gain[k] * active[k])
             crowd += active[k] ** 2
             fits |= apart[k] == 0
         is_taught = learn[t] and teachers[t].any()
@@ -72,16 +75,21 @@ def wholes_loop(inputs, learn, teachers, units, most, tolerance, sensitivity, ra
                 rate * crowd, 1.0
             )
             for k in range(known if is_taught else 0):
-                blame[k] += weights[k] * step * active[k]
+                blame[k] += weights[k] * step * active[k] * gain[k]
                 weights[k] += rate * step * active[k]
         if is_taught:
             for f in range(fields):
                 pull, row = 0.0, mismatch[f]
                 for k in range(known):
                     pull += blame[k] * row[k]
-                attention[f] = max(attention[f] - pace * sensitivity * pull / fields, 1e-6)
+                attention[f] = max(attention[f] - pace * pull / fields, 1e-6)
             attention /= attention.sum()
+            label = teachers[t].argmax()
+            for k in range(known):
+                if labels[k] != label and apart[k]:
+                    gain[k] = max(gain[k], separation * fields / unattended[k])
             if known < most and not fits:
+                labels[known] = label
                 memory[:, :, known], stored[:, known] = code, energy
                 output[:, known] = imprint * teachers[t]
                 known += 1
@@ -89,9 +97,10 @@ def wholes_loop(inputs, learn, teachers, units, most, tolerance, sensitivity, ra
 
 
 def looped(circuit, inputs, learn, teachers, loop=wholes_loop):
-    names = "units wholes tolerance sensitivity rate imprint attention_rate"
+    names = "tolerance sensitivity rate imprint attention_rate separation"
     fields = inputs.reshape(len(inputs), circuit.retina.fields, -1)
-    return loop(fields, learn, teachers, *(getattr(circuit, name) for name in names.split()))
+    values = tuple(float(getattr(circuit, name)) for name in names.split())
+    return loop(fields, learn, teachers, circuit.units, circuit.wholes, values)
 
 
 def dot_learner(seed):

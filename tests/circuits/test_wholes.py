@@ -26,6 +26,11 @@ TABLES = {  # the pictures, their categories, and how often each is shown in a p
     "one pixel": (ONE_PIXEL, [0, 1, 2, 3], 1),
     "nested": (np.tri(4, 256, 0).repeat(60, 1)[:, :256].reshape(4, 16, 16), [0, 1, 0, 1], 1),
     "brightness": (np.linspace(0, 1, 4)[:, None, None] * np.ones((16, 16)), [0, 1, 2, 3], 1),
+    "tilts": (
+        np.array([gabor(16, t, 6, 4, contrast=0.5).pixels for t in range(0, 60, 10)]),
+        [0, 1] * 3,
+        1,
+    ),
     "gabors": (np.array(GABORS), [0, 1] * 30, 1),
 }
 
@@ -50,6 +55,10 @@ def test_it_needs_its_parts_and_wholes(cut):
     assert accuracy("parity", manipulation=Manipulation(cut=cut))[0] <= 0.7
 
 
+def test_narrowing_separates_pictures_that_are_much_alike():
+    assert accuracy("tilts", passes=8, separation=0)[0] < accuracy("tilts", passes=8)[0] == 1
+
+
 def test_it_recruits_what_it_needs_and_attends_to_what_matters():
     weights = accuracy("xor")[1]
     assert weights["known_wholes"].sum() == 4
@@ -65,6 +74,7 @@ def test_a_picture_recruits_one_whole_though_parts_come_later():
 def test_against_an_independent_loop(target):
     rng = np.random.default_rng(1)
     circuit = Wholes(size=6, field=3, units=5, wholes=7, outputs=3, blur=0.5, rate=0.9)
+    circuit = circuit.changed({"sensitivity": 1.5, "separation": 1})
     images, order = rng.random((12, 6, 6)) < 0.3, rng.integers(12, size=30)
     learn, teachers = rng.random(30) < 0.8, np.eye(4)[rng.integers(4, size=12), :3].copy()
     inputs = circuit.encode(circuit.seen(images, None))[order]

@@ -19,7 +19,7 @@ from perceptlab.protocols.fitting.search import climb
 from perceptlab.protocols.paradigms.benchmarks import featured
 
 PATTERNS = ["".join(each) for each in product("01", repeat=3)]
-TRUE = {"sensitivity": 3.0, "rate": 0.1}
+TRUE = {"sensitivity": 5.0, "rate": 0.1}
 FREE = {"sensitivity": (0.5, 20), "rate": (0.01, 1)}
 QUIETLY = {"jobs": 1, "quiet": True}
 QUICKLY = {"free": FREE, "rivals": "guessing", "starts": 1} | QUIETLY
