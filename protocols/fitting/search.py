@@ -14,7 +14,7 @@ from perceptlab.protocols.fitting.people import Person
 SCREENED, MOST_STEPS = 16, 40
 NEGLIGIBLE = 0.05  # a gain in log likelihood at which the search ends
 STEP, ROUGH_STEP = 0.004, 0.02  # as shares of a range
-LOW_START = 0.6
+SLOW, FASTER = 0.15, 0.7  # how far up their ranges rates start, in the two halves of the screen
 ENOUGH_PEOPLE = 10  # to see how much they differ
 
 
@@ -23,9 +23,10 @@ def screen_points(model: Model, starts: int, seed: int) -> Array:
     count, is_choice = len(model.ranges), np.array([n in model.choosing for n in model.ranges])
     size = max(SCREENED, 2 ** int(np.ceil(np.log2(4 * starts))))
     points = qmc.Sobol(count, seed=np.random.default_rng(seed)).random(size)
-    # Fast learning is often chaotic, so rates start low, where the surface is smooth.
-    points *= [LOW_START if span.offset else 1 for span in model.ranges.values()]
-    points[0] = [span.place(model.first_guess[name]) for name, span in model.ranges.items()]
+    is_rate = [bool(span.offset) for span in model.ranges.values()]
+    points[: size // 2, is_rate] *= SLOW
+    points[size // 2 :, is_rate] *= FASTER
+    points[-1] = [span.place(model.first_guess[name]) for name, span in model.ranges.items()]
     points = points.clip(0.05, 0.95)  # on a bound, a slope often vanishes
     choices = points[None, : SCREENED if is_choice.any() else 1]
     return np.where(is_choice, choices, points[:, None])
@@ -39,8 +40,11 @@ def screen(model: Model, people: Sequence[Person], points: Array) -> list[Any]:
 
 
 def best_starts(points: Array, losses: Array, count: int) -> list[Array]:
+    """Fast learning makes a surface rough, so the first is the best of the slow half."""
     total = losses.sum(axis=0)
-    return [points[at, total[at].argmin()] for at in np.argsort(total.min(axis=1))[:count]]
+    least = total.min(axis=1)
+    ranked = dict.fromkeys([least[: len(least) // 2].argmin(), *least.argsort()])
+    return [points[at, total[at].argmin()] for at in list(ranked)[:count]]
 
 
 class _Surface:
