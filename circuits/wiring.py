@@ -145,7 +145,10 @@ class Wiring:
         if not isinstance(view, VariableView):
             raise CircuitError(f"Give {role} a group's variable, such as cells.v, not {view!r}.")
         group, part, variable = view.group, slice(None), view.variable
-        if isinstance(group, brian2.Subgroup):
+        if view.index_var_name == "_sub_idx" and isinstance(variable, ArrayVariable):
+            cells = view.index_var.get_value()  # the subgroup of `cells[:2].v` is gone by now
+            group, part = variable.owner, slice(int(cells[0]), int(cells[-1]) + 1)
+        elif isinstance(group, brian2.Subgroup):
             group, part = group.source, slice(group.start, group.stop)
         if not (own := [each for each in self.groups.values() if each.id == group.id]):
             raise CircuitError(f"{role} names {group.name}, which is not among the objects.")

@@ -52,7 +52,8 @@ protocol = Protocol(
     stimuli=paper_set("infant"),
     parameters={"part_speed": 0.01, "bond_speed": 0.3},
     materials=read_study,
-    presets=dict.fromkeys(("rate", "spiking"), FEWER_CYCLES),
+    presets=dict.fromkeys(("rate", "spiking"), FEWER_CYCLES)
+    | {"cortical": {"bond_speed": 15.0, "rest.cycles": 450}},  # whose STDP is far slower
     notes=[
         "The circuit is that of Gerganov et al., who cite the direction of both preferences. The "
         "model of looking and this procedure are ours, and no time is fitted to infants.",

@@ -176,7 +176,7 @@ def presets(protocol: Protocol, circuit: Circuit) -> dict[str, Any]:
     usual = dynamics.presets.get(circuit.family, {}).items()
     return {
         **{name: value for name, value in usual if name.split(".")[0] in own},
-        **protocol.presets.get(dynamics.level, {}),
+        **protocol.presets_for(dynamics),
     }
 
 
@@ -184,7 +184,7 @@ def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[
     circuit = condition.circuit or protocol.circuit
     circuit = circuit.changed({"dynamics": options.dynamics or circuit.dynamics})
     # A condition's own settings come last, since they are what makes it that condition.
-    layers = protocol.presets.get(circuit.dynamics.level, {}), options.settings, condition.settings
+    layers = protocol.presets_for(circuit.dynamics), options.settings, condition.settings
     settings = {name: value for layer in layers for name, value in layer.items()}
     for_circuit = {
         name: value

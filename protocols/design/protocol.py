@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from perceptlab.circuits import Circuit
+from perceptlab.circuits import Circuit, Dynamics
 from perceptlab.protocols.design.episode import Trial
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.groups import Groups
@@ -75,7 +75,7 @@ class Protocol:
     stimuli: str | Path | None = None  # the folder that `--stimuli` replaces
     parameters: Mapping[str, str | int | float | bool] = field(default_factory=dict)
     materials: Callable[[Setup], Any] | None = None
-    presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by dynamics level
+    presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by level, or dynamics
 
     def __post_init__(self) -> None:
         if not isinstance(self.circuit, Circuit):
@@ -88,6 +88,9 @@ class Protocol:
         self.measures: dict[str, Measure] = {}
         self.columns: dict[str, Callable[[Participant, Trial], float]] = {}
         self.figures: dict[str, Illustration] = {}
+
+    def presets_for(self, dynamics: Dynamics) -> dict[str, Any]:
+        return {**self.presets.get(dynamics.level, {}), **self.presets.get(dynamics.kind(), {})}
 
     def condition(
         self,

@@ -97,7 +97,9 @@ def table(rules):
 
 
 if __name__ == "__main__":
-    chosen = sys.argv[2:] or list(by_name(Rule))
+    chosen = sys.argv[2:] or [
+        n for n, rule in by_name(Rule).items() if rule.__module__.endswith("rules")
+    ]
     if sys.argv[1] == "table":
         table(chosen)
     for name in chosen if sys.argv[1] == "tune" else ():

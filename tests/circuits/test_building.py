@@ -181,3 +181,10 @@ def test_runs_share_the_cache_and_mend_it(tmp_path, monkeypatch):
 def test_without_a_working_compiler_it_runs_and_leaves_global_state_alone(compiler, monkeypatch):
     monkeypatch.setenv("CXX", compiler)
     together(1)
+
+
+def test_a_port_may_be_a_subgroup_without_a_name():
+    cells = brian2.NeuronGroup(5, "v : 1", name="cells")
+    cells.v = "i"
+    wiring = Wiring([cells], stimulus=cells[:2].v, responses={"out": cells[3:].v})
+    assert list(wiring.responses["out"].array) == [3, 4] and wiring.stimulus.array.size == 2
