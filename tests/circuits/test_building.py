@@ -16,6 +16,7 @@ from perceptlab.circuits import (
     Rate,
     Rule,
     Spiking,
+    Wiring,
 )
 from perceptlab.circuits.built import built
 from perceptlab.circuits.checks import differs_from_brian2
