@@ -12,7 +12,8 @@ from perceptlab.protocols.figures.attractor import (
 from perceptlab.protocols.figures.behaviour import looking, thresholds
 from perceptlab.protocols.figures.extensions import capacity, completion, latencies
 from perceptlab.protocols.figures.general import accuracy, measures, stimuli
-from perceptlab.protocols.figures.people import people
+from perceptlab.protocols.figures.human import people
+from perceptlab.protocols.figures.memory import attention, parts, wholes
 from perceptlab.protocols.figures.perceptual import (
     detectors,
     error_curve,
@@ -22,7 +23,6 @@ from perceptlab.protocols.figures.perceptual import (
     unit_weights,
 )
 from perceptlab.protocols.figures.representations import representations
-from perceptlab.protocols.figures.wholes import attention, parts, wholes
 
 ALWAYS = stimuli, looking, thresholds, measures, recordings  # the protocol's own follow the first
 

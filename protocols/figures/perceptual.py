@@ -15,7 +15,7 @@ from perceptlab.protocols.figures.gallery import (
     legend,
     shortened,
 )
-from perceptlab.protocols.figures.wholes import detectors_of, has_wholes
+from perceptlab.protocols.figures.memory import detectors_of, has_wholes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

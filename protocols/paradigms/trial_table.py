@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from perceptlab.circuits import Circuit, Clusters, Delta, Perceptual
-from perceptlab.circuits.catalogue import in_place_of
 from perceptlab.circuits.extensions import Wholes
 from perceptlab.protocols import figures
 from perceptlab.protocols.design.groups import Groups
@@ -68,9 +67,9 @@ def _read(path: Path, setup: Setup) -> TrialTable:
     table = read_trials(path, setup.circuit.shape, setup.ink, setup.columns, images)
     if isinstance(setup.circuit, Wholes) and not any(row.category for row in table.rows):
         setup.notes.append("The table has no categories, so it runs on the perceptual circuit.")
-        setup.circuit = in_place_of(setup.circuit, Perceptual()).changed(
-            {"field": setup.circuit.retina.field}
-        )
+        given = setup.circuit.model_fields_set & Perceptual.model_fields.keys()
+        values = {name: getattr(setup.circuit, name) for name in given}
+        setup.circuit = PAPERS.changed(values | {"field": setup.circuit.retina.field})
     setup.circuit, notes = sized_for(setup.circuit, table)
     setup.notes += [*table.notes, *notes]
     return table

@@ -62,6 +62,8 @@ class Results(Report, Mapping[str, "xr.Dataset"]):
             > 1
         ):
             raise ProtocolError(f"{folder} holds result files of different runs. Keep one run's.")
+        if not headers and (self.folder / "fit.csv").exists():
+            raise ProtocolError(f"{folder} holds a fit. To redraw its report, repeat the fit.")
         if not headers:
             raise ProtocolError(f"{folder} holds no perceptlab results.")
         about = {path: json.loads(header["description"]) for path, header in headers.items()}

@@ -60,6 +60,19 @@ def test_the_papers_rule_is_one_setting_away(perceptlab):
     assert accuracy < 0.9 and "did not learn" in said
 
 
+@pytest.mark.usefixtures("no_figures")
+def test_which_circuit_runs(perceptlab):
+    def circuit(*options):
+        ran = perceptlab("run", "t.csv", "--participants", 1, "--out", "out", "--force", *options)
+        return Results("out").headers["main"]["circuit"], "perceptual circuit" in ran.err
+
+    write_table([1, 1], trials=4)
+    assert circuit() == circuit("--circuit", "wholes") == ("wholes", False)
+    assert circuit("--circuit", "perceptual") == ("perceptual", False)
+    assert circuit("--set", "eta=0") == circuit("--dynamics", "discrete") == ("perceptual", True)
+    assert circuit("--column", "category=none") == ("perceptual", True)
+
+
 def test_the_report_leads_with_accuracy_per_block(perceptlab):
     write_table([1, 1], trials=40)
     said, page = final_accuracy(perceptlab)[1], Path("out/report.html").read_text("utf-8")
