@@ -15,6 +15,7 @@ SCREENED, MOST_STEPS = 16, 40
 NEGLIGIBLE = 0.05  # a gain in log likelihood at which the search ends
 STEP, ROUGH_STEP = 0.004, 0.02  # as shares of a range
 SLOW, FASTER = 0.15, 0.7  # how far up their ranges rates start, in the two halves of the screen
+FIRST_STEP = 0.15
 ENOUGH_PEOPLE = 10  # to see how much they differ
 
 
@@ -98,18 +99,20 @@ class _Surface:
 
 def climb(model: Model, people: Sequence[Person], start: Array) -> dict[str, Any]:
     surface = _Surface(model, people)
+    # Counted from the start, the first step is at most `x_scale`, and stays in the start's basin.
     found = least_squares(
-        surface.residuals,
-        start,
-        surface.jacobian,
-        bounds=(0, 1),
+        lambda shift: surface.residuals(start + shift),
+        np.zeros(len(start)),
+        lambda shift: surface.jacobian(start + shift),
+        bounds=(-start, 1 - start),
+        x_scale=FIRST_STEP,
         ftol=NEGLIGIBLE / (surface.loss(start) + 1),
         xtol=1e-3,
         max_nfev=MOST_STEPS,
     )
     return {
-        "places": found.x.tolist(),
-        "errors": surface.errors(found.x).tolist(),
+        "places": (start + found.x).tolist(),
+        "errors": surface.errors(start + found.x).tolist(),
         "loss": float(found.cost - 1),
         "has_converged": bool(found.status),
     }
