@@ -239,7 +239,8 @@ def built(circuit: Circuit, seed: Any = 0) -> BuiltCircuit:
     return found
 
 
-def forget_built() -> None:
-    """Frees their memory, in a process that leaves the simulating to others."""
-    if sum(each.synapse_count for each in vars(_kept).pop("circuits", ())) > 1_000_000:
-        gc.collect()
+def forget_built(above: int = 0) -> None:
+    """Frees their memory, if together they have more synapses than that."""
+    if (synapses := sum(each.synapse_count for each in vars(_kept).get("circuits", ()))) > above:
+        del _kept.circuits
+        gc.collect(2 * (synapses > 1_000_000))

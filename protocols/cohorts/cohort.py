@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from perceptlab.circuits.built import forget_built
 from perceptlab.protocols.cohorts.description import attributes_of, first_difference
 from perceptlab.protocols.cohorts.evidence import software, still_holds
 from perceptlab.protocols.cohorts.sending import digest_of
@@ -213,6 +214,7 @@ class Cohort:
             or self._stored[name]["description"] != attributes["description"]
         ):
             counts = [self._counts.pop((name, index)) for index in range(stored, size)]
+            forget_built(above=10_000_000)  # writing takes as much memory again
             outcomes = map(Outcome.read, entries)
             if stored:
                 with netcdf.opened(path) as file:
