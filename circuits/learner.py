@@ -17,7 +17,7 @@ from perceptlab.circuits.engine.simulator import Draws
 from perceptlab.circuits.manipulation import Manipulation
 from perceptlab.circuits.parameters import CircuitError
 from perceptlab.circuits.reward import give_reward
-from perceptlab.circuits.trials import Setting, Trials, framed
+from perceptlab.circuits.trials import Setting, Trials, framed, lesson_kinds
 
 BATCH = 50_000  # trials, between which Ctrl+C is heard
 MOST_PIXELS = 10_000_000  # that are encoded at once
@@ -318,9 +318,7 @@ class Learner:
         repeats = self.circuit.dynamics.test_repeats(self.circuit.family) * answer
         passes, is_lesson = _passes(glimpses, repeats)
         is_shown, rows = learn[:, None] | ~is_lesson, order[:, None] * glimpses + passes
-        kinds = (
-            is_lesson * np.where(given[1].any(axis=1), 2, 1)[rows]
-        )  # a test, or a lesson untaught or taught
+        kinds = is_lesson * lesson_kinds(given[1])[rows]
         kinds, rows = kinds[is_shown], rows[is_shown]
         tests, lessons = rows[kinds == 0], rows[kinds > 0]
         film, *tapped = tables = plain.tables(len(tests), len(lessons))

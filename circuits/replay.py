@@ -4,7 +4,7 @@ import numpy as np
 
 from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.learner import MOST_PIXELS, Learner
-from perceptlab.circuits.trials import RESPONSES, Setting, Trials
+from perceptlab.circuits.trials import RESPONSES, Setting, Trials, lesson_kinds
 
 TAPPING_LESSONS = Setting(cut=None, noisy=False, calibrated=(), diagnosed=True)
 
@@ -22,7 +22,7 @@ class Replay(Learner):
             shared.routines[TAPPING_LESSONS] = Trials(shared, TAPPING_LESSONS)
         trials, lessons = shared.routines[TAPPING_LESSONS], int(learn.sum())
         tables = [*given, *trials.tables(len(order) - lessons, lessons)]
-        kinds = learn * np.where(teachers.any(axis=1), 2, 1)[order]  # as in `Trials.routines`
+        kinds = learn * lesson_kinds(teachers)[order]
         self._weights = shared.loaded = None
         shared.simulator.perform(trials.routines, kinds, tables, order)
         self._failure = shared.failure() or ""

@@ -108,6 +108,11 @@ class Trials:
         return framed(film), steps, cycled
 
 
+def lesson_kinds(teachers: Array) -> Array:
+    """For each row, the place in `Trials.routines` of its lesson. A test is at 0."""
+    return np.where(teachers.any(axis=1), 2, 1)
+
+
 def framed(film: Sequence[Any]) -> list[Any]:
     return [*film[: FRAMES - 1], *[film[-1]] * FRAMES][:FRAMES]
 

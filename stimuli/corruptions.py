@@ -1,5 +1,7 @@
 """Partial and noisy cues."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -26,7 +28,7 @@ def partial(
 def noisy(stimulus: Stimulus, share: float, rng: np.random.Generator) -> Stimulus:
     """Flip `round(share * n)` of all n pixels, ink and paper alike."""
     _check_share(share)
-    pixels, count = stimulus.pixels.copy(), stimulus.grey.size
+    pixels, count = stimulus.pixels.copy(), math.prod(stimulus.shape)
     flipped = np.unravel_index(rng.permutation(count)[: round(share * count)], stimulus.shape)
     pixels[flipped] = 1 - pixels[flipped]
     return Stimulus(f"{stimulus.name} {share * 100:g}% flipped", pixels)

@@ -13,7 +13,7 @@ from perceptlab.circuits.dynamics.continuous import add_clearing, interneuron_na
 from perceptlab.circuits.dynamics.contract import Assembly, Names
 from perceptlab.circuits.dynamics.discrete import add_noise
 from perceptlab.circuits.dynamics.poisson import FOR_ATTRACTOR, FOR_CLUSTERS, poisson_retina
-from perceptlab.circuits.dynamics.spiking import ATTRACTOR, CLUSTER, Spiking
+from perceptlab.circuits.dynamics.spiking import ATTRACTOR, ATTRACTOR_INTERNEURONS, CLUSTER, Spiking
 from perceptlab.circuits.parameters import CircuitError, Constants
 from perceptlab.circuits.parts import Transmission, connect_blocks, shared
 from perceptlab.circuits.quantities import as_text
@@ -55,7 +55,6 @@ ATTRACTOR_CELL = """
     drecurrence/dt = -recurrence / tau_synapse : 1
     strength : 1
 """
-ATTRACTOR_INTERNEURONS = 16
 BOUNDS = {"low": 0, "high": 1}
 
 
@@ -102,9 +101,6 @@ class Cortical(Spiking):
         default=6, ge=0, description="clusters: NMDA of a cell's autapse"
     )
     competition: float = Field(default=25, ge=0, description="clusters: GABA conductance")
-    background: float = Field(
-        default=0.76, ge=0, description="clusters: private noise, which breaks ties"
-    )
     recurrent_gain: float = Field(default=6, ge=0, description="attractor: total NMDA conductance")
 
     @property

@@ -154,9 +154,7 @@ class PrincipalCells(Continuous):
             f"i_{name}": getattr(found, name) * current
             for name in ("idle", "first", "steady", "usual")
         }
-        names |= {
-            "i_room": (found.most - found.steady) / (found.usual - found.steady),
-        }
+        names["i_room"] = (found.most - found.steady) / (found.usual - found.steady)
         conductance = found.capacitance / max(float(TAU_SHUNT), 1.5 * float(cell.dt))
         names |= {"g_shunt": conductance * current / volts, "v_rest": found.rest * volts}
         # Written out, so that synapses can read it too.

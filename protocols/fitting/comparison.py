@@ -47,7 +47,7 @@ class Fitted:
     @cached_property
     def losses(self) -> Array:
         pairs = zip(self.people, self.predictions, strict=True)
-        return np.array([-np.log(person.of_responses(shares)).sum() for person, shares in pairs])
+        return np.array([person.loss(shares) for person, shares in pairs])
 
     @property
     def bic(self) -> float:

@@ -69,4 +69,4 @@ class Predictor:
     def losses(self, points: Sequence[Values]) -> Array:
         """(person, point): the negative log likelihood of all their responses."""
         pairs = zip(self._people, self(points), strict=True)
-        return np.array([-np.log(each.of_responses(p)).sum(axis=-1) for each, p in pairs])
+        return np.array([each.loss(p) for each, p in pairs])

@@ -45,6 +45,10 @@ class Person:
         right = self.teachers[self.order[self.answered]]
         return float(self.of_responses(right).sum() / max(right.sum(), 1))
 
+    def loss(self, probabilities: Array) -> Array:
+        """The negative log likelihood of all their responses."""
+        return np.asarray(-np.log(self.of_responses(probabilities)).sum(axis=-1))
+
     def of_responses(self, probabilities: Array) -> Array:
         """From (..., answered trial, category), that of the response which was given."""
         return probabilities[..., np.arange(len(self.answered)), self.responses[self.answered]]
