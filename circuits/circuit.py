@@ -15,7 +15,7 @@ from perceptlab.circuits.dynamics.discrete import Discrete
 from perceptlab.circuits.layout import layouts_of
 from perceptlab.circuits.parameters import CircuitError, Parameters, unknown
 from perceptlab.circuits.plasticity import Rule
-from perceptlab.circuits.retina import blurred, in_channels
+from perceptlab.circuits.retina import blurred, centred, in_channels
 from perceptlab.circuits.scope import BRIAN2_DT, building, fresh_brian2, never_in_a_users_network
 from perceptlab.circuits.timing import diffusion_time, first_decision
 from perceptlab.circuits.wiring import Wiring
@@ -180,6 +180,7 @@ class Classifier(Circuit):
     outputs: int = Field(default=0, ge=0, description="follows the number of categories")
     channels: int = Field(default=1, ge=1, le=3, description="3 for colour; follows the stimuli")
     blur: float = Field(default=0.0, ge=0, description="deviation of the retina's blur, in pixels")
+    centring: float = Field(default=0.0, ge=0, le=1, description="how far gaze follows the ink")
     retinal_noise: float = Field(default=0.0, ge=0, description="deviation of each pixel's noise")
     choice: ChoiceRule = Field(default="most-active", description="or softmax, or ratio")
     temperature: float = Field(default=0.1, gt=0, description="softmax: more is more random")
@@ -209,8 +210,12 @@ class Classifier(Circuit):
     def is_noisy(self) -> bool:
         return self.retinal_noise > 0
 
+    def projected(self, images: Array) -> Array:
+        """The images on the retina, before its noise."""
+        return centred(blurred(in_channels(images, self.channels), self.blur), self.centring)
+
     def seen(self, images: Array, rng: Chance) -> Array:
-        images = blurred(in_channels(images, self.channels), self.blur)
+        images = self.projected(images)
         return rng().normal(images, self.retinal_noise).clip(0, 1) if self.is_noisy else images
 
     def encode(self, images: Array) -> Array:

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from perceptlab.circuits.arrays import Array, Labelled, Weights
 from perceptlab.circuits.circuit import Classifier, Fault
-from perceptlab.circuits.retina import Retina, blurred, in_channels
+from perceptlab.circuits.retina import Retina, in_channels
 
 
 class Clusters(Classifier):
@@ -65,7 +65,7 @@ class Clusters(Classifier):
         """The share of the image that the active units account for, times how bound they are."""
         if "w_feedforward" not in weights or "active" not in responses:
             return super().familiarity(image, responses, weights)
-        inputs = self.encode(blurred(image[None], self.blur)).reshape(self.retina.fields, -1)
+        inputs = self.encode(self.projected(image[None])).reshape(self.retina.fields, -1)
         if not (lit := np.asarray(inputs.any(axis=1))).any():
             return 1.0  # there is nothing to learn from a blank
         active = responses["active"] * lit[:, None]

@@ -1,9 +1,10 @@
-"""Colour, blur and receptive fields. Fields, and pixels within one, are numbered row by row."""
+"""Colour, blur, gaze and receptive fields. Fields and their pixels are numbered row by row."""
 
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.parameters import CircuitError
@@ -27,6 +28,23 @@ def blurred(images: Array, deviation: float) -> Array:
     reach = min(int(4 * deviation + 1), 2 * max(images.shape[1:3]))
     how = {"output": float, "mode": "nearest", "radius": reach, "axes": (1, 2)}
     return np.asarray(gaussian_filter(images, deviation, **how))
+
+
+def centred(images: Array, share: float) -> Array:
+    """Each image moved so far towards having its ink's centre in the middle. Paper comes in."""
+    if not share:
+        return images
+    planes = np.moveaxis(images.reshape(*images.shape[:3], -1), 3, 1)
+    down, across = (_shifting(planes.sum(axis=(1, other)), share) for other in (3, 2))
+    return np.moveaxis(down @ planes @ across.swapaxes(2, 3), 1, 3).reshape(images.shape)
+
+
+def _shifting(ink: Array, share: float) -> Array:
+    """From (image, place), matrices that shift along that axis, and interpolate linearly."""
+    size, places = ink.shape[1], np.arange(ink.shape[1])
+    offset = (ink * (places - places.mean())).sum(axis=1) / ink.sum(axis=1).clip(1e-12)
+    taps = (1 - np.abs(np.arange(1 - size, size) - share * offset[:, None])).clip(0)
+    return np.ascontiguousarray(sliding_window_view(taps, size, axis=1)[:, None, ::-1])
 
 
 class Retina(NamedTuple):

@@ -25,8 +25,8 @@ OF_RULES = {
 FOLLOW_THE_TABLE = "size", "outputs", "channels"
 
 
-def blur_range(size: int) -> tuple[float, float]:
-    return 0, size / 5
+def of_the_eye(size: int) -> dict[str, tuple[float, float]]:
+    return {"blur": (0, size / 5), "centring": (0, 1)}
 
 
 def choice_for(circuit: Classifier, named: Mapping[str, Any]) -> str:
@@ -42,7 +42,7 @@ def free_ranges(
     circuit: Classifier, asked: Mapping[str, Any], fixed: Mapping[str, Any]
 ) -> dict[str, Range]:
     flat = circuit.flattened()
-    usual: dict[str, Any] = {"blur": blur_range(circuit.size), **circuit.free}
+    usual: dict[str, Any] = {**of_the_eye(circuit.size), **circuit.free}
     usual |= {"output.rate": (0, 1)} if "output.rate" in flat else {}
     usual |= {name: CHOOSING[name] for name in OF_RULES[circuit.choice]}
     ranges = {}

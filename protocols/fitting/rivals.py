@@ -10,26 +10,31 @@ import numpy as np
 from perceptlab.circuits import Array
 from perceptlab.circuits.choice import ChoiceRule, probabilities
 from perceptlab.circuits.extensions import Wholes
-from perceptlab.protocols.fitting.circuit_model import OF_RULES, blur_range
+from perceptlab.protocols.fitting.circuit_model import OF_RULES, of_the_eye
 from perceptlab.protocols.fitting.model import CHOOSING, Model, Tuned, Values
 from perceptlab.protocols.fitting.people import Person
 from perceptlab.protocols.fitting.ranges import ranges_of
 
+Eye = tuple[tuple[str, float], ...]  # the values of the retina, if it is used
 STRETCH = 512  # trials that are compared with the exemplars at once
 MOST_WEIGHTED = 8  # features
-GUESSES = {"blur": 0, "sensitivity": 5, "metric": 1, "gamma": 1.5, "baseline": 0.1}
+GUESSES = {"blur": 0, "centring": 0, "sensitivity": 5, "metric": 1, "gamma": 1.5, "baseline": 0.1}
 GUESSES |= {"rate": 0.05, "attention_rate": 0.01, "temperature": 0.5, "lapse": 0.02}
 
 
+def _eye(values: Values) -> Eye:
+    return tuple((name, values[name]) for name in of_the_eye(0) if name in values)
+
+
 @lru_cache(maxsize=2)
-def _codes(person: Person, blur: float | None) -> Array:
-    """(dimension, item, value). Of the retina's fields, or without a blur, of the features."""
-    if blur is None:
+def _codes(person: Person, eye: Eye) -> Array:
+    """(dimension, item, value). Of the retina's fields, or without an eye, of the features."""
+    if not eye:
         return person.features.swapaxes(0, 1)
     images = person.images
-    eye = Wholes(size=images.shape[1], channels=3 if images.ndim > 3 else 1, blur=blur)
-    inputs = eye.encode(eye.seen(images, np.random.default_rng))
-    fields = inputs.reshape(len(images), eye.retina.fields, -1).swapaxes(0, 1)
+    like = Wholes(size=images.shape[1], channels=3 if images.ndim > 3 else 1).changed(dict(eye))
+    inputs = like.encode(like.projected(images))
+    fields = inputs.reshape(len(images), like.retina.fields, -1).swapaxes(0, 1)
     # Far from any ink a blur leaves numbers so small that single precision would crawl.
     return np.where(fields > 1e-12, fields, 0).astype(np.float32, order="C")
 
@@ -51,9 +56,9 @@ def _taught(person: Person) -> Array:
 
 
 @lru_cache(maxsize=2)
-def _mismatches(person: Person, blur: float | None, start: int, is_joined: bool) -> Array:
+def _mismatches(person: Person, eye: Eye, start: int, is_joined: bool) -> Array:
     """(dimension, trial of a stretch, exemplar). Joined, the whole retina is one dimension."""
-    codes = _codes(person, blur)
+    codes = _codes(person, eye)
     if is_joined:
         codes = codes.swapaxes(0, 1).reshape(1, codes.shape[1], -1)
     return _apart(codes[:, person.order[start : start + STRETCH]], codes[:, _taught(person)])
@@ -85,7 +90,7 @@ class Rival(Model):
             weighted = features[:-1] if len(features) <= MOST_WEIGHTED else ()
             spans |= {f"weight.{name}": (0.01, 100) for name in weighted}
         spans |= {name: CHOOSING[name] for name in OF_RULES[self.rule]}
-        self.ranges = ranges_of(spans | ({} if features else {"blur": blur_range(size)}))
+        self.ranges = ranges_of(spans | ({} if features else of_the_eye(size)))
         self.first_guess = {name: GUESSES.get(name, 1) for name in self.ranges}
 
     def tuned(self, values: Values) -> Tuned:
@@ -113,7 +118,7 @@ class Prototype(Rival):
     name = "prototype"
 
     def outputs(self, person: Person, values: Values) -> Array:
-        codes, lessons = _codes(person, values.get("blur")).swapaxes(0, 1), person.lessons
+        codes, lessons = _codes(person, _eye(values)).swapaxes(0, 1), person.lessons
         shown = codes.reshape(len(codes), 1, -1) if "blur" in values else codes
         shown, out = shown[person.order], np.zeros(lessons.shape)
         for category, teaches in enumerate(lessons.T > 0):
@@ -135,7 +140,7 @@ class Exemplar(Rival):
         taught, out = _taught(person), np.zeros_like(person.lessons)
         counts = np.zeros((len(taught), out.shape[1]))
         for trials in _stretches(person) if len(taught) else ():
-            apart = _mismatches(person, values.get("blur"), trials.start, "blur" in values)
+            apart = _mismatches(person, _eye(values), trials.start, "blur" in values)
             alike, lessons = self.similarity(apart, values), person.lessons[trials]
             stored = np.searchsorted(taught, person.order[trials]).clip(max=len(taught) - 1)
             out[trials] = alike @ counts + np.tril(alike[:, stored], -1) @ lessons
@@ -151,14 +156,14 @@ class Alcove(Rival):
     rates: ClassVar[dict[str, tuple[float, float]]] = {"rate": (1e-4, 1), "attention_rate": (0, 1)}
 
     def outputs(self, person: Person, values: Values) -> Array:
-        blur, rate, lessons = values.get("blur"), values["rate"], person.lessons
-        count, out = len(_codes(person, blur)), np.zeros_like(lessons)
+        eye, rate, lessons = _eye(values), values["rate"], person.lessons
+        count, out = len(_codes(person, eye)), np.zeros_like(lessons)
         gain = values["sensitivity"] * count**0.5
         steepness = np.full(count, -gain / count, np.float32)  # attention times minus the gain
         pull = values["attention_rate"] * gain**2 / count
         weights, targets = np.zeros((out.shape[1], len(_taught(person)))), 2 * lessons - 1
         for trials in _stretches(person):
-            mismatches = _mismatches(person, blur, trials.start, False).swapaxes(0, 1)
+            mismatches = _mismatches(person, eye, trials.start, False).swapaxes(0, 1)
             rows: Any = mismatches, targets[trials], out[trials], lessons[trials].any(axis=1)
             for apart, target, own, teaches in zip(*rows, strict=True):
                 active = np.exp(steepness @ apart, dtype=float)

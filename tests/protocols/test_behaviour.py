@@ -106,6 +106,18 @@ def test_the_retina_blurs():
     np.testing.assert_allclose(seen, expected.ravel(), atol=1e-4)
 
 
+@pytest.mark.parametrize("share", [0.3, 1])
+def test_gaze_follows_the_ink(share):
+    pixels = np.zeros((15, 15), bool)
+    pixels[2:5, 9] = pixels[4, 9:13] = True
+    learner = Participant(Mirror(size=15, centring=share), categories="xy")
+    shift = share * (7 - np.array(ndimage.center_of_mass(pixels)))
+    expected = ndimage.shift(pixels * 1.0, shift, order=1)
+    seen = learner.present(Stimulus("corner", pixels))["seen"]
+    np.testing.assert_allclose(seen, expected.ravel(), atol=1e-4)
+    assert not learner.present(Stimulus("blank", pixels < 0))["seen"].any()
+
+
 def test_tones_are_never_dropped_silently():
     with pytest.raises(CircuitError, match="channels=3"):
         learner().present(Stimulus("red", np.ones((16, 16, 3)) * [0, 1, 1]))
