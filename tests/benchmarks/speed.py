@@ -1,60 +1,35 @@
-"""The speed benchmark: `python tests/benchmarks/speed.py [SECTION...]`, on an idle machine."""
+"""Against other implementations, and at scale: `python tests/benchmarks/speed.py [SECTION...]`."""
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
-from contextlib import closing
-from itertools import count
+from contextlib import chdir, closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import psutil
+from brian2 import ms
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import yardsticks
-from yardsticks import timed
+from interfaces import FOLDERS, one_more
+from yardsticks import REPEATS, timed
 
 from perceptlab.circuits import Learner, Perceptual
+from perceptlab.circuits.engine import simulator_for
+from perceptlab.circuits.engine.alignment import align
+from perceptlab.circuits.engine.simulator import Draws, Run
 from perceptlab.protocols import load_participant, run
-
-SCRATCH = tempfile.TemporaryDirectory()
-FOLDERS = (Path(SCRATCH.name, str(number)) for number in count())
-PERCEPTLAB = str(Path(sys.executable).with_name("perceptlab"))
-REPEATS = 3
+from perceptlab.protocols.cohorts.loading import load_protocol
+from perceptlab.protocols.design.options import Options
+from perceptlab.protocols.design.plan import plan
+from perceptlab.stimuli.stimulus import pixels_of
 
 
 def cohort(protocol, participants, jobs=1, **options):
     """Seconds for a whole run, from the plan to the report, and its results."""
     options |= {"participants": participants, "jobs": jobs, "quiet": True}
     return timed(lambda: run(protocol, next(FOLDERS), **options))
-
-
-def one_more(protocol, few, many, **options):
-    """The cost of one further participant: simulated, scored, saved and tabulated."""
-    small, large = (
-        min(cohort(protocol, n, **options)[0] for _ in range(REPEATS)) for n in (few, many)
-    )
-    return (large - small) / (many - few)
-
-
-def command(*arguments, **environment):
-    """Seconds, and the peak of the memory that the process and its children hold together."""
-    start, peak = time.perf_counter(), 0
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = psutil.Popen(
-        [PERCEPTLAB, *map(str, arguments)], env=os.environ | environment, **quiet
-    )
-    while process.poll() is None:
-        try:
-            peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children(True)]))
-            process.wait(0.2)
-        except (psutil.TimeoutExpired, psutil.NoSuchProcess):
-            continue
-    assert process.returncode == 0, arguments
-    return time.perf_counter() - start, peak / 1e6
 
 
 def learning_time(circuit, weights, images, order):
@@ -85,28 +60,53 @@ def participants():
             for each, weights in zip(learned, tries[0][1], strict=True):
                 np.testing.assert_allclose(weights, data[each][0, -1], rtol=0, atol=1e-9)
         times["perceptlab, learning alone"] = learning_time(circuit, first, images, order)
-        times["perceptlab, end to end"] = one_more(name, 10, 210, conditions=condition)
+        times["perceptlab, end to end"] = one_more(name, 10, 110, conditions=condition)
         print(f"One more {name} participant (all agree to 1e-9):")
         for label, seconds in times.items():
             print(f"  {label:28}{1000 * seconds:8.1f} ms{times['NumPy loop'] / seconds:7.1f}x")
 
 
-def cores():
-    one, two = (one_more("infant", 10, 210, jobs=jobs, conditions="pacman") for jobs in (1, 2))
-    print(f"Two cores against one: {one / two:.2f}x")
-
-
-def commands():
-    cache = str(next(FOLDERS))
-    for state in ("cold", "warm"):
-        seconds, peak = command(
-            "replicate", "--jobs", 2, "--out", next(FOLDERS), PERCEPTLAB_CACHE=cache
+def ticks():
+    """The same network and stimuli on both sides. Stock Brian2 also gets its usual fast-math."""
+    for level, name, condition, trials in (
+        *(("spiking", "infant", "pacman", 400), ("spiking", "horse", "main", 100)),
+        *(("cortical", "infant", "pacman", 200), ("cortical", "horse", "main", 20)),
+    ):
+        planned = plan(load_protocol(name), Options(dynamics=level, conditions=condition))
+        circuit, rng = planned[condition].circuit, np.random.default_rng(0)
+        images = pixels_of(planned[condition].phases[0].draw(rng)[0])
+        given = (
+            circuit,
+            circuit.initial_weights(rng),
+            images,
+            rng.integers(len(images), size=trials),
         )
-        print(f"replicate, {state}: {seconds:.0f} s, {peak:.0f} MB")
-    tries = [
-        timed(lambda: subprocess.run([PERCEPTLAB, "--help"], capture_output=True)) for _ in range(5)
-    ]
-    print(f"--help: {min(seconds for seconds, _ in tries):.2f} s")
+        with yardsticks.standalone("-ffast-math", "-fno-finite-math-only") as seconds:
+            objects, network, names = yardsticks.showing(*given, each := 250 * ms)
+            network.run(trials * each, namespace=names)
+            stock = seconds()
+        tries = []
+        for _ in range(REPEATS):
+            objects, network, names = yardsticks.showing(*given, each)
+            align(objects.everything)
+            simulator = simulator_for(network, names)
+            simulator.draws = (Draws.seeded(0),) * 2
+            lesson = simulator.routine([Run(float(trials * each), simulator.objects)])
+            tries.append(timed(partial(simulator.perform, [lesson]))[0])
+        per_tick = 1e6 * objects.clock.dt_ / float(trials * each)
+        print(
+            f"A tick of {level} {name}: {min(tries) * per_tick:.2f} us, against "
+            f"{stock * per_tick:.2f} for stock Brian2 ({stock / min(tries):.1f}x)"
+        )
+
+
+def cores():
+    one, two = (
+        cohort("infant", 410, jobs, conditions="pacman")[0]
+        - cohort("infant", 10, jobs, conditions="pacman")[0]
+        for jobs in (1, 2)
+    )
+    print(f"Two cores against one: {one / two:.2f}x")
 
 
 def scaling():
@@ -132,25 +132,8 @@ def scaling():
     print(f"{growth:.1f} times the synapses: {ratio:.1f}x the learning time")
 
 
-def memory():
-    for points in (10, 100):
-        values = ",".join(f"{eta:.3f}" for eta in np.linspace(0, 0.5, points))
-        sweep = "sweep", "categories", "--condition", "ab-cd", "--vary", f"eta={values}"
-        seconds, peak = command(*sweep, "--participants", 100, "--jobs", 2, "--out", next(FOLDERS))
-        print(f"A sweep of {100 * points:,} runs: {seconds:.0f} s, {peak:.0f} MB")
-
-
-def dynamics():
-    for level in ("rate", "spiking", "cortical"):
-        for name, condition in (("infant", "pacman"), ("categories", "ab-cd"), ("horse", "main")):
-            cohort(name, 1, dynamics=level, conditions=condition)
-            few, many = (cohort(name, n, dynamics=level, conditions=condition)[0] for n in (1, 6))
-            print(f"One more {level} {name} participant: {(many - few) / 5:.2f} s")
-
-
 if __name__ == "__main__":
-    sections = participants, cores, commands, scaling, memory, dynamics
-    with SCRATCH:
-        for section in sections:
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        for section in (participants, ticks, cores, scaling):
             if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
                 section()

@@ -5,12 +5,16 @@ Each function replays one participant's learning trials and returns (seconds, fi
 
 import tempfile
 import time
+from contextlib import contextmanager
 
+import brian2
 import numba
 import numpy as np
 
 import reference
 from perceptlab.circuits.built import built
+
+REPEATS = 3
 
 
 def timed(work):
@@ -109,33 +113,46 @@ def numba_horse(w, images, order):
     return timed(lambda: _horse(w, samples, order))
 
 
-def stock_brian2(circuit, weights, images, order):
-    """The product's own equations through Brian2's own templates. Start-up is not counted."""
-    import brian2
+@contextmanager
+def standalone(*flags):
+    """Stock Brian2's fastest device. Yields a function that builds and times what has been run."""
 
-    layouts = built(circuit).layouts
+    def seconds():
+        brian2.device.build(folder, with_output=False)
+        tries = [brian2.device._last_run_time]
+        for _ in range(REPEATS - 1):
+            brian2.device.run(with_output=False)
+            tries.append(brian2.device._last_run_time)
+        return min(tries)
+
     brian2.set_device("cpp_standalone", build_on_run=False)
     brian2.device.reinit()
     brian2.device.activate(build_on_run=False)
-    brian2.prefs.codegen.cpp.extra_compile_args_gcc = [
-        "-w",
-        "-O3",
-        "-march=native",
-        "-ffp-contract=off",
-    ]
-    objects, tick = circuit.to_brian2(weights=weights), brian2.ms
-    objects.enter(objects.training[0])
+    brian2.prefs.codegen.cpp.extra_compile_args_gcc = ["-w", "-O3", "-march=native", *flags]
+    with tempfile.TemporaryDirectory() as folder:
+        yield seconds
+    brian2.set_device("runtime")
+
+
+def showing(circuit, weights, images, order, each):
+    """The circuit in the longest period of a lesson, with a new image after `each`."""
+    objects = circuit.to_brian2(weights=weights)
+    lessons = (period for period in objects.training if "learning" in period.on)
+    objects.enter(max(lessons, key=lambda period: period.duration))
     names = {
-        "shown": brian2.TimedArray(order * 1.0, dt=tick),
+        "shown": brian2.TimedArray(order * 1.0, dt=each),
         "pixels": brian2.TimedArray(circuit.encode(images), dt=brian2.second),
     }
-    objects.stimulus.group.run_regularly("x = pixels(shown(t) * second, i)")
-    brian2.Network(*objects).run(len(order) * tick, namespace=names)
-    with tempfile.TemporaryDirectory() as folder:
-        brian2.device.build(folder, with_output=False)
-        learned = [
-            layouts[name].view(np.array(port.group.w[:])) for name, port in objects.learned.items()
-        ]
-        seconds = brian2.device._last_run_time
-    brian2.set_device("runtime")
-    return seconds, learned
+    clock = {"clock": objects.clock} if each == objects.clock.dt else {"dt": each}
+    objects.stimulus.group.run_regularly("x = pixels(shown(t) * second, i)", **clock)
+    return objects, brian2.Network(*objects), names
+
+
+def stock_brian2(circuit, weights, images, order):
+    """The product's own equations through Brian2's own templates. Start-up is not counted."""
+    layouts = built(circuit).layouts
+    with standalone("-ffp-contract=off") as seconds:
+        objects, network, names = showing(circuit, weights, images, order, brian2.ms)
+        network.run(len(order) * brian2.ms, namespace=names)
+        taken, ports = seconds(), objects.learned.items()
+        return taken, [layouts[name].view(np.array(port.group.w[:])) for name, port in ports]
