@@ -1,10 +1,8 @@
 """Brian2 networks: the circuits, their dynamics and their learning rules."""
 
-import sys
-from unittest import mock
+from perceptlab.circuits.importing import importing_brian2
 
-# On import Brian2 takes over Ctrl+C (which only the main thread may do) and the exception hook.
-with mock.patch("signal.signal"), mock.patch("sys.excepthook", sys.excepthook):
+with importing_brian2():
     import brian2  # noqa: F401
 
 from perceptlab.circuits.arrays import Array, Labelled, Weights

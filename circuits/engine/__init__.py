@@ -1,5 +1,6 @@
 """Runs any Brian2 network, a stretch at a time, with the meaning that it has in Brian2."""
 
+import os
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -20,6 +21,8 @@ def simulator_for(
         return CompiledSimulator(network, namespace or {}, lasting)
     except (NoCompilerError, NotCompilableError) as reason:
         notice = f"{reason}, so Brian2's numpy target runs instead. It takes far longer."
+        if isinstance(reason, NoCompilerError) and os.environ.get("PERCEPTLAB_TARGET") != "numpy":
+            notice += ' In perceptlab\'s folder, `pip install ".[compiler]"` adds one.'
     simulator = RuntimeSimulator(network, namespace or {}, lasting)
     simulator.notice = notice
     return simulator

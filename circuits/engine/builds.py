@@ -4,57 +4,54 @@ import ctypes
 import hashlib
 import os
 import platform
-import shlex
-import shutil
 import subprocess
 import tempfile
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from functools import cache
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import platformdirs
 from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
 
+from perceptlab.circuits.engine.compilers import HERE, Build, Compiler, Step, installed
+from perceptlab.circuits.engine.notes import say
 from perceptlab.circuits.parameters import CircuitError
 
-# No fast-math and no fused multiply-add: results equal the `numpy` target's.
-FLAGS = ["-std=c++17", "-O3", "-march=native", "-ffp-contract=off", "-fno-trapping-math"]
-FLAGS += ["-fno-math-errno", "-shared", "-fPIC", "-w"]
-if platform.machine() == "x86_64":
-    FLAGS.append("-mprefer-vector-width=512")
 # What a Brian2 function may ask of the compiler.
-PREFIXES = {"include_dirs": "-I", "library_dirs": "-L", "sources": "", "libraries": "-l"}
-PREFIXES["runtime_library_dirs"] = "-Wl,-rpath,"
+LINKING = {"library_dirs": "-L", "sources": "", "libraries": "-l"}
+if HERE.name != "win32":
+    LINKING["runtime_library_dirs"] = "-Wl,-rpath,"
 ARGUMENT_COUNTS = {"create": 1, "destroy": 1, "perform": 6, "wire_queue": 5}
 ARGUMENT_COUNTS |= {"read_queue": 3, "write_queue": 3}
+LIBRARY, GAVE_WAY = f"library{HERE.suffix}", "gave-way"
+# A compiler that fails on this is at fault, and not the code.
+TRIVIAL = '#include <cmath>\n#include <vector>\nextern "C" int one() { return 1; }\n'
+LONGEST_WAIT = 600  # seconds, for another run's build
+_broken: dict[Compiler, str] = {}  # with the reason
 
 
 class NoCompilerError(Exception):
     pass
 
 
-def find_compiler() -> tuple[str, ...] | None:
-    if os.environ.get("PERCEPTLAB_TARGET") == "numpy":
-        return None
-    return _on_path(os.environ.get("CXX", ""), os.environ.get("PATH", ""))
+class _BuildError(Exception):
+    @property
+    def gist(self) -> str:
+        lines = str(self).splitlines()
+        return next((each for each in lines if "error" in each), lines[0])[-200:]
 
 
-@cache
-def _on_path(chosen: str, path: str) -> tuple[str, ...] | None:
-    for name, *options in [shlex.split(chosen)] if chosen else [["g++"], ["clang++"]]:
-        # macOS, for one, has a `g++` that only offers to install a compiler.
-        if found := shutil.which(name, path=path):
-            asked = subprocess.run([found, *options, "--version"], capture_output=True)
-            return None if asked.returncode else (found, *options)
-    return None
+def find_compiler() -> Compiler | None:
+    """The first that is not known to be broken."""
+    return next((each for each in installed() if each not in _broken), None)
 
 
-def require_compiler() -> tuple[str, ...]:
-    if not (compiler := find_compiler()):
-        raise NoCompilerError("No C++ compiler is in use")
-    return compiler
+def require_compiler() -> None:
+    if not find_compiler():
+        reasons = "; ".join(f"{each}: {_broken[each]}" for each in installed())
+        raise NoCompilerError(f"No C++ compiler {f'works ({reasons})' if reasons else 'is in use'}")
 
 
 def cache_folder() -> Path:
@@ -62,56 +59,134 @@ def cache_folder() -> Path:
     return Path(chosen or platformdirs.user_cache_dir("perceptlab")).absolute()
 
 
-def _arguments(options: Sequence[Mapping[str, Any]]) -> Iterator[str]:
-    for each in options:
-        yield from (f"-D{name}={value}" for name, value in each.get("define_macros", ()))
-        yield from (f"{PREFIXES[kind]}{value}" for kind in PREFIXES for value in each.get(kind, ()))
-
-
 def load_library(source: str, options: Sequence[Mapping[str, Any]]) -> Any:
-    """Compiled now, unless the same was before. `-march=native` ties a build to the CPU."""
-    compiler, extra = require_compiler(), list(dict.fromkeys(_arguments(options)))
-    files = [Path(name) for each in options for name in each.get("sources", ())]
-    folders = (Path(name) for each in options for name in each.get("include_dirs", ()))
-    files += [path for folder in folders for path in sorted(folder.glob("*.h*"))]
-    machine = platform.node(), platform.machine(), __cpu_features__
-    facts = compiler, Path(compiler[0]).stat().st_mtime, FLAGS, extra, machine, source
-    digest = hashlib.sha256(repr([facts, *(path.read_bytes() for path in files)]).encode())
-    folder = cache_folder() / digest.hexdigest()[:24]
-    if not _is_intact(folder):
-        _build(source, [*compiler, *FLAGS], extra, folder)
-    library = ctypes.CDLL(str(folder / "library.so"))
-    for name, count in ARGUMENT_COUNTS.items():
-        function = getattr(library, name)
-        function.argtypes, function.restype = [ctypes.c_void_p] * count, ctypes.c_int64
-    return library
-
-
-def _checksum(folder: Path) -> bytes:
-    return hashlib.sha256((folder / "library.so").read_bytes()).hexdigest().encode()
-
-
-def _is_intact(folder: Path) -> bool:
-    try:
-        return (folder / "checksum").read_bytes() == _checksum(folder)
-    except OSError:
-        return False
-
-
-def _build(source: str, command: list[str], extra: list[str], folder: Path) -> None:
-    """It is moved into place whole, so runs need no lock, which not every file system has."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        (staged := Path(scratch, "build")).mkdir()
-        (staged / "library.cpp").write_text(source, "utf-8")
-        files = [str(staged / "library.cpp"), *extra, "-o", str(staged / "library.so")]
-        if (finished := subprocess.run([*command, *files], capture_output=True)).returncode:
+    """Compiled now, by the first compiler that can, unless the same was before."""
+    entries = [_Entry(each, source, options) for each in installed() if each not in _broken]
+    failures: dict[_Entry, _BuildError] = {}
+    for entry in sorted(entries, key=_Entry.has_given_way):
+        try:
+            library = entry.load()
+        except _BuildError as error:
+            failures[entry] = error
+            continue
+        for failed, reason in failures.items():
+            failed.give_way()
+            say(f"{failed.compiler} failed ({reason.gist}), so {entry.compiler} compiles instead.")
+        for name, count in ARGUMENT_COUNTS.items():
+            function = getattr(library, name)
+            function.argtypes, function.restype = [ctypes.c_void_p] * count, ctypes.c_int64
+        return library
+    for failed, reason in failures.items():
+        if _Entry(failed.compiler).works():
             raise CircuitError(
                 "The C++ compiler failed (PERCEPTLAB_TARGET=numpy runs without it):\n"
-                + finished.stderr.decode(errors="replace").strip()[-2000:]
+                + str(reason)[-2000:]
             )
-        (staged / "checksum").write_bytes(_checksum(staged))
-        if not _is_intact(folder):  # another run may have been faster
-            shutil.rmtree(folder, ignore_errors=True)
-            with suppress(OSError):
-                staged.rename(folder)
+        _broken[failed.compiler] = reason.gist
+    return require_compiler()  # none is left
+
+
+class _Entry:
+    """A source as one compiler builds it. `-march=native` ties it to the CPU."""
+
+    def __init__(
+        self, compiler: Compiler, source: str = TRIVIAL, options: Sequence[Mapping[str, Any]] = ()
+    ) -> None:
+        def asked(kind: str) -> list[Any]:
+            values = [value for each in options for value in each.get(kind, ())]
+            return [value for n, value in enumerate(values) if value not in values[:n]]
+
+        self.compiler, self._source = compiler, source
+        compiling = [f"-D{name}={value}" for name, value in asked("define_macros")]
+        compiling += [f"-I{name}" for name in asked("include_dirs")]
+        linking = [f"{prefix}{value}" for kind, prefix in LINKING.items() for value in asked(kind)]
+        self._build = Build("library.cpp", LIBRARY, compiling, linking)
+        files = [*map(Path, asked("sources"))]
+        files += [
+            path for name in asked("include_dirs") for path in sorted(Path(name).glob("*.h*"))
+        ]
+        machine = platform.node(), __cpu_features__, Path(compiler.command[0]).stat().st_mtime
+        facts = [*compiler.recipes(self._build)], machine, source, [*map(Path.read_bytes, files)]
+        self._folder = cache_folder() / hashlib.sha256(ascii(facts).encode()).hexdigest()[:24]
+
+    def works(self) -> bool:
+        try:
+            return bool(self.load())
+        except _BuildError:
+            return False
+
+    def give_way(self) -> None:
+        """From now on it is tried last: for this source or, if it can build nothing, for all."""
+        trivial = _Entry(self.compiler)
+        ((self if trivial.works() else trivial)._folder / GAVE_WAY).touch()
+
+    def has_given_way(self) -> bool:
+        return any((each._folder / GAVE_WAY).exists() for each in (self, _Entry(self.compiler)))
+
+    def load(self) -> Any:
+        if library := self._cached():
+            return library
+        with _taking_turns(self._folder):
+            return self._cached() or self._make()
+
+    def _cached(self) -> Any:
+        with suppress(OSError):
+            if (self._folder / "checksum").read_bytes() == self._checksum():
+                return ctypes.CDLL(str(self._folder / LIBRARY))
+        return None
+
+    def _checksum(self) -> bytes:
+        return hashlib.sha256((self._folder / LIBRARY).read_bytes()).hexdigest().encode()
+
+    def _make(self) -> Any:
+        """The library is moved into place whole, since not every file system has locks."""
+        with tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True) as scratch:
+            source, staged = Path(scratch, "library.cpp"), Path(scratch, LIBRARY)
+            source.write_text(self._source, "utf-8")
+            build = self._build._replace(source=str(source), library=str(staged))
+            for recipe in self.compiler.recipes(build):
+                try:
+                    for step in recipe:
+                        _carry_out(step, scratch)
+                    staged.replace(self._folder / LIBRARY)
+                    library = ctypes.CDLL(str(self._folder / LIBRARY))
+                except (OSError, _BuildError) as error:
+                    reason = str(error)
+                    continue
+                source.replace(self._folder / source.name)
+                (self._folder / "checksum").write_bytes(self._checksum())
+                return library
+        raise _BuildError(reason)
+
+
+@contextmanager
+def _taking_turns(folder: Path) -> Iterator[None]:
+    """It only saves work, so a lock that cannot be had is done without."""
+    from filelock import FileLock
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        with suppress(OSError, NotImplementedError), warnings.catch_warnings(action="ignore"):
+            stack.enter_context(FileLock(folder / "lock").acquire(timeout=LONGEST_WAIT))
+        yield
+
+
+def _carry_out(step: Step, scratch: str) -> None:
+    """Zig keeps its runtime beside our builds, and no second copy of those."""
+    zig = Path(os.environ.get("ZIG_GLOBAL_CACHE_DIR") or cache_folder() / "zig")
+    environment = os.environ | {"ZIG_GLOBAL_CACHE_DIR": str(zig), "ZIG_LOCAL_CACHE_DIR": scratch}
+    if not step.builds_runtime:
+        return _run(step.command, environment)
+    is_built = zig / f"runtime-{Path(step.command[0]).stat().st_mtime_ns}"
+    with _taking_turns(zig):
+        if not is_built.exists():
+            say("Zig is building its C++ library. That takes a minute or two, this once.")
+        _run(step.command, environment)
+        is_built.touch()
+
+
+def _run(command: list[str], environment: Mapping[str, str]) -> None:
+    ran = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, env=environment)
+    if ran.returncode:
+        output = (ran.stdout + ran.stderr).decode(errors="replace").strip()
+        raise _BuildError(output or f"exit status {ran.returncode}")

@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -11,6 +12,9 @@ from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, NamedTuple
 
+import psutil
+
+from perceptlab.circuits.engine import notes
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.machine import core_count
 
@@ -37,14 +41,19 @@ class Workers(NamedTuple):
     failures: tuple[type[Exception], ...]  # of the workers themselves, and not of their work
 
 
-def _serve(parent: int) -> None:
+def _serve(parent: int, listener: Any) -> None:
     """The parent alone answers Ctrl+C, and no worker outlives it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     gc.set_threshold(RARELY)
+    notes.say_through(listener)
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
+        if sys.platform == "win32":  # there an orphan keeps its parent's number
+            with suppress(psutil.NoSuchProcess):
+                psutil.Process(parent).wait()
+        else:
+            while os.getppid() == parent:
+                time.sleep(0.2)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
@@ -67,8 +76,9 @@ def _local(jobs: int) -> Iterator[Workers]:
     # Unlike multiprocessing, loky can send functions from notebooks and unguarded scripts.
     import loky
 
+    listener = notes.listen()
     pool = loky.ProcessPoolExecutor(
-        jobs, initializer=_serve, initargs=(os.getpid(),), env=ONE_THREAD
+        jobs, initializer=_serve, initargs=(os.getpid(), listener), env=ONE_THREAD
     )
     try:
         yield Workers(pool, lambda: 2 * jobs, True, (BrokenExecutor,))
@@ -78,6 +88,7 @@ def _local(jobs: int) -> Iterator[Workers]:
         ) from error
     finally:
         pool.shutdown(kill_workers=True)
+        listener.close()
 
 
 @contextmanager

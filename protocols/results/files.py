@@ -11,9 +11,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from perceptlab.protocols.results.sharing import replace
+
 UNSAFE_IN_NAMES = re.compile(
     r'[\x00-\x1f/\\:*?"<>|%]|^[. ]|[. ]$'
-    r"|^(?=(?i:con|prn|aux|nul|com\d|lpt\d)$)."  # devices on Windows
+    r"|^(?=(?i:con|prn|aux|nul|com\d|lpt\d|conin\$|conout\$) *(\.|$))."  # Windows' devices
 )
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 REMEMBERED_FROM = 4_000_000  # bytes
@@ -32,7 +34,8 @@ def checksum(path: Path) -> str | None:
             return None
         # A small file can be rewritten faster than its times advance.
         remembered = _checksum if status.st_size > REMEMBERED_FROM else _checksum.__wrapped__
-        return remembered(path, status.st_ino, status.st_size, status.st_ctime_ns)
+        times = status.st_ctime_ns, status.st_mtime_ns  # on Windows the first is that of creation
+        return remembered(path, status.st_ino, status.st_size, *times)
     except OSError:
         return None
 
@@ -50,7 +53,7 @@ def replacing(path: Path) -> Iterator[Path]:
     temporary = path.with_name(f".{path.stem}.tmp{path.suffix}")
     try:
         yield temporary
-        temporary.replace(path)
+        replace(temporary, path)
     finally:
         temporary.unlink(missing_ok=True)
 

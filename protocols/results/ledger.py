@@ -1,6 +1,7 @@
 """The record of what perceptlab wrote in a folder. Nothing else is ever replaced or deleted."""
 
 import json
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -9,6 +10,7 @@ from typing import Any
 
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.results.files import checksum, replacing
+from perceptlab.protocols.results.sharing import delete, require_closed
 
 LEDGER, SET_ASIDE = ".written.jsonl", ".set-aside"
 
@@ -22,7 +24,7 @@ class Ledger:
         for line in (folder / LEDGER).read_bytes().splitlines() if self.exists else ():
             with suppress(ValueError, KeyError, TypeError):  # damage loses only that line
                 entry = json.loads(line)
-                if entry["sha256"] and not {"..", ""} & {*entry["path"].split("/")}:
+                if entry["sha256"] and not {"..", ""} & {*re.split(r"[/\\]", entry["path"])}:
                     self.entries.setdefault(folder / entry["path"], []).append(entry)
 
     @property
@@ -47,6 +49,7 @@ class Ledger:
                     f"{blocked} {why if path in self.entries else 'was not written by perceptlab'}"
                     ", and the results would replace it. Move it away, or choose another --out."
                 )
+            require_closed(path)
 
     def note(self, path: Path, content: Path, **about: Any) -> None:
         name, size = path.relative_to(self.folder).as_posix(), content.stat().st_size
@@ -70,8 +73,10 @@ class Ledger:
 
     def remove(self, paths: Iterable[Path]) -> None:
         """Those that are not ours stay."""
-        for path in filter(self._is_ours, list(paths)):
-            path.unlink()
+        for path in (ours := list(filter(self._is_ours, paths))):
+            require_closed(path)
+        for path in ours:
+            delete(path)
             with suppress(OSError):
                 path.parent.rmdir()
 

@@ -12,6 +12,7 @@ from perceptlab.protocols.results import netcdf
 from perceptlab.protocols.results.collection import read_collection
 from perceptlab.protocols.results.folder import PARTICIPANTS, RunFolder
 from perceptlab.protocols.results.formats import upgrade
+from perceptlab.protocols.results.sharing import to_read
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -81,7 +82,7 @@ class Results(Report, Mapping[str, "xr.Dataset"]):
         if condition not in self._open:
             # With its lock, xarray would reuse a handle on a file that has since been replaced.
             self._open[condition] = xr.open_dataset(
-                self.files[condition], engine="h5netcdf", lock=False
+                to_read(self.files[condition]), engine="h5netcdf", lock=False
             )
             upgrade(self._open[condition])
         return self._open[condition]

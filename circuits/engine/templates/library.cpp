@@ -1,6 +1,7 @@
 // A network's code objects, and the loop that steps them. Their arrays belong to Brian2.
 #include <cfenv>
 #include <cmath>
+#include <csetjmp>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
@@ -9,6 +10,41 @@
 #include <vector>
 {% for line in includes %}{{line}}
 {% endfor %}
+#ifdef _WIN32
+#define EXPORTED __declspec(dllexport)
+#else
+#define EXPORTED __attribute__((visibility("default")))
+#endif
+
+#ifndef WITHOUT_RUNTIME
+#define UNLESS_MEMORY_FAILS(work) try { work; } catch (const std::bad_alloc&) { return 1; }
+[[noreturn]] static void memory_fails() { throw std::bad_alloc(); }
+#else
+// All that vectors need of the C++ runtime, which Zig would take minutes to build.
+static thread_local std::jmp_buf* way_out;
+#define UNLESS_MEMORY_FAILS(work) \
+    std::jmp_buf here; \
+    if (setjmp(here)) return way_out = nullptr, 1; \
+    way_out = &here, work, way_out = nullptr;
+[[noreturn]] static void memory_fails() { way_out ? std::longjmp(*way_out, 1) : std::abort(); }
+void* operator new(size_t bytes) {
+    if (void* memory = std::malloc(bytes ? bytes : 1)) return memory;
+    memory_fails();
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t) noexcept { std::free(memory); }
+#ifdef _WIN32
+// Nor is there start-up code, which would tell Windows where the `thread_local` variables are.
+extern "C" {
+uint32_t _tls_index;
+__attribute__((section(".tls"))) char _tls_start = 0;
+__attribute__((section(".tls$ZZZ"))) char _tls_end = 0;
+struct ThreadStorage { void *start, *end, *index, *callbacks; uint32_t zeros, flags; };
+extern const ThreadStorage _tls_used = {&_tls_start, &_tls_end, &_tls_index};
+}
+#endif
+#endif
+
 namespace {
 
 // Draws from a NumPy bit generator as `numpy.random.rand` and `randn` do.
@@ -157,11 +193,10 @@ namespace runner{{loop.index0}} {
 {% endfor %}
 
 inline bool overflowed() {
-    constexpr int exceptions = FE_OVERFLOW | FE_DIVBYZERO | FE_INVALID;
 #ifdef __x86_64__
-    return __builtin_ia32_stmxcsr() & exceptions;
+    return __builtin_ia32_stmxcsr() & 0b1101;  // the same three, which Windows numbers otherwise
 #else
-    return std::fetestexcept(exceptions);
+    return std::fetestexcept(FE_OVERFLOW | FE_DIVBYZERO | FE_INVALID);
 #endif
 }
 
@@ -216,7 +251,7 @@ void run(Context& c, const bool* active, double seconds) {
             const int64_t needed = *(int32_t*)arrays[{{kernel.room[0]}}] + {{kernel.room[1]}};
             if (needed > c.room[{{n}}]) {
                 if (overflowed()) heed_alarm(c);
-                if (!(c.room[{{n}}] = c.grow({{n}}, needed))) throw std::bad_alloc();
+                if (!(c.room[{{n}}] = c.grow({{n}}, needed))) memory_fails();
             }
             {%- endif %}
             runner{{n}}::run(c{% for type, slot in kernel.arguments %}, ({{type}}*)arrays[{{slot}}]{% endfor %});
@@ -249,7 +284,7 @@ __attribute__((noinline)) void move(Context& c, int64_t move) {
 
 extern "C" {
 
-Context* create(const Setting* setting) {
+EXPORTED Context* create(const Setting* setting) {
     Context* c = new Context{*setting};
     c->queues.resize(c->queue_count);
     c->ends.resize(c->clock_count);
@@ -257,11 +292,11 @@ Context* create(const Setting* setting) {
     return c;
 }
 
-void destroy(Context* c) { delete c; }
+EXPORTED void destroy(Context* c) { delete c; }
 
 // After the two generators come the routines, and then the tables.
-int64_t perform(Context* c, Draws* draws, const int64_t* order, const int64_t* rows,
-                int64_t routines, int64_t count) try {
+__attribute__((noinline)) static void carry_out(
+    Context* c, Draws* draws, const int64_t* order, const int64_t* rows, int64_t routines, int64_t count) {
     char** const pointers = (char**)(draws + 2);
     char** const tables = pointers + routines;
     std::feclearexcept(FE_ALL_EXCEPT);
@@ -281,17 +316,20 @@ int64_t perform(Context* c, Draws* draws, const int64_t* order, const int64_t* r
             }
         }
     if (c->alarms) look_for_failure(*c, INT64_MAX);
-    return 0;
-} catch (const std::bad_alloc&) {
-    return 1;
 }
 
-void wire_queue(Context* c, int64_t k, const int32_t* starts, const int32_t* synapses, const int32_t* delays) {
+EXPORTED int64_t perform(Context* c, Draws* draws, const int64_t* order, const int64_t* rows,
+                         int64_t routines, int64_t count) {
+    UNLESS_MEMORY_FAILS(carry_out(c, draws, order, rows, routines, count))
+    return 0;
+}
+
+EXPORTED void wire_queue(Context* c, int64_t k, const int32_t* starts, const int32_t* synapses, const int32_t* delays) {
     c->queues[k] = Queue{starts, synapses, delays};
 }
 
 // A queue in one array: the number of lists, where each ends, and then their synapses.
-int64_t read_queue(Context* c, int64_t k, int32_t* flat) {
+EXPORTED int64_t read_queue(Context* c, int64_t k, int32_t* flat) {
     const Queue& queue = c->queues[k];
     const size_t lists = queue.ring.size();
     int32_t filled = 0;
@@ -304,7 +342,7 @@ int64_t read_queue(Context* c, int64_t k, int32_t* flat) {
     return 1 + lists + filled;
 }
 
-void write_queue(Context* c, int64_t k, const int32_t* flat) {
+EXPORTED void write_queue(Context* c, int64_t k, const int32_t* flat) {
     Queue& queue = c->queues[k];
     const int32_t* synapses = flat + 1 + flat[0];
     queue.ring.resize(flat[0]);
