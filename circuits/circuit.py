@@ -158,6 +158,10 @@ class Circuit(Parameters):
             layouts = layouts_of(self.build())
         with building(self.default_dt, seed):
             wiring = self.build()
+        # The standalone device overlooks the synapses that a group contains.
+        getattr(brian2.get_device(), "synapses", set()).update(
+            each for each in wiring.everything if isinstance(each, brian2.Synapses)
+        )
         weights = weights or self.initial_weights(np.random.default_rng(seed))
         for name in weights.keys() & layouts.keys():
             wiring.learned[name].variable.set_value(layouts[name].flattened(weights[name]))

@@ -13,7 +13,7 @@ from perceptlab.circuits import recording
 from perceptlab.circuits.arrays import Array, Labelled, Weights, joined
 from perceptlab.circuits.built import BuiltCircuit, built
 from perceptlab.circuits.circuit import Circuit
-from perceptlab.circuits.engine.simulator import Draws
+from perceptlab.circuits.engine.simulator import Draws, SeededDraws
 from perceptlab.circuits.manipulation import Manipulation
 from perceptlab.circuits.parameters import CircuitError
 from perceptlab.circuits.reward import give_reward
@@ -65,7 +65,7 @@ class Learner:
             self.built.add_monitors(recording.variables_for(self.built.wiring, signals))
         self._weights: Weights | None = weights  # None while only the arrays have them
         self._is_whole = self.keeps_its_place = False  # the second, while live weights are in use
-        self._probing: dict[int, tuple[Draws, Any]] = {}
+        self._probing: dict[int, SeededDraws] = {}
         self.begin(np.random.default_rng(0))
 
     def begin(self, rng: np.random.Generator, manipulation: Manipulation | None = None) -> Self:
@@ -130,10 +130,9 @@ class Learner:
         own = self._draws, self._diagnoses, self._failure, self._chance
         self._chance = _Chance(seed)
         if seed not in self._probing:
-            self._probing[seed] = (draws := self._for_tests(seed)), draws.generator.state
-        draws, first = self._probing[seed]
-        draws.generator.state = first
-        self._draws, self._diagnoses, draws.spare[0] = (own[0][0], draws), Counter(), 0
+            self._probing[seed] = SeededDraws([seed, 1])
+        self._probing[seed].rewind()
+        self._draws, self._diagnoses = (own[0][0], self._probing[seed]), Counter()
         try:
             return self.test(images)
         finally:
@@ -164,15 +163,11 @@ class Learner:
             if self._manipulation:
                 self._manipulation.apply(shared.wiring, self.lesion)
             simulator.mark()
-            self._draws = Draws(np.random.PCG64(self._seed)), self._for_tests(self._seed)
+            self._draws = SeededDraws(self._seed), SeededDraws([self._seed, 1])
             self._is_at_rest = False
             self._failure = shared.broken or ""
         simulator.draws = self._draws
         return shared
-
-    @staticmethod
-    def _for_tests(seed: Any) -> Draws:
-        return Draws(np.random.PCG64([seed, 1]))
 
     def fault(self) -> str | None:
         """Why the trials since `begin` cannot be scored, if they cannot."""

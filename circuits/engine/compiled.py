@@ -100,8 +100,8 @@ class CompiledSimulator(Simulator):
             self._constants[slot] = float(own[name] if name in own else self.namespace[name])
 
     def arrays_changed(self) -> None:
-        for flags in self._made.pruned:
-            flags[:] = False
+        for bits, all_set in self._made.unpruned:
+            bits[:] = all_set
         super().arrays_changed()
         # Zero times an infinite weight is not zero.
         self._careful[0] = self.failure[0] >= 0 or not all(np.isfinite(v).all() for v in self._odd)
@@ -139,7 +139,7 @@ class CompiledSimulator(Simulator):
         self, routines: Sequence[Routine], order: Array, tables: Sequence[Array], rows: Array
     ) -> None:
         one, other = self.draws
-        words = [*one.addresses, *other.addresses, *(each.address for each in routines)]
+        words = [one.address, other.address, *(each.address for each in routines)]
         given = (ctypes.c_int64 * (len(words) + len(tables)))(*words, *map(_address, tables))
         # As bytes, they reach the library faster than by their addresses.
         sequence = order.tobytes(), rows.tobytes(), len(routines), len(order)

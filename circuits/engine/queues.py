@@ -27,17 +27,22 @@ class Queue:
         is_idle = not any(map(len, pathway.queue._full_state()[1]))
         self._is_direct = bool(self._blocks and is_idle and not delays.any())
         if self._is_direct:
-            self._library.wire_queue(*self._where, None, None, None)
+            self._library.wire_queue(*self._where, None)
             return
         pathway.initialise_queue()
         sources = value_of(pathway.synapse_sources) - pathway.source.start
         steps = np.broadcast_to(delays / pathway.source.clock.dt_ + 0.5, sources.shape)
         if steps.min(initial=0) < 0:
             raise ValueError(f"{pathway.name} has negative delays.")
-        order = np.argsort(sources, kind="stable")
-        starts = np.searchsorted(sources[order], np.arange(len(pathway.source) + 1))
-        self._arrays = [each.astype(np.int32) for each in (starts, order, steps[order])]
-        self._library.wire_queue(*self._where, *(each.ctypes.data for each in self._arrays))
+        width = int(steps.max(initial=0)) + 1
+        keys = sources.astype(np.int64) * width + steps.astype(np.int64)
+        order = np.argsort(keys, kind="stable")
+        runs = np.flatnonzero(np.diff(keys[order], prepend=-1, append=-1))
+        whose, delay = np.divmod(keys[order[runs[:-1]]], width)
+        starts = np.searchsorted(whose, np.arange(len(pathway.source) + 1))
+        self._arrays = [each.astype(np.int32) for each in (starts, runs, delay, order)]
+        addresses = np.array([each.ctypes.data for each in self._arrays], np.int64)
+        self._library.wire_queue(*self._where, addresses.tobytes())
         self.write(pathway.queue._full_state())
 
     def hand_back(self) -> None:

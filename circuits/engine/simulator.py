@@ -67,14 +67,28 @@ class Draws:
     """Random numbers as `numpy.random.rand` and `randn` would give them from a bit generator."""
 
     def __init__(self, generator: Any) -> None:
-        self.generator = generator
-        self.spare = np.zeros(1)  # normal draws come in pairs; the second one waits here
+        self.generator, self._words = generator, np.zeros(7, np.uint64)  # as `Draws` in C++
+        self.spare = self._words[:1].view(float)  # normal draws come in pairs; the second waits
 
     @cached_property
-    def addresses(self) -> list[int]:
+    def address(self) -> int:
         own = self.generator.ctypes
-        function = ctypes.cast(own.next_double, ctypes.c_void_p).value or 0
-        return [function, own.state_address, self.spare.ctypes.data]
+        self._words[1:3] = ctypes.cast(own.next_double, ctypes.c_void_p).value, own.state_address
+        return self._words.ctypes.data
+
+
+class SeededDraws(Draws):
+    """Those of a new `PCG64`, which compiled code steps by itself. They serve one simulator."""
+
+    def __init__(self, seed: Any) -> None:
+        super().__init__(np.random.PCG64(seed))
+        self._first = self.generator.state
+        wide = (self._first["state"][name].to_bytes(16, "little") for name in ("state", "inc"))
+        self._at_first = np.frombuffer(bytes(24) + b"".join(wide), np.uint64)
+        self._words[:], self.address = self._at_first, self._words.ctypes.data
+
+    def rewind(self) -> None:
+        self._words[:], self.generator.state = self._at_first, self._first
 
 
 def value_of(variable: Any) -> Array:

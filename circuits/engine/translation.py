@@ -23,12 +23,19 @@ from brian2.groups.group import CodeRunner
 from brian2.parsing.rendering import CPPNodeRenderer
 
 from perceptlab.circuits.engine.blocks import Blocks, blocks_of, factors, pruned_run
+from perceptlab.circuits.engine.rewriting import (
+    with_vector_maths,
+    with_wide_flags,
+    without_branches,
+    worked_out_once,
+)
 from perceptlab.circuits.engine.simulator import MONITORS
 
 TEMPLATES = Path(__file__).with_name("templates")
 DRAW = re.compile(r"\b(randn?)\((_vectorisation_idx)?\)")
 BRIAN2_DRAWS = {name: DEFAULT_FUNCTIONS[name] for name in ("rand", "randn")}
-POWER_OF_EXP = re.compile(r"_vector_pow\(_vector_exp\(((?:[^()]|\([^()]*\))*)\), (\d[\d.e-]*)\)")
+FEW_SYNAPSES = 64  # in a block, where looking for silent inputs costs more than it saves
+INTEGRATING = "state_updater", "subexpression_updater"
 INCLUDE = re.compile(r"^\s*#\s*include\b.*$", re.MULTILINE)
 
 
@@ -82,7 +89,8 @@ class Translation:
     constants: list[tuple[Any, str]] = field(default_factory=list)  # an owner and a name
     runners: list[Any] = field(default_factory=list)
     pathways: dict[Any, Blocks | None] = field(default_factory=dict)
-    pruned: list[Any] = field(default_factory=list)  # flags for runs of zero weights
+    unpruned: list[tuple[Any, Any]] = field(default_factory=list)  # bits, and them all set
+    kept: int = 0  # values that are worked out once
     skipped: list[Any] = field(default_factory=list)  # variables that some sums do not look at
 
     def slot(self, array: Any) -> int:
@@ -105,7 +113,7 @@ def translate(network: Any, namespace: Mapping[str, Any], objects: Sequence[Any]
     made, runners = Translation(), [each for each in objects if isinstance(each, CodeRunner)]
     wired = {each.id: blocks_of(each) for each in objects if isinstance(each, brian2.Synapses)}
     flags = _promised(runners, wired)
-    made.pruned = list(flags.values())
+    made.unpruned = [(each, each.copy()) for each in flags.values()]
     own = [each.template_kwds for each in runners]
     try:
         for runner in runners:
@@ -132,6 +140,7 @@ def translate(network: Any, namespace: Mapping[str, Any], objects: Sequence[Any]
     headers = [f"#include {name}" for each in made.options for name in each.get("headers", ())]
     made.source = _library().render(
         kernels=kernels,
+        kept=made.kept,
         includes=dict.fromkeys([*headers, *(line for k in kernels for line in k["includes"])]),
         support=CPPCodeGenerator.universal_support_code,
     )
@@ -154,7 +163,9 @@ def _promised(runners: Sequence[Any], wired: Mapping[Any, Blocks | None]) -> dic
     flags, writers = {}, Counter[Any]()
     for runner in runners:
         if (promise := getattr(runner, "_promise", None)) and (blocks := wired[runner.group.id]):
-            flags[runner.group.id] = np.zeros(len(runner.group) // pruned_run(blocks), bool)
+            runs = len(runner.group) // pruned_run(blocks)
+            bits = np.packbits(np.arange(runs + -runs % 64) < runs, bitorder="little")
+            flags[runner.group.id] = bits.view(np.uint64)
             near = (r for r in runners if runner.group.id in _reached_by(r.group))
             writers[runner.group.id] = sum(assigns(each, promise.weight) for each in near)
             writers[runner.group.id] += promise.weight in runner.group.equations.diff_eq_names
@@ -184,10 +195,11 @@ def _loop(runner: Any, blocks: Blocks | None, pruned: Any) -> dict[str, Any]:
         sides = {group.variables.indices[name] for name in names if name in group.variables}
         loop["same_for_all"] = sides <= {"_presynaptic_idx", "0"}
         found = factors(runner.expression.code, group.variables)
-        for name in found if blocks and blocks.post > 1 else ():
+        is_worth_it = blocks and blocks.post > 1 and blocks.pre * blocks.post > FEW_SYNAPSES
+        for name in found if is_worth_it else ():
             if group.variables.indices[name] == "_presynaptic_idx":
                 loop["silent"] = group.variables[name]  # the last, if there are several
-        if loop["silent"] is not None and loop.get("run") == blocks.post:  # type: ignore[union-attr]
+        if blocks and loop["silent"] is not None and (1, loop.get("run")) == blocks[:3:2]:
             promises = (getattr(each, "_promise", None) for each in group.contained_objects)
             loop["skips"] = any(each and each.weight in found for each in promises)
     return loop
@@ -200,11 +212,13 @@ def _kernel(runner: Any, made: Translation) -> dict[str, Any]:
         raise NotCompilableError(f"The method of {runner.name} cannot be compiled")
     body, named = str(code.code), _Generator.arrays
     body = re.sub(r"\b_clip\((?!const)", "_branchless_clip(", body)
-    if runner is getattr(runner.group, "state_updater", None):
-        support, loop = body.split("void run(%PARAMETERS%)")
-        loop = re.sub(r"\b(?:_brian_|_)?(exp|exprel|pow)\(", r"_vector_\1(", loop)
-        loop = POWER_OF_EXP.sub(r"_vector_exp(\2 * (\1))", loop)  # as SymPy likes to write it
-        body = f"{support}void run(%PARAMETERS%){loop}"
+    if any(runner is getattr(runner.group, each, None) for each in INTEGRATING):
+        body = with_vector_maths(body)
+    is_pure = all(getattr(each, "stateless", True) for each in code.variables.values())
+    if is_pure and runner is getattr(runner.group, "state_updater", None):
+        body = without_branches(body)
+    if runner.template == "summed_variable":  # as wide as the doubles that they are used with
+        body = re.sub(r"const int32_t (i|j|_\w+synaptic_idx) =", r"const int64_t \1 =", body)
     for side in ("pre", "post") if keywords["wiring"] else ():
         body = body.replace(
             f"_array{id(runner.group.variables[f'_synaptic_{side}'])}_[_idx]", f"_{side}"
@@ -212,8 +226,8 @@ def _kernel(runner: Any, made: Translation) -> dict[str, Any]:
     arrays = {name: named[name] for name in re.findall(r"\b_array\d+_", body)}
     if runner.template == "spikegenerator":
         arrays["_spike_counts"] = np.array([len(runner.variables["_timebins"])], np.int32)
-    if "_pruned" in body:
-        arrays["_pruned"] = keywords["pruned"]
+    if "_unpruned" in body:
+        arrays["_unpruned"] = keywords["pruned"]
     if keywords["silent"] is not None:
         made.skipped += [each for each in arrays.values() if hasattr(each, "get_value")]
     declarations = []
@@ -225,6 +239,11 @@ def _kernel(runner: Any, made: Translation) -> dict[str, Any]:
             declarations.append(
                 f"const {c_data_type(each.dtype)} {name} = {_value(runner, name, each, made)};"
             )
+    body, kept = worked_out_once(
+        body, code.variables, arrays, made.runners.index(runner), made.kept
+    )
+    made.kept += kept
+    body = with_wide_flags(body, arrays)
     body = re.sub(r"static (\w+\* _namespace)", r"static thread_local \1", body)
     parameters = ["Context& _context"]
     for number, (name, each) in enumerate(arrays.items()):
@@ -234,6 +253,7 @@ def _kernel(runner: Any, made: Translation) -> dict[str, Any]:
     body = body.replace("%PARAMETERS%", ", ".join(parameters))
     body = body.replace("%CONSTANTS%", "\n".join(declarations))
     kernel: dict[str, Any] = {"includes": INCLUDE.findall(body), "room": None, "events": None}
+    kernel["keeps"] = kept
     if hasattr(runner, "queue"):
         body = body.replace("%QUEUE%", str(len(made.pathways)))
         made.pathways[runner] = keywords["wiring"]

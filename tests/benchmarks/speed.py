@@ -18,7 +18,7 @@ from yardsticks import REPEATS, timed
 from perceptlab.circuits import Learner, Perceptual
 from perceptlab.circuits.engine import simulator_for
 from perceptlab.circuits.engine.alignment import align
-from perceptlab.circuits.engine.simulator import Draws, Run
+from perceptlab.circuits.engine.simulator import Run, SeededDraws
 from perceptlab.protocols import load_participant, run
 from perceptlab.protocols.cohorts.loading import load_protocol
 from perceptlab.protocols.design.options import Options
@@ -90,7 +90,7 @@ def ticks():
             objects, network, names = yardsticks.showing(*given, each)
             align(objects.everything)
             simulator = simulator_for(network, names)
-            simulator.draws = (Draws.seeded(0),) * 2
+            simulator.draws = (SeededDraws(0),) * 2
             lesson = simulator.routine([Run(float(trials * each), simulator.objects)])
             tries.append(timed(partial(simulator.perform, [lesson]))[0])
         per_tick = 1e6 * objects.clock.dt_ / float(trials * each)

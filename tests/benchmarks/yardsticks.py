@@ -129,6 +129,7 @@ def standalone(*flags):
     brian2.device.reinit()
     brian2.device.activate(build_on_run=False)
     brian2.prefs.codegen.cpp.extra_compile_args_gcc = ["-w", "-O3", "-march=native", *flags]
+    brian2.prefs.devices.cpp_standalone.extra_make_args_unix = ["-j2"]
     with tempfile.TemporaryDirectory() as folder:
         yield seconds
     brian2.set_device("runtime")

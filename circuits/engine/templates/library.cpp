@@ -47,25 +47,49 @@ extern const ThreadStorage _tls_used = {&_tls_start, &_tls_end, &_tls_index};
 
 namespace {
 
-// Draws from a NumPy bit generator as `numpy.random.rand` and `randn` do.
+// Draws as `numpy.random.rand` and `randn` do: from a bit generator or, without one, as PCG64 would.
 struct Draws {
+    using Wide = unsigned __int128;
+    static constexpr Wide factor = (Wide)0x2360ED051FC65DA4 << 64 | 0x4385DF649FCCF645;
+    double spare;
     double (*next)(void*);
-    void* state;
-    double* spare;
-    double rand() { return next(state); }
+    void* generator;
+    uint64_t state[2], increment[2];
+    static Wide joined(const uint64_t* halves) { return (Wide)halves[1] << 64 | halves[0]; }
+    static double share(Wide now) {
+        const uint64_t folded = now >> 64 ^ now, turn = now >> 122;
+        return (int64_t)((folded >> turn | folded << (-turn & 63)) >> 11) * 0x1p-53;
+    }
+    double rand() {
+        if (next) return next(generator);
+        const Wide now = joined(state) * factor + joined(increment);
+        state[0] = now, state[1] = now >> 64;
+        return share(now);
+    }
+    void fill_rand(double* __restrict to, size_t count) {
+        if (!next && count >= 8) {  // three streams that take turns do not wait for each other
+            const Wide one = joined(increment), leap = one * (factor * factor + factor + 1);
+            Wide a = joined(state) * factor + one, b = a * factor + one, c = b * factor + one;
+            while (to[0] = share(a), to[1] = share(b), to[2] = share(c), to += 3, (count -= 3) >= 3) {
+                constexpr Wide cubed = factor * factor * factor;
+                a = a * cubed + leap, b = b * cubed + leap, c = c * cubed + leap;
+            }
+            state[0] = c, state[1] = c >> 64;
+        }
+        while (count--) *to++ = rand();
+    }
     double randn() {
-        double drawn = *spare;
-        *spare = 0;
+        double drawn = spare;
+        spare = 0;
         while (drawn == 0) {
             const double x = 2 * rand() - 1, y = 2 * rand() - 1, square = x * x + y * y;
             if (square >= 1 || square == 0) continue;
             const double scale = std::sqrt(-2 * std::log(square) / square);
-            *spare = scale * x;
+            spare = scale * x;
             drawn = scale * y;
         }
         return drawn;
     }
-    void fill_rand(double* to, size_t count) { while (count--) *to++ = rand(); }
     void fill_randn(double* to, size_t count) { while (count--) *to++ = randn(); }
 };
 namespace brian { thread_local Draws* _random_generators; }
@@ -84,14 +108,15 @@ struct Events {
 
 // A ring with a list of synapses for each coming tick.
 struct Queue {
-    const int32_t *starts = nullptr, *synapses, *delays;  // by source
+    const int32_t *starts = nullptr, *runs, *delays, *synapses;  // a source has a run for each delay
     std::vector<std::vector<int32_t>> ring, aside;
     size_t now = 0, aside_now = 0;
     __attribute__((noinline)) const std::vector<int32_t>& push(Events events, int start) {
         for (const int source : events)
             for (int k = starts[source - start]; k < starts[source - start + 1]; k++) {
                 const size_t due = now + delays[k];
-                ring[due < ring.size() ? due : due - ring.size()].push_back(synapses[k]);
+                auto& list = ring[due < ring.size() ? due : due - ring.size()];
+                list.insert(list.end(), synapses + runs[k], synapses + runs[k + 1]);
             }
         return ring[now];
     }
@@ -123,11 +148,29 @@ struct Context : Setting {
     std::vector<double> drawn;
     std::vector<int64_t> ends;
     std::vector<char> due;
+    double kept[{{kept + 1}}];  // values that follow from constants and time steps alone
+    bool has_run[{{kernels|length + 1}}];  // since they could change
     double* room_for(size_t count) {
         if (drawn.size() < count) drawn.resize(count);
         return drawn.data();
     }
 };
+
+// Unrolled whole before the vectoriser sees it, a short loop would stay scalar.
+#define _PRAGMA(text) _Pragma(#text)
+#ifdef __clang__
+#define _VECTORISED(times) _PRAGMA(clang loop vectorize(enable) interleave_count(1))
+#else
+#define _VECTORISED(times) _PRAGMA(GCC unroll times)
+#endif
+
+#ifdef __AVX512F__
+#define LANES 8
+#define NONZERO_LANES(words) __builtin_ia32_cmpq512_mask(words, Words{}, 4, 0xff)
+#else
+#define LANES 4
+#define NONZERO_LANES(words) __builtin_ia32_movmskpd256((double __attribute__((vector_size(32))))(words != 0))
+#endif
 
 template <typename T> inline int int_(T value) { return (int)value; }
 // As a double, a comparison stays in the vector registers.
@@ -136,6 +179,15 @@ inline double int_(bool value) { return value ? 1.0 : 0.0; }
 template <typename T> inline T _branchless_clip(T value, double low, double high) {
     const double raised = low > value ? low : value;
     return high < raised ? high : raised;
+}
+
+// Written as `if`, several choices by one flag become one branch, which is not vectorised.
+inline double _either(int64_t is_first, double first, double second) {
+    uint64_t one, other;
+    std::memcpy(&one, &first, 8), std::memcpy(&other, &second, 8);
+    other ^= (one ^ other) & -(uint64_t)is_first;
+    std::memcpy(&second, &other, 8);
+    return second;
 }
 
 template <typename T> inline bool _is_nonzero(T value) { return value != 0; }
@@ -155,16 +207,41 @@ template <int count, typename T> inline bool _all_zero(const T* values) {
     return any == 0;
 }
 
+// A bit for each of the next values, up to 64, that is not zero. There are `total` in all.
+template <int total, typename T> inline uint64_t _bits(const T* values, int passed) {
+    const auto of = [values](auto size) {
+        uint64_t bits = 0;
+        int k = 0;
+#ifdef __AVX2__
+        typedef long long Words __attribute__((vector_size(LANES * 8)));
+        _PRAGMA(GCC unroll 16)
+        for (int n = 0; n < (sizeof(T) == 8) * size / LANES; n++, k += LANES) {
+            Words words;
+            std::memcpy(&words, values + k, sizeof words);
+            bits |= (uint64_t)NONZERO_LANES(words) << k;
+        }
+#endif
+        for (; k < size; k++) bits |= (uint64_t)_is_nonzero(values[k]) << k;
+        return bits;
+    };
+    return total - passed >= 64 ? of(std::integral_constant<int, 64>()) : of(std::integral_constant<int, total % 64>());
+}
+// Going through the set bits takes no branch for each of the others.
+#define _FOR_BITS(k, bits) for (uint64_t _left = bits, k; _left && (k = __builtin_ctzll(_left), true); _left &= _left - 1)
+
 // For differential equations. Unlike the C library's it vectorises; it may differ in the last bit.
 __attribute__((always_inline)) inline double _vector_exp(double x) {
     constexpr double shift = 0x1.8p52;  // adding it leaves a whole number in the low bits
     x = _branchless_clip(x, -746, 710);
     const double shifted = x * 1.4426950408889634 + shift, k = shifted - shift;
     const double r = (x - k * 0x1.62e42fee00000p-1) - k * 0x1.a39ef35793c76p-33;
-    double series = 1.0 / 6227020800;
-    {%- for factorial in (479001600, 39916800, 3628800, 362880, 40320, 5040, 720, 120, 24, 6, 2, 1, 1) %}
-    series = series * r + 1.0 / {{factorial}};
-    {%- endfor %}
+    // Estrin's scheme: its steps wait for each other far less than Horner's.
+    const double r2 = r * r, r4 = r2 * r2;
+    const auto terms = [&](double n, double first) {
+        return (first + first / (n + 1) * r) + r2 * (first / ((n + 1) * (n + 2)) + first / ((n + 1) * (n + 2) * (n + 3)) * r);
+    };
+    const double rest = terms(2, 1. / 2) + r4 * terms(6, 1. / 720) + r4 * r4 * terms(10, 1. / 3628800);
+    const double series = 1 + (r + r2 * rest);
     int64_t whole;
     std::memcpy(&whole, &shifted, 8);
     const uint64_t power = (whole & 0xffff) ^ 0x8000, half = power >> 1;  // k + 0x8000
@@ -255,6 +332,9 @@ void run(Context& c, const bool* active, double seconds) {
             }
             {%- endif %}
             runner{{n}}::run(c{% for type, slot in kernel.arguments %}, ({{type}}*)arrays[{{slot}}]{% endfor %});
+            {%- if kernel.keeps %}
+            c.has_run[{{n}}] = true;
+            {%- endif %}
         }
         {%- endfor %}
         if (overflowed()) heed_alarm(c);
@@ -296,15 +376,17 @@ EXPORTED void destroy(Context* c) { delete c; }
 
 // After the two generators come the routines, and then the tables.
 __attribute__((noinline)) static void carry_out(
-    Context* c, Draws* draws, const int64_t* order, const int64_t* rows, int64_t routines, int64_t count) {
+    Context* c, Draws** draws, const int64_t* order, const int64_t* rows, int64_t routines, int64_t count) {
     char** const pointers = (char**)(draws + 2);
     char** const tables = pointers + routines;
     std::feclearexcept(FE_ALL_EXCEPT);
     c->alarms = 0;
-    brian::_random_generators = c->draws = draws + c->is_suspended;
+    std::memset(c->has_run, 0, sizeof c->has_run);
+    brian::_random_generators = c->draws = draws[c->is_suspended];
     for (int64_t n = 0; n < count; n++)
         for (const Action* a = (Action*)pointers[order[n]]; a->kind != END; a++) {
-            if (a->kind == COPY) std::memcpy(a->array, a->source, a->bytes);
+            if (a->kind == COPY && a->bytes == 8) std::memcpy(a->array, a->source, 8);
+            else if (a->kind == COPY) std::memcpy(a->array, a->source, a->bytes);
             else if (a->kind == FEED) std::memcpy(a->array, tables[a->table] + rows[n] * a->bytes, a->bytes);
             else if (a->kind == RUN) run(*c, (bool*)a->array, a->seconds);
             else if (a->kind == TAP) {
@@ -312,20 +394,20 @@ __attribute__((noinline)) static void carry_out(
                 tables[a->table] += a->bytes;
             } else {
                 move(*c, (int64_t)a->array);
-                brian::_random_generators = c->draws = draws + c->is_suspended;
+                brian::_random_generators = c->draws = draws[c->is_suspended];
             }
         }
     if (c->alarms) look_for_failure(*c, INT64_MAX);
 }
 
-EXPORTED int64_t perform(Context* c, Draws* draws, const int64_t* order, const int64_t* rows,
+EXPORTED int64_t perform(Context* c, Draws** draws, const int64_t* order, const int64_t* rows,
                          int64_t routines, int64_t count) {
     UNLESS_MEMORY_FAILS(carry_out(c, draws, order, rows, routines, count))
     return 0;
 }
 
-EXPORTED void wire_queue(Context* c, int64_t k, const int32_t* starts, const int32_t* synapses, const int32_t* delays) {
-    c->queues[k] = Queue{starts, synapses, delays};
+EXPORTED void wire_queue(Context* c, int64_t k, const int32_t* const* arrays) {
+    c->queues[k] = arrays ? Queue{arrays[0], arrays[1], arrays[2], arrays[3]} : Queue{};
 }
 
 // A queue in one array: the number of lists, where each ends, and then their synapses.

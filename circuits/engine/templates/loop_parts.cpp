@@ -9,10 +9,10 @@
     {% endfor %}
 {% endif %}
 {% endmacro %}
-{% macro body() %}
+{% macro body(nth="_nth") %}
     const int _vectorisation_idx = _idx;
     {% for kind in draws %}
-    const double _drawn{{loop.index0}} = _draws[{{loop.index0}} * _draw_count + _nth];
+    const double _drawn{{loop.index0}} = _draws[{{loop.index0}} * _draw_count + {{nth}}];
     {% endfor %}
     {{"_nth++;" if draws else ""}}
     {{vector_code|join("\n")}}
@@ -24,3 +24,4 @@
     {% endif %}
 {% endmacro %}
 {% macro size() %}{{N if N is defined else "N"}}{% endmacro %}
+{% macro times(length, most) %}{{[1, [length // 4, most]|min]|max}}{% endmacro %}

@@ -8,30 +8,53 @@
     {{parts.draw(parts.size())}}
     {% if not wiring %}
     const int _size = {{parts.size()}};
+    %WIDEN%
     for (int _idx = 0; _idx < _size; _idx++) {
         {{parts.body()}}
     }
-    {% else %}
-    {% set skipping = promise and not draws %}
-    {% set length = run if skipping else wiring.post %}
-    for (int _block = 0; _block < {{wiring.blocks}}; _block++)
-    for (int _row = _block * {{wiring.pre}}; _row < (_block + 1) * {{wiring.pre}}; _row++)
-    for (int _start = 0; _start < {{wiring.post}}; _start += {{length}}) {
-        const int _pre = {{wiring.pre_start}} + _row, _first = _row * {{wiring.post}} + _start;
-        {% if skipping %}
-        auto& _is_zero = _pruned[_first / {{length}}];
-        if (_is_zero{% if promise.waking %} & !_is_nonzero({{get_array_name(owner.source.variables[promise.waking])}}[_pre]){% endif %}) continue;
+    %NARROW%
+    {% elif promise and not draws %}
+    {% set per_row, total = wiring.post // run, wiring.blocks * wiring.pre * wiring.post // run %}
+    {% set waking = promise.waking and get_array_name(owner.source.variables[promise.waking]) %}
+    // A bit for each run of synapses says whether any of its weights may be other than zero.
+    for (int _group = 0; _group < {{total}}; _group += 64) {
+        uint64_t _live = _unpruned[_group / 64], _awake = 0;
+        {% if waking %}
+        {% if per_row > 1 %}
+        for (int _bit = 0; _bit < std::min(64, {{total}} - _group); _bit++)
+            _awake |= (uint64_t)_is_nonzero({{waking}}[{{wiring.pre_start}} + (_group + _bit) / {{per_row}}]) << _bit;
+        {% else %}
+        _awake = _bits<{{total}}>({{waking}} + {{wiring.pre_start}} + _group, _group);
         {% endif %}
-        // Unrolled whole before the vectoriser sees it, a short loop would stay scalar.
-        #pragma GCC unroll {{[1, [length // 4, 4]|min]|max}}
-        for (int _k = 0; _k < {{length}}; _k++) {
-            const int _post = {{wiring.post_start}} + _block * {{wiring.post}} + _start + _k;
-            const int _idx = _first + _k;
+        {% endif %}
+        {% for which in ["_live & ~_awake", "_awake"][:2 if waking else 1] %}
+        _FOR_BITS(_bit, {{which}}) {
+            const int _first = (_group + _bit) * {{run}}, _row = (_group + _bit) / {{per_row}};
+            const int _pre = {{wiring.pre_start}} + _row, _start = (_group + _bit) % {{per_row}} * {{run}};
+            const int _block = {{"_row / %d" % wiring.pre if wiring.blocks > 1 else 0}};
+            _VECTORISED({{parts.times(run, 16)}})
+            for (int _k = 0; _k < {{run}}; _k++) {
+                const int _post = {{wiring.post_start}} + _block * {{wiring.post}} + _start + _k;
+                const int _idx = _first + _k;
+                {# With the zero written in, what depends on the target alone leaves the loop. #}
+                {{parts.body()|replace(waking ~ "[_presynaptic_idx]", "0") if waking and loop.first else parts.body()}}
+            }
+            const bool _is_zero = {{promise.floor}} == 0 && _all_zero<{{run}}>({{get_array_name(variables[promise.weight])}} + _first);
+            _live = (_live & ~(1ULL << _bit)) | (uint64_t)!_is_zero << _bit;
+        }
+        {% endfor %}
+        _unpruned[_group / 64] = _live;
+    }
+    {% else %}
+    for (int _block = 0; _block < {{wiring.blocks}}; _block++)
+    for (int _row = _block * {{wiring.pre}}; _row < (_block + 1) * {{wiring.pre}}; _row++) {
+        const int _pre = {{wiring.pre_start}} + _row;
+        _VECTORISED({{parts.times(wiring.post, 4)}})
+        for (int _k = 0; _k < {{wiring.post}}; _k++) {
+            const int _post = {{wiring.post_start}} + _block * {{wiring.post}} + _k;
+            const int _idx = _row * {{wiring.post}} + _k;
             {{parts.body()}}
         }
-        {% if skipping %}
-        _is_zero = {{promise.floor}} == 0 && _all_zero<{{length}}>({{get_array_name(variables[promise.weight])}} + _first);
-        {% endif %}
     }
     {% endif %}
 {% endblock %}

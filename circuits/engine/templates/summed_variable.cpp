@@ -48,15 +48,20 @@
     for (int _block = 0; _block < {{wiring.blocks}}; _block++) {
         // Each sum adds its terms in the order of the synapses, as Brian2's own loop does.
         {{c_data_type(_target_var.dtype)}} _sum[{{wiring.post}}] = {};
-        {% if silent is not none %}
-        // Listing the active inputs first avoids a branch that the CPU could not predict.
-        int _active[{{wiring.pre}} + 1], _count = 0;
+        {% if silent is none %}
         for (int _row = _block * {{wiring.pre}}; _row < (_block + 1) * {{wiring.pre}}; _row++) {
-            _active[_count] = _row;
-            _count += _careful | (_is_nonzero({{get_array_name(silent)}}[{{wiring.pre_start}} + _row]){{" & !_pruned[_row]" if skips else ""}});
+        {% else %}
+        {% set is_wide = wiring.post > 72 %}
+        int _active[{{wiring.pre}}], _count = 0, _n = 0;
+        for (int _group = 0; _group < {{wiring.pre}}; _group += 64) {
+            const int _first = _block * {{wiring.pre}} + _group;
+            const uint64_t _all = -1ULL >> std::max(0, _group + 64 - {{wiring.pre}});
+            const uint64_t _loud = _bits<{{wiring.pre}}>({{get_array_name(silent)}} + {{wiring.pre_start}} + _first, _group);
+            _FOR_BITS(_bit, _careful ? _all : _loud{{" & _unpruned[_group / 64]" if skips else ""}}) {
+        {% if is_wide %}
+                _active[_count++] = _first + _bit;
+            }
         }
-        int _n = 0;
-        {% if wiring.post > 72 %}
         // Sums that do not fit in the registers are fetched once for four rows.
         for (; _n + 4 <= _count; _n += 4)
             for (int _k = 0; _k < {{wiring.post}}; _k++) {
@@ -70,21 +75,21 @@
                 }
                 {% endfor %}
             }
-        {% endif %}
         for (; _n < _count; _n++) {
             const int _row = _active[_n];
         {% else %}
-        for (int _row = _block * {{wiring.pre}}; _row < (_block + 1) * {{wiring.pre}}; _row++) {
+            const int _row = _first + _bit;
+        {% endif %}
         {% endif %}
             const int _pre = {{wiring.pre_start}} + _row;
-            #pragma GCC unroll {{[1, [wiring.post // 4, 18]|min]|max}}
-            for (int _k = 0; _k < {{wiring.post}}; _k++) {
-                const int _post = {{wiring.post_start}} + _block * {{wiring.post}} + _k;
-                const int _idx = _row * {{wiring.post}} + _k;
+            _VECTORISED({{parts.times(wiring.post, 18)}})
+            for (int64_t _k = 0; _k < {{wiring.post}}; _k++) {
+                const int64_t _post = {{wiring.post_start}} + _block * {{wiring.post}} + _k;
+                const int64_t _idx = _row * {{wiring.post}} + _k;
                 {{parts.body()}}
                 _sum[_k] += _synaptic_var;
             }
-        }
+        }{{"}" if silent is not none and not is_wide else ""}}
         for (int _k = 0; _k < {{wiring.post}}; _k++)
             {{target}}[{{wiring.post_start}} + _block * {{wiring.post}} + _k] = _sum[_k];
     }

@@ -6,20 +6,20 @@
     {% set spikes = get_array_name(eventspace_variable) %}
     {{scalar_code|join("\n")}}
     {{parts.draw("N")}}
-    // Testing all cells first vectorises, and most words of the result are then zero.
-    {{"static thread_local " if owner|length > 65536 else ""}}uint64_t _words[(N + 7) / 8];
-    _words[(N - 1) / 8] = 0;
-    bool* const __restrict _fires = (bool*)_words;
-    for (int _idx = 0; _idx < N; _idx++) {
-        {{parts.body()}}
-        _fires[_idx] = _cond;
-    }
+    %WIDEN%
     int _count = 0;
-    for (int _start = 0; _start < N; _start += 8) {
-        uint64_t _word;
-        for (std::memcpy(&_word, _fires + _start, 8); _word; _word &= _word - 1)
-            {{spikes}}[_count++] = _start + __builtin_ctzll(_word) / 8;
+    _PRAGMA(GCC unroll 4)
+    for (int _start = 0; _start < N; _start += 64) {
+        int64_t _fires[64];
+        const int _size = std::min<int>(64, N - _start);
+        for (int _k = 0; _k < _size; _k++) {
+            const int _idx = _start + _k;
+            {{parts.body("_idx")}}
+            _fires[_k] = _cond;
+        }
+        _FOR_BITS(_bit, _bits<N>(_fires, _start)) {{spikes}}[_count++] = _start + _bit;
     }
+    %NARROW%
     {{spikes}}[N] = _count;
     {% if _uses_refractory %}
     for (int _n = 0; _n < _count; _n++) {
