@@ -15,6 +15,7 @@ import numpy as np
 
 from perceptlab.circuits.arrays import Weights
 from perceptlab.circuits.circuit import Circuit
+from perceptlab.circuits.dynamics.discrete import Discrete
 from perceptlab.circuits.engine import Simulator, find_compiler, simulator_for
 from perceptlab.circuits.engine.alignment import align
 from perceptlab.circuits.engine.simulator import value_of
@@ -133,6 +134,14 @@ class BuiltCircuit:
         is_ours = all(type(p).__module__.startswith("perceptlab.") for _, p in _parts(circuit))
         is_same = is_ours or self._code is (same_code.get() or circuit)
         return is_same and self._seed in (None, seed) and self._shape_of(circuit) == self._structure
+
+    @cached_property
+    def answers_as_it_learns(self) -> bool:
+        """A subclass may well break its parent's promise, and so may other dynamics."""
+        circuit = self._circuit
+        is_promised = vars(type(circuit)).get("answers_as_it_learns", False)
+        is_plain = type(circuit.dynamics) is Discrete and len(self.simulator.clocks) == 1
+        return is_promised and is_plain and circuit.glimpses == 1 and not self.wiring.rewarded
 
     @property
     def views(self) -> Weights:

@@ -175,7 +175,7 @@ class Circuit(Parameters):
 class Classifier(Circuit):
     """A circuit with a square retina, and an output for each category. It reads them as `out`."""
 
-    # Whether a lesson ends with the `out` that a test before it gives, which then need not be run.
+    # Whether a discrete lesson gives the responses of a test before it, which need not then run.
     answers_as_it_learns: ClassVar[bool] = False
     free: ClassVar[Mapping[str, tuple[float, float]]] = {}  # its own parameters that `fit` fits
     graded_choice: ClassVar[ChoiceRule] = "softmax"  # which `fit` puts in the place of most-active
@@ -224,6 +224,13 @@ class Classifier(Circuit):
 
     def encode(self, images: Array) -> Array:
         return super().encode(in_channels(images, self.channels))
+
+    @property
+    def takes_the_most_active(self) -> bool:
+        """Whether nothing but `out` decides the choice."""
+        deciding = type(self).read_out, type(self).decide
+        is_ours = all(each.__module__.startswith("perceptlab.") for each in deciding)
+        return is_ours and self.choice == "most-active" and not self.lapse
 
     def probabilities(self, out: Array) -> Array:
         """Of each answer, from the outputs along the last axis."""

@@ -12,7 +12,7 @@ import numpy as np
 from perceptlab.circuits import recording
 from perceptlab.circuits.arrays import Array, Labelled, Weights, joined
 from perceptlab.circuits.built import BuiltCircuit, built
-from perceptlab.circuits.circuit import Circuit
+from perceptlab.circuits.circuit import Chance, Circuit
 from perceptlab.circuits.engine.simulator import Draws, SeededDraws
 from perceptlab.circuits.manipulation import Manipulation
 from perceptlab.circuits.parameters import CircuitError
@@ -30,6 +30,10 @@ def _passes(glimpses: int, tests: int) -> tuple[Array, Array]:
     """The glimpse of each pass through a trial, and whether it is one that learns."""
     passes = np.concatenate([np.arange(glimpses).repeat(tests), np.arange(glimpses)])
     return passes, np.arange(len(passes)) >= glimpses * tests
+
+
+def answered(circuit: Circuit, choosing: Chance, raw: dict[str, Array]) -> Responses:
+    return circuit.decide(circuit.read_out(raw), choosing)
 
 
 class _Chance:
@@ -237,7 +241,7 @@ class Learner:
         return responses, start
 
     def _answered(self, raw: dict[str, Array]) -> Responses:
-        return self.circuit.decide(self.circuit.read_out(raw), self._chance.choosing)
+        return answered(self.circuit, self._chance.choosing, raw)
 
     def record(
         self, image: Array, teacher: Array | None, learn: bool, answer: bool, signals: Sequence[str]
@@ -290,12 +294,13 @@ class Learner:
             self._calibration = self.circuit.calibration(self._moved_in().views)
         return self._calibration
 
-    def _trials(self, answer: bool, recorded: tuple[str, ...]) -> Trials:
-        shared, done = self._started(), self._manipulation
+    def _trials(self, answer: bool, recorded: tuple[str, ...] = (), merges: bool = True) -> Trials:
+        shared, done, circuit = self._started(), self._manipulation, self.circuit
         calibration = self._calibrated() if answer else {}
-        is_diagnosed = shared.uses_dynamics and self.circuit.dynamics.is_graded
+        is_diagnosed = shared.uses_dynamics and circuit.dynamics.is_graded
         lesion = (done.cut, done.noise > 0) if done else (None, False)
-        setting = Setting(*lesion, tuple(calibration), is_diagnosed, recorded)
+        merges = merges and answer and not done and shared.answers_as_it_learns
+        setting = Setting(*lesion, tuple(calibration), is_diagnosed, recorded, merges)
         if setting not in shared.routines:
             shared.routines[setting] = Trials(shared, setting)
         trials: Trials = shared.routines[setting]
@@ -303,51 +308,54 @@ class Learner:
             trials.calibration[name][0] = value
         return trials
 
+    def _will_learn(self) -> None:
+        self._weights = self.built.loaded = self.built.broken = self._calibration = None
+
     def _batch(
         self, given: list[Array], order: Array, learn: Array, answer: bool, recorded: Any = ()
     ) -> dict[str, Array]:
         """The raw responses, a row per glimpse. Of a recorded trial, the first pass is recorded."""
-        plain = self._trials(answer, ())
-        first = self._trials(answer, recorded) if recorded else plain
+        plain = self._trials(answer, (), not recorded)
+        first = self._trials(answer, recorded, False) if recorded else plain
         shared, glimpses = self.built, self.circuit.glimpses
         repeats = self.circuit.dynamics.test_repeats(self.circuit.family) * answer
-        passes, is_lesson = _passes(glimpses, repeats)
-        is_shown, rows = learn[:, None] | ~is_lesson, order[:, None] * glimpses + passes
-        kinds = is_lesson * lesson_kinds(given[1])[rows]
-        kinds, rows = kinds[is_shown], rows[is_shown]
-        tests, lessons = rows[kinds == 0], rows[kinds > 0]
+        if plain.setting.lessons_answer:
+            kinds, rows = learn * lesson_kinds(given[1])[order], order
+            tests, lessons = order, order[learn]
+        else:
+            passes, is_lesson = _passes(glimpses, repeats)
+            is_shown, rows = learn[:, None] | ~is_lesson, order[:, None] * glimpses + passes
+            kinds = is_lesson * lesson_kinds(given[1])[rows]
+            kinds, rows = kinds[is_shown], rows[is_shown]
+            tests, lessons = rows[kinds == 0], rows[kinds > 0]
         film, *tapped = tables = plain.tables(len(tests), len(lessons))
-        raw = {}
+        names = list(shared.wiring.responses)
+        answers, learning = (dict(zip(names, tapped[at::2], strict=True)) for at in (0, 1))
         if answer and shared.wiring.settles:
-            ends = [
-                (plain if n else first).settle(given, tables, tests, n) for n in range(len(tests))
-            ]
-            raw = dict(
-                zip(
-                    ("film", "steps", "cycled"), map(np.array, zip(*ends, strict=True)), strict=True
-                )
-            )
+            apart = bool(recorded) and len(tests) > 1
+            answers = first.settle(given[0][tests[:1] if apart else tests])
+            for name, rest in plain.settle(given[0][tests[1:]]).items() if apart else ():
+                answers[name] = np.concatenate([answers[name], rest])
             kinds, rows, first = kinds[len(tests) :], rows[len(tests) :], plain
         if len(lessons):
-            self._weights = shared.loaded = shared.broken = self._calibration = None
+            self._will_learn()
         if len(kinds):
             kinds[0] += len(plain.routines)
             routines = plain.routines + first.routines
             shared.simulator.perform(routines, kinds, [*given, *tables], rows)
         self._failure = self._failure or shared.failure() or ""
-        names = list(shared.wiring.responses)
-        answers, learning = (dict(zip(names, tapped[at::2], strict=True)) for at in (0, 1))
-        if plain.frames and answer and not raw:
-            raw["film"] = film.reshape(len(tests), plain.frames, -1)[:, framed(range(plain.frames))]
-            raw |= {"steps": np.zeros(len(tests), int), "cycled": np.zeros(len(tests), bool)}
-        if shared.uses_dynamics and self.circuit.dynamics.is_graded:
-            for inputs, read in ((given[0][tests], answers | raw), (given[0][lessons], learning)):
+        if plain.frames and answer and not shared.wiring.settles:
+            frames = film.reshape(len(tests), plain.frames, -1)[:, framed(range(plain.frames))]
+            steps = np.zeros(len(tests), int)
+            answers |= {"film": frames, "steps": steps, "cycled": steps > 0}
+        if plain.setting.diagnosed:
+            for inputs, read in ((given[0][tests], answers), (given[0][lessons], learning)):
                 for n in np.flatnonzero(inputs.any(axis=1)):
                     one = {name: values[n] for name, values in read.items()}
                     self._diagnoses[self.circuit.diagnose(one, inputs[n])] += 1
         if repeats > 1:
             answers = {
-                n: np.median(v.reshape(-1, repeats, v.shape[1]), 1) for n, v in answers.items()
+                n: np.median(v.reshape(-1, repeats, v.shape[1]), 1) if n in names else v[::repeats]
+                for n, v in answers.items()
             }
-            raw = {name: values[::repeats] for name, values in raw.items()}
-        return answers | raw if answer else {}
+        return answers if answer else {}

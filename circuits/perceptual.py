@@ -21,7 +21,7 @@ BETWEEN_CLUSTERS = "cluster_pre != cluster_post"
 
 
 class Perceptual(Clusters):
-    family = "perceptual"
+    family, answers_as_it_learns = "perceptual", True
     readings: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "literal": {
             "initial_low": 0,

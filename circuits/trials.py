@@ -1,6 +1,7 @@
 """A trial, as the actions that the engine carries out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,18 +27,29 @@ class Setting(NamedTuple):
     calibrated: tuple[str, ...]
     diagnosed: bool
     recorded: tuple[str, ...] = ()
+    lessons_answer: bool = False  # their responses then join those of the tests
+
+
+class Single(NamedTuple):
+    stimulus: Array
+    teacher: Array
+    answer: Array  # a record of the responses
+    calls: list[Callable[[], None]]  # a test; with an untaught lesson; with a taught one
+    open_test: Callable[[], None]
+    close_test: Callable[[], None]
 
 
 class Trials:
     """A test starts from rest and leaves no trace, so a response never changes what is learned."""
 
     def __init__(self, built: BuiltCircuit, setting: Setting) -> None:
-        self._built, self._wiring, self._setting = built, built.wiring, setting
+        self._built, self._wiring, self.setting = built, built.wiring, setting
         self.calibration = {name: np.zeros(1) for name in setting.calibrated}
         wiring, routine = self._wiring, built.simulator.routine
         periods = [self._period(each) for each in wiring.testing]
         opening, closing = self._around_a_test(periods)
-        self.pieces = [routine(each) for each in (opening, *periods, closing)]
+        self._ends = routine(opening), routine(closing)
+        self._periods = [built.simulator.prepared([routine(each)]) for each in periods]
         self.frames = sum(each.filmed for each in wiring.testing) if wiring.settling else 0
         test = opening.copy()
         for period, actions in zip(wiring.testing, periods, strict=True):
@@ -47,7 +59,7 @@ class Trials:
         self.routines = [routine(each) for each in (test + closing, *learning)]
 
     def _period(self, period: Period, *on: str) -> list[Action]:
-        cut, noisy, *_, recorded = self._setting
+        cut, noisy, recorded = self.setting.cut, self.setting.noisy, self.setting.recorded
         active, values = self._wiring.during(period, on + ("noisy",) * noisy)
         stopped = {each.id for each in within(self._wiring[cut])} if cut else ()
         active = [each for each in active if each.id not in stopped]
@@ -78,34 +90,66 @@ class Trials:
         actions: list[Action] = [Feed(wiring.stimulus.array, STIMULI)]
         actions += [Feed(wiring.teacher.array, TEACHERS)] if wiring.teacher else []
         actions += [each for period in wiring.training for each in self._period(period, taught)]
-        return actions + self._taps(RESPONSES + 1) * self._setting.diagnosed
+        if self.setting.lessons_answer:
+            return actions + self._taps(RESPONSES)
+        return actions + self._taps(RESPONSES + 1) * self.setting.diagnosed
 
     def tables(self, tests: int, lessons: int) -> list[Array]:
         """Room for what so many tests and learning trials tap, from `FILM` on."""
         settling = self._wiring.settling.array if self._wiring.settling else np.zeros(0)
-        counts = tests, lessons * self._setting.diagnosed
+        counts = tests, lessons * self.setting.diagnosed
         arrays = (port.array for port in self._wiring.responses.values())
         responses = [np.empty((count, a.size), a.dtype) for a in arrays for count in counts]
         return [np.empty((tests * self.frames, settling.size), settling.dtype), *responses]
 
-    def settle(
-        self, given: list[Array], tables: list[Array], rows: Array, number: int
-    ) -> tuple[list[Array], int, bool]:
-        """A test of a batch that goes on until the state recurs: its film, steps and cycling."""
+    @cached_property
+    def single(self) -> Single:
+        """The engine's calls for one trial, with tables that stay where they are."""
+        wiring, ports = self._wiring, self._wiring.responses.items()
+        given = [
+            port.array[None].copy() if port else np.zeros((1, 0))
+            for port in (wiring.stimulus, wiring.teacher)
+        ]
+        film, *tapped = self.tables(1, 0)
+        answer = np.zeros(
+            1, np.dtype([(n, p.array.dtype, p.array.size) for n, p in ports], align=True)
+        )
+        tapped[::2] = [answer[name] for name, _ in ports]
+        tables, prepared = [*given, film, *tapped], self._built.simulator.prepared
+        test = [] if self.setting.lessons_answer else [0]
+        calls = [
+            prepared(self.routines, np.array(kinds), tables, np.zeros(len(kinds), int))
+            for kinds in ([0], [*test, 1], [*test, 2])
+        ]
+        opening, closing = (prepared([each], None, tables) for each in self._ends)
+        return Single(given[0], given[1], answer, calls, opening, closing)
+
+    def settle(self, stimuli: Array) -> dict[str, Array]:
+        """Tests that go on until the state recurs: their responses, films, steps and cycling."""
         assert self._wiring.settling
-        (opening, *periods, closing), state = self.pieces, self._wiring.settling.array
-        perform, film, steps, cycled = self._built.simulator.perform, [], 0, False
-        perform([opening], None, given, rows[number : number + 1])
-        for period, routine in zip(self._wiring.testing, periods, strict=True):
-            seen, most = [state.tobytes()], MOST_STEPS if period.until_stable else 1
-            while len(seen) <= most and seen[-1] not in seen[:-1]:
-                perform([routine])
-                seen.append(state.tobytes())
-                film += [state.copy()] * (period.filmed or period.until_stable)
-            if period.until_stable:
-                steps, cycled = len(seen) - 2, seen[-1] != seen[-2]
-        perform([closing], None, [*given, *(each[number:] for each in tables)])
-        return framed(film), steps, cycled
+        single, state = self.single, self._wiring.settling.array
+        answers, films = np.empty(len(stimuli), single.answer.dtype), []
+        steps, cycled = np.zeros(len(stimuli), int), np.zeros(len(stimuli), bool)
+        for number, stimulus in enumerate(stimuli):
+            single.stimulus[0], film = stimulus, []
+            single.open_test()
+            for period, go_on in zip(self._wiring.testing, self._periods, strict=True):
+                seen, most = [state.tobytes()], MOST_STEPS if period.until_stable else 1
+                while len(seen) <= most and seen[-1] not in seen[:-1]:
+                    go_on()
+                    seen.append(state.tobytes())
+                film += seen[1:] * (period.filmed or period.until_stable)
+                if period.until_stable:
+                    steps[number], cycled[number] = len(seen) - 2, seen[-1] != seen[-2]
+            single.close_test()
+            answers[number] = single.answer[0]
+            films += framed(film)
+        frames = np.frombuffer(b"".join(films), state.dtype).reshape(len(stimuli), FRAMES, -1)
+        return columns_of(answers) | {"film": frames, "steps": steps, "cycled": cycled}
+
+
+def columns_of(answers: Any) -> dict[str, Array]:
+    return {name: answers[name].reshape(len(answers), -1).copy() for name in answers.dtype.names}
 
 
 def lesson_kinds(teachers: Array) -> Array:

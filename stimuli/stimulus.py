@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -147,6 +148,10 @@ class Stimulus:
         return self.name == other.name and np.array_equal(self.pixels, other.pixels)
 
     def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
         return hash((self.name, self.shape, self.pixels.tobytes()))
 
     def __reduce__(self) -> tuple[type[Stimulus], tuple[str, Pixels]]:

@@ -2,7 +2,7 @@
 
 import ctypes
 import weakref
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -135,19 +135,24 @@ class CompiledSimulator(Simulator):
         held.append(np.array([*rows, (END, 0, 0, 0)], np.int64))
         return Routine(_address(held[-1]), held)
 
-    def _perform(
+    def _prepared(
         self, routines: Sequence[Routine], order: Array, tables: Sequence[Array], rows: Array
-    ) -> None:
-        one, other = self.draws
-        words = [one.address, other.address, *(each.address for each in routines)]
-        given = (ctypes.c_int64 * (len(words) + len(tables)))(*words, *map(_address, tables))
+    ) -> Callable[[], None]:
+        words = [0, 0, len(routines), len(tables), *(each.address for each in routines)]
+        given = (ctypes.c_int64 * (len(words) + 2 * len(tables)))(*words, *map(_address, tables))
         # As bytes, they reach the library faster than by their addresses.
-        sequence = order.tobytes(), rows.tobytes(), len(routines), len(order)
-        if self._library.perform(self._context, given, *sequence):
-            raise self._error or MemoryError
-        if self.monitors and self._room.any():
-            self._room[:] = 0
-            self._fit_monitors()
+        arguments = self._context, given, order.tobytes(), rows.tobytes(), len(order)
+
+        def perform(_held: Any = (routines, tables)) -> None:
+            given[0], given[1] = self.draws[0].address, self.draws[1].address
+            if self._library.perform(*arguments):
+                raise self._error or MemoryError
+            self.network.t_ = self.now.item()
+            if self.monitors and self._room.any():
+                self._room[:] = 0
+                self._fit_monitors()
+
+        return perform
 
     def _in_transit(self) -> list[Any]:
         return [queue.read() for queue in self._queues]

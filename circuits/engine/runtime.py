@@ -1,7 +1,8 @@
 """Runs a network on Brian2's own runtime, with its `numpy` target."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import brian2
@@ -61,6 +62,11 @@ class RuntimeSimulator(Simulator):
             for each in actions
         ]
 
+    def _prepared(
+        self, routines: Sequence[Any], order: Array, tables: Sequence[Array], rows: Array
+    ) -> Callable[[], None]:
+        return partial(self._perform, routines, order, tables, rows)
+
     def _perform(
         self, routines: Sequence[Any], order: Array, tables: Sequence[Array], rows: Array
     ) -> None:
@@ -80,6 +86,7 @@ class RuntimeSimulator(Simulator):
                     case _:
                         self._move(action)
         self._watch()
+        self.network.t_ = self.now.item()
 
     def _move(self, move: Move) -> None:
         self._watch()

@@ -4,7 +4,7 @@ import ctypes
 import math
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
 from functools import cached_property
@@ -73,7 +73,8 @@ class Draws:
     @cached_property
     def address(self) -> int:
         own = self.generator.ctypes
-        self._words[1:3] = ctypes.cast(own.next_double, ctypes.c_void_p).value, own.state_address
+        self._words[1] = ctypes.cast(own.next_double, ctypes.c_void_p).value or 0
+        self._words[2] = own.state_address
         return self._words.ctypes.data
 
 
@@ -193,21 +194,23 @@ class Simulator(ABC):
         """The present state, with no spike on its way, is what `REWIND` will go to."""
         self._marked[0][:] = self.checkpoint()[0]
 
-    def perform(
+    def prepared(
         self,
         routines: Sequence[Any],
         order: Array | None = None,
         tables: Sequence[Array] = (),
         rows: Array | None = None,
-    ) -> None:
-        """Carry out `routines[order]`, feeding each the row of the tables that `rows` names.
+    ) -> Callable[[], None]:
+        """Each call carries out `routines[order]`, feeding each the tables' row that `rows` names.
 
         The tables are contiguous, of their arrays' type, and long enough for all taps.
         """
         order = ONCE if order is None else np.ascontiguousarray(order, np.int64)
         rows = order if rows is None else np.ascontiguousarray(rows, np.int64)
-        self._perform(routines, order, tables, rows)
-        self.network.t_ = float(self.now[0])
+        return self._prepared(routines, order, tables, rows)
+
+    def perform(self, routines: Sequence[Any], *how: Any) -> None:
+        self.prepared(routines, *how)()
 
     @cached_property
     def _there_and_back(self) -> Any:
@@ -247,9 +250,9 @@ class Simulator(ABC):
     def _prepare(self) -> None: ...
 
     @abstractmethod
-    def _perform(
+    def _prepared(
         self, routines: Sequence[Any], order: Array, tables: Sequence[Array], rows: Array
-    ) -> None: ...
+    ) -> Callable[[], None]: ...
 
     @abstractmethod
     def _in_transit(self) -> list[Any]:

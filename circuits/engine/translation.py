@@ -199,7 +199,7 @@ def _loop(runner: Any, blocks: Blocks | None, pruned: Any) -> dict[str, Any]:
         for name in found if is_worth_it else ():
             if group.variables.indices[name] == "_presynaptic_idx":
                 loop["silent"] = group.variables[name]  # the last, if there are several
-        if blocks and loop["silent"] is not None and (1, loop.get("run")) == blocks[:3:2]:
+        if blocks and loop["silent"] is not None and blocks.blocks == 1 and pruned is not None:
             promises = (getattr(each, "_promise", None) for each in group.contained_objects)
             loop["skips"] = any(each and each.weight in found for each in promises)
     return loop
@@ -217,7 +217,7 @@ def _kernel(runner: Any, made: Translation) -> dict[str, Any]:
     is_pure = all(getattr(each, "stateless", True) for each in code.variables.values())
     if is_pure and runner is getattr(runner.group, "state_updater", None):
         body = without_branches(body)
-    if runner.template == "summed_variable":  # as wide as the doubles that they are used with
+    if runner.template == "summed_variable" or keywords["promise"]:  # as wide as doubles
         body = re.sub(r"const int32_t (i|j|_\w+synaptic_idx) =", r"const int64_t \1 =", body)
     for side in ("pre", "post") if keywords["wiring"] else ():
         body = body.replace(

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from perceptlab.circuits import Array, Labelled, Learner, Weights
+from perceptlab.circuits import Array, Labelled, Weights
 from perceptlab.circuits.arrays import joined
 from perceptlab.circuits.choice import UNDECIDED
 from perceptlab.circuits.parameters import unknown
 from perceptlab.circuits.recording import Recording
+from perceptlab.circuits.stepping import Answer, Stepper
 from perceptlab.protocols.design.errors import ProtocolError, blamed_on
 from perceptlab.protocols.design.gaze import Look
 from perceptlab.protocols.design.labels import Labels
@@ -27,8 +28,9 @@ def teachers_for(labels: Labels, categories: Sequence[str]) -> Array:
     for label in set(labels) - {*categories, None}:
         hint = "" if categories else " Name them all in the phase, or in Participant(categories=)."
         raise ProtocolError(unknown("category", str(label), categories) + hint)
-    rows = [[label == each for each in categories] for label in labels]
-    return np.array(rows, bool).reshape(len(labels), len(categories))
+    places = {label: at for at, label in enumerate([*categories, None])}
+    chosen = np.fromiter(map(places.__getitem__, labels), int, len(labels))
+    return np.asarray(chosen[:, None] == np.arange(len(categories)))
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,8 @@ class Trial:
     @property
     def choice(self) -> str | None:
         """None without categories, or if the outputs tie."""
-        chosen = int(self.responses.get("choice", UNDECIDED))
+        if (chosen := getattr(self.responses, "choice", None)) is None:
+            chosen = int(self.responses.get("choice", UNDECIDED))
         return None if chosen == UNDECIDED or not self.categories else self.categories[chosen]
 
     @property
@@ -96,8 +99,10 @@ class Episode:
         self.fault: str | None = None
         self.looks: list[Look] = []
         self._marks: dict[str, dict[int, float]] = defaultdict(dict)
-        self._order, self._learning = [np.arange(0)], [np.zeros(0, bool)]
-        self._answers: list[dict[str, Labelled]] = []
+        self._order: list[Any] = [np.arange(0)]
+        self._learning: list[Any] = [np.zeros(0, bool)]
+        self._answers: list[Mapping[str, Labelled]] = []
+        self._teachers: dict[str | None, Array] = {}
         self._tracked: dict[Track, dict[int, Array]] = defaultdict(dict)
         self._trials: list[Trial] = []
         self._first: dict[str | Stimulus, Trial] = {}
@@ -160,7 +165,7 @@ class Episode:
         return self._first
 
     def begin(
-        self, learner: Learner, most: int, records: bool, measure: Callable[[Track], Any]
+        self, learner: Stepper, most: int, records: bool, measure: Callable[[Track], Any]
     ) -> None:
         """`most` is the number of trials, or the cap on it."""
         assert self.phase
@@ -169,7 +174,7 @@ class Episode:
         self._recorded = {trial % most for trial in record.trials} if record else set()
         self._due = {track: set(track.points(most).tolist()) for track in self.phase.track}
         stops = self._recorded.union((each + 1 for each in self._recorded), *self._due.values())
-        self._stops = np.array(sorted(stops), int)
+        self._stops, self._before_stops = np.array(sorted(stops), int), {n - 1 for n in stops}
         self._take_tracks()
 
     def _take_tracks(self, finally_: bool = False) -> None:
@@ -213,6 +218,24 @@ class Episode:
             self._take_tracks()
         return responses if len(order) == 1 else joined(self._answers[earlier:])
 
+    def show_one(self, stimulus: Stimulus, label: str | None, learn: bool) -> Mapping[str, Array]:
+        if label not in self._teachers:
+            self._teachers[label] = teachers_for((label,), self._categories)[0]
+        answer: Answer | None = None
+        if self.count < self.most and self.count not in self._before_stops:
+            answer = self._learner.step(stimulus.pixels, self._teachers[label], learn)
+        if answer is None:
+            responses = self.show([stimulus], (label,), np.zeros(1, int), np.array([learn]))
+            return {name: values[0] for name, (_, values) in responses.items()}
+        if not self._answers or self._answers[-1] is not answer.batch:
+            self._answers.append(answer.batch)
+        self._order.append((len(self.stimuli),))
+        self._learning.append((learn,))
+        self.stimuli.append(stimulus)
+        self.labels.append(label)
+        self.count += 1
+        return answer
+
     def show_until(
         self,
         until: Correct,
@@ -239,5 +262,6 @@ class Episode:
 
     def end(self) -> None:
         self._take_tracks(finally_=True)
+        self._answers = list(map(dict, self._answers))
         self.weights, self.fault = self._learner.weights, self._learner.fault()
         del self._learner, self._measure

@@ -7,8 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from perceptlab.circuits import Array, Circuit, Learner, Weights
+from perceptlab.circuits import Array, Circuit, Weights
 from perceptlab.circuits.parameters import unknown
+from perceptlab.circuits.stepping import Stepper
 from perceptlab.protocols.design.episode import CapReached, Episode, Trial, trials_from
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.gaze import Gaze, Look
@@ -18,7 +19,6 @@ from perceptlab.stimuli.stimulus import pixels_of
 
 INITIAL, PRESENTED = "initial", "presented"
 USUAL_GAZE = Gaze()
-ONLY = np.zeros(1, int)
 
 
 def seed_words(*parts: int | str) -> list[int]:
@@ -54,7 +54,7 @@ class Participant:
         self._probe_seed = self._words("probe")[0]
         latest = [*history.values()][-1].weights if history else None
         weights = self.circuit.initial_weights(self.rng("weights")) if latest is None else latest
-        self.learner = Learner(self.circuit, weights, self._words("wiring"), signals or ())
+        self.learner = Stepper(self.circuit, weights, self._words("wiring"), signals or ())
         self.learner.lesion = self._words("lesion")
         self.history = dict(history or {INITIAL: Episode(self.learner.weights)})
 
@@ -80,8 +80,8 @@ class Participant:
         if not isinstance(stimulus, Stimulus):
             raise ProtocolError(f"present takes one Stimulus, not {type(stimulus).__name__}.")
         (episode, name), label = self._presenting(), None if category is None else str(category)
-        responses = episode.show([stimulus], (label,), ONLY, np.array([learn], bool))
-        return trials_from(name, [(stimulus, label)], responses, self.categories)[0]
+        responses = episode.show_one(stimulus, label, bool(learn))
+        return Trial(name, stimulus, label, responses, self.categories)
 
     def _presenting(self) -> tuple[Episode, str]:
         """The phase that single trials go into, and its name."""

@@ -7,10 +7,9 @@ from typing import Any, get_args
 
 import numpy as np
 
-from perceptlab.circuits import Array, Classifier
+from perceptlab.circuits import Array, Classifier, Learner
 from perceptlab.circuits.built import unchanging
 from perceptlab.circuits.parameters import unknown
-from perceptlab.circuits.replay import Replay
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.participant import seed_words
 from perceptlab.protocols.fitting.model import CHOOSING, Model, Tuned, Values
@@ -104,6 +103,6 @@ class CircuitModel(Model):
         """All values get the same random numbers, and all people the same few wirings."""
         rng = np.random.default_rng(seed_words(self.seed, person.name, sample))
         with unchanging(self):
-            learner = Replay(circuit, circuit.initial_weights(rng), seed_words(self.seed, sample))
+            learner = Learner(circuit, circuit.initial_weights(rng), seed_words(self.seed, sample))
             trials = person.images, person.order, person.learn, person.teachers
-            return learner.begin(rng).outputs(*trials)
+            return learner.begin(rng).present(*trials)["out"].values

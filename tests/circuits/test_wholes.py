@@ -8,7 +8,6 @@ from benchmarks.fitting import looped, wholes_loop
 
 from perceptlab.circuits import CircuitError, Learner, Manipulation
 from perceptlab.circuits.extensions import Wholes
-from perceptlab.circuits.replay import Replay
 from perceptlab.protocols.paradigms.benchmarks import featured
 from perceptlab.stimuli import gabor, with_noise
 
@@ -82,7 +81,6 @@ def test_against_an_independent_loop(target):
     given = images, order, learn, teachers
     tested = Learner(circuit, {}).present(*given)["out"].values
     np.testing.assert_allclose(tested, expected, atol=1e-5)
-    np.testing.assert_array_equal(Replay(circuit, {}).outputs(*given), tested)
     assert np.ptp(expected) > 0.3
 
 

@@ -1,5 +1,6 @@
 """Choices, response times, looking and adaptive designs."""
 
+import pickle
 import shutil
 from collections import Counter
 from itertools import pairwise
@@ -23,6 +24,7 @@ from perceptlab.circuits import (
     Wiring,
 )
 from perceptlab.circuits.choice import probabilities
+from perceptlab.circuits.extensions import Wholes
 from perceptlab.circuits.timing import diffusion_time
 from perceptlab.protocols import (
     Correct,
@@ -98,6 +100,31 @@ def test_answers_follow_their_probabilities_in_a_batch_or_one_by_one():
         single.probe([shown])
         again = single.present(shown)
         assert (again.choice, again.probabilities) == (trial.choice, trial.probabilities)
+
+
+@pytest.mark.parametrize("choice", ["most-active", "softmax"])
+@pytest.mark.parametrize("kind", [Perceptual, Wholes])
+def test_shortcuts_give_the_answers_of_a_test_before_each_lesson(kind, choice, target):
+    class Plain(kind):
+        """It makes no promise, so each of its trials is a test and then a lesson."""
+
+    rng, values = np.random.default_rng(0), {"size": 4, "field": 2, "units": 3, "choice": choice}
+    shown = [Stimulus("s", each) for each in rng.random((5, 4, 4)) < 0.4] * 6
+    labels, learn = ["x", "y", None, "y", "x"] * 6, rng.random(30) < 0.7
+    phase = TrialList("presented", shown, categories=labels, learn=learn)
+    expected = Participant(Plain(**values), categories="xy").run(phase).trials("presented")
+    listed = Participant(kind(**values), categories="xy").run(phase).trials("presented")
+    single, other, stepped = *(Participant(kind(**values), n, categories="xy") for n in (0, 1)), []
+    for number, trial in enumerate(zip(shown, labels, learn, strict=True)):
+        stepped.append(single.present(*trial))
+        other.present(*trial)  # which takes turns with it on the same objects
+        assert number % 7 or stepped[-1].choice == expected[number].choice
+    for trials in (listed, stepped, pickle.loads(pickle.dumps(stepped))):
+        assert [each.choice for each in trials] == [each.choice for each in expected]
+        np.testing.assert_equal(
+            [dict(t.responses) for t in trials], [t.responses for t in expected]
+        )
+    assert len({each.choice for each in expected}) > 1
 
 
 def test_the_retina_blurs():

@@ -148,6 +148,7 @@ struct Context : Setting {
     std::vector<double> drawn;
     std::vector<int64_t> ends;
     std::vector<char> due;
+    bool is_odd = false;  // of the ticks so far
     double kept[{{kept + 1}}];  // values that follow from constants and time steps alone
     bool has_run[{{kernels|length + 1}}];  // since they could change
     double* room_for(size_t count) {
@@ -156,12 +157,14 @@ struct Context : Setting {
     }
 };
 
-// Unrolled whole before the vectoriser sees it, a short loop would stay scalar.
+// Before a loop. Unrolled whole before the vectoriser sees it, a short one would stay scalar.
 #define _PRAGMA(text) _Pragma(#text)
 #ifdef __clang__
-#define _VECTORISED(times) _PRAGMA(clang loop vectorize(enable) interleave_count(1))
+#define _SHORT_LOOP(times) _PRAGMA(clang loop vectorize(enable) unroll(disable))
+#define _LONG_LOOP(times) _PRAGMA(clang loop vectorize(enable) interleave_count(1) unroll_count(times))
 #else
-#define _VECTORISED(times) _PRAGMA(GCC unroll times)
+#define _SHORT_LOOP(times) _PRAGMA(GCC unroll times)
+#define _LONG_LOOP _SHORT_LOOP
 #endif
 
 #ifdef __AVX512F__
@@ -338,6 +341,7 @@ void run(Context& c, const bool* active, double seconds) {
         }
         {%- endfor %}
         if (overflowed()) heed_alarm(c);
+        c.is_odd = !c.is_odd;
         for (int k = 0; k < c.clock_count; k++)
             if (due[k]) *c.clocks[k].t = ++*c.clocks[k].step * *c.clocks[k].dt;
     }
@@ -374,11 +378,13 @@ EXPORTED Context* create(const Setting* setting) {
 
 EXPORTED void destroy(Context* c) { delete c; }
 
-// After the two generators come the routines, and then the tables.
+// After two generators and two counts come the routines, the tables, and room for a copy of those.
 __attribute__((noinline)) static void carry_out(
-    Context* c, Draws** draws, const int64_t* order, const int64_t* rows, int64_t routines, int64_t count) {
-    char** const pointers = (char**)(draws + 2);
-    char** const tables = pointers + routines;
+    Context* c, Draws** draws, const int64_t* order, const int64_t* rows, int64_t count) {
+    const int64_t routines = (int64_t)draws[2], table_count = (int64_t)draws[3];
+    char** const pointers = (char**)(draws + 4);
+    char** const tables = pointers + routines + table_count;
+    std::copy(tables - table_count, tables, tables);
     std::feclearexcept(FE_ALL_EXCEPT);
     c->alarms = 0;
     std::memset(c->has_run, 0, sizeof c->has_run);
@@ -400,9 +406,8 @@ __attribute__((noinline)) static void carry_out(
     if (c->alarms) look_for_failure(*c, INT64_MAX);
 }
 
-EXPORTED int64_t perform(Context* c, Draws** draws, const int64_t* order, const int64_t* rows,
-                         int64_t routines, int64_t count) {
-    UNLESS_MEMORY_FAILS(carry_out(c, draws, order, rows, routines, count))
+EXPORTED int64_t perform(Context* c, Draws** draws, const int64_t* order, const int64_t* rows, int64_t count) {
+    UNLESS_MEMORY_FAILS(carry_out(c, draws, order, rows, count))
     return 0;
 }
 

@@ -24,4 +24,4 @@
     {% endif %}
 {% endmacro %}
 {% macro size() %}{{N if N is defined else "N"}}{% endmacro %}
-{% macro times(length, most) %}{{[1, [length // 4, most]|min]|max}}{% endmacro %}
+{% macro vectorised(length, most) %}_{{"LONG" if length > 32 else "SHORT"}}_LOOP({{[1, [length // 4, most]|min]|max}}){% endmacro %}

@@ -17,7 +17,9 @@
     {% set per_row, total = wiring.post // run, wiring.blocks * wiring.pre * wiring.post // run %}
     {% set waking = promise.waking and get_array_name(owner.source.variables[promise.waking]) %}
     // A bit for each run of synapses says whether any of its weights may be other than zero.
-    for (int _group = 0; _group < {{total}}; _group += 64) {
+    for (int _nth = 0; _nth < {{total}}; _nth += 64) {
+        // Going back and forth, a pass begins with the weights that are still in the cache.
+        const int _group = {{"_context.is_odd ? %d - _nth : " % ((total - 1) // 64 * 64) if total > 1024 else ""}}_nth;
         uint64_t _live = _unpruned[_group / 64], _awake = 0;
         {% if waking %}
         {% if per_row > 1 %}
@@ -32,10 +34,10 @@
             const int _first = (_group + _bit) * {{run}}, _row = (_group + _bit) / {{per_row}};
             const int _pre = {{wiring.pre_start}} + _row, _start = (_group + _bit) % {{per_row}} * {{run}};
             const int _block = {{"_row / %d" % wiring.pre if wiring.blocks > 1 else 0}};
-            _VECTORISED({{parts.times(run, 16)}})
-            for (int _k = 0; _k < {{run}}; _k++) {
-                const int _post = {{wiring.post_start}} + _block * {{wiring.post}} + _start + _k;
-                const int _idx = _first + _k;
+            {{parts.vectorised(run, 16)}}
+            for (int64_t _k = 0; _k < {{run}}; _k++) {
+                const int64_t _post = {{wiring.post_start}} + _block * {{wiring.post}} + _start + _k;
+                const int64_t _idx = _first + _k;
                 {# With the zero written in, what depends on the target alone leaves the loop. #}
                 {{parts.body()|replace(waking ~ "[_presynaptic_idx]", "0") if waking and loop.first else parts.body()}}
             }
@@ -49,7 +51,7 @@
     for (int _block = 0; _block < {{wiring.blocks}}; _block++)
     for (int _row = _block * {{wiring.pre}}; _row < (_block + 1) * {{wiring.pre}}; _row++) {
         const int _pre = {{wiring.pre_start}} + _row;
-        _VECTORISED({{parts.times(wiring.post, 4)}})
+        {{parts.vectorised(wiring.post, 4)}}
         for (int _k = 0; _k < {{wiring.post}}; _k++) {
             const int _post = {{wiring.post_start}} + _block * {{wiring.post}} + _k;
             const int _idx = _row * {{wiring.post}} + _k;

@@ -57,9 +57,15 @@
             const int _first = _block * {{wiring.pre}} + _group;
             const uint64_t _all = -1ULL >> std::max(0, _group + 64 - {{wiring.pre}});
             const uint64_t _loud = _bits<{{wiring.pre}}>({{get_array_name(silent)}} + {{wiring.pre_start}} + _first, _group);
-            _FOR_BITS(_bit, _careful ? _all : _loud{{" & _unpruned[_group / 64]" if skips else ""}}) {
+            _FOR_BITS(_bit, _careful ? _all : _loud{{" & _unpruned[_group / 64]" if skips and run == wiring.post else ""}}) {
         {% if is_wide %}
-                _active[_count++] = _first + _bit;
+                _active[_count] = _first + _bit;
+                {% if skips %}
+                bool _is_left = _careful;
+                for (int _k = 0, _run = (_first + _bit) * {{wiring.post // run}}; _k < {{wiring.post // run}}; _k++, _run++)
+                    _is_left |= _unpruned[_run / 64] >> _run % 64 & 1;
+                {% endif %}
+                _count += {{"_is_left" if skips else 1}};
             }
         }
         // Sums that do not fit in the registers are fetched once for four rows.
@@ -82,7 +88,7 @@
         {% endif %}
         {% endif %}
             const int _pre = {{wiring.pre_start}} + _row;
-            _VECTORISED({{parts.times(wiring.post, 18)}})
+            {{parts.vectorised(wiring.post, 18)}}
             for (int64_t _k = 0; _k < {{wiring.post}}; _k++) {
                 const int64_t _post = {{wiring.post_start}} + _block * {{wiring.post}} + _k;
                 const int64_t _idx = _row * {{wiring.post}} + _k;
