@@ -9,6 +9,7 @@ import tempfile
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from contextvars import Context
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +27,11 @@ if HERE.name != "win32":
 ARGUMENT_COUNTS = {"create": 1, "destroy": 1, "perform": 6, "wire_queue": 5}
 ARGUMENT_COUNTS |= {"read_queue": 3, "write_queue": 3}
 LIBRARY, GAVE_WAY = f"library{HERE.suffix}", "gave-way"
+EXPORTED = "__declspec(dllexport)" if HERE.name == "win32" else '[[gnu::visibility("default")]]'
 # A compiler that fails on this is at fault, and not the code.
-TRIVIAL = '#include <cmath>\n#include <vector>\nextern "C" int one() { return 1; }\n'
+TRIVIAL = "#include <vector>\n" + "".join(
+    f'extern "C" {EXPORTED} int {name}() {{ return 7; }}\n' for name in ARGUMENT_COUNTS
+)
 LONGEST_WAIT = 600  # seconds, for another run's build
 _broken: dict[Compiler, str] = {}  # with the reason
 
@@ -40,7 +44,8 @@ class _BuildError(Exception):
     @property
     def gist(self) -> str:
         lines = str(self).splitlines()
-        return next((each for each in lines if "error" in each), lines[0])[-200:]
+        line = next((each for each in lines if "error" in each), lines[0])
+        return line.rpartition(f"{LIBRARY}: ")[2][-200:]
 
 
 def find_compiler() -> Compiler | None:
@@ -72,9 +77,6 @@ def load_library(source: str, options: Sequence[Mapping[str, Any]]) -> Any:
         for failed, reason in failures.items():
             failed.give_way()
             say(f"{failed.compiler} failed ({reason.gist}), so {entry.compiler} compiles instead.")
-        for name, count in ARGUMENT_COUNTS.items():
-            function = getattr(library, name)
-            function.argtypes, function.restype = [ctypes.c_void_p] * count, ctypes.c_int64
         return library
     for failed, reason in failures.items():
         if _Entry(failed.compiler).works():
@@ -127,13 +129,21 @@ class _Entry:
         if library := self._cached():
             return library
         with _taking_turns(self._folder):
-            return self._cached() or self._make()
+            # In a context of its own, so that its files do not count as what a participant read.
+            return self._cached() or Context().run(self._make)
 
     def _cached(self) -> Any:
         with suppress(OSError):
             if (self._folder / "checksum").read_bytes() == self._checksum():
-                return ctypes.CDLL(str(self._folder / LIBRARY))
+                return self._opened()
         return None
+
+    def _opened(self) -> Any:
+        library = ctypes.CDLL(str(self._folder / LIBRARY))
+        for name, count in ARGUMENT_COUNTS.items():
+            function = getattr(library, name)
+            function.argtypes, function.restype = [ctypes.c_void_p] * count, ctypes.c_int64
+        return library
 
     def _checksum(self) -> bytes:
         return hashlib.sha256((self._folder / LIBRARY).read_bytes()).hexdigest().encode()
@@ -149,8 +159,8 @@ class _Entry:
                     for step in recipe:
                         _carry_out(step, scratch)
                     staged.replace(self._folder / LIBRARY)
-                    library = ctypes.CDLL(str(self._folder / LIBRARY))
-                except (OSError, _BuildError) as error:
+                    library = self._opened()
+                except (OSError, AttributeError, _BuildError) as error:
                     reason = str(error)
                     continue
                 source.replace(self._folder / source.name)

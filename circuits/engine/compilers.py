@@ -106,7 +106,8 @@ class Zig(Compiler):
             flags += ["-alternatename:__imp__setjmp=__imp___intrinsic_setjmp"]
             files = [compiled, str(folder / "ucrtbase.dll"), str(folder / "ntdll.dll")]
             return Step([*self.command, "lld-link", *flags, *files])
-        flags = ["-shared", "-rtlib=none", *["-Wl,-z,defs"] * (self.system.name == "linux")]
+        flags = ["-shared", "-rtlib=none", "-O3"]  # unoptimised, it would build a sanitiser
+        flags += ["-Wl,-z,defs"] if self.system.name == "linux" else []
         return Step([*self.command, "cc", *flags, compiled, "-o", library])
 
 

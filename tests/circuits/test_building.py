@@ -21,6 +21,7 @@ from perceptlab.circuits import (
 from perceptlab.circuits.built import built
 from perceptlab.circuits.checks import differs_from_brian2
 from perceptlab.circuits.engine import find_compiler
+from perceptlab.circuits.engine.builds import LIBRARY
 from perceptlab.circuits.extensions import (
     Assemblies,
     Bipolar,
@@ -169,7 +170,7 @@ def together(count):
 def test_runs_share_the_cache_and_mend_it(tmp_path, monkeypatch):
     monkeypatch.setenv("PERCEPTLAB_CACHE", str(tmp_path / "a cache 马"))
     together(2)
-    (library,) = tmp_path.glob("*/*/library.so")
+    (library,) = tmp_path.glob(f"*/*/{LIBRARY}")
     made = library.stat().st_mtime_ns
     together(1)
     assert library.stat().st_mtime_ns == made
@@ -179,7 +180,7 @@ def test_runs_share_the_cache_and_mend_it(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("compiler", ["no-such-compiler", "false"])
-def test_without_a_working_compiler_it_runs_and_leaves_global_state_alone(compiler, monkeypatch):
+def test_whatever_cxx_names_it_runs_and_leaves_global_state_alone(compiler, monkeypatch):
     monkeypatch.setenv("CXX", compiler)
     together(1)
 

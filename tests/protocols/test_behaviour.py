@@ -298,10 +298,9 @@ def test_people_may_differ_in_their_phases(perceptlab):
     Path("data/a.csv").write_text("cue,img,key,phase\nB,images/A.png,x,one\nB,images/C.png,y,two\n")
     Path("data/b.csv").write_text("img,key,phase,learn\nimages/C.png,y,two,no\n")
     ran = perceptlab("run", "data", "--column", "category=key", "--jobs", 1, "--out", "out")
-    assert (
-        "'img' as the stimulus" in ran.err
-        and "as the stimulus" in Results("out").report.read_text()
-    )
+    assert "'img' as the stimulus" in ran.err and "as the stimulus" in Results(
+        "out"
+    ).report.read_text("utf-8")
     rows = Results("out").trials[["subject", "phase", "category", "learn"]].to_numpy().tolist()
     assert rows == [["a", "one", "x", 1], ["a", "two", "y", 1], ["b", "two", "y", 0]]
 

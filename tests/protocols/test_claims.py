@@ -143,9 +143,9 @@ def test_a_faulty_participant_is_not_scored(tmp_path, capsys):
         "three", tmp_path, participants=2, jobs=1, dynamics="spiking", settings=settings
     ).claims
     assert (claims["n"] == 0).all() and (claims["verdict"] == "not scored").all()
-    assert (
-        "runaway" in capsys.readouterr().out and "runaway" in (tmp_path / "report.html").read_text()
-    )
+    assert "runaway" in capsys.readouterr().out and "runaway" in (
+        tmp_path / "report.html"
+    ).read_text("utf-8")
 
 
 def test_transfer(tmp_path):

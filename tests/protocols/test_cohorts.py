@@ -2,7 +2,6 @@
 
 import errno
 import os
-import resource
 import shutil
 import signal
 import time
@@ -54,7 +53,7 @@ def test_results_do_not_depend_on_jobs_cohort_or_other_conditions(tmp_path):
 
 def test_without_a_compiler_it_says_so_once_and_gives_the_same(tmp_path, monkeypatch, capsys):
     run("infant", tmp_path / "compiled", participants=2, **QUICK)
-    monkeypatch.setenv("PATH", "")
+    monkeypatch.setattr("perceptlab.circuits.engine.builds.installed", tuple)
     run("infant", tmp_path / "plain", participants=2, **QUICK | {"quiet": False})
     assert capsys.readouterr().err.count("No C++ compiler") == 1
     xr.testing.assert_allclose(
@@ -116,7 +115,7 @@ def unbroken(tmp_path_factory):
 
 @pytest.mark.parametrize("stop", ["Ctrl+C", "kill", "full disk"])
 def test_an_interrupted_run_resumes(stop, launch, perceptlab, tmp_path, unbroken):
-    out = tmp_path / "out"
+    out, resource = tmp_path / "out", pytest.importorskip("resource")
     if stop == "full disk":
         # No file may grow beyond 500 kB: a participant fits, and the cohort does not.
         process = launch(

@@ -1,7 +1,6 @@
 """Only what perceptlab wrote is replaced, and damage is found and mended."""
 
 import errno
-import fcntl
 import shutil
 from pathlib import Path
 
@@ -147,7 +146,7 @@ def test_a_file_system_without_locks(code, tmp_path, monkeypatch):
     def refuse(*_):
         raise OSError(code, "no locks here")
 
-    monkeypatch.setattr(fcntl, "flock", refuse)
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
     monkeypatch.setenv("PERCEPTLAB_CACHE", str(tmp_path / "builds"))
     with (
         holding(tmp_path / "out"),
