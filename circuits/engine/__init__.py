@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping
+from importlib.util import find_spec
 from typing import Any
 
 from perceptlab.circuits.engine.builds import NoCompilerError, find_compiler
@@ -21,7 +22,8 @@ def simulator_for(
         return CompiledSimulator(network, namespace or {}, lasting)
     except (NoCompilerError, NotCompilableError) as reason:
         notice = f"{reason}, so Brian2's numpy target runs instead. It takes far longer."
-        if isinstance(reason, NoCompilerError) and os.environ.get("PERCEPTLAB_TARGET") != "numpy":
+        is_chosen = os.environ.get("PERCEPTLAB_TARGET") == "numpy"
+        if isinstance(reason, NoCompilerError) and not (is_chosen or find_spec("ziglang")):
             notice += ' In perceptlab\'s folder, `pip install ".[compiler]"` adds one.'
     simulator = RuntimeSimulator(network, namespace or {}, lasting)
     simulator.notice = notice

@@ -44,7 +44,7 @@ class System(NamedTuple):
 
 
 # The CPU as this process sees it, whatever the system calls it, and also under emulation.
-HERE = System(sys.platform, __cpu_features__["SSE2"])
+HERE = System(sys.platform, __cpu_features__.get("SSE2", False))
 
 
 class Build(NamedTuple):
