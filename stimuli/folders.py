@@ -75,8 +75,10 @@ class Locator:
         path = folder / written.replace("\\", "/")
         try:
             found = path if path.is_file() else reduce(self._entry, path.parts, Path())
-            if found.is_file():
-                return self._resolved(found.parent) / found.name
+            if found.is_file():  # as it is spelt on the disk, even where `a.PNG` opens `A.png`
+                found = self._resolved(found.parent) / found.name
+                alike = self._entries(found.parent).get(_fold(found.name), [found])
+                return alike[0] if len(alike) == 1 else found
             # File managers hide extensions, so people leave them out.
             parent = self._resolved(found.parent)
             if parent.is_dir() and (named := self.images_named(parent, found.name)):

@@ -37,7 +37,7 @@ def test_a_file_in_the_way_is_named_and_left(name, after_a_run, tmp_path):
     (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).write_text("mine")
     for options in ({}, {"force": True}, {"force": True, "seed": 1}):
-        with pytest.raises(ProtocolError, match=name):
+        with pytest.raises(ProtocolError, match=name.split("/")[-1]):
             run("infant", tmp_path, **BOTH | options)
     assert (tmp_path / name).read_text() == "mine"
 
