@@ -44,7 +44,7 @@ class System(NamedTuple):
 
 
 # The CPU as this process sees it, whatever the system calls it, and also under emulation.
-HERE = System(sys.platform, __cpu_features__["SSE2"])
+HERE = System(sys.platform, __cpu_features__.get("SSE2", False))
 
 
 class Build(NamedTuple):
@@ -106,7 +106,8 @@ class Zig(Compiler):
             flags += ["-alternatename:__imp__setjmp=__imp___intrinsic_setjmp"]
             files = [compiled, str(folder / "ucrtbase.dll"), str(folder / "ntdll.dll")]
             return Step([*self.command, "lld-link", *flags, *files])
-        flags = ["-shared", "-rtlib=none", *["-Wl,-z,defs"] * (self.system.name == "linux")]
+        flags = ["-shared", "-rtlib=none", "-O3"]  # unoptimised, it would build a sanitiser
+        flags += ["-Wl,-z,defs"] if self.system.name == "linux" else []
         return Step([*self.command, "cc", *flags, compiled, "-o", library])
 
 
