@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from perceptlab.protocols.cohorts.rebuilding import rebuild_report
     from perceptlab.protocols.cohorts.replication import replicate
     from perceptlab.protocols.cohorts.runs import run
     from perceptlab.protocols.cohorts.sweeps import sweep
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
     from perceptlab.protocols.fitting.fits import fit
     from perceptlab.protocols.fitting.report import Fit
     from perceptlab.protocols.paradigms.percepts import cosine, novelty, novelty_preference, percept
-    from perceptlab.protocols.report.overview import rebuild_report
     from perceptlab.protocols.results.export import export, to_neo, to_nwb
     from perceptlab.protocols.results.kept import load_participant
     from perceptlab.protocols.results.reading import Results
@@ -55,7 +55,7 @@ _HOMES = {
     "fitting.fits": ("fit",),
     "fitting.report": ("Fit",),
     "paradigms.percepts": ("cosine", "novelty", "novelty_preference", "percept"),
-    "report.overview": ("rebuild_report",),
+    "cohorts.rebuilding": ("rebuild_report",),
     "results.export": ("export", "to_neo", "to_nwb"),
     "results.kept": ("load_participant",),
     "results.reading": ("Results",),

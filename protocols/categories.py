@@ -66,7 +66,7 @@ def few_units(participant: Participant) -> bool:
     return np.array_equal((participant.weights("output") > LEAST_WEIGHT).sum(axis=1), fields)
 
 
-@paper("diagnostic-detector", "Each output detects its category's part.")
+@paper("diagnostic-detector", "Each output detects its category's part.", headline=True)
 def diagnostic_detector(participant: Participant) -> bool:
     weights = participant.weights("feedforward"), participant.weights("output")
     pairs = zip(retina_of(participant).detectors(*weights), _parts(participant), strict=True)
@@ -95,7 +95,7 @@ def same_parts(participant: Participant) -> bool:
     )
 
 
-protocol.show(figures.output_weights, figures.error_curve, figures.unit_weights, figures.detectors)
+protocol.show(figures.detectors, figures.output_weights, figures.error_curve, figures.unit_weights)
 
 if __name__ == "__main__":
     protocol.main()

@@ -111,7 +111,7 @@ def specialisation(participant: Participant) -> bool:
     )
 
 
-@paper("circle-first", "The ambiguous figure is first seen as a circle.")
+@paper("circle-first", "The ambiguous figure is first seen as a circle.", headline=True)
 def circle_first(participant: Participant) -> bool:
     return is_seen_as(participant, BEFORE, participant.materials.circle)
 
@@ -151,7 +151,7 @@ def context_decides(participant: Participant) -> bool:
     )
 
 
-@paper("pacman-after", "The same figure is then seen as a pacman.")
+@paper("pacman-after", "The same figure is then seen as a pacman.", headline=True)
 def pacman_after(participant: Participant) -> bool:
     return circle_first(participant) and is_seen_as(
         participant, AFTER, participant.materials.pacman
@@ -179,7 +179,7 @@ def trial_novelty(participant: Participant, trial: Trial) -> float:
     return novelty(participant, trial.phase, "ambiguous", trial.stimulus)
 
 
-protocol.show(figures.percepts, figures.unit_weights, figures.filmstrip)
+protocol.show(figures.flip, figures.percepts, figures.unit_weights, figures.filmstrip)
 
 if __name__ == "__main__":
     protocol.main()

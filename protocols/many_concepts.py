@@ -12,7 +12,7 @@ from perceptlab.circuits.extensions import Assemblies, Bipolar, Storkey
 from perceptlab.protocols import Participant, Phase, Protocol, Setup, Test, Train, Trial, figures
 from perceptlab.protocols.paradigms.concepts import CELL
 from perceptlab.protocols.paradigms.glyph_sets import CJK_BLOCK, read_glyphs
-from perceptlab.protocols.paradigms.overlap import RECALLED_FROM, jaccard
+from perceptlab.protocols.results.overlap import RECALLED_FROM, jaccard
 from perceptlab.stimuli import Stimulus
 
 COMPANIONS, CUES, CUE_NOISE = 2000, 40, 0.02
@@ -132,7 +132,7 @@ def capacity(participant: Participant) -> Array:
     return np.swapaxes(shares, 0, 1)
 
 
-protocol.show(figures.settling, figures.capacity)
+protocol.show(figures.capacity, figures.settling)
 
 if __name__ == "__main__":
     protocol.main()

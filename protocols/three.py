@@ -35,9 +35,13 @@ protocol.condition("main", schedule, "Three people, oxen, sheep, fish, flowers a
 paper = partial(protocol.claim, source="paper")
 paper("pruned", "Some connections remain, but under 5%.")(lambda p: 0 < share_left(p) < 0.05)
 paper("concept-block", "The shared characters' pixel pairs get weight 1.")(block_is_exact)
-paper("recalls-sample", "Every sample recalls the concept.")(lambda p: cue_recalls(p, "samples"))
+paper("recalls-sample", "Every sample recalls the concept.", headline=True)(
+    lambda p: cue_recalls(p, "samples")
+)
 paper("recalls-partial", "80% of the concept recalls it.")(lambda p: cue_recalls(p, "partial"))
-paper("recalls-novel", "An unseen sample recalls it.")(lambda p: cue_recalls(p, "novel"))
+paper("recalls-novel", "An unseen sample recalls it.", headline=True)(
+    lambda p: cue_recalls(p, "novel")
+)
 paper("rejects-negative", "20% of the concept does not recall it, though a sample does.")(
     lambda p: cue_recalls(p, "trained") and not cue_recalls(p, "negative")
 )

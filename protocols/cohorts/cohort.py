@@ -91,6 +91,7 @@ class Cohort:
         """Find what is saved, and object to what plainly belongs to another experiment."""
         folder, (headers, self._damaged) = self.folder, self.folder.survey()
         self._stored = {header["condition"]: header for header in headers.values()}
+        folder.refuse_a_fit()
         if (self.path / MANIFEST).exists():
             self.objections[MANIFEST] = "it is a sweep or a replication"
         for name in dict.fromkeys([*self._stored, *folder.journal.conditions()]):

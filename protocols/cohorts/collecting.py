@@ -26,6 +26,7 @@ def collect(
     ready = _prepare(collection, cohort_of)
     with holding(path):
         folder = RunFolder(path)
+        folder.refuse_a_fit()
         stored = read_collection(folder, may_be_damaged=True)
         if stored:
             now = {member.folder for member in collection.members}

@@ -54,6 +54,14 @@ def attributes_of(
             for each in figures
         ],
     }
+    description |= {
+        "asked": sorted(asked),
+        "own_parameters": list(planned.parameters),
+        "headline": protocol.headline,
+        "command": protocol.command.model_dump(),
+        # With all of these in its folder, the command need not name them.
+        "usual_conditions": [n for n, each in protocol.conditions.items() if not each.only_if],
+    }
     if human := protocol.human and protocol.human.of(condition.name):
         description["human"] = human
     named = protocol.name, planned.condition, planned.reading, planned.dynamics

@@ -7,6 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 from perceptlab.circuits.parameters import unknown
+from perceptlab.protocols.design.command import Command
 from perceptlab.protocols.design.errors import ProtocolError, blamed_on
 from perceptlab.protocols.design.neighbours import Neighbours
 from perceptlab.protocols.design.protocol import Protocol
@@ -28,6 +29,13 @@ is_loading = ContextVar("is_loading", default=False)
 def load_protocol(source: Protocol | str | Path) -> Protocol:
     if isinstance(source, Protocol):
         return source
+    protocol, word = copy(_found(source)), str(source)
+    is_namesake = isinstance(source, Path) and word in BUILT_IN
+    protocol.command = Command(program=["perceptlab", "run"], arguments=["./" * is_namesake + word])
+    return protocol
+
+
+def _found(source: str | Path) -> Protocol:
     if source in BUILT_IN:
         found: Protocol = import_module(
             f"perceptlab.protocols.{str(source).replace('-', '_')}"

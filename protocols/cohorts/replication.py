@@ -8,10 +8,13 @@ from perceptlab.protocols.cohorts.cohort import Cohort
 from perceptlab.protocols.cohorts.collecting import collect
 from perceptlab.protocols.cohorts.loading import PAPERS, load_protocol
 from perceptlab.protocols.cohorts.runs import RESULTS
+from perceptlab.protocols.design.command import Command
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.options import Options
 from perceptlab.protocols.results.collection import Collection, Member
 from perceptlab.protocols.results.reading import Report
+
+NOT_ON_THE_COMMAND_LINE = "conditions", "circuit", "settings", "stimuli", "ink", "columns"
 
 
 def replicate(out: str | Path | None = None, *, client: Any = None, **options: Any) -> Report:
@@ -29,9 +32,13 @@ def replicate(out: str | Path | None = None, *, client: Any = None, **options: A
             members.append(Member(folder=place, protocol=name, varied={"reading": reading}))
 
     def cohort_of(member: Member) -> Cohort:
-        protocol, place = load_protocol(member.protocol), (folder / member.folder).absolute()
+        protocol = load_protocol(member.protocol).asked_for(options | member.varied)
+        place = (folder / member.folder).absolute()
         return Cohort(protocol, chosen.changed(member.varied), place)
 
     title = "Replication of Gerganov et al. and Chen et al."
     collection = Collection(title=title, identity="replicate", is_sweep=False, members=members)
+    collection.command = Command(program=["perceptlab", "replicate"]).with_options(options)
+    for name in options.keys() & {*NOT_ON_THE_COMMAND_LINE}:
+        collection.command.obstacles += [f"the option {name}"] * bool(options[name])
     return collect(collection, cohort_of, folder, chosen, client)

@@ -31,7 +31,7 @@ def run(
     `conditions`, `reading`, `dynamics`, `circuit`, `settings` (a dictionary), `stimuli`, `ink`,
     `force`; and `quiet`. `client` is a Dask client or a scheduler's address.
     """
-    chosen, protocol = Options(**options), load_protocol(protocol)
+    chosen, protocol = Options(**options), load_protocol(protocol).asked_for(options)
     folder = Path(out) if out else RESULTS / file_name(protocol.name)
     cohort = Cohort(protocol, chosen, folder.absolute())
     with holding(folder), conducting([cohort], chosen, client) as conductor:

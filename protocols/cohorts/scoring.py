@@ -9,6 +9,7 @@ from perceptlab.circuits import Array, Labelled
 from perceptlab.circuits.arrays import joined
 from perceptlab.protocols.design.episode import teachers_for
 from perceptlab.protocols.design.errors import ProtocolError, blamed_on
+from perceptlab.protocols.design.film import spliced
 from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.design.plan import Plan
 from perceptlab.protocols.design.protocol import Claim, Measure
@@ -76,6 +77,7 @@ def outcome_of(plan: Plan, participant: Participant) -> Outcome:
         _fault(participant),
         [episode.weights for episode in participant.history.values()] if kept else [],
         recordings,
+        film=spliced(episode.film for episode in episodes),
     )
 
 

@@ -73,5 +73,6 @@ def _through(plan: Plan, index: int, done: dict[str, tuple[Plan, Participant]]) 
         signals=plan.signals if index < plan.keep else None,
     )
     participant.materials, participant.group = plan.materials, plan.group
+    participant.is_filmed = index == 0
     done[plan.condition] = plan, participant.run(*plan.phases[shared:])
     return participant

@@ -55,7 +55,8 @@ def sweep(
         values = {name: axes[name].get(label, label) for name, label in member.varied.items()}
         whole: dict[str, Any] = {name: values.pop(name) for name in WHOLE_OPTIONS if name in values}
         point = chosen.changed({**whole, "settings": chosen.settings | values})
-        return Cohort(loaded, point, (folder / member.folder).absolute(), figures)
+        asked = loaded.asked_for(options | whole | {"settings": point.settings})
+        return Cohort(asked, point, (folder / member.folder).absolute(), figures)
 
     points = [dict(zip(axes, labels, strict=True)) for labels in product(*axes.values())]
     members = [
@@ -64,6 +65,7 @@ def sweep(
     title = f"{loaded.name} against {' and '.join(axes)}"
     identity = repr((loaded.name, sorted(axes)))
     collection = Collection(title=title, identity=identity, is_sweep=True, members=members)
+    collection.command = loaded.command.as_sweep(axes, figures).with_options(options)
     return collect(collection, cohort_of, folder, chosen, client)
 
 

@@ -103,11 +103,10 @@ def concept(
 ) -> None:
     """Form a concept from your own samples, and cue it."""
     from perceptlab.protocols.cohorts import runs
-    from perceptlab.protocols.commands.showing import show_concept
     from perceptlab.protocols.paradigms.own_concept import own_concept_protocol
 
     protocol = own_concept_protocol(samples, probe or (), font, concepts)
-    show_concept(runs.run(protocol, **the.chosen(context)))
+    runs.run(protocol, **the.chosen(context))
 
 
 @app.command()
@@ -210,7 +209,7 @@ def preview(
 @app.command()
 def report(folder: Annotated[Path, Argument(help="A results folder.")]) -> None:
     """Rebuild the tables, figures and report from saved results."""
-    from perceptlab.protocols.report.overview import rebuild_report
+    from perceptlab.protocols.cohorts.rebuilding import rebuild_report
 
     rebuild_report(folder)
 
@@ -272,10 +271,12 @@ def main(arguments: Sequence[str] | None = None, **how: Any) -> None:
 
 def run_as_script(protocol: "Protocol") -> None:
     from perceptlab.protocols.cohorts.loading import is_loading
+    from perceptlab.protocols.design.command import Command
     from perceptlab.protocols.design.neighbours import Neighbours
 
     if not is_loading.get():
         if (script := Path(sys.argv[0]).resolve()).is_file():
             protocol.neighbours = Neighbours(script)
             protocol.neighbours.adopt_imported()
+            protocol.command = Command(program=["python", sys.argv[0]])
         main(["run", protocol.name, *sys.argv[1:]], obj=protocol)

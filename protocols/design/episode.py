@@ -14,6 +14,7 @@ from perceptlab.circuits.choice import UNDECIDED
 from perceptlab.circuits.parameters import unknown
 from perceptlab.circuits.recording import Recording
 from perceptlab.protocols.design.errors import ProtocolError, blamed_on
+from perceptlab.protocols.design.film import Film
 from perceptlab.protocols.design.gaze import Look
 from perceptlab.protocols.design.labels import Labels
 from perceptlab.protocols.design.phases import Phase, Track
@@ -93,6 +94,7 @@ class Episode:
         self.labels: list[str | None] = []
         self.count, self.most, self.is_capped = 0, 0, False
         self.recordings: dict[int, Recording] = {}
+        self.film: Film | None = None
         self.fault: str | None = None
         self.looks: list[Look] = []
         self._marks: dict[str, dict[int, float]] = defaultdict(dict)
@@ -169,10 +171,12 @@ class Episode:
         self._recorded = {trial % most for trial in record.trials} if record else set()
         self._due = {track: set(track.points(most).tolist()) for track in self.phase.track}
         stops = self._recorded.union((each + 1 for each in self._recorded), *self._due.values())
-        self._stops = np.array(sorted(stops), int)
+        self._stops = np.array(sorted(stops.union(self.film.due if self.film else ())), int)
         self._take_tracks()
 
     def _take_tracks(self, finally_: bool = False) -> None:
+        if self.film and (finally_ or self.count in self.film.due):
+            self.film.take(self.count, self._learner.live_weights)
         for track, due in self._due.items():
             if (finally_ or self.count in due) and self.count not in self._tracked[track]:
                 with blamed_on(f"The track {track.name!r}"):

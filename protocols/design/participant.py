@@ -11,6 +11,7 @@ from perceptlab.circuits import Array, Circuit, Learner, Weights
 from perceptlab.circuits.parameters import unknown
 from perceptlab.protocols.design.episode import CapReached, Episode, Trial, trials_from
 from perceptlab.protocols.design.errors import ProtocolError
+from perceptlab.protocols.design.film import Film
 from perceptlab.protocols.design.gaze import Gaze, Look
 from perceptlab.protocols.design.phases import MOST_TRIALS, Adaptive, Phase, Track
 from perceptlab.stimuli import Stimulus
@@ -50,6 +51,7 @@ class Participant:
         self.materials: Any = None
         self.group: str | None = None  # of `Groups`; in a trial table, the subject
         self.partner: Participant | None = None
+        self.is_filmed = False
         self._open: Episode | None = None
         self._probe_seed = self._words("probe")[0]
         latest = [*history.values()][-1].weights if history else None
@@ -134,7 +136,8 @@ class Participant:
         rng = self.rng("phase", phase.name)
         stimuli, labels = phase.draw(self.rng("stimuli", phase.same_draw_as or phase.name))
         order, learn = phase.order(len(stimuli), rng), phase.learning(len(stimuli))
-        episode = self._begin(phase, rng, phase.trial_count(len(stimuli)))
+        may_learn = not phase.is_fixed or bool(learn.any())
+        episode = self._begin(phase, rng, phase.trial_count(len(stimuli)), may_learn)
         if phase.is_fixed:
             episode.show(stimuli, labels, order, learn)
         elif until := getattr(phase, "until", None):
@@ -143,10 +146,15 @@ class Participant:
             with suppress(CapReached):
                 phase.play(self, stimuli, labels, order)
 
-    def _begin(self, phase: Phase, rng: np.random.Generator, most: int) -> Episode:
+    def _begin(
+        self, phase: Phase, rng: np.random.Generator, most: int, may_learn: bool = True
+    ) -> Episode:
         self.learner.retune(phase.circuit(self.circuit))
         self.learner.begin(rng, phase.manipulation)
         self._open = self.history[phase.name] = Episode({}, phase, self.categories)
+        if self.is_filmed and may_learn:
+            earlier = sum(bool(each.film) for each in self.history.values())
+            self._open.film = Film(self.circuit.shape, most, earlier)
         self._open.begin(self.learner, most, self._records, self._take)
         return self._open
 

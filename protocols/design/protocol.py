@@ -1,11 +1,13 @@
 """An experiment as its author describes it: conditions, claims, measures and figures."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from perceptlab.circuits import Circuit, Dynamics
+from perceptlab.protocols.design.command import PER_FOLDER, Command
 from perceptlab.protocols.design.episode import Trial
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.groups import Groups
@@ -14,10 +16,6 @@ from perceptlab.protocols.design.neighbours import Neighbours
 from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.design.phases import Phase
 from perceptlab.protocols.design.setup import Setup
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Source = Literal["paper", "ours", "own"]  # who makes a claim: a paper, perceptlab, or the user
@@ -59,9 +57,10 @@ class Measure:
 class Illustration:
     name: str
     caption: str
-    draw: "Callable[[Any, Figure], None]"  # gets the `Results`
+    draw: Callable[[Any, Any], None]  # gets the `Results`, and a Matplotlib figure or a `Sheet`
     built_in: bool = False
     needs: Measure | None = None
+    on_sheet: bool = False
 
 
 @dataclass(eq=False)
@@ -87,14 +86,21 @@ class Protocol:
                 'A protocol needs a name and a circuit: Protocol("x", Perceptual()).'
             )
         self.neighbours = Neighbours()
+        self.command = Command(obstacles=["its protocol"])  # that runs it, once it is loaded
         self.conditions: dict[str, Condition] = {}
         self.claims: dict[str, Claim] = {}
+        self.headline: list[str] = []  # of the claims
         self.measures: dict[str, Measure] = {}
         self.columns: dict[str, Callable[[Participant, Trial], float]] = {}
         self.figures: dict[str, Illustration] = {}
 
     def presets_for(self, dynamics: Dynamics) -> dict[str, Any]:
         return {**self.presets.get(dynamics.level, {}), **self.presets.get(dynamics.kind(), {})}
+
+    def asked_for(self, options: Mapping[str, Any]) -> "Protocol":
+        """A copy whose command has these options of a run, as they were given."""
+        (asked := copy(self)).command = self.command.with_options(options, PER_FOLDER)
+        return asked
 
     def condition(
         self,
@@ -125,11 +131,16 @@ class Protocol:
         *,
         source: Source = "own",
         conditions: Sequence[str] | None = None,
+        headline: bool = False,
     ) -> Callable[[Function], Function]:
-        """Decorates a function that says whether the claim holds for one participant."""
+        """Decorates a function that says whether the claim holds for one participant.
+
+        The report leads with the `headline` claims, or else with the first ones.
+        """
 
         def register(holds: Function) -> Function:
             _add(self.claims, "claim", name, Claim(name, words, holds, source, _names(conditions)))
+            self.headline += [name] * headline
             return holds
 
         return register

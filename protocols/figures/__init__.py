@@ -2,6 +2,7 @@
 
 from perceptlab.protocols.figures.activity import recordings
 from perceptlab.protocols.figures.attractor import (
+    abstraction,
     basin,
     concept,
     encoding,
@@ -18,6 +19,7 @@ from perceptlab.protocols.figures.perceptual import (
     detectors,
     error_curve,
     filmstrip,
+    flip,
     output_weights,
     percepts,
     unit_weights,
@@ -28,6 +30,7 @@ ALWAYS = stimuli, looking, thresholds, measures, recordings  # the protocol's ow
 
 __all__ = [
     "ALWAYS",
+    "abstraction",
     "accuracy",
     "attention",
     "basin",
@@ -38,6 +41,7 @@ __all__ = [
     "encoding",
     "error_curve",
     "filmstrip",
+    "flip",
     "latencies",
     "output_weights",
     "parts",

@@ -4,47 +4,81 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from perceptlab.protocols.figures.gallery import Strip, band, gallery, illustration, legend
+from perceptlab.circuits import Array
+from perceptlab.protocols.figures.gallery import (
+    Strip,
+    Tile,
+    band,
+    gallery,
+    illustration,
+    legend,
+    one_plot,
+    plate,
+    scale,
+    shortened,
+)
+from perceptlab.protocols.figures.sheet import BLACK, WIDTH, Sheet
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from perceptlab.protocols.results.reading import Results
 
-MOST_CUES, MATRIX_SIDE = 14, 512
+MOST_CUES, MOST_SAMPLES, MATRIX_SIDE, GREYS = 14, 6, 384, 8
 
 
-@illustration(
+@plate(
+    "abstraction",
+    "Samples that the network learned from, and the concept that they then recall (Chen et al., "
+    "figure 4). Grey pixels belong to it in some participants only.",
+)
+def abstraction(results: "Results", sheet: Sheet) -> None:
+    data = results.first
+    shown = data["shown"][0].values[data["learning"].values]
+    images, formed = data["image"].values[np.unique(shown)[:MOST_SAMPLES]], data["concept"].values
+    few = max(2, 12 * images.shape[1] // images.shape[2])
+    strips: list[Strip] = [("samples", [("", each) for each in images[:few]])]
+    gallery(sheet, [*strips, ("concept", _concepts(formed))], height=48)
+
+
+def _concepts(formed: Array) -> list[Tile]:
+    # Several concepts come in no fixed order, so they cannot be averaged over participants.
+    pictures = formed.mean(axis=0) if formed.shape[1] == 1 else formed[0]
+    return [("" if each.any() else "no concept formed", each) for each in pictures]
+
+
+@plate(
     "encoding",
     "A sample as a dot matrix, and as the state of the neurons, numbered row by row (Chen et al., "
     "figure 1).",
 )
-def encoding(results: "Results", figure: "Figure") -> None:
+def encoding(results: "Results", sheet: Sheet) -> None:
     image = results.first["image"][0].values
-    figure.set_size_inches(7.5, 2.6)
-    matrix, vector = figure.subplots(2, 1, height_ratios=[5, 1])
-    matrix.plot(*np.indices(image.shape)[::-1].reshape(2, -1), ".", color="#ccc", markersize=1.5)
-    matrix.plot(*np.nonzero(image)[::-1], "ko", markersize=min(5, 330 / image.shape[1]))
-    matrix.set(
-        aspect="equal", ylim=(len(image), -1), title=str(results.first["stimulus"].values[0])
-    )
-    matrix.set_axis_off()
-    vector.vlines(np.flatnonzero(image), 0, 1, "k", linewidth=0.7)
-    vector.set(xlim=(0, image.size), yticks=[0, 1], xlabel="neuron")
+    left, wide, (rows, cols) = 30, WIDTH - 60, image.shape
+    cell = max(1, min(14, wide // cols, 450 // rows))
+    x, bottom = (WIDTH - cols * cell) // 2, 50 + rows * cell
+    sheet.text(WIDTH / 2, 18, shortened(str(results.first["stimulus"].values[0]), 60))
+    down, across = np.nonzero(image)
+    sheet.frame(x, 36, cols * cell, rows * cell)
+    sheet.dots(x + (across + 0.5) * cell, 36 + (down + 0.5) * cell, max(1, cell // 3), BLACK)
+    for at in left + wide * np.flatnonzero(image) / image.size:
+        sheet.line(at, bottom, at, bottom + 30)
+    scale(sheet, (0, image.size), left, bottom + 30, wide, "neuron")
+    sheet.size = WIDTH, bottom + 80
 
 
-@illustration(
+@plate(
     "weights",
-    "The weight matrix before and after learning (Chen et al., figure 3). Neurons are ordered "
-    "character by character, so the concept shows as a block.",
+    "The weight matrix before and after learning (Chen et al., figure 3); black is 1. Neurons are "
+    "ordered character by character, so the concept shows as a block.",
 )
-def weight_matrix(results: "Results", figure: "Figure") -> None:
-    data = results.first
+def weight_matrix(results: "Results", sheet: Sheet) -> None:
+    if "w_recurrent" not in (data := results.first) or data["w_recurrent"].ndim != 4:
+        return
     rows, cols = data["image"].shape[1:]
     order = np.argsort(np.arange(rows * cols) % cols // rows, kind="stable")
     pool = -(-len(order) // MATRIX_SIDE)
-    figure.set_size_inches(7.5, 3.5)
-    for axes, snapshot in zip(figure.subplots(1, 2), (0, 1), strict=True):
+    for snapshot in (0, 1):
         weights = data["w_recurrent"][0, snapshot].values
         title = f"{data['snapshot'].values[snapshot]}: {np.count_nonzero(weights):,} connections"
         # Sampling a sparse matrix would lose connections, so each picture cell takes the largest.
@@ -53,17 +87,20 @@ def weight_matrix(results: "Results", figure: "Figure") -> None:
         if snapshot:
             by_row = np.maximum.reduceat(weights[order], starts)
             pooled = np.maximum.reduceat(by_row[:, order], starts, axis=1)
-        extent = (0, len(order), len(order), 0)
-        image = axes.imshow(pooled, cmap="gray_r", vmin=0, vmax=1, extent=extent)
-        axes.set(title=title, xlabel="from neuron", ylabel="to neuron")
-    figure.colorbar(image, label="weight", shrink=0.8)
+        x, side = 30 + snapshot * (MATRIX_SIDE + 50), MATRIX_SIDE
+        # Random weights in few greys look the same, and take a fraction of the bytes.
+        sheet.picture(np.ceil(pooled * GREYS) / GREYS, x, 34, side, side)
+        sheet.frame(x, 34, side, side)
+        sheet.text(x + side / 2, 18, title)
+        scale(sheet, (0, len(order)), x, 34 + side, side, "from neuron (rows: to neuron)")
+        sheet.size = x + side + 30, side + 84
 
 
-@illustration(
+@plate(
     "settling",
     "Each cue, the states that follow it, and what is finally recalled (Chen et al., figure 4).",
 )
-def settling(results: "Results", figure: "Figure") -> None:
+def settling(results: "Results", sheet: Sheet) -> None:
     data = results.first.isel(participant=0)
     names = data["stimulus"].values[data["shown"].values[data["probe_trial"].values]][:MOST_CUES]
     films, recalled = data["settling"][:MOST_CUES].values, data["recalled"][:MOST_CUES].values
@@ -77,31 +114,24 @@ def settling(results: "Results", figure: "Figure") -> None:
         titles = ["cue", *later, "recalled"] if not probe else [""] * (frames + 1)
         label = f"{name} (cycles)" if data["cycled"].values[probe] else str(name)
         strips.append((label, list(zip(titles, [cue, *between, recalled[probe]], strict=True))))
-    gallery(figure, strips, height=0.5, wrap=False)
+    gallery(sheet, strips, height=64, wrap=False)
 
 
-@illustration(
+@plate(
     "concept",
     "The concept: the pixels that are recalled from its samples (Chen et al., figure 5). Grey "
     "pixels belong to it in some participants only.",
 )
-def concept(results: "Results", figure: "Figure") -> None:
-    strips: list[Strip] = []
-    for name, data in results.items():
-        formed = data["concept"].values
-        # Several concepts come in no fixed order, so they cannot be averaged over participants.
-        pictures = formed.mean(axis=0) if formed.shape[1] == 1 else formed[0]
-        strips.append(
-            (name, [("" if each.any() else "no concept formed", each) for each in pictures])
-        )
-    gallery(figure, strips, height=1.1)
+def concept(results: "Results", sheet: Sheet) -> None:
+    strips = [(name, _concepts(data["concept"].values)) for name, data in results.items()]
+    gallery(sheet, strips, height=144)
 
 
 @illustration("pruning", "Connections left during learning: the mean, and the middle 90%.")
 def pruning(results: "Results", figure: "Figure") -> None:
     if "connections" not in results.first:
         return
-    axes = figure.gca()
+    axes = one_plot(figure)
     for condition, data in results.items():
         band(axes, data["connections_trial"].values, data["connections"].values, condition)
     axes.set(xlabel="samples shown", ylabel="connections", yscale="symlog")
@@ -114,10 +144,10 @@ def basin(results: "Results", figure: "Figure") -> None:
     damages = {"basin": "share of the concept in the cue (%)", "noise_basin": "pixels flipped (%)"}
     present = [n for n in damages if n in results.first and np.isfinite(results.first[n]).any()]
     for place, name in enumerate(present):
-        axes, label = figure.add_subplot(1, len(present), place + 1), damages[name]
+        axes = figure.add_subplot(1, 2, place + 1) if present[1:] else one_plot(figure)
         for condition, data in results.items():
             if name in data:
                 recalled = 100 * np.nanmean(data[name].values, axis=0)
                 axes.plot(100 * data[data[name].dims[1]], recalled, "o-", label=condition)
-        axes.set(xlabel=label, ylabel="recalled (%)", ylim=(-4, 104))
+        axes.set(xlabel=damages[name], ylabel="recalled (%)", ylim=(-4, 104))
         legend(axes)

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from perceptlab.protocols.figures.gallery import Strip, band, gallery, illustration, legend
+from perceptlab.protocols.figures.gallery import Strip, band, gallery, illustration, legend, plate
+from perceptlab.protocols.figures.sheet import Sheet
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,12 +38,12 @@ def capacity(results: "Results", figure: "Figure") -> None:
     legend(grid[0, 0], outside=True)
 
 
-@illustration(
+@plate(
     "completion",
     "Views that the first participant was trained on, half hidden, and the parts that then win. "
     "With feedback, the concept chooses the parts in the hidden half.",
 )
-def completion(results: "Results", figure: "Figure") -> None:
+def completion(results: "Results", sheet: Sheet) -> None:
     strips: list[Strip] = []
     for name, data in results.items():
         if "completion" in data:
@@ -51,7 +52,7 @@ def completion(results: "Results", figure: "Figure") -> None:
                 (f"seen\n({name})", seen)
             ]
             strips += [(label, [("", each) for each in pictures]) for label, pictures in rows]
-    gallery(figure, strips, wrap=False)
+    gallery(sheet, strips, wrap=False)
 
 
 @illustration(

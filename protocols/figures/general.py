@@ -1,13 +1,25 @@
 """Figures that every protocol gets where they apply: stimuli and measures."""
 
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from perceptlab.protocols.figures.gallery import Strip, gallery, illustration, legend, shortened
+from perceptlab.circuits import Array
+from perceptlab.protocols.figures.gallery import (
+    Strip,
+    gallery,
+    illustration,
+    legend,
+    one_plot,
+    plate,
+    scale,
+    shortened,
+)
+from perceptlab.protocols.figures.sheet import BLACK, DOT, WIDTH, Sheet, text_width
 from perceptlab.protocols.results.accuracy import accuracy_by_block
-from perceptlab.protocols.results.statistics import estimate
+from perceptlab.protocols.results.statistics import Estimate, estimate, range_of
 from perceptlab.protocols.results.tables import measured
 
 if TYPE_CHECKING:
@@ -16,10 +28,11 @@ if TYPE_CHECKING:
     from perceptlab.protocols.results.reading import Results
 
 MOST_TILES, MOST_STRIPS, MOST_PANELS, MOST_DOTS = 12, 5, 6, 200
+ROW = 38  # pixels
 
 
-@illustration("stimuli", "What the network was shown in each phase (up to twelve stimuli each).")
-def stimuli(results: "Results", figure: "Figure") -> None:
+@plate("stimuli", "What the network was shown in each phase (up to twelve stimuli each).")
+def stimuli(results: "Results", sheet: Sheet) -> None:
     strips: dict[bytes, Strip] = {}
     for data in results.values():
         if data["image"].shape[1:3] != results.first["image"].shape[1:3]:
@@ -40,29 +53,52 @@ def stimuli(results: "Results", figure: "Figure") -> None:
             strips.setdefault(b"".join(image.tobytes() for _, image in tiles), (label, tiles))
     parameters = results.parameters()
     grid = None if parameters.get("stride") else parameters.get("field")
-    gallery(figure, list(strips.values())[:MOST_STRIPS], grid)
+    gallery(sheet, list(strips.values())[:MOST_STRIPS], grid)
 
 
-@illustration("measures", "Each participant (dots), and each group's mean with its 95% interval.")
-def measures(results: "Results", figure: "Figure") -> None:
+def estimates(groups: Mapping[str, Array]) -> dict[str, Estimate]:
+    """A graded measure stays one in a group whose values happen to be all 0 or 1."""
+    everyone = np.concatenate(list(groups.values()))
+    is_binary = np.isin(everyone[np.isfinite(everyone)], (0, 1)).all()
+    return {name: estimate(v, None if is_binary else range_of(v)) for name, v in groups.items()}
+
+
+def _dot_plot(
+    sheet: Sheet, name: str, groups: Mapping[str, Array], x: int, y: int, wide: int
+) -> None:
+    means = estimates(groups)
+    labels = [f"{shortened(n, 24)}\n{mean.left_out}".strip() for n, mean in means.items()]
+    margin = 20 + int(max(text_width(n, 14) for each in labels for n in each.split("\n")))
+    drawn = np.concatenate([*groups.values(), *(mean[1:4] for mean in means.values())])
+    drawn = drawn[np.isfinite(drawn)] if np.isfinite(drawn).any() else np.zeros(1)
+    spare = (
+        0.06 * np.ptp(drawn) if np.ptp(drawn) > 1e-6 * abs(drawn[0]) else 0.1 * abs(drawn[0]) or 1
+    )
+    ends, left = (drawn.min() - spare, drawn.max() + spare), x + margin
+    across = left, left + max(100, wide - margin - 30)
+    for row, (values, mean) in enumerate(zip(groups.values(), means.values(), strict=True)):
+        middle, dots = y + (row + 0.5) * ROW, values[np.isfinite(values)][:MOST_DOTS]
+        sheet.text(left - 8, middle, labels[row], align="end")
+        sheet.dots(np.interp(dots, ends, across), middle + np.linspace(-11, 11, len(dots)), 3, DOT)
+        if mean.n:
+            sheet.dots([np.interp(mean.mean, ends, across)], [middle], 4, BLACK)
+        if mean.n > 1:
+            low, high = np.interp([mean.low, mean.high], ends, across)
+            sheet.line(low, middle, high, middle)
+            for end in (low, high):
+                sheet.line(end, middle - 7, end, middle + 7)
+    scale(sheet, ends, left, y + ROW * len(groups), across[1] - left, shortened(name, 44))
+
+
+@plate("measures", "Each participant (dots), and each group's mean with its 95% interval.")
+def measures(results: "Results", sheet: Sheet) -> None:
     panels = list(measured(results).items())[:MOST_PANELS]
-    if not panels:
-        return
-    rows = -(-len(panels) // 2)
-    figure.set_size_inches(7.5, rows * (0.9 + 0.3 * len(results)))
-    for place, (name, groups) in enumerate(panels):
-        axes = figure.add_subplot(rows, min(2, len(panels)), place + 1)
-        for row, values in enumerate(groups.values()):
-            dots, mean = values[:MOST_DOTS], estimate(values)
-            axes.plot(dots, row + np.linspace(-0.25, 0.25, len(dots)), ".", color="C0", alpha=0.35)
-            axes.plot(
-                [mean.low, mean.high], [row, row], "k|-", [mean.mean], [row], "kd", markersize=5
-            )
-        labels = (f"{shortened(n, 24)}\n{estimate(v).left_out}".strip() for n, v in groups.items())
-        axes.set_yticks(range(len(groups)), list(labels))
-        axes.set(xlabel=shortened(name, 50), ylim=(len(groups) - 0.5, -0.5))
-        axes.locator_params(axis="x", nbins=4)
-        axes.ticklabel_format(axis="x", useOffset=False)
+    top, wide = 10, WIDTH // 2 if panels[1:] else 2 * WIDTH // 3
+    for row in (panels[at : at + 2] for at in range(0, len(panels), 2)):
+        for column, (name, groups) in enumerate(row):
+            _dot_plot(sheet, name, groups, column * wide, top, wide)
+        top += ROW * max(len(groups) for _, groups in row) + 62
+        sheet.size = wide * len(panels[:2]), top
 
 
 @illustration(
@@ -72,7 +108,7 @@ def measures(results: "Results", figure: "Figure") -> None:
 )
 def accuracy(results: "Results", figure: "Figure") -> None:
     for condition, blocks in accuracy_by_block(results).items():
-        axes, phases = figure.gca(), [block.phase for block in blocks]
+        axes, phases = one_plot(figure), [block.phase for block in blocks]
         # A gap in the curve separates two phases.
         gaps = np.flatnonzero([one != other for one, other in pairwise(phases)]) + 1
         mean, low, high = 100 * np.array([block.correct[1:4] for block in blocks]).T
@@ -85,4 +121,4 @@ def accuracy(results: "Results", figure: "Figure") -> None:
         axes.set_xticks(x[::step], labels, size=7)
         axes.set(ylabel="correct (%)", ylim=(-4, 104))
     if figure.axes and len(results) > 1:
-        legend(figure.gca())
+        legend(figure.axes[0])

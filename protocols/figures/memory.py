@@ -7,11 +7,11 @@ import numpy as np
 
 from perceptlab.circuits import Array
 from perceptlab.circuits.retina import Retina
-from perceptlab.protocols.figures.gallery import Strip, gallery, illustration
+from perceptlab.protocols.figures.gallery import Strip, gallery, plate
+from perceptlab.protocols.figures.sheet import Sheet
 
 if TYPE_CHECKING:
     import xarray as xr
-    from matplotlib.figure import Figure
 
     from perceptlab.protocols.results.reading import Results
 
@@ -51,12 +51,12 @@ def _scaled(picture: Array) -> Array:
     return np.asarray(picture.clip(0) / max(picture.max(), 1e-12))
 
 
-@illustration(
+@plate(
     "parts",
     "The parts of the fields with most attention, in the order that they were recruited. Each is "
     "what the earlier ones left unexplained: dark is more ink, light is less, and grey is zero.",
 )
-def parts(results: "Results", figure: "Figure") -> None:
+def parts(results: "Results", sheet: Sheet) -> None:
     for _, memory in list(_memories(results))[:1]:
         strips: list[Strip] = []
         patch = Retina(*[memory.retina.field] * 3)
@@ -65,31 +65,31 @@ def parts(results: "Results", figure: "Figure") -> None:
             tiles = [("", 0.5 + patch.picture(each[None]) / 2 / abs(each).max()) for each in own]
             row, column = divmod(field, memory.retina.side)
             strips.append((f"row {row + 1}, column {column + 1}", tiles))
-        gallery(figure, strips, height=0.5)
+        gallery(sheet, strips, height=64)
 
 
-@illustration(
+@plate(
     "wholes",
     "The first wholes, drawn from their parts, each with the category that it speaks for most.",
 )
-def wholes(results: "Results", figure: "Figure") -> None:
+def wholes(results: "Results", sheet: Sheet) -> None:
     for condition, memory in list(_memories(results))[:1]:
         own = zip(memory.output.argmax(axis=0), memory.wholes[:MOST_TILES], strict=False)
         tiles = [(memory.labels[at], _scaled(memory.retina.picture(each))) for at, each in own]
-        gallery(figure, [(condition, tiles)], memory.retina.field)
+        gallery(sheet, [(condition, tiles)], memory.retina.field)
 
 
-@illustration(
+@plate(
     "attention",
     "The attention to each field after learning. Black is the most. A field that is always blank "
     "keeps whatever the others give up.",
 )
-def attention(results: "Results", figure: "Figure") -> None:
+def attention(results: "Results", sheet: Sheet) -> None:
     tiles = [
         (f"{name}\nup to {m.attention.max():.0%}", _scaled(m.attention.reshape(m.retina.side, -1)))
         for name, m in _memories(results)
     ]
-    gallery(figure, [("attention", tiles)], 1)
+    gallery(sheet, [("attention", tiles)], 1)
 
 
 def detectors_of(results: "Results") -> dict[str, Array]:

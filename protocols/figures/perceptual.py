@@ -1,7 +1,7 @@
 """Figures for the perceptual circuit. Pictures are the first participant's."""
 
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,16 +13,20 @@ from perceptlab.protocols.figures.gallery import (
     gallery,
     illustration,
     legend,
+    mosaic,
+    one_plot,
+    plate,
     shortened,
 )
 from perceptlab.protocols.figures.memory import detectors_of, has_wholes
+from perceptlab.protocols.figures.sheet import BLACK, WIDTH, Sheet, signed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from perceptlab.protocols.results.reading import Results
 
-MOST_TILES, MOST_CONDITIONS = 8, 6
+MOST_TILES, MOST_CONDITIONS, MOST_FIELDS = 8, 6, 100
 
 
 def retina_of(results: "Results", condition: str) -> Retina:
@@ -37,101 +41,111 @@ def _grid_lines(results: "Results") -> int | None:
     return field if not fields and field == stride else None
 
 
-def _mosaic(weights: Array) -> Array:
-    """(row, column, pixel) as one picture of square patches with borders."""
-    rows, columns, pixels = weights.shape
-    if round(pixels**0.5) ** 2 != pixels:  # colour
-        planes = [_mosaic(each) for each in np.array_split(weights, 3, axis=2)]
-        return np.asarray(np.nan_to_num(np.dstack(planes), nan=0.3))
-    side = round(pixels**0.5)
-    patches = weights.reshape(rows, columns, side, side)
-    framed = np.pad(patches, [(0, 0), (0, 0), (0, 1), (0, 1)], constant_values=np.nan)
-    return framed.swapaxes(1, 2).reshape(rows * (side + 1), -1)[:-1, :-1]
+class Seen(NamedTuple):
+    phase: str
+    name: str
+    image: Array
+    percept: Array
 
 
-@illustration(
+def _percepts(results: "Results", condition: str) -> list[Seen]:
+    """Of the first participant's first test trials."""
+    if "active" not in (data := results[condition]):
+        return []
+    retina, snapshots = retina_of(results, condition), list(data["snapshot"].values)
+    shown = data["shown"][0].values[data["probe_trial"].values]
+    names, images = data["stimulus"].values, data["image"].values
+    weights = data["w_feedforward"][0].values
+    trials = zip(
+        data["probe_phase"].values[:MOST_TILES], shown, data["active"][0].values, strict=False
+    )
+    return [
+        Seen(
+            str(at), str(names[n]), images[n], retina.percept(weights[snapshots.index(at)], active)
+        )
+        for at, n, active in trials
+    ]
+
+
+@plate(
+    "flip",
+    "The ambiguous figure, and how the first participant sees it in each test: the weights of the "
+    "winning units, laid out on the retina (Gerganov et al., figure 3).",
+)
+def flip(results: "Results", sheet: Sheet) -> None:
+    seen = _percepts(results, next(iter(results)))
+    if own := [each for each in seen if each.name == seen[0].name][:MOST_TILES]:
+        tiles = [("shown", own[0].image), *((f"seen {e.phase}", e.percept) for e in own)]
+        gallery(sheet, [("", tiles)], _grid_lines(results), height=150)
+
+
+@plate(
     "percepts",
     "How each test stimulus is seen: the weights of the winning units, laid out on the retina "
     "(Gerganov et al., figure 3).",
 )
-def percepts(results: "Results", figure: "Figure") -> None:
+def percepts(results: "Results", sheet: Sheet) -> None:
     strips: list[Strip] = []
-    for condition, data in list(results.items())[:MOST_CONDITIONS]:
-        if "active" not in data:
-            continue
-        retina, phases = retina_of(results, condition), data["probe_phase"].values
-        shown, active = (
-            data["shown"][0].values[data["probe_trial"].values],
-            data["active"][0].values,
-        )
-        snapshots, tiles = list(data["snapshot"].values), []
-        if not strips:
-            seen = list(dict.fromkeys(shown))[:MOST_TILES]
-            strips.append(
-                (
-                    "shown",
-                    [(str(data["stimulus"].values[n]), data["image"][n].values) for n in seen],
-                )
-            )
-        for probe, phase in enumerate(phases[:MOST_TILES]):
-            weights = data["w_feedforward"][0, snapshots.index(phase)].values
-            title = f"{phase}:\n{data['stimulus'].values[shown[probe]]}"
-            tiles.append((title, retina.percept(weights, active[probe])))
-        strips.append((condition, tiles))
-    gallery(figure, strips, _grid_lines(results))
+    for condition in list(results)[:MOST_CONDITIONS]:
+        if (seen := _percepts(results, condition)) and not strips:
+            shown = {(each.name, each.image.tobytes()): each for each in seen}.values()
+            strips.append(("shown", [(each.name, each.image) for each in shown]))
+        strips.append((condition, [(f"{e.phase}:\n{e.name}", e.percept) for e in seen]))
+    gallery(sheet, strips, _grid_lines(results))
 
 
-@illustration(
+@plate(
     "unit-weights",
     "The feed-forward weights of every unit, a row per receptive field and a column per unit; "
     "black is 1 (Gerganov et al., figure 5).",
 )
-def unit_weights(results: "Results", figure: "Figure") -> None:
+def unit_weights(results: "Results", sheet: Sheet) -> None:
     if "w_feedforward" not in (data := results.first) or has_wholes(data):
         return
     weights = data["w_feedforward"][0].values[:, :25, :32]
     earlier = np.concatenate([0 * weights[:1], weights[:-1]])
     changed = np.flatnonzero((weights != earlier).any(axis=(1, 2, 3)))[-3:]
-    tiles = [(str(data["snapshot"].values[at]), _mosaic(weights[at])) for at in changed]
-    gallery(figure, [(next(iter(results)), tiles)], height=3)
+    tiles = [(str(data["snapshot"].values[at]), mosaic(weights[at])) for at in changed]
+    gallery(sheet, [(next(iter(results)), tiles)], height=390)
 
 
-@illustration(
+@plate(
     "specialising",
     "The units of the critical field during pretraining: each fragment recruits a unit of its own.",
 )
-def filmstrip(results: "Results", figure: "Figure") -> None:
+def filmstrip(results: "Results", sheet: Sheet) -> None:
     for data in [each for each in results.values() if "specialising" in each][:1]:
         frames = zip(data["specialising_trial"].values, data["specialising"][0].values, strict=True)
-        tiles = [(f"{trial:,}", _mosaic(units[:16, None])) for trial, units in frames]
-        gallery(figure, [("units, after this many trials", tiles)], height=3)
+        tiles = [(f"{trial:,}", mosaic(units[:16, None])) for trial, units in frames]
+        gallery(sheet, [("units, after this many trials", tiles)], height=390)
 
 
-@illustration(
+@plate(
     "output-weights",
-    "The weights from each unit to each output after learning; ticks mark the receptive fields "
-    "(Gerganov et al., figure 5).",
+    "The weights from each unit to each output after learning. Red is positive and blue is "
+    "negative; lines divide the receptive fields (Gerganov et al., figure 5).",
 )
-def output_weights(results: "Results", figure: "Figure") -> None:
+def output_weights(results: "Results", sheet: Sheet) -> None:
     taught = [
         (name, data)
         for name, data in results.items()
         if "w_output" in data and not has_wholes(data)
     ][:MOST_CONDITIONS]
-    figure.set_size_inches(
-        7.5, 0.5 + sum(0.6 + 0.2 * min(d.sizes["output"], 20) for _, d in taught)
-    )
-    for place, (condition, data) in enumerate(taught):
-        axes, weights = (
-            figure.add_subplot(len(taught), 1, place + 1),
-            data["w_output"][0, -1].values,
-        )
-        reach = max(float(np.abs(weights).max()), 1e-9)
-        image = axes.imshow(weights, cmap="RdBu_r", vmin=-reach, vmax=reach, aspect="auto")
-        axes.set_yticks(range(len(weights)), [shortened(str(n), 20) for n in data["output"].values])
-        axes.set_xticks(np.arange(0, weights.shape[1] + 1, data.sizes["unit"]) - 0.5, [])
-        axes.set_title(condition, loc="left")
-        figure.colorbar(image, aspect=4, pad=0.01)
+    left, wide, top = 150, WIDTH - 165, 0
+    for condition, data in taught:
+        weights = data["w_output"][0, -1].values
+        reach, row = max(float(np.abs(weights).max()), 1e-9), max(2, min(26, 520 // len(weights)))
+        sheet.text(left, top + 18, f"{shortened(condition, 60)}: up to ±{reach:.3g}", align="start")
+        top, tall = top + 30, row * len(weights)
+        sheet.picture(signed(weights / reach), left, top, wide, tall)
+        sheet.frame(left, top, wide, tall, BLACK)
+        fields = np.arange(0, 1, data.sizes["unit"] / weights.shape[1])
+        for at in fields if len(fields) <= MOST_FIELDS else ():
+            sheet.line(left + at * wide, top, left + at * wide, top + tall)
+        for at, name in list(enumerate(data["output"].values))[:: -(-16 // row)]:
+            sheet.text(left - 8, top + (at + 0.5) * row, shortened(str(name), 16), align="end")
+        top += tall + 8
+        sheet.size = WIDTH, top
 
 
 @illustration(
@@ -149,19 +163,19 @@ def error_curve(results: "Results", figure: "Figure") -> None:
             start = x[-1][-1]
         if names:
             errors = np.concatenate([data[name].values for name in names], axis=1)
-            band(figure.gca(), np.concatenate(x), errors, condition)
+            band(one_plot(figure), np.concatenate(x), errors, condition)
     for axes in figure.axes:
         axes.set(xlabel="trials", ylabel="error", ylim=(0, None))
         legend(axes)
 
 
-@illustration(
+@plate(
     "detectors",
     "What each output has come to look for: its positive weights times the units' weights, laid "
     "out on the retina (Gerganov et al., figure 6). With wholes, it is the attended ink that sets "
     "its wholes apart from the others'; for a rule such as XOR no ink does, and this is noise.",
 )
-def detectors(results: "Results", figure: "Figure") -> None:
+def detectors(results: "Results", sheet: Sheet) -> None:
     strips: list[Strip] = []
     if not (found := detectors_of(results)):
         for condition, data in results.items():
@@ -174,4 +188,4 @@ def detectors(results: "Results", figure: "Figure") -> None:
             for name, each in zip(results[condition]["output"].values[:24], pictures, strict=False)
         ]
         strips.append((condition, tiles))
-    gallery(figure, strips, _grid_lines(results))
+    gallery(sheet, strips, _grid_lines(results))

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from perceptlab.protocols.cohorts.conductor import progress_bars
@@ -12,17 +11,18 @@ from perceptlab.protocols.cohorts.locking import holding
 from perceptlab.protocols.cohorts.runs import RESULTS
 from perceptlab.protocols.cohorts.sending import digest_of
 from perceptlab.protocols.cohorts.workers import workers_for
+from perceptlab.protocols.design.command import Command
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.limits import jobs_that_fit
 from perceptlab.protocols.fitting import tables
 from perceptlab.protocols.fitting.comparison import Fitted, answering, compare
+from perceptlab.protocols.fitting.findings import findings_of_fit, methods_of_fit
 from perceptlab.protocols.fitting.jobs import SAVED, Jobs
 from perceptlab.protocols.fitting.options import FitOptions
 from perceptlab.protocols.fitting.problem import Problem, problem_of
 from perceptlab.protocols.fitting.report import Fit, command_for, files_of, write_fit
 from perceptlab.protocols.results.files import file_name
 from perceptlab.protocols.results.folder import MANIFEST, REMEDY, RunFolder
-from perceptlab.protocols.results.statistics import estimate
 
 OF_RUNS = "participants", "keep", "conditions"
 
@@ -62,7 +62,14 @@ def fit(
                 label = f"Recovering {each.model.name}"
                 refits[each] = compare(models, simulated, chosen.changed({"folds": 1}), jobs, label)
         words = [str(table) if isinstance(source, Path) else "TABLE", *_words(options)]
-        _report(folder, f"Models of the responses in {name}", problem, fits, refits, words)
+        is_file = isinstance(source, Path)
+        command = Command(
+            program=["perceptlab", "fit"],
+            arguments=words[:1],
+            obstacles=["the table"] * (not is_file),
+        )
+        title = f"Models of the responses in {name}"
+        _report(folder, title, problem, fits, refits, words, command.with_options(options))
     return Fit(path.absolute())
 
 
@@ -90,14 +97,6 @@ def _words(options: dict[str, Any]) -> Iterator[str]:
         yield from ("--column", f"{role}={column}")
 
 
-def _differences(fits: Sequence[Fitted]) -> Iterator[str]:
-    circuit, *rivals = fits
-    counts = np.array([len(person.answered) for person in circuit.people])
-    for each in rivals if np.isfinite(circuit.held_out).all() else ():
-        difference = estimate((each.held_out - circuit.held_out) / counts)
-        yield f"Held-out nll of {each.model.name} minus the circuit's, over people: {difference}"
-
-
 def _report(
     folder: RunFolder,
     title: str,
@@ -105,6 +104,7 @@ def _report(
     fits: list[Fitted],
     refits: dict[Fitted, list[Fitted]],
     words: Sequence[str],
+    command: Command,
 ) -> None:
     options, people, (circuit, *rivals) = problem.options, problem.study.people, fits
     apart = options.per_person
@@ -125,12 +125,5 @@ def _report(
     }
     values = {people[who[0]].name: problem.settings | circuit.values(who) for who in circuit.optima}
     settings = {"subjects": values} if apart else values[people[0].name]
-    count, inputs = sum(len(each.answered) for each in people), ", ".join(options.features)
-    lines = [
-        f"{len(people):,} people gave {count:,} responses. The circuit is "
-        f"{problem.circuit.circuit.kind()}, and its rivals get {inputs or 'the pixels'}.",
-        *problem.notes,
-        *_differences(fits),
-        *([] if apart else [f"To simulate the fitted circuit: {command_for(words, settings)}"]),
-    ]
-    write_fit(folder, title, rows, settings, lines, options.quiet)
+    found = findings_of_fit(problem, fits, rows, None if apart else command_for(words, settings))
+    write_fit(folder, title, rows, settings, found, methods_of_fit(problem, command), options.quiet)

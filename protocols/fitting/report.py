@@ -7,17 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from rich import box
-from rich.table import Table
-from rich.text import Text
 
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.fitting.figures import FIGURES
 from perceptlab.protocols.fitting.tables import NAMES
 from perceptlab.protocols.report.drawing import draw
+from perceptlab.protocols.report.findings import Findings, Rank
+from perceptlab.protocols.report.methods import Methods
 from perceptlab.protocols.report.page import write_template
 from perceptlab.protocols.report.summary import Picture
-from perceptlab.protocols.report.terminal import console
+from perceptlab.protocols.report.terminal import show, table
 from perceptlab.protocols.results.folder import RunFolder
 from perceptlab.protocols.results.reading import Report
 from perceptlab.protocols.results.tables import Row, write_rows
@@ -29,7 +28,6 @@ CAPTIONS = {
     "recovered-models": "Each fitted model simulates the same trials, and all are fitted again.",
     "recovery": "The values that were simulated, and those recovered.",
 }
-MOST_PRINTED = 60  # rows
 
 
 class Fit(Report):
@@ -81,7 +79,8 @@ def write_fit(
     title: str,
     tables: Mapping[str, Sequence[Row]],
     settings: Mapping[str, Any],
-    lines: Sequence[str],
+    found: Findings,
+    methods: Methods,
     quiet: bool,
 ) -> None:
     ledger = folder.ledger
@@ -92,20 +91,25 @@ def write_fit(
         if (problem := draw(drawer, frames, files, ledger)) or files[0].exists():
             pictures.append(Picture(name, caption, files[0], problem))
     shown = [
-        (caption, columns[n], [[_text(c, row.get(c, "")) for c in columns[n]] for row in tables[n]])
+        (
+            n,
+            caption,
+            columns[n],
+            [[_text(c, row.get(c, "")) for c in columns[n]] for row in tables[n]],
+        )
         for n, caption in CAPTIONS.items()
         if n in columns
     ]
-    write_template(ledger, "fit.html", title=title, lines=lines, tables=shown, pictures=pictures)
+    key = next((each for each in pictures if not each.problem), None)
+    found = found._replace(leads=[found.leads[0]._replace(picture=key)])
+    page = {"found": found, "methods": methods, "tables": shown, "pictures": pictures}
+    write_template(ledger, "fit.html", title=title, **page)
     ledger.write(folder.path / SETTINGS, json.dumps(settings, indent=1, default=str).encode())
     for name in reversed(columns):  # fit.csv comes last, and so marks a finished fit
         write_rows(ledger, f"{name}.csv", columns[name], tables[name])
     if not quiet:
-        screen = console()
-        screen.print(f"\n{title}", style="bold")
-        for caption, header, rows in (each for each in shown if len(each[2]) <= MOST_PRINTED):
-            table = Table(*header, box=box.SIMPLE_HEAD, pad_edge=False)
-            for row in rows:
-                table.add_row(*map(Text, row))
-            screen.print(caption, table)
-        screen.print(*lines, f"\nReport: {folder.path / 'report.html'}", sep="\n", soft_wrap=True)
+        parts = []
+        for rank, (_, _, header, rows) in zip((Rank.RESULT, Rank.NOTE), shown, strict=False):
+            cells = [[(name, "bold") for name in header], *([(c, "") for c in row] for row in rows)]
+            parts += table(cells, rank)
+        show(title, found, parts, folder.path)

@@ -14,8 +14,8 @@ from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.design.setup import Setup
 from perceptlab.protocols.paradigms.glyph_sets import read_glyphs
-from perceptlab.protocols.paradigms.overlap import jaccard
 from perceptlab.protocols.paradigms.percepts import retina_of
+from perceptlab.protocols.results.overlap import jaccard
 from perceptlab.stimuli import Stimulus
 from perceptlab.stimuli.stimulus import pixels_of
 

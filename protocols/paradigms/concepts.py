@@ -133,5 +133,5 @@ def show_recall(protocol: Protocol) -> None:
     protocol.column("recalls")(recalls)
     protocol.measure("basin", axes={"share": BASIN_SHARES}, conditions=["main"])(_basin)
     protocol.measure("concept", axes=["which", "row", "col"])(_formed)
-    protocol.show(figures.weight_matrix, figures.settling, figures.concept)
+    protocol.show(figures.abstraction, figures.weight_matrix, figures.settling, figures.concept)
     protocol.show(figures.pruning, figures.basin)

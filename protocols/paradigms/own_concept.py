@@ -12,6 +12,7 @@ from perceptlab import stimuli
 from perceptlab.circuits import Array, Attractor, Circuit
 from perceptlab.circuits.extensions import Assemblies
 from perceptlab.protocols import figures
+from perceptlab.protocols.design.command import Command
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.limits import check_size
 from perceptlab.protocols.design.participant import Participant
@@ -25,7 +26,7 @@ from perceptlab.protocols.paradigms.concepts import (
     RECALL,
     connections,
 )
-from perceptlab.protocols.paradigms.overlap import RECALLED_FROM, jaccard
+from perceptlab.protocols.results.overlap import RECALLED_FROM, jaccard
 from perceptlab.stimuli import Stimulus
 from perceptlab.stimuli.stimulus import pixels_of
 
@@ -157,10 +158,13 @@ def own_concept_protocol(
             "A damaged cue counts as recalled when the Jaccard overlap with the concept is 0.9."
         ],
     )
+    command = Command(program=["perceptlab", "concept"], arguments=[*map(str, samples)])
+    protocol.command = command.with_options({"probe": probes, "concepts": concepts, "font": font})
     protocol.condition("main", _schedule)
     protocol.claim("concept-formed", "The samples share more than chance, and recall it.")(_formed)
     protocol.measure("concept", axes=["which", "row", "col"])(concepts_of)
     protocol.measure("basin", axes={"share": BASIN_SHARES})(partial(_basin, False))
     protocol.measure("noise_basin", axes={"flipped": FLIPPED_SHARES})(partial(_basin, True))
-    protocol.show(figures.concept, figures.settling, figures.basin, figures.pruning)
+    protocol.show(figures.abstraction, figures.concept, figures.settling)
+    protocol.show(figures.basin, figures.pruning)
     return protocol

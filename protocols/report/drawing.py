@@ -3,15 +3,28 @@
 import io
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from perceptlab.protocols.design.errors import BAD_INPUT, blamed_on
+from perceptlab.protocols.figures.gallery import BUILT_IN
+from perceptlab.protocols.figures.sheet import DPI, WIDTH, Sheet
 from perceptlab.protocols.results.ledger import Ledger
 from perceptlab.stimuli import label_font
 
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"]
+
+
+Drawer = Callable[[Any, Any], None]
+
+
+class Drawn(NamedTuple):
+    """A figure that was left empty has neither content nor a problem."""
+
+    content: dict[str, bytes]  # by suffix
+    problem: str | None = None
 
 
 @cache
@@ -35,37 +48,74 @@ def _style() -> dict[Any, Any]:
 
 
 def draw(
-    drawer: Callable[[Any, Any], None], results: Any, files: Sequence[Path], ledger: Ledger | None
+    drawer: Drawer,
+    results: Any,
+    files: Sequence[Path],
+    ledger: Ledger | None,
+    on_sheet: bool = False,
 ) -> str | None:
-    """Returns what went wrong, if anything. A figure that is left empty is not saved."""
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
+    """Returns what went wrong, if anything."""
+    return save(render(drawer, results, [path.suffix for path in files], on_sheet), files, ledger)
 
-    with rc_context(_style()), warnings.catch_warnings():
+
+def render(drawer: Drawer, results: Any, suffixes: Sequence[str], on_sheet: bool) -> Drawn:
+    with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Mean of empty slice|All-NaN", RuntimeWarning)
-        figure = Figure(figsize=(7.5, 3.4), dpi=130, layout="constrained")
         try:
             with blamed_on("Drawing"):
-                drawer(results, figure)
-                rendered = _rendered(figure, files) if figure.axes else {}
+                return Drawn((_on_sheet if on_sheet else _on_figure)(drawer, results, suffixes))
         except BAD_INPUT as error:
-            if ledger:
-                ledger.remove(files)
-            return str(error.args[0])
-    if ledger:
-        ledger.remove(set(files) - rendered.keys())
-    for path, content in rendered.items():
-        ledger.write(path, content) if ledger else path.write_bytes(content)
-    return None
+            return Drawn({}, str(error.args[0]))
 
 
-def _rendered(figure: Any, files: Sequence[Path]) -> dict[Path, bytes]:
-    if layout := figure.get_layout_engine():
-        layout.execute(figure)
-        figure.set_layout_engine(None)  # laid out once for all formats
-    rendered = {}
+def save(drawn: Drawn, files: Sequence[Path], ledger: Ledger | None) -> str | None:
     for path in files:
-        with io.BytesIO() as file:
-            figure.savefig(file, format=path.suffix[1:], metadata={"Date": None})
-            rendered[path] = file.getvalue()
-    return rendered
+        if content := drawn.content.get(path.suffix):
+            ledger.write(path, content) if ledger else path.write_bytes(content)
+        elif ledger:
+            ledger.remove([path])
+    return drawn.problem
+
+
+def _on_sheet(drawer: Drawer, results: Any, suffixes: Sequence[str]) -> dict[str, bytes]:
+    drawer(results, sheet := Sheet())
+    formats = {".png": sheet.png, ".svg": sheet.svg}
+    return {suffix: formats[suffix]() for suffix in suffixes if all(sheet.size)}
+
+
+class _OnFirstUse:
+    """Stands for a figure, so that Matplotlib is not even imported for one that does not apply."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack = stack
+        self.made: Any = None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.figure(), name)
+
+    def figure(self) -> Any:
+        if self.made is None:
+            from matplotlib import rc_context
+            from matplotlib.figure import Figure
+
+            self._stack.enter_context(rc_context(_style()))
+            self.made = Figure(figsize=(WIDTH / DPI, 3.4), dpi=DPI, layout="constrained")
+        return self.made
+
+
+def _on_figure(drawer: Drawer, results: Any, suffixes: Sequence[str]) -> dict[str, bytes]:
+    with ExitStack() as stack:
+        lazy = _OnFirstUse(stack)
+        is_ours = any(drawer is each.draw for each in BUILT_IN.values())
+        drawer(results, lazy if is_ours else lazy.figure())
+        if (figure := lazy.made) is None or not figure.axes:
+            return {}
+        if layout := figure.get_layout_engine():
+            layout.execute(figure)
+            figure.set_layout_engine(None)  # laid out once for all formats
+        rendered = {}
+        for suffix in suffixes:
+            with io.BytesIO() as file:
+                figure.savefig(file, format=suffix[1:], metadata={"Date": None})
+                rendered[suffix] = file.getvalue()
+        return rendered

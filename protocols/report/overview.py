@@ -1,17 +1,11 @@
-"""The report over several runs, and rebuilding any report from saved files."""
+"""The report over several runs."""
 
-from pathlib import Path
-
-from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.figures.maps import sweep_maps
 from perceptlab.protocols.report.drawing import draw
 from perceptlab.protocols.report.page import write_page
-from perceptlab.protocols.report.run_report import write_report
 from perceptlab.protocols.report.summary import Picture, Summary
-from perceptlab.protocols.report.terminal import announce
-from perceptlab.protocols.results.collection import Collection, read_collection
-from perceptlab.protocols.results.folder import FIGURES, RunFolder
-from perceptlab.protocols.results.reading import Report, Results
+from perceptlab.protocols.results.collection import Collection
+from perceptlab.protocols.results.folder import RunFolder
 from perceptlab.protocols.results.tables import CLAIM_COLUMNS, Row, write_rows
 
 
@@ -45,26 +39,3 @@ def write_overview(folder: RunFolder, collection: Collection, summaries: list[Su
     columns = list(dict.fromkeys([*CLAIM_COLUMNS, *column.values()]))
     write_rows(folder.ledger, "claims.csv", columns, rows)
     collection.save(folder)
-
-
-def rebuild_report(folder: str | Path, *, quiet: bool = False) -> Report:
-    """Write the tables, figures and page again from the result files alone."""
-    path, own = Path(folder), RunFolder(Path(folder))
-    if not (collection := read_collection(own)):
-        own.check_finished()
-        summaries = [write_report(own, {})]
-    elif not collection.finished:
-        raise ProtocolError(f"The run in {path} is unfinished. Repeat its command first.")
-    else:
-        summaries = []
-        own.recognise((), collection.figures)
-        for member in (each for each in collection.members if not each.error):
-            illustrated = not collection.is_sweep or (path / member.folder / FIGURES).exists()
-            summaries.append(
-                write_report(RunFolder(path / member.folder), {} if illustrated else None)
-            )
-            summaries[-1].varied = member.varied
-        write_overview(own, collection, summaries)
-    if not quiet:
-        announce(summaries, path, collection)
-    return Report(path) if collection else Results(path)

@@ -7,12 +7,19 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+from perceptlab.protocols.figures.sheet import CHINESE
+from perceptlab.protocols.report.findings import findings_of
+from perceptlab.protocols.report.methods import methods_of
+from perceptlab.protocols.report.slider import Slider
 from perceptlab.protocols.report.summary import Picture, Summary
 from perceptlab.protocols.report.verdicts import by_protocol, main_run, share, shortfalls, verdicts
+from perceptlab.protocols.report.words import distinct
 from perceptlab.protocols.results.collection import Collection
 from perceptlab.protocols.results.ledger import Ledger
 from perceptlab.protocols.results.statistics import FAILS_UP_TO, HOLDS_FROM
 from perceptlab.stimuli import label_font
+
+MOST_SLIDERS = 6  # of a sweep
 
 
 @cache
@@ -25,16 +32,14 @@ def _template(name: str) -> Any:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
-    environment.globals.update(
-        verdicts=verdicts, share=share, shortfalls=shortfalls, main_run=main_run
-    )
+    environment.globals.update(verdicts=verdicts, share=share, shortfalls=shortfalls)
     environment.filters["number"] = lambda value: "" if value != value else f"{value:.3g}"
     return environment.get_template(name)
 
 
 def _font_face(page: str) -> str:
     """The page's Chinese characters as an embedded font, for machines that have none."""
-    return _subset("".join(sorted(set(re.findall("[\u2e80-\uffef]", page)))))
+    return _subset("".join(sorted(set(re.findall(f"[{CHINESE}]", page)))))
 
 
 @cache
@@ -59,14 +64,36 @@ def write_page(
     collection: Collection | None = None,
     maps: Sequence[Picture] = (),
 ) -> None:
+    protocols, is_sweep = by_protocol(summaries), bool(collection and collection.is_sweep)
+
+    def place(run: Summary) -> str:
+        name = run.header["protocol"]
+        return ", ".join([name] * (len(protocols) > 1) + [run.label] * (len(protocols[name]) > 1))
+
+    sliders: list[tuple[str, Slider]] = []
+    if not collection:
+        sliders = [(each.condition, each) for each in summaries[0].sliders]
+    else:
+        runs = summaries[:MOST_SLIDERS] if is_sweep else map(main_run, protocols.values())
+        sliders = [(place(run), each) for run in runs for each in run.sliders[:1]]
+    circuits = [run.header["circuit"] for run in map(main_run, protocols.values())]
+    if collection and not is_sweep and len(sliders) == len(circuits):  # one of each paper leads
+        sliders = [
+            sliders[at] for at in distinct([*map(circuits.index, circuits), *range(len(sliders))])
+        ]
     write_template(
         ledger,
         "report.html",
         title=title,
-        protocols=by_protocol(summaries),
-        is_sweep=bool(collection and collection.is_sweep),
-        failures=[member for member in collection.members if member.error] if collection else [],
+        found=findings_of(summaries, collection, maps),
+        methods=methods_of(summaries, collection) if summaries else None,
+        runs=summaries,
+        protocols=protocols,
+        place=place,
+        is_sweep=is_sweep,
         maps=maps,
+        sliders=sliders,
+        open_sliders=2 if collection else 1,
         holds_from=HOLDS_FROM,
         fails_up_to=FAILS_UP_TO,
     )

@@ -2,24 +2,36 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from itertools import chain
+from typing import Any
 
+from perceptlab.protocols.design.command import Command
 from perceptlab.protocols.design.protocol import Illustration
 from perceptlab.protocols.figures.gallery import BUILT_IN
-from perceptlab.protocols.report.drawing import draw
+from perceptlab.protocols.figures.general import estimates
+from perceptlab.protocols.report.drawing import Drawn, draw, save
 from perceptlab.protocols.report.page import write_page
+from perceptlab.protocols.report.recall import recall_of
+from perceptlab.protocols.report.slider import sliders_of
 from perceptlab.protocols.report.summary import Picture, Summary
 from perceptlab.protocols.results import human, tables
 from perceptlab.protocols.results.accuracy import accuracy_by_block, unlearned
 from perceptlab.protocols.results.folder import MEASURE_TABLES, PARTICIPANTS, REPORTS, RunFolder
 from perceptlab.protocols.results.reading import Results
-from perceptlab.protocols.results.statistics import estimate
 
 
-def write_report(folder: RunFolder, figures: Mapping[str, Illustration] | None) -> Summary:
-    """Figures missing from `figures` are built-in ones, or reused as saved. None draws nothing."""
+def write_report(
+    folder: RunFolder,
+    figures: Mapping[str, Illustration] | None,
+    drawn: Mapping[str, Drawn] | None = None,
+    infer: Callable[[Results], Command | None] = lambda _: None,
+) -> Summary:
+    """Figures missing from `figures` are built-in ones, or reused as saved. None draws nothing.
+
+    `drawn` has what `figure_jobs` have made already. `infer` serves files that record no command.
+    """
     with closing(Results(folder.path)) as results:
         folder.recognise(results.headers.values())
         header = next(iter(results.headers.values()))
@@ -28,20 +40,24 @@ def write_report(folder: RunFolder, figures: Mapping[str, Illustration] | None) 
         names = REPORTS + MEASURE_TABLES * bool(measured) + (PARTICIPANTS,) * bool(people)
         folder.ledger.require_free(folder.path / name for name in names)
         folder.withdraw_report()
+        recorded = next(iter(results.descriptions.values())).get("command")
         summary = Summary(
             header=header | {"versions": json.loads(header["versions"])},
             conditions={
-                name: about | {"parameters": results.parameters(name)}
+                name: about | _settings(results, name)
                 for name, about in results.descriptions.items()
             },
             claims=tables.claim_rows(results),
-            measures={m: {c: estimate(v) for c, v in each.items()} for m, each in measured.items()},
+            measures={name: estimates(groups) for name, groups in measured.items()},
             comparisons=tables.comparison_rows(results, measured),
             faults=_faults(results),
-            pictures=[] if figures is None else _pictures(folder, results, figures),
+            pictures=[] if figures is None else _pictures(folder, results, figures, drawn or {}),
             unlearned=list(unlearned(results)),
             blocks={} if compared else accuracy_by_block(results),
             against_people=list(human.against_people(results)),
+            sliders=[] if figures is None else list(sliders_of(results)),
+            recall=recall_of(results),
+            command=Command(**recorded) if recorded else infer(results),
         )
         human.write_human(folder.ledger, compared)
         tables.write_trials(folder.ledger, results)
@@ -53,6 +69,15 @@ def write_report(folder: RunFolder, figures: Mapping[str, Illustration] | None) 
     write_page(folder.ledger, summary.about["title"], [summary])
     tables.write_rows(folder.ledger, "claims.csv", tables.CLAIM_COLUMNS, summary.claims)
     return summary
+
+
+def _settings(results: Results, condition: str) -> dict[str, Any]:
+    header = results.headers[condition]
+    return {
+        "parameters": results.parameters(condition),
+        "versions": json.loads(header["versions"]),
+        "kept": results[condition].sizes["kept"],
+    } | {name: header[name] for name in ("circuit", "participants")}
 
 
 def _faults(results: Results) -> list[str]:
@@ -72,15 +97,20 @@ def _faults(results: Results) -> list[str]:
 
 
 def _pictures(
-    folder: RunFolder, results: Results, figures: Mapping[str, Illustration]
+    folder: RunFolder,
+    results: Results,
+    figures: Mapping[str, Illustration],
+    drawn: Mapping[str, Drawn],
 ) -> list[Picture]:
     pictures = []
     for listed in next(iter(results.descriptions.values()))["figures"]:
         name, caption = listed["name"], listed["caption"]
         files = folder.figure_files(name)
         known = figures.get(name) or (BUILT_IN.get(name) if listed["built_in"] else None)
-        if known:
-            problem = draw(known.draw, results, files, folder.ledger)
+        if name in drawn:
+            problem = save(drawn[name], files, folder.ledger)
+        elif known:
+            problem = draw(known.draw, results, files, folder.ledger, known.on_sheet)
         else:
             problem = (
                 None

@@ -1,13 +1,18 @@
 """What a report says of one run."""
 
-import base64
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from perceptlab.protocols.design.command import Command
+from perceptlab.protocols.figures.sheet import embedded
+from perceptlab.protocols.report.recall import Recall
+from perceptlab.protocols.report.slider import Slider
 from perceptlab.protocols.results.accuracy import Block
 from perceptlab.protocols.results.statistics import Estimate
 from perceptlab.protocols.results.tables import Row
+
+PNG_WIDTH = slice(16, 20)  # in the file's header
 
 
 class Picture(NamedTuple):
@@ -16,8 +21,10 @@ class Picture(NamedTuple):
     path: Path
     problem: str | None = None
 
-    def embedded(self) -> str:
-        return "data:image/png;base64," + base64.b64encode(self.path.read_bytes()).decode()
+    def embedded(self) -> tuple[str, int]:
+        """Its address in a page, and its width."""
+        content = self.path.read_bytes()
+        return embedded(content), int.from_bytes(content[PNG_WIDTH])
 
 
 @dataclass
@@ -32,6 +39,9 @@ class Summary:
     unlearned: list[str]
     blocks: dict[str, list[Block]]
     against_people: list[str]
+    sliders: list[Slider]
+    recall: Recall
+    command: Command | None  # without what `conditions` tells
     varied: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -44,3 +54,10 @@ class Summary:
         return ", ".join(
             v if k in ("reading", "dynamics") else f"{k}={v}" for k, v in varied.items()
         )
+
+    @property
+    def key_picture(self) -> Picture | None:
+        """The first after the stimuli, unless there is one of people or of accuracy."""
+        drawn = [each for each in self.pictures if not each.problem]
+        ranks = {"people": -2, "accuracy": -1, "stimuli": 1}
+        return min(drawn, key=lambda each: ranks.get(each.name, 0), default=None)

@@ -1,20 +1,33 @@
-"""The verdicts in the terminal."""
+"""What was found, on one screen of the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from rich import box
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
-from rich.table import Column, Table
 from rich.text import Text
 
+from perceptlab.protocols.figures.sheet import printable
+from perceptlab.protocols.report.findings import Findings, Rank, findings_of
 from perceptlab.protocols.report.summary import Summary
-from perceptlab.protocols.report.verdicts import by_protocol, share, shortfalls, verdicts
+from perceptlab.protocols.report.verdicts import verdicts
 from perceptlab.protocols.results.collection import Collection
-from perceptlab.protocols.results.tables import Row
 
 STYLES = {"holds": "green", "fails": "red", "mixed": "yellow", "not scored": "dim"}
+COLUMNS, ROWS = 80, 23  # one more is the progress bar's
 WIDTH_IN_FILES = 140
+ALWAYS, MOST_WARNINGS = 0, 3
+Cell = tuple[str, str]  # text and style
+
+
+class Part(NamedTuple):
+    lines: list[Text]
+    rank: float
+
+    @property
+    def rows(self) -> int:
+        return sum(max(1, -(-line.cell_len // COLUMNS)) for line in self.lines)
 
 
 def console() -> Console:
@@ -23,53 +36,86 @@ def console() -> Console:
     return Console(markup=False, highlight=False, emoji=False, width=width, force_jupyter=False)
 
 
-def _cell(row: Row | None) -> Text:
-    if not row:
-        return Text()
-    return Text(
-        f"{share(row)} {row['verdict']}" if row["n"] else share(row), STYLES[row["verdict"]]
-    )
+def _wrapped(text: str, rank: float, style: str = "") -> Part:
+    if "perceptlab run" in text:  # a command must stay one line, to be copied
+        return Part([Text(printable(text), style)], rank)
+    lines = list(Text(printable(text), style).wrap(console(), COLUMNS))
+    for line in lines:
+        line.rstrip()
+    return Part(lines, rank)
+
+
+def table(rows: Sequence[Sequence[Cell]], rank: float) -> Iterator[Part]:
+    """Nothing if it is wider than the screen."""
+    rows = [[(" ".join(printable(text).split()), style) for text, style in row] for row in rows]
+    widths = [max(cell_len(text) for text, _ in column) + 2 for column in zip(*rows, strict=True)]
+    lines = [Text()]
+    for row in rows:
+        cells = zip(row, widths, strict=True)
+        lines.append(Text.assemble(*((set_cell_size(t, n), style) for (t, style), n in cells)))
+        lines[-1].rstrip()
+    if rows and max(line.cell_len for line in lines) <= COLUMNS:
+        yield Part(lines, rank)
+
+
+def _claims(runs: Sequence[Summary]) -> Iterator[Part]:
+    """Claims by conditions; in a sweep, the first condition's claims by points."""
+    if not (tables := verdicts(runs)):
+        return
+    if runs[1:]:
+        corner, columns, rows = tables[0].condition, tables[0].columns, tables[0].rows
+    else:
+        found = {(row["claim"], row["condition"]): row for row in runs[0].claims}
+        corner, columns = "", [each.condition for each in tables]
+        names = dict.fromkeys(claim for claim, _ in found)
+        rows = [(name, None, [found.get((name, c)) for c in columns]) for name in names]
+    for count in range(len(columns), 0, -1):  # as many as there is room for
+        lines = [[(name, "bold") for name in (corner, *columns[:count])]]
+        for label, _, cells in rows:
+            shares = [
+                (f"{c['passed']}/{c['n']}", STYLES[c["verdict"]]) if c else ("", "") for c in cells
+            ]
+            lines.append([(label, ""), *shares[:count]])
+        if fitting := list(table(lines, Rank.DETAIL - 0.5)):
+            yield from fitting
+            return
+
+
+def show(title: str, found: Findings, tables: Sequence[Part], folder: Path) -> None:
+    """What does not fit is left to the page."""
+    parts = [_wrapped(title, ALWAYS, "bold")]
+    for place, line in enumerate(found.warnings[:MOST_WARNINGS]):
+        # Not wrapped, so that a message can be searched for whole.
+        parts.append(
+            Part([Text(printable(line), "red")], Rank.SHORTFALL + 0.5 if place else ALWAYS)
+        )
+    if found.warnings[1:]:
+        parts.append(_wrapped(f"The report has all {len(found.warnings)} warnings.", ALWAYS, "red"))
+    parts.append(_wrapped(found.setting, ALWAYS))
+    for lead in found.leads:
+        parts.append(Part([Text(), *[Text(lead.heading, "bold")] * bool(lead.heading)], ALWAYS))
+        parts += [_wrapped(text, rank) for text, rank in lead.findings]
+    parts += [
+        *tables,
+        Part([Text(), Text(f"Report: {printable(str(folder / 'report.html'))}")], ALWAYS),
+    ]
+    room, kept = ROWS, set()
+    for place, part in sorted(enumerate(parts), key=lambda each: each[1].rank):
+        if part.rank == ALWAYS or part.rows <= room:
+            room -= part.rows
+            kept.add(place)
+    lines = [line for place in sorted(kept) for line in parts[place].lines]
+    console().print(*lines, sep="\n", soft_wrap=True)
 
 
 def announce(
     summaries: Sequence[Summary], folder: Path, collection: Collection | None = None
 ) -> None:
-    screen = console()
-    for runs in by_protocol(summaries).values():
-        screen.print(f"\n{runs[0].about['title']}", style="bold")
-        for run in runs:
-            for line in run.unlearned:
-                screen.print(f"{run.label}, " * (len(runs) > 1) + line, style="red", soft_wrap=True)
-        for condition, blocks in runs[0].blocks.items() if not collection else ():
-            table = Table(
-                Column(Text(condition)), "trials", "correct", box=box.SIMPLE_HEAD, pad_edge=False
-            )
-            for block in blocks:
-                table.add_row(Text(block.label), str(block.trials), Text(block.percent))
-            screen.print(table)
-        explained = set()
-        for each in verdicts(runs):
-            heading = each.condition + (" (control)" if each.about["control"] else "")
-            names = [Column(Text(name), overflow="fold") for name in (heading, *each.columns)]
-            table = Table(*names, box=box.SIMPLE_HEAD, pad_edge=False)
-            for label, claim, cells in each.rows:
-                words = f"\n  {claim['words']}" if claim and label not in explained else ""
-                explained.add(label)
-                table.add_row(Text.assemble(label, (words, "dim")), *map(_cell, cells))
-            screen.print(table)
-        lines = [] if runs[0].claims else list(runs[0].about["notes"])
-        if not (collection and collection.is_sweep):
-            lines += [f"Does not reproduce: {line}" for line in shortfalls(runs)]
-        for run in runs:
-            for measure, groups in run.measures.items() if not collection else ():
-                means = (f"{condition} {estimate}" for condition, estimate in groups.items())
-                lines.append(f"{measure}: {'; '.join(means)}")
-            lines += [f"{run.label}, {fault}" for fault in run.faults]
-            lines += [f"{run.label}, " * (len(runs) > 1) + each for each in run.against_people]
-            lines += [f"No figure {p.name}: {p.problem}" for p in run.pictures if p.problem]
-        for line in lines:
-            screen.print(line, soft_wrap=True)
-    for member in collection.members if collection else ():
-        if member.error:
-            screen.print(f"Failed at {member.folder}: {member.error}", style="red", soft_wrap=True)
-    screen.print(f"\nReport: {folder / 'report.html'}", soft_wrap=True)
+    has_table = not collection or collection.is_sweep
+    tables = list(_claims(summaries)) if has_table else []
+    if not collection and any(summaries[0].recall):
+        tables = []
+        for drawing in summaries[0].recall.drawings:
+            console().print(drawing, soft_wrap=True)
+    title = collection.title if collection else summaries[0].about["title"]
+    show(title, findings_of(summaries, collection), tables, folder)

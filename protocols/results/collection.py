@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
+from perceptlab.protocols.design.command import Command
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.results.folder import MANIFEST, RunFolder
 from perceptlab.protocols.results.netcdf import FORMAT_VERSION, check_format
@@ -26,6 +27,7 @@ class Collection(BaseModel):
     members: list[Member]
     earlier: list[Member] = []  # still stored here, though left out of the latest command
     figures: list[str] = []
+    command: Command | None = None
 
     def save(self, folder: RunFolder) -> None:
         folder.ledger.write(folder.path / MANIFEST, self.model_dump_json(indent=1).encode())

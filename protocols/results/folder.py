@@ -15,6 +15,7 @@ from perceptlab.protocols.results.netcdf import read_header
 MANIFEST = "collection.json"  # marks the folder of a sweep or a replication
 PARTICIPANTS = "participants.csv"  # where they differ in group, parameters or trials
 HUMAN_TABLES = "human.csv", "human-controls.csv"
+FIT = "fit.csv", ".fit/identity"  # of a finished fit, and of any
 EXPORTS, FIGURES = "exports", "figures"
 REMEDY = "Choose another folder with --out, or replace what it holds with --force."
 HDF5 = b"\x89HDF\r\n\x1a\n"
@@ -28,8 +29,8 @@ BEGINNINGS = {
     PARTICIPANTS: rb"participant,condition,",
     **dict.fromkeys(HUMAN_TABLES, rb"condition,point,human,model"),
     MANIFEST: rb'{\s*"format_version"',
-    ".png": rb"(?s).*Matplotlib",
-    ".svg": rb"(?s).*Matplotlib",
+    ".png": rb"(?s).*(Matplotlib|perceptlab)",
+    ".svg": rb"(?s).*(Matplotlib|perceptlab)",
     ".nwb": re.escape(HDF5),
     ".mat": rb"MATLAB",
 }
@@ -125,6 +126,13 @@ class RunFolder:
         for condition in self.journal.conditions():
             self.journal.remove(condition)
         self.ledger.forget()
+
+    def refuse_a_fit(self) -> None:
+        """Even with --force, since a run's report would replace the fit's."""
+        if any(
+            self.path / name in self.ledger.entries for name in FIT if (self.path / name).exists()
+        ):
+            raise ProtocolError(f"{self.path} holds a fit. Choose another folder with --out.")
 
     def check_finished(self) -> None:
         if self.journal.conditions() and not (self.path / "claims.csv").exists():

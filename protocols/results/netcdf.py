@@ -78,6 +78,17 @@ def read_recordings(path: Path, index: int) -> list[tuple[dict[str, Any], Record
         return list(_recordings(file, index))
 
 
+def _film(file: Any) -> dict[str, Labelled]:
+    variables = file["film"].variables if "film" in file.groups else {}
+    return {name: _labelled(each) for name, each in variables.items()}
+
+
+def read_film(path: Path) -> dict[str, Array]:
+    """The first participant's small copies of their weights, if the file has any."""
+    with opened(path) as file:
+        return {name: each.values for name, each in _film(file).items()}
+
+
 def trial_counts(file: Any) -> Array:
     """(participant, phase). In format 1 everyone had equally many."""
     if "trial_count" in file.variables:
@@ -116,4 +127,5 @@ def read_outcomes(path: Path, plan: Plan, indices: Iterable[int]) -> Iterator[Ou
                 faults[index],
                 [kept_weights(file, index, at) for at in snapshots],
                 list(_recordings(file, index)),
+                film={} if index else _film(file),
             )

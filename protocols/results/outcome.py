@@ -34,6 +34,7 @@ class Outcome:
     snapshots: list[Weights]  # for kept participants; an unchanged one is the same object again
     recordings: list[tuple[dict[str, Any], Recording]]  # with the trial that each is of
     evidence: dict[str, Any] = field(default_factory=dict)
+    film: dict[str, Labelled] = field(default_factory=dict)  # of the first participant
 
     def packed(self) -> bytes:
         """As an `.npz` file, with a header that says which array is what."""
@@ -48,6 +49,7 @@ class Outcome:
         header = vars(self) | {
             "images": place(self.images),
             "variables": listed(self.variables),
+            "film": listed(self.film),
             "snapshots": [{name: place(w) for name, w in each.items()} for each in self.snapshots],
             "recordings": [[about, listed(recording)] for about, recording in self.recordings],
         }
@@ -76,6 +78,7 @@ class Outcome:
 
         header["images"] = arrays[header["images"]]
         header["variables"] = labelled(header["variables"])
+        header["film"] = labelled(header.get("film", {}))
         header["snapshots"] = [{n: arrays[at] for n, at in s.items()} for s in header["snapshots"]]
         header["recordings"] = [
             (about, labelled(each, Trace)) for about, each in header["recordings"]

@@ -133,6 +133,9 @@ def _write_kept(
             if len(rows):
                 chosen = slice(None) if len(rows) == len(weights) else rows
                 file[name][index, snapshot, chosen] = weights[chosen]
+    film = file.create_group("film") if outcome.film else None
+    for name, (axes, values) in outcome.film.items():
+        _store(film, name, axes, values)
     for number, (about, recording) in enumerate(outcome.recordings):
         group = file.create_group(f"recordings/{index}/{number}")
         group.attrs["about"] = json.dumps(about)

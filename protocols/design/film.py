@@ -1,0 +1,82 @@
+"""Small, coarse copies of the weights during learning, for the report's slider."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from perceptlab.circuits import Array, Labelled, Weights
+
+Frame = dict[str, Array]
+FRAMES = 24, 24, 8, 8, 4, 4, 4, 4  # of the first phases that learn; later ones get their end
+LEVELS, LARGEST_SIDE, MOST_UNITS, MOST_VALUES = 32, 96, 16, 8192
+BESIDE_UNITS = "w_output", "attention_fields"
+
+
+def _coarse(values: Array) -> Array:
+    """In few levels, they take little space once compressed."""
+    values = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
+    step = np.abs(values).max(initial=0) / LEVELS
+    return np.asarray(np.round(values / step) * step if step else values)
+
+
+def _pooled(matrix: Array, order: Array | None = None) -> Array:
+    """The means of blocks, after rows and columns are put in `order`."""
+    for _ in range(2):
+        block = -(-len(matrix) // LARGEST_SIDE)
+        starts, places = range(0, len(matrix), block), np.arange(len(matrix))
+        places = places if order is None else order
+        matrix = np.array([matrix[places[at : at + block]].mean(axis=0) for at in starts]).T
+    return matrix
+
+
+def frame_of(weights: Weights, shape: tuple[int, int]) -> Frame:
+    """`shape` is that of a stimulus."""
+    (rows, cols), learned = shape, {name: w for name, w in weights.items() if w.size}
+    if np.shape(matrix := learned.get("w_recurrent", ())) == (rows * cols,) * 2:
+        by_character = np.argsort(np.arange(rows * cols) % cols // rows, kind="stable")
+        return {
+            "support": _coarse(matrix.sum(axis=1).reshape(shape)),
+            "w_recurrent": _coarse(_pooled(matrix, by_character)),
+            "connections": np.array(np.count_nonzero(matrix)),
+        }
+    frame, names = {}, [name for name in learned if name.startswith("w_")][:2]
+    if np.ndim(units := learned.get("w_feedforward", ())) == 3:
+        units = np.asarray(units)[:, :MOST_UNITS]
+        frame["units"] = _coarse(units[:: -(-units.size // MOST_VALUES)])
+        names = [name for name in BESIDE_UNITS if name in learned]
+    for name in names:
+        values = learned[name]
+        if values.ndim < 2:  # as nearly square as its length allows
+            side = max(n for n in range(1, int(values.size**0.5) + 1) if not values.size % n)
+            values = values.reshape(side, -1)
+        frame[name] = _coarse(_pooled(values.reshape(-1, values.shape[-1])))
+    return frame
+
+
+class Film:
+    """Of one phase, at ever wider intervals."""
+
+    def __init__(self, shape: tuple[int, int], most: int, earlier: int) -> None:
+        count = FRAMES[earlier] if earlier < len(FRAMES) else 0
+        self.due = {0, *np.geomspace(1, max(most, 1), count).round().astype(int).tolist()}
+        self.frames: dict[int, Frame] = {}  # by the trials that had passed
+        self._shape = shape
+
+    def take(self, trials: int, weights: Weights) -> None:
+        self.frames[trials] = frame_of(weights, self._shape)
+
+
+def spliced(films: Iterable[Film | None]) -> dict[str, Labelled]:
+    """The films of a participant's phases, as they are saved. `phase` counts from 0."""
+    frames: list[Frame] = []
+    for phase, film in enumerate(films):
+        for trials, frame in film.frames.items() if film else ():
+            if frame and (trials or not frames):  # a phase starts as the one before ended
+                frames.append(frame | {"phase": np.array(phase), "trials": np.array(trials)})
+    return {
+        name: Labelled(
+            ("frame", *(f"{name}_{axis}" for axis in range(first.ndim))),
+            np.array([each[name] for each in frames]),
+        )
+        for name, first in (frames[0].items() if frames else ())
+    }

@@ -1,0 +1,242 @@
+"""What was found, in the few sentences with which the page and the terminal begin."""
+
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+from perceptlab.circuits.circuit import DEFAULT_READING
+from perceptlab.protocols.report.references import PAPER_OF
+from perceptlab.protocols.report.summary import Picture, Summary
+from perceptlab.protocols.report.verdicts import by_protocol, main_run
+from perceptlab.protocols.report.words import counted, distinct, listed, value_text
+from perceptlab.protocols.results.collection import Collection
+from perceptlab.protocols.results.statistics import HOLDS_FROM, wilson
+from perceptlab.protocols.results.tables import Row
+
+MOST_NAMED = 3  # claims, conditions or measures in one sentence or one lead
+READINGS = {
+    "literal": "which adds nothing to the paper",
+    "completed": "which fills the paper's gaps",
+    "gated": "which changes the paper's rule",
+}
+
+
+class Rank(IntEnum):
+    """Where space is short, the later ones give way."""
+
+    VERDICT = 1
+    SHORTFALL = 2
+    RESULT = 3
+    DETAIL = 4  # further down the page
+    NOTE = 5
+
+
+class Finding(NamedTuple):
+    text: str
+    rank: Rank
+
+
+class Lead(NamedTuple):
+    heading: str
+    findings: list[Finding]
+    picture: Picture | None
+
+
+class Findings(NamedTuple):
+    warnings: list[str]
+    setting: str
+    leads: list[Lead]
+
+
+def findings_of(
+    summaries: Sequence[Summary], collection: Collection | None, maps: Sequence[Picture] = ()
+) -> Findings:
+    warnings = list(_warnings(summaries, collection))
+    if not summaries:
+        return Findings(warnings, "", [])
+    if collection and collection.is_sweep:
+        pictures = [*maps, *(each.key_picture for each in summaries)]
+        picture = next((each for each in pictures if each and not each.problem), None)
+        leads = [Lead("", list(_of_a_sweep(summaries)), picture)]
+    elif collection:
+        papers = {run.header["circuit"]: None for run in summaries}
+        leads = [_of_a_paper([r for r in summaries if r.header["circuit"] == p]) for p in papers]
+    else:
+        leads = [Lead("", list(_of_a_run(summaries[0])), summaries[0].key_picture)]
+    return Findings(warnings, " ".join(_setting(summaries)), leads)
+
+
+def _warnings(summaries: Sequence[Summary], collection: Collection | None) -> Iterator[str]:
+    for member in collection.members if collection else ():
+        if member.error:
+            yield f"Failed at {member.folder}: {member.error}"
+    several = len(by_protocol(summaries)) > 1
+    for run in summaries:
+        where = f"{run.header['protocol']}, " * several + f"{run.label}, " * bool(collection)
+        missing = [
+            f"No figure {each.name}: {each.problem}" for each in run.pictures if each.problem
+        ]
+        yield from (where + line for line in (*run.unlearned, *run.faults, *missing))
+
+
+def _setting(runs: Sequence[Summary]) -> Iterator[str]:
+    sizes = sorted({about["participants"] for run in runs for about in run.conditions.values()})
+    dynamics = distinct(run.header["dynamics"] for run in runs)
+    people = f"{sizes[0]:,} to " * (len(sizes) > 1) + counted(sizes[-1], "simulated participant")
+    yield f"{people} per condition, seed {runs[0].header['seed']}, {listed(dynamics)} dynamics."
+    if dynamics != ["discrete"] and any(r["source"] == "paper" for r in runs[0].claims):
+        yield "The papers' models run in discrete steps, so this goes beyond them."
+    values = runs[0].about["parameters"]
+    if asked := [name for name in runs[0].about.get("asked", ()) if name not in runs[0].varied]:
+        pairs = (f"{n}={value_text(values[n])}" if n in values else n for n in asked)
+        yield f"You set {listed(pairs, most=MOST_NAMED)}."
+    if (low := wilson(sizes[0], sizes[0])[0]) < HOLDS_FROM and any(run.claims for run in runs):
+        yield f"That is few: even {sizes[0]} of {sizes[0]} fits a true share as low as {low:.0%}."
+
+
+def _tested(runs: Sequence[Summary]) -> dict[str, list[Row]]:
+    """By its words, each claim in the first condition of each run that has it, controls last."""
+    claims: dict[str, list[Row]] = {}
+    for run in runs:
+        first: dict[str, Row] = {}
+        for row in sorted(run.claims, key=lambda each: each["control"]):
+            first.setdefault(row["claim"], row | {"point": run.label})
+        for name, row in first.items():
+            claims.setdefault(row["words"].rstrip(".") or name, []).append(row)
+    papers = {words: rows for words, rows in claims.items() if rows[0]["source"] == "paper"}
+    return papers or claims
+
+
+def _holds(rows: Sequence[Row]) -> bool:
+    return all(row["verdict"] == "holds" for row in rows)
+
+
+def _count(row: Row) -> str:
+    return f"{row['passed']} of {row['n']}" if row["n"] else "not scored"
+
+
+def _counts(rows: Sequence[Row], place: str | None) -> str:
+    if not place:
+        return _count(rows[0])
+    return "; ".join(
+        f"{count} in {listed((r[place] for r in rows if _count(r) == count), most=MOST_NAMED)}"
+        for count in distinct(map(_count, rows))
+    )
+
+
+def _tally(runs: Sequence[Summary]) -> str:
+    claims, header = _tested(runs), runs[0].header
+    held, rows = sum(map(_holds, claims.values())), [r for own in claims.values() for r in own]
+    whose = "the paper's " * (rows[0]["source"] == "paper")
+    text = f"{held} of {whose}{counted(len(claims), 'claim')} {'holds' if held == 1 else 'hold'}"
+    if all(row["control"] for row in rows):
+        text += " in a control, where some should fail"
+    if whose and header["circuit"] == "perceptual" and header["reading"] in READINGS:
+        text += f"{',' * (',' in text)} under the {header['reading']} reading, "
+        text += READINGS[header["reading"]]
+    elif whose and header["circuit"] not in PAPER_OF:
+        text += f" on another circuit, {header['circuit']}"
+    return text
+
+
+def _verdicts(runs: Sequence[Summary], place: str | None) -> Iterator[Finding]:
+    """The claims to lead with, and then those that fall short."""
+    claims = _tested(runs)
+    chosen = {(run.header["protocol"], n) for run in runs for n in run.about.get("headline", ())}
+    leading = [w for w, rows in claims.items() if (rows[0]["protocol"], rows[0]["claim"]) in chosen]
+    held = [words for words in leading or claims if _holds(claims[words])][:MOST_NAMED]
+    if held:
+        sentences = (f"{words} ({_counts(claims[words], place)})." for words in held)
+        yield Finding(" ".join(sentences), Rank.RESULT)
+    missed = [words for words in distinct([*leading, *claims]) if not _holds(claims[words])]
+    for is_scored in (True, False):
+        own = {w: [r for r in claims[w] if r["verdict"] != "holds"] for w in missed}
+        own = {w: rows for w, rows in own.items() if any(r["n"] for r in rows) == is_scored}
+        if own and is_scored:
+            verb = "reproduce" if claims[missed[0]][0]["source"] == "paper" else "hold"
+            quoted = (f'"{words}" ({_counts(rows, place)})' for words, rows in own.items())
+            yield Finding(f"Does not {verb}: {listed(quoted, most=MOST_NAMED)}.", Rank.SHORTFALL)
+        elif own:
+            yield Finding(
+                f"Nobody could be scored on {counted(len(own), 'claim')}.", Rank.SHORTFALL
+            )
+
+
+def _of_a_paper(runs: Sequence[Summary]) -> Lead:
+    readings: dict[str, list[Summary]] = {}
+    for run in runs:
+        readings.setdefault(run.header["reading"], []).append(run)
+    main = readings.pop(DEFAULT_READING if DEFAULT_READING in readings else next(iter(readings)))
+    others = [f"{n}: {sum(map(_holds, _tested(own).values()))}" for n, own in readings.items()]
+    tally = _tally(main) + f" ({', '.join(others)})" * bool(others) + "."
+    repeated = any(len(rows) > 1 for rows in _tested(main).values())
+    findings = [Finding(tally, Rank.VERDICT), *_verdicts(main, "protocol" if repeated else None)]
+    return Lead(PAPER_OF[main[0].header["circuit"]], findings, main_run(runs).key_picture)
+
+
+def _elsewhere(run: Summary) -> Iterator[Finding]:
+    """How the other conditions differ on the last claim that the run leads with."""
+    claims = {rows[0]["claim"]: (words, rows[0]) for words, rows in _tested([run]).items()}
+    leading = [name for name in run.about.get("headline", ()) if name in claims]
+    words, first = claims[leading[-1] if leading else next(iter(claims))]
+    rows = [row for row in run.claims if row["claim"] == first["claim"]]
+    if others := [
+        f"{_count(row)} in {'the control ' * row['control']}{row['condition']}"
+        for row in rows
+        if row["verdict"] != first["verdict"]
+    ]:
+        yield Finding(f'"{words}": {listed(others, most=MOST_NAMED + 1)}.', Rank.RESULT)
+
+
+def _of_a_run(run: Summary) -> Iterator[Finding]:
+    for place, line in enumerate(run.recall.sentences):
+        yield Finding(line, Rank.VERDICT if place < 2 * MOST_NAMED else Rank.DETAIL)
+    if run.claims and not run.recall.sentences:
+        if len(_tested([run])) > 1:
+            yield Finding(f"{_tally([run])}.", Rank.VERDICT)
+        yield from _verdicts([run], "condition" if len(run.conditions) > 1 else None)
+        yield from _elsewhere(run)
+    yield from (Finding(line, Rank.VERDICT) for line in run.against_people)
+    for place, (condition, blocks) in enumerate(run.blocks.items()):
+        phases = {block.phase: None for block in blocks}
+        ends = [[block for block in blocks if block.phase == phase][-1] for phase in phases]
+        steps = [f"{b.percent} in {b.label}" for b in distinct([blocks[0], *ends[-MOST_NAMED:]])]
+        text = f"Accuracy{f' in {condition}' * (len(run.blocks) > 1)}: {', then '.join(steps)}."
+        yield Finding(text, Rank.RESULT if place < 2 and not run.claims else Rank.DETAIL)
+    is_said = run.against_people or any(row["source"] != "own" for row in run.claims)
+    for place, (name, groups) in enumerate(run.measures.items()):
+        means = (f"{c} " * (len(run.conditions) > 1) + str(mean) for c, mean in groups.items())
+        rank = Rank.DETAIL if is_said or place >= MOST_NAMED else Rank.RESULT
+        yield Finding(f"{name}: {'; '.join(means)}", rank)
+    if not (run.claims or run.measures or run.blocks or run.against_people):
+        yield Finding("The protocol has no claims or measures to sum up.", Rank.RESULT)
+    yield from (Finding(note, Rank.NOTE) for note in run.about["notes"] if not run.claims)
+
+
+def _of_a_sweep(runs: Sequence[Summary]) -> Iterator[Finding]:
+    claims, points = _tested(runs), counted(len(runs), "point")
+    held = {w: [r["point"] for r in rows if r["verdict"] == "holds"] for w, rows in claims.items()}
+    always = [words for words, rows in claims.items() if _holds(rows)]
+    never = [f'"{words}"' for words in claims if not held[words]]
+    if claims:
+        where = listed(rows[0]["condition"] for rows in claims.values())
+        verb = "holds" if len(always) == 1 else "hold"
+        text = f"{len(always)} of {counted(len(claims), 'claim')} {verb} throughout the {points}"
+        yield Finding(f"{text} that ran, in {where}.", Rank.VERDICT)
+    for place, words in enumerate(w for w in claims if held[w] and w not in always):
+        at = listed(held[words], most=MOST_NAMED, by="; ")
+        text = f'"{words}" holds at {len(held[words])} of them: {at}.'
+        yield Finding(text, Rank.RESULT if place < MOST_NAMED else Rank.DETAIL)
+    if never:
+        yield Finding(f"Holds nowhere: {listed(never, most=MOST_NAMED)}.", Rank.SHORTFALL)
+    for name, groups in list(runs[0].measures.items())[:MOST_NAMED]:
+        condition = next(iter(groups))
+        found = [(run.measures.get(name, {}).get(condition), run.label) for run in runs]
+        if means := sorted((each.mean, label) for each, label in found if each and each.n):
+            (least, low), (most, high) = means[0], means[-1]
+            span = f"from {least:.3g} at {low} to {most:.3g} at {high}"
+            text = f"{name}, in {condition}: {span if least < most else f'{most:.3g} throughout'}."
+            yield Finding(text, Rank.DETAIL if claims else Rank.RESULT)
+    for run in runs:
+        lines = run.against_people[1:2]
+        yield from (Finding(f"{run.label}, {line}", Rank.DETAIL) for line in lines)

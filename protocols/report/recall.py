@@ -1,0 +1,41 @@
+"""What `perceptlab concept` found: the concepts, and which cue recalls which."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from perceptlab.protocols.results.overlap import RECALLED_FROM, jaccard
+from perceptlab.protocols.results.reading import Results
+from perceptlab.stimuli import Stimulus
+
+
+class Recall(NamedTuple):
+    drawings: list[str]
+    sentences: list[str]
+
+
+def recall_of(results: Results) -> Recall:
+    claims = [claim["name"] for claim in next(iter(results.descriptions.values()))["claims"]]
+    if claims != ["concept-formed"] or not {"concept", "noise_basin"} <= set(results.first):
+        return Recall([], [])
+    data = results.first.isel(participant=np.flatnonzero(results.first["fault"].values == ""))
+    if not (count := data.sizes["participant"]):
+        return Recall([], [])
+    concepts, formed = data["concept"].values > 0, data["holds"].values[:, 0] > 0
+    names = data["stimulus"].values[data["shown"][0].values[data["probe_trial"].values]]
+    recalled, wanted = data["recalled"].values, concepts.shape[1]
+    if formed.sum() <= count / 2:
+        what = f"Fewer than {wanted} concepts" if wanted > 1 else "No concept"
+        missed = f"{count - formed.sum()} of {count} participants"
+        return Recall([], [f"{what} formed beyond chance in {missed}."])
+    # Each participant lists several concepts in an order of their own, so one list serves for all.
+    shown = concepts.mean(axis=0) > 0.5 if wanted == 1 else concepts[formed.argmax()]
+    targets = concepts if wanted == 1 else np.broadcast_to(shown, concepts.shape)
+    drawings = [f"Concept {n}:\n{Stimulus('', each).as_text()}" for n, each in enumerate(shown, 1)]
+    sentences = []
+    for probe, name in enumerate(names):
+        overlaps = [list(map(jaccard, recalled[:, probe], each)) for each in targets.swapaxes(0, 1)]
+        hits = (np.array(overlaps) >= RECALLED_FROM).sum(axis=1)
+        which = f"concept {hits.argmax() + 1} in {hits.max()} of {count} participants"
+        sentences.append(f"{name} recalls {which if hits.any() else 'no concept'}.")
+    return Recall(drawings, sentences)

@@ -1,0 +1,90 @@
+"""The first participant's weights through learning, as strips of frames for the page."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from perceptlab.circuits import Array
+from perceptlab.protocols.design.film import frame_of
+from perceptlab.protocols.figures.gallery import mosaic
+from perceptlab.protocols.figures.sheet import as_png, embedded, inked, signed
+from perceptlab.protocols.results.netcdf import read_film
+from perceptlab.protocols.results.reading import Results
+
+MOST_CONDITIONS, MOST_SNAPSHOTS = 3, 12
+CAPTIONS = {
+    "units": "Each unit's weights from the retina: a row per receptive field, a column per unit",
+    "support": "Each pixel's summed weights from all others, as a share of the most",
+    "w_recurrent": "The connections between neurons, averaged in blocks",
+    "w_output": "The weights to the outputs, a row for each",
+    "attention_fields": "The attention to each field",
+}
+
+
+class Panel(NamedTuple):
+    caption: str
+    address: str  # of a picture with one frame under the other, and a blank row after each
+    width: int
+    height: int
+
+
+class Slider(NamedTuple):
+    condition: str
+    labels: list[str]
+    panels: list[Panel]
+
+
+def _from_snapshots(results: Results, condition: str) -> dict[str, Array]:
+    """For files without a film: the start, and the end of each phase that learns."""
+    data = results[condition]
+    names = [str(n) for n, each in data.items() if each.dims[:2] == ("kept", "snapshot")]
+    done, learning = data["trials_done"].values, data["learning"].values
+    counts = data["trial_count"][0, 1:].values if "trial_count" in data else np.diff(done)
+    phases = [at for at in range(len(counts)) if learning[done[at] : done[at + 1]].any()]
+    places = [(0, phases[0], 0), *((at + 1, at, counts[at]) for at in phases)] if phases else []
+    frames = [
+        frame_of({n: data[n][0, snapshot].values for n in names}, data["image"].shape[1:3])
+        | {"phase": np.array(phase), "trials": np.array(trials)}
+        for snapshot, phase, trials in places[:MOST_SNAPSHOTS]
+    ]
+    return {name: np.array([each[name] for each in frames]) for name in next(iter(frames), ())}
+
+
+def _panel(name: str, frames: Array) -> Panel:
+    reach = np.abs(frames).max(axis=(1, 2) if name == "support" else None, keepdims=True)
+    frames, is_signed = frames / np.where(reach > 0, reach, 1), bool((frames < 0).any())
+    key = "dark is strong"
+    if name == "units":
+        frames = np.array([mosaic(0.5 + each / 2 if is_signed else each) for each in frames])
+        key = "grey is zero" if is_signed else key
+    elif is_signed:
+        frames, key = signed(frames), "red is positive, blue negative"
+    elif name == "w_recurrent":
+        frames = np.sqrt(frames)  # or a lone connection would vanish in its block
+    gap = np.zeros_like(frames[:, :1])
+    strip = inked(np.concatenate([frames, gap], axis=1).reshape(-1, *frames.shape[2:]))
+    caption = CAPTIONS.get(name, f"The {name.removeprefix('w_')} weights")
+    return Panel(f"{caption}; {key}.", embedded(as_png(strip)), frames.shape[2], frames.shape[1])
+
+
+def _labels(film: Mapping[str, Array], phases: list[str]) -> Iterator[str]:
+    for at, (phase, trials) in enumerate(zip(film["phase"], film["trials"], strict=True)):
+        last = film["trials"][film["phase"] == phase].max()
+        left = f"; {film['connections'][at]:,} connections" if "connections" in film else ""
+        yield f"{phases[phase]}: trial {trials:,} of {last:,}{left}"
+
+
+def sliders_of(results: Results) -> Iterator[Slider]:
+    """Of the first conditions, controls last."""
+    ranked = sorted(results, key=lambda name: results.descriptions[name]["control"])
+    for condition in ranked[:MOST_CONDITIONS]:
+        film = read_film(results.files[condition]) or _from_snapshots(results, condition)
+        about = results.descriptions[condition]
+        phases = (about.get("orders") or [[each["name"] for each in about["phases"]]])[0]
+        names = sorted(
+            (n for n in film if film[n].ndim > 1), key=lambda n: n not in ("units", "support")
+        )
+        if names and len(film["trials"]) > 1:
+            panels = [_panel(name, film[name]) for name in names]
+            yield Slider(condition, list(_labels(film, phases)), panels)
