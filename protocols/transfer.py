@@ -104,7 +104,7 @@ def pacman_after(infant: Participant) -> bool:
 
 
 protocol.measure("preference for the circle, after")(scored.circle_preference)
-protocol.show(figures.percepts, figures.unit_weights)
+protocol.show(figures.flip, figures.percepts, figures.unit_weights)
 
 if __name__ == "__main__":
     protocol.main()

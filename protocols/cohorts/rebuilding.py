@@ -64,7 +64,9 @@ def _inferred(results: Results) -> Command | None:
     given = {"reading": first["reading"], "dynamics": first["dynamics"]}
     with suppress(*BAD_INPUT):
         for _ in range(2):
-            options = Options(**given, conditions=[*results], seed=first["seed"], settings=settings)
+            options = Options(
+                **given, conditions=(*results,), seed=first["seed"], settings=settings
+            )
             plans = plan(protocol, options)
             planned = {name: attributes_of(protocol, plans[name], (), ()) for name in results}
             if not any(first_difference(results.headers[n], planned[n]) for n in results):

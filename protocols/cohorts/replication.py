@@ -38,7 +38,9 @@ def replicate(out: str | Path | None = None, *, client: Any = None, **options: A
 
     title = "Replication of Gerganov et al. and Chen et al."
     collection = Collection(title=title, identity="replicate", is_sweep=False, members=members)
-    collection.command = Command(program=["perceptlab", "replicate"]).with_options(options)
+    collection.command = Command(program=["perceptlab", "replicate"]).with_options(
+        options | {"participants": chosen.participants}
+    )
     for name in options.keys() & {*NOT_ON_THE_COMMAND_LINE}:
         collection.command.obstacles += [f"the option {name}"] * bool(options[name])
     return collect(collection, cohort_of, folder, chosen, client)

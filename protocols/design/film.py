@@ -1,6 +1,6 @@
 """Small, coarse copies of the weights during learning, for the report's slider."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -8,15 +8,15 @@ from perceptlab.circuits import Array, Labelled, Weights
 
 Frame = dict[str, Array]
 FRAMES = 24, 24, 8, 8, 4, 4, 4, 4  # of the first phases that learn; later ones get their end
-LEVELS, LARGEST_SIDE, MOST_UNITS, MOST_VALUES = 32, 96, 16, 8192
+LEVELS, LARGEST_SIDE, MOST_UNITS, MOST_VALUES = 16, 96, 16, 8192
+NONE = np.zeros(0)
 BESIDE_UNITS = "w_output", "attention_fields"
 
 
-def _coarse(values: Array) -> Array:
-    """In few levels, they take little space once compressed."""
-    values = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
-    step = np.abs(values).max(initial=0) / LEVELS
-    return np.asarray(np.round(values / step) * step if step else values)
+def _shares(values: Array) -> Array:
+    """Of the largest."""
+    values = np.nan_to_num(values, posinf=0, neginf=0)
+    return np.asarray(values / (np.abs(values).max() or 1))
 
 
 def _pooled(matrix: Array, order: Array | None = None) -> Array:
@@ -29,27 +29,32 @@ def _pooled(matrix: Array, order: Array | None = None) -> Array:
     return matrix
 
 
+def _is_a_patch(inputs: int) -> bool:
+    """Whether they make a square of pixels, in grey or in colour."""
+    return any(round((inputs / channels) ** 0.5) ** 2 * channels == inputs for channels in (1, 3))
+
+
 def frame_of(weights: Weights, shape: tuple[int, int]) -> Frame:
     """`shape` is that of a stimulus."""
     (rows, cols), learned = shape, {name: w for name, w in weights.items() if w.size}
-    if np.shape(matrix := learned.get("w_recurrent", ())) == (rows * cols,) * 2:
+    if (matrix := learned.get("w_recurrent", NONE)).shape == (rows * cols,) * 2:
         by_character = np.argsort(np.arange(rows * cols) % cols // rows, kind="stable")
         return {
-            "support": _coarse(matrix.sum(axis=1).reshape(shape)),
-            "w_recurrent": _coarse(_pooled(matrix, by_character)),
+            "support": _shares(matrix.sum(axis=1).reshape(shape)),
+            "w_recurrent": _pooled(matrix, by_character),
             "connections": np.array(np.count_nonzero(matrix)),
         }
     frame, names = {}, [name for name in learned if name.startswith("w_")][:2]
-    if np.ndim(units := learned.get("w_feedforward", ())) == 3:
-        units = np.asarray(units)[:, :MOST_UNITS]
-        frame["units"] = _coarse(units[:: -(-units.size // MOST_VALUES)])
+    if (units := learned.get("w_feedforward", NONE)).ndim == 3 and _is_a_patch(units.shape[2]):
+        units = units[:, : min(MOST_UNITS, max(2, MOST_VALUES // units.shape[2]))]
+        frame["units"] = units[:: -(-units.size // MOST_VALUES)].copy()
         names = [name for name in BESIDE_UNITS if name in learned]
     for name in names:
         values = learned[name]
         if values.ndim < 2:  # as nearly square as its length allows
             side = max(n for n in range(1, int(values.size**0.5) + 1) if not values.size % n)
             values = values.reshape(side, -1)
-        frame[name] = _coarse(_pooled(values.reshape(-1, values.shape[-1])))
+        frame[name] = _pooled(values.reshape(-1, values.shape[-1]))
     return frame
 
 
@@ -66,6 +71,19 @@ class Film:
         self.frames[trials] = frame_of(weights, self._shape)
 
 
+def stacked(frames: Sequence[Frame]) -> dict[str, Array]:
+    """Pictures are rounded to few levels, in which they take little space once compressed."""
+    film = {name: np.array([each[name] for each in frames]) for name in next(iter(frames), ())}
+    for name in (name for name, values in film.items() if values.ndim > 1):
+        shares = _shares(film[name])
+        if "connections" in film and name == "w_recurrent":
+            shares = (
+                np.sign(shares) * np.abs(shares) ** 0.5
+            )  # or a lone one would vanish in its block
+        film[name] = np.round(LEVELS * shares).astype(np.int8)
+    return film
+
+
 def spliced(films: Iterable[Film | None]) -> dict[str, Labelled]:
     """The films of a participant's phases, as they are saved. `phase` counts from 0."""
     frames: list[Frame] = []
@@ -74,9 +92,6 @@ def spliced(films: Iterable[Film | None]) -> dict[str, Labelled]:
             if frame and (trials or not frames):  # a phase starts as the one before ended
                 frames.append(frame | {"phase": np.array(phase), "trials": np.array(trials)})
     return {
-        name: Labelled(
-            ("frame", *(f"{name}_{axis}" for axis in range(first.ndim))),
-            np.array([each[name] for each in frames]),
-        )
-        for name, first in (frames[0].items() if frames else ())
+        name: Labelled(("frame", *(f"{name}_{axis}" for axis in range(1, values.ndim))), values)
+        for name, values in stacked(frames).items()
     }

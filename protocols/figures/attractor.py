@@ -36,9 +36,9 @@ def abstraction(results: "Results", sheet: Sheet) -> None:
     data = results.first
     shown = data["shown"][0].values[data["learning"].values]
     images, formed = data["image"].values[np.unique(shown)[:MOST_SAMPLES]], data["concept"].values
-    few = max(2, 12 * images.shape[1] // images.shape[2])
+    few = max(2, 8 * images.shape[1] // images.shape[2])
     strips: list[Strip] = [("samples", [("", each) for each in images[:few]])]
-    gallery(sheet, [*strips, ("concept", _concepts(formed))], height=48)
+    gallery(sheet, [*strips, ("concept", _concepts(formed))], height=64)
 
 
 def _concepts(formed: Array) -> list[Tile]:
@@ -131,10 +131,13 @@ def concept(results: "Results", sheet: Sheet) -> None:
 def pruning(results: "Results", figure: "Figure") -> None:
     if "connections" not in results.first:
         return
-    axes = one_plot(figure)
+    axes = one_plot(figure, left=0.19)
     for condition, data in results.items():
         band(axes, data["connections_trial"].values, data["connections"].values, condition)
     axes.set(xlabel="samples shown", ylabel="connections", yscale="symlog")
+    if axes.get_xlim()[1] > 1000:  # nearly all happens in the first hundred
+        axes.set(xscale="symlog", xlim=(0, None))
+        axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.yaxis.set_major_formatter("{x:,.0f}")
     legend(axes)
 

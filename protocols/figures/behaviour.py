@@ -51,7 +51,7 @@ def looking(results: "Results", figure: "Figure") -> None:
             _means(axes, np.arange(len(columns)) + 1, columns, label=name, color=colours[name])
         axes.set(xlabel="look", ylabel="looking time (s)", ylim=(0, None))
         axes.locator_params(axis="x", integer=True)
-        legend(axes)
+        legend(axes, outside=True)
     if shares:
         axes, (label, groups) = figure.add_subplot(1, panels, panels), shares
         for place, (name, values) in enumerate(groups.items()):
@@ -89,4 +89,4 @@ def thresholds(results: "Results", figure: "Figure") -> None:
     means.yaxis.set_major_formatter("{x:g}")
     means.yaxis.set_minor_formatter(lambda x, _: f"{x:g}" * (f"{x:e}"[0] in "235"))
     track.set(xlabel="trial")
-    legend(means)
+    legend(means, outside=True)

@@ -72,6 +72,8 @@ def gallery(
     tall = max(1, int(min((room / per_line - GAP) / aspect, height)))
     tall -= tall % len(widest) * (tall >= 3 * len(widest))  # so that all pixels are equally large
     pitch, top = max(round(tall * aspect) + GAP, min(LEAST_TILE + GAP, room // per_line)), GAP
+    most = max(len(tiles) for _, tiles in strips)
+    per_line = -(-most // -(-most // per_line))  # as many lines, but even ones
     for label, (_, tiles) in zip(labels, strips, strict=True):
         titles = [_fitted(title, pitch - 4) for title, _ in tiles]
         headroom = round(TITLE_SIZE * LEADING) * max(len(each.splitlines()) for each in titles)
@@ -120,12 +122,12 @@ def scale(sheet: Sheet, ends: tuple[float, float], x: int, y: int, width: int, l
     sheet.text(x + width / 2, y + 37, label)
 
 
-def one_plot(figure: Any) -> Any:
+def one_plot(figure: Any, left: float = 0.12) -> Any:
     """Fixed margins, since finding them would take as long as drawing."""
     if not figure.axes:
         figure.set_layout_engine(None)
         figure.set_size_inches(6, 3)
-        figure.add_axes((0.14, 0.16, 0.83, 0.8))
+        figure.add_axes((left, 0.16, 0.97 - left, 0.8))
     return figure.axes[0]
 
 

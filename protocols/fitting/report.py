@@ -16,7 +16,7 @@ from perceptlab.protocols.report.findings import Findings, Rank
 from perceptlab.protocols.report.methods import Methods
 from perceptlab.protocols.report.page import write_template
 from perceptlab.protocols.report.summary import Picture
-from perceptlab.protocols.report.terminal import show, table
+from perceptlab.protocols.report.terminal import Part, show, table
 from perceptlab.protocols.results.folder import RunFolder
 from perceptlab.protocols.results.reading import Report
 from perceptlab.protocols.results.tables import Row, write_rows
@@ -108,7 +108,7 @@ def write_fit(
     for name in reversed(columns):  # fit.csv comes last, and so marks a finished fit
         write_rows(ledger, f"{name}.csv", columns[name], tables[name])
     if not quiet:
-        parts = []
+        parts: list[Part] = []
         for rank, (_, _, header, rows) in zip((Rank.RESULT, Rank.NOTE), shown, strict=False):
             cells = [[(name, "bold") for name in header], *([(c, "") for c in row] for row in rows)]
             parts += table(cells, rank)

@@ -61,11 +61,14 @@ def name_of(kind: str) -> str:
 def _sizes(models: Sequence[Model]) -> str:
     own = {name: _value(models, name) for name in SIZES}
     if own["rows"]:
-        return f"It took pictures of {own['rows']} by {own['cols']} pixels."
+        theta = _value(models, "theta").replace("none", "auto")
+        threshold = f", and its threshold theta was {theta}" * bool(theta)
+        return f"It took pictures of {own['rows']} by {own['cols']} pixels{threshold}."
     parts = [f"a square retina of side {own['size']}"] * bool(own["size"])
     parts += [f"receptive fields of side {own['field']}"] * (own["field"] not in ("", "none"))
     parts += [f"{own['units']} units per field"] * bool(own["units"])
     parts += [f"{own['outputs']} outputs"] * (own["outputs"] not in ("", "0"))
+    parts += [f"horizontal input of strength eta = {eta}" for eta in [_value(models, "eta")] if eta]
     return f"It had {listed(parts)}." if parts else ""
 
 

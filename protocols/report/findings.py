@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
+from itertools import islice
 from typing import NamedTuple
 
 from perceptlab.circuits.circuit import DEFAULT_READING
@@ -91,7 +92,7 @@ def _setting(runs: Sequence[Summary]) -> Iterator[str]:
         pairs = (f"{n}={value_text(values[n])}" if n in values else n for n in asked)
         yield f"You set {listed(pairs, most=MOST_NAMED)}."
     if (low := wilson(sizes[0], sizes[0])[0]) < HOLDS_FROM and any(run.claims for run in runs):
-        yield f"That is few: even {sizes[0]} of {sizes[0]} fits a true share as low as {low:.0%}."
+        yield f"With so few, even {sizes[0]} of {sizes[0]} could mean as little as {low:.0%}."
 
 
 def _tested(runs: Sequence[Summary]) -> dict[str, list[Row]]:
@@ -102,6 +103,8 @@ def _tested(runs: Sequence[Summary]) -> dict[str, list[Row]]:
         for row in sorted(run.claims, key=lambda each: each["control"]):
             first.setdefault(row["claim"], row | {"point": run.label})
         for name, row in first.items():
+            own = (each for each in run.claims if each["claim"] == name and each["n"])
+            row["elsewhere"] = [each for each in own if each["verdict"] != row["verdict"]]
             claims.setdefault(row["words"].rstrip(".") or name, []).append(row)
     papers = {words: rows for words, rows in claims.items() if rows[0]["source"] == "paper"}
     return papers or claims
@@ -118,10 +121,18 @@ def _count(row: Row) -> str:
 def _counts(rows: Sequence[Row], place: str | None) -> str:
     if not place:
         return _count(rows[0])
-    return "; ".join(
+    groups = (
         f"{count} in {listed((r[place] for r in rows if _count(r) == count), most=MOST_NAMED)}"
         for count in distinct(map(_count, rows))
     )
+    return "; ".join(islice(groups, MOST_NAMED))
+
+
+def _contrasted(rows: Sequence[Row], place: str | None) -> str:
+    """With the conditions that differ: in one run all, and else those in which it holds."""
+    others = [each for row in rows for each in row["elsewhere"]]
+    others = [each for each in others if place == "condition" or each["verdict"] == "holds"]
+    return _counts(rows, place) + f", but {_counts(others, 'condition')}" * bool(others)
 
 
 def _tally(runs: Sequence[Summary]) -> str:
@@ -146,7 +157,7 @@ def _verdicts(runs: Sequence[Summary], place: str | None) -> Iterator[Finding]:
     leading = [w for w, rows in claims.items() if (rows[0]["protocol"], rows[0]["claim"]) in chosen]
     held = [words for words in leading or claims if _holds(claims[words])][:MOST_NAMED]
     if held:
-        sentences = (f"{words} ({_counts(claims[words], place)})." for words in held)
+        sentences = (f"{words} ({_contrasted(claims[words], place)})." for words in held)
         yield Finding(" ".join(sentences), Rank.RESULT)
     missed = [words for words in distinct([*leading, *claims]) if not _holds(claims[words])]
     for is_scored in (True, False):
@@ -154,7 +165,7 @@ def _verdicts(runs: Sequence[Summary], place: str | None) -> Iterator[Finding]:
         own = {w: rows for w, rows in own.items() if any(r["n"] for r in rows) == is_scored}
         if own and is_scored:
             verb = "reproduce" if claims[missed[0]][0]["source"] == "paper" else "hold"
-            quoted = (f'"{words}" ({_counts(rows, place)})' for words, rows in own.items())
+            quoted = (f'"{words}" ({_contrasted(rows, place)})' for words, rows in own.items())
             yield Finding(f"Does not {verb}: {listed(quoted, most=MOST_NAMED)}.", Rank.SHORTFALL)
         elif own:
             yield Finding(
@@ -174,20 +185,6 @@ def _of_a_paper(runs: Sequence[Summary]) -> Lead:
     return Lead(PAPER_OF[main[0].header["circuit"]], findings, main_run(runs).key_picture)
 
 
-def _elsewhere(run: Summary) -> Iterator[Finding]:
-    """How the other conditions differ on the last claim that the run leads with."""
-    claims = {rows[0]["claim"]: (words, rows[0]) for words, rows in _tested([run]).items()}
-    leading = [name for name in run.about.get("headline", ()) if name in claims]
-    words, first = claims[leading[-1] if leading else next(iter(claims))]
-    rows = [row for row in run.claims if row["claim"] == first["claim"]]
-    if others := [
-        f"{_count(row)} in {'the control ' * row['control']}{row['condition']}"
-        for row in rows
-        if row["verdict"] != first["verdict"]
-    ]:
-        yield Finding(f'"{words}": {listed(others, most=MOST_NAMED + 1)}.', Rank.RESULT)
-
-
 def _of_a_run(run: Summary) -> Iterator[Finding]:
     for place, line in enumerate(run.recall.sentences):
         yield Finding(line, Rank.VERDICT if place < 2 * MOST_NAMED else Rank.DETAIL)
@@ -195,7 +192,6 @@ def _of_a_run(run: Summary) -> Iterator[Finding]:
         if len(_tested([run])) > 1:
             yield Finding(f"{_tally([run])}.", Rank.VERDICT)
         yield from _verdicts([run], "condition" if len(run.conditions) > 1 else None)
-        yield from _elsewhere(run)
     yield from (Finding(line, Rank.VERDICT) for line in run.against_people)
     for place, (condition, blocks) in enumerate(run.blocks.items()):
         phases = {block.phase: None for block in blocks}
@@ -203,6 +199,9 @@ def _of_a_run(run: Summary) -> Iterator[Finding]:
         steps = [f"{b.percent} in {b.label}" for b in distinct([blocks[0], *ends[-MOST_NAMED:]])]
         text = f"Accuracy{f' in {condition}' * (len(run.blocks) > 1)}: {', then '.join(steps)}."
         yield Finding(text, Rank.RESULT if place < 2 and not run.claims else Rank.DETAIL)
+    for line in run.caps[:1]:
+        more = f" The same happened in {counted(len(run.caps) - 1, 'other case')}."
+        yield Finding(line + more * bool(run.caps[1:]), Rank.RESULT)
     is_said = run.against_people or any(row["source"] != "own" for row in run.claims)
     for place, (name, groups) in enumerate(run.measures.items()):
         means = (f"{c} " * (len(run.conditions) > 1) + str(mean) for c, mean in groups.items())
@@ -223,9 +222,12 @@ def _of_a_sweep(runs: Sequence[Summary]) -> Iterator[Finding]:
         verb = "holds" if len(always) == 1 else "hold"
         text = f"{len(always)} of {counted(len(claims), 'claim')} {verb} throughout the {points}"
         yield Finding(f"{text} that ran, in {where}.", Rank.VERDICT)
-    for place, words in enumerate(w for w in claims if held[w] and w not in always):
-        at = listed(held[words], most=MOST_NAMED, by="; ")
-        text = f'"{words}" holds at {len(held[words])} of them: {at}.'
+    alike: dict[tuple[str, ...], list[str]] = {}
+    for words in (each for each in claims if held[each] and each not in always):
+        alike.setdefault(tuple(held[words]), []).append(f'"{words}"')
+    for place, (labels, own) in enumerate(alike.items()):
+        at = listed((f"({each})" if ", " in each else each for each in labels), most=MOST_NAMED + 1)
+        text = f"Holds only at {at}: {listed(own, most=MOST_NAMED)}."
         yield Finding(text, Rank.RESULT if place < MOST_NAMED else Rank.DETAIL)
     if never:
         yield Finding(f"Holds nowhere: {listed(never, most=MOST_NAMED)}.", Rank.SHORTFALL)

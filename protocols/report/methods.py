@@ -120,7 +120,7 @@ def _phases(schedules: Sequence[Sequence[Mapping[str, Any]]]) -> str:
     for place, phase in enumerate(schedules[0]):
         own = [each[place] for each in schedules if len(each) > place]
         *fewer, most = sorted({each["trials"] for each in own})
-        trials = f"{fewer[0]:,} to " * bool(fewer) if fewer else ""
+        trials = f"{fewer[0]:,} to " if fewer else ""
         trials = "up to " * (phase.get("fixed") is False) + trials + counted(most, "trial")
         changes = [{**(each["manipulation"] or {}), **each.get("rules", {})} for each in own]
         values = (
@@ -157,17 +157,17 @@ def _design(runs: Sequence[Summary]) -> Iterator[str]:
         words = about["description"].rstrip(".")
         label = name + " (a control)" * about["control"] + f' ("{words}")' * bool(words)
         alike.setdefault(listed(changes), []).append(label.replace(") (", ": "))
-    for changes, labels in alike.items():
-        had = changes or "the same circuit and numbers of trials"
+    for differences, labels in alike.items():
+        had = differences or "the same circuit and numbers of trials"
         yield f"The condition{'s' * (len(labels) > 1)} {listed(labels)} had {had}."
     if others:
         pools = len({about["pool"] for about in run.conditions.values()})
-        yield {
-            1: "All conditions had the same participants.",
-            len(phases): ("Each condition had participants of its own."),
-        }.get(pools, "Some conditions had participants of their own.")
-    if own := [n for n in first.get("own_parameters", ()) if n not in run.varied]:
-        pairs = (f"{name} = {value_text(first['parameters'][name])}" for name in own)
+        if pools == 1:
+            yield "All conditions had the same participants."
+        else:
+            yield f"{'All' if pools == len(phases) else 'Some'} conditions had separate cohorts."
+    if named := [n for n in first.get("own_parameters", ()) if n not in run.varied]:
+        pairs = (f"{name} = {value_text(first['parameters'][name])}" for name in named)
         yield f"The protocol had {listed(pairs)}."
     if "--stimuli" in (run.command.options if run.command else ()):
         yield "The stimuli were our own."
@@ -177,9 +177,7 @@ def _design(runs: Sequence[Summary]) -> Iterator[str]:
         yield "The stimuli stand in for the paper's, which were not available."
     if first.get("human"):
         yield " ".join(run.against_people[:1]).replace("The people are", "The human data were")
-    yield from (
-        fault.replace(" (see participants.csv)", "") for fault in run.faults if not runs[1:]
-    )
+    yield from (f"In {fault.replace(': ', ', ', 1)}" for fault in run.faults if not runs[1:])
 
 
 def _scoring(runs: Sequence[Summary]) -> Iterator[str]:

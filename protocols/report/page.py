@@ -1,14 +1,11 @@
 """The self-contained HTML page."""
 
-import base64
-import io
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
-from perceptlab.protocols.figures.sheet import CHINESE
 from perceptlab.protocols.report.findings import findings_of
+from perceptlab.protocols.report.glyphs import font_face
 from perceptlab.protocols.report.methods import methods_of
 from perceptlab.protocols.report.slider import Slider
 from perceptlab.protocols.report.summary import Picture, Summary
@@ -17,9 +14,8 @@ from perceptlab.protocols.report.words import distinct
 from perceptlab.protocols.results.collection import Collection
 from perceptlab.protocols.results.ledger import Ledger
 from perceptlab.protocols.results.statistics import FAILS_UP_TO, HOLDS_FROM
-from perceptlab.stimuli import label_font
 
-MOST_SLIDERS = 6  # of a sweep
+MOST_SLIDERS = 6  # of several runs
 
 
 @cache
@@ -37,24 +33,17 @@ def _template(name: str) -> Any:
     return environment.get_template(name)
 
 
-def _font_face(page: str) -> str:
-    """The page's Chinese characters as an embedded font, for machines that have none."""
-    return _subset("".join(sorted(set(re.findall(f"[{CHINESE}]", page)))))
-
-
-@cache
-def _subset(characters: str) -> str:
-    if not characters:
-        return ""
-    from fontTools import subset, ttLib
-
-    with ttLib.TTFont(label_font(), recalcTimestamp=False) as font, io.BytesIO() as file:
-        subsetter = subset.Subsetter(subset.Options(name_IDs=["*"]))  # keeps the licence
-        subsetter.populate(text=characters)
-        subsetter.subset(font)
-        font.save(file)
-        data = base64.b64encode(file.getvalue()).decode()
-    return f'@font-face {{ font-family: "Report Glyphs"; src: url(data:font/otf;base64,{data}); }}'
+def _sliders(
+    runs: Sequence[Summary], collection: Collection | None
+) -> Iterator[tuple[Summary, Slider]]:
+    if not collection:
+        yield from ((runs[0], each) for each in runs[0].sliders)
+        return
+    if not collection.is_sweep:  # one protocol of each paper leads
+        mains = [main_run(own) for own in by_protocol(runs).values()]
+        circuits = [run.header["circuit"] for run in mains]
+        runs = [mains[at] for at in distinct([*map(circuits.index, circuits), *range(len(mains))])]
+    yield from ((run, each) for run in runs[:MOST_SLIDERS] for each in run.sliders[:1])
 
 
 def write_page(
@@ -70,17 +59,7 @@ def write_page(
         name = run.header["protocol"]
         return ", ".join([name] * (len(protocols) > 1) + [run.label] * (len(protocols[name]) > 1))
 
-    sliders: list[tuple[str, Slider]] = []
-    if not collection:
-        sliders = [(each.condition, each) for each in summaries[0].sliders]
-    else:
-        runs = summaries[:MOST_SLIDERS] if is_sweep else map(main_run, protocols.values())
-        sliders = [(place(run), each) for run in runs for each in run.sliders[:1]]
-    circuits = [run.header["circuit"] for run in map(main_run, protocols.values())]
-    if collection and not is_sweep and len(sliders) == len(circuits):  # one of each paper leads
-        sliders = [
-            sliders[at] for at in distinct([*map(circuits.index, circuits), *range(len(sliders))])
-        ]
+    shown = list(_sliders(summaries, collection))
     write_template(
         ledger,
         "report.html",
@@ -92,7 +71,7 @@ def write_page(
         place=place,
         is_sweep=is_sweep,
         maps=maps,
-        sliders=sliders,
+        sliders=[(place(run) if collection else own.condition, own) for run, own in shown],
         open_sliders=2 if collection else 1,
         holds_from=HOLDS_FROM,
         fails_up_to=FAILS_UP_TO,
@@ -101,5 +80,5 @@ def write_page(
 
 def write_template(ledger: Ledger, template: str, **values: Any) -> None:
     page = _template(template).render(**values)
-    page = page.replace("/* glyphs */", _font_face(page), 1)
+    page = page.replace("/* glyphs */", font_face(page), 1)
     ledger.write(ledger.folder / "report.html", page.encode())

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from itertools import chain
 from typing import Any
@@ -50,7 +50,8 @@ def write_report(
             claims=tables.claim_rows(results),
             measures={name: estimates(groups) for name, groups in measured.items()},
             comparisons=tables.comparison_rows(results, measured),
-            faults=_faults(results),
+            faults=list(_faults(results)),
+            caps=list(_caps(results)),
             pictures=[] if figures is None else _pictures(folder, results, figures, drawn or {}),
             unlearned=list(unlearned(results)),
             blocks={} if compared else accuracy_by_block(results),
@@ -80,20 +81,22 @@ def _settings(results: Results, condition: str) -> dict[str, Any]:
     } | {name: header[name] for name in ("circuit", "participants")}
 
 
-def _faults(results: Results) -> list[str]:
-    lines = []
+def _faults(results: Results) -> Iterator[str]:
     for condition, data in results.items():
         if faults := Counter(filter(None, data["fault"].values)):
-            lines.append(
+            yield (
                 f"{condition}: {faults.total()} of {data.sizes['participant']} participants were "
                 f"not scored (most often {faults.most_common(1)[0][0]})."
             )
+
+
+def _caps(results: Results) -> Iterator[str]:
+    for condition, data in results.items():
         for phase, count in Counter(chain(*tables.capped_phases(results, condition))).items():
-            lines.append(
+            yield (
                 f"{condition}: {count} of {data.sizes['participant']} participants reached the "
-                f"cap on the trials of {phase} (see {PARTICIPANTS})."
+                f"cap on the trials of {phase}."
             )
-    return lines
 
 
 def _pictures(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from perceptlab.circuits import Array
-from perceptlab.protocols.design.film import frame_of
+from perceptlab.protocols.design.film import LEVELS, frame_of, stacked
 from perceptlab.protocols.figures.gallery import mosaic
 from perceptlab.protocols.figures.sheet import as_png, embedded, inked, signed
 from perceptlab.protocols.results.netcdf import read_film
@@ -44,24 +44,23 @@ def _from_snapshots(results: Results, condition: str) -> dict[str, Array]:
     phases = [at for at in range(len(counts)) if learning[done[at] : done[at + 1]].any()]
     places = [(0, phases[0], 0), *((at + 1, at, counts[at]) for at in phases)] if phases else []
     frames = [
-        frame_of({n: data[n][0, snapshot].values for n in names}, data["image"].shape[1:3])
+        frame_of(
+            {n: data[n][0, snapshot].values for n in names}, (data.sizes["row"], data.sizes["col"])
+        )
         | {"phase": np.array(phase), "trials": np.array(trials)}
         for snapshot, phase, trials in places[:MOST_SNAPSHOTS]
     ]
-    return {name: np.array([each[name] for each in frames]) for name in next(iter(frames), ())}
+    return stacked(frames)
 
 
 def _panel(name: str, frames: Array) -> Panel:
-    reach = np.abs(frames).max(axis=(1, 2) if name == "support" else None, keepdims=True)
-    frames, is_signed = frames / np.where(reach > 0, reach, 1), bool((frames < 0).any())
+    frames, is_signed = frames / LEVELS, bool((frames < 0).any())
     key = "dark is strong"
     if name == "units":
         frames = np.array([mosaic(0.5 + each / 2 if is_signed else each) for each in frames])
         key = "grey is zero" if is_signed else key
     elif is_signed:
         frames, key = signed(frames), "red is positive, blue negative"
-    elif name == "w_recurrent":
-        frames = np.sqrt(frames)  # or a lone connection would vanish in its block
     gap = np.zeros_like(frames[:, :1])
     strip = inked(np.concatenate([frames, gap], axis=1).reshape(-1, *frames.shape[2:]))
     caption = CAPTIONS.get(name, f"The {name.removeprefix('w_')} weights")

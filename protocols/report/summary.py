@@ -35,6 +35,7 @@ class Summary:
     measures: dict[str, dict[str, Estimate]]
     comparisons: list[Row]
     faults: list[str]
+    caps: list[str]
     pictures: list[Picture]
     unlearned: list[str]
     blocks: dict[str, list[Block]]

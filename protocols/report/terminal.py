@@ -12,12 +12,13 @@ from perceptlab.protocols.figures.sheet import printable
 from perceptlab.protocols.report.findings import Findings, Rank, findings_of
 from perceptlab.protocols.report.summary import Summary
 from perceptlab.protocols.report.verdicts import verdicts
+from perceptlab.protocols.report.words import counted
 from perceptlab.protocols.results.collection import Collection
 
 STYLES = {"holds": "green", "fails": "red", "mixed": "yellow", "not scored": "dim"}
 COLUMNS, ROWS = 80, 23  # one more is the progress bar's
 WIDTH_IN_FILES = 140
-ALWAYS, MOST_WARNINGS = 0, 3
+ALWAYS, WARNING_ROWS = 0, 6
 Cell = tuple[str, str]  # text and style
 
 
@@ -76,6 +77,8 @@ def _claims(runs: Sequence[Summary]) -> Iterator[Part]:
                 (f"{c['passed']}/{c['n']}", STYLES[c["verdict"]]) if c else ("", "") for c in cells
             ]
             lines.append([(label, ""), *shares[:count]])
+        for line in lines if columns[count:] else ():
+            line.append(("…", ""))
         if fitting := list(table(lines, Rank.DETAIL - 0.5)):
             yield from fitting
             return
@@ -84,13 +87,13 @@ def _claims(runs: Sequence[Summary]) -> Iterator[Part]:
 def show(title: str, found: Findings, tables: Sequence[Part], folder: Path) -> None:
     """What does not fit is left to the page."""
     parts = [_wrapped(title, ALWAYS, "bold")]
-    for place, line in enumerate(found.warnings[:MOST_WARNINGS]):
-        # Not wrapped, so that a message can be searched for whole.
-        parts.append(
-            Part([Text(printable(line), "red")], Rank.SHORTFALL + 0.5 if place else ALWAYS)
-        )
-    if found.warnings[1:]:
-        parts.append(_wrapped(f"The report has all {len(found.warnings)} warnings.", ALWAYS, "red"))
+    # They are not wrapped, so that a message can be searched for whole.
+    warnings = Part([Text(printable(line), "red") for line in found.warnings], ALWAYS)
+    while warnings.lines[1:] and warnings.rows > WARNING_ROWS:
+        warnings.lines.pop()
+    parts.append(warnings)
+    if left := len(found.warnings) - len(warnings.lines):
+        parts.append(_wrapped(f"The report has {counted(left, 'more warning')}.", ALWAYS, "red"))
     parts.append(_wrapped(found.setting, ALWAYS))
     for lead in found.leads:
         parts.append(Part([Text(), *[Text(lead.heading, "bold")] * bool(lead.heading)], ALWAYS))

@@ -8,11 +8,11 @@ def distinct(items: Iterable[Any]) -> list[Any]:
     return list(dict.fromkeys(items))
 
 
-def listed(items: Iterable[str], last: str = "and", most: int | None = None, by: str = ", ") -> str:
+def listed(items: Iterable[str], last: str = "and", most: int | None = None) -> str:
     words = distinct(items)
     if most and len(words) > most:
         words, last = [*words[:most], f"{len(words) - most} more"], "and"
-    return f" {last} ".join(filter(None, [by.join(words[:-1]), *words[-1:]]))
+    return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def counted(count: int, noun: str) -> str:

@@ -85,8 +85,8 @@ def _film(file: Any) -> dict[str, Labelled]:
 
 def read_film(path: Path) -> dict[str, Array]:
     """The first participant's small copies of their weights, if the file has any."""
-    with opened(path) as file:
-        return {name: each.values for name, each in _film(file).items()}
+    with path.open("rb") as raw, h5py.File(raw, "r") as file:
+        return {name: each[...] for name, each in file.get("film", {}).items() if not each.is_scale}
 
 
 def trial_counts(file: Any) -> Array:

@@ -93,6 +93,12 @@ def test_it_recovers_the_parameters_and_picks_the_generating_model(log, perceptl
     assert "not identified" in found["warning"]["drift"] and found["warning"][[*TRUE]].isna().all()
     assert '<img alt="curves"' in Path("out/report.html").read_text("utf-8")
     assert f"--set rate={found['estimate']['rate']:.4g}" in ran.out
+    assert "The circuit predicts held-out people best" in ran.out and ran.out.count("\n") < 24
+    page = Path("out/report.html").read_bytes()
+    for words in (["run", "three"], ["sweep", "three", "--vary", "theta=1,2"]):
+        refused = perceptlab(*words, "--out", "out", "--force")
+        assert refused.status == 2 and "holds a fit" in refused.err
+    assert Path("out/report.html").read_bytes() == page
 
 
 @pytest.mark.usefixtures("undrawn")

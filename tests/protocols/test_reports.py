@@ -1,14 +1,28 @@
 """Whole runs with their figures."""
 
+import base64
+import html
+import io
+import json
+import pickle
 import re
+import shlex
 import shutil
+from pathlib import Path
+from xml.etree import ElementTree
 
+import cloudpickle
+import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from PIL import Image
 
-from perceptlab.circuits import Perceptual
-from perceptlab.protocols import Protocol, Test, Train, rebuild_report, run
+from perceptlab.circuits import Oja, Perceptual
+from perceptlab.protocols import Protocol, Test, Train, figures, rebuild_report, run
+from perceptlab.protocols.report.figure_jobs import figure_jobs
+from perceptlab.protocols.report.run_report import write_report
+from perceptlab.protocols.results.folder import RunFolder
 from perceptlab.protocols.results.statistics import verdict, wilson
 from perceptlab.stimuli import circle, line
 
@@ -23,7 +37,35 @@ def figures_of(folder):
     for name in names:
         with Image.open(folder / "figures" / f"{name}.png") as image:
             assert image.convert("L").getextrema()[0] < 100 and f'alt="{name}"' in page
+        assert ElementTree.parse(folder / "figures" / f"{name}.svg").getroot().tag.endswith("svg")
     return names
+
+
+def text_of(folder, start, end):
+    page = (folder / "report.html").read_text("utf-8").partition(start)[2].partition(end)[0]
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page)).split())
+
+
+def commands_in(folder):
+    page = (folder / "report.html").read_text("utf-8")
+    return [html.unescape(each) for each in re.findall(r'<pre class="command">(.*?)</pre>', page)]
+
+
+def slider_of(folder):
+    """The first one's labels, and the frames of its first panel as ink."""
+    page = (folder / "report.html").read_text("utf-8")
+    labels = json.loads(html.unescape(re.search(r'data-labels="(.*?)"', page)[1]))
+    png = base64.b64decode(re.search(r'<image [^>]*base64,(.*?)"', page)[1])
+    with Image.open(io.BytesIO(png)) as image:
+        ink = 1 - np.asarray(image.convert("L")) / 255
+    return labels, ink.reshape(len(labels), -1, ink.shape[1])[:, :-1]
+
+
+def assert_same_results(one, other):
+    files = sorted(path.relative_to(one) for path in one.rglob("*.nc"))
+    assert files and files == sorted(path.relative_to(other) for path in other.rglob("*.nc"))
+    for name in files:
+        xr.testing.assert_equal(xr.load_dataset(one / name), xr.load_dataset(other / name))
 
 
 def test_replicate(perceptlab, tmp_path):
@@ -34,12 +76,22 @@ def test_replicate(perceptlab, tmp_path):
     claims = pd.read_csv(folder / "claims.csv")
     assert ran.status == 0 and list(claims) == COLUMNS.split()
     assert set(claims["protocol"]) == {"infant", "categories", "horse", "three", "addition"}
-    assert "Does not reproduce" in ran.out and all(name in ran.out for name in claims["claim"])
+    lines, said = ran.out.splitlines(), " ".join(ran.out.split())
+    assert len(lines) < 24 and max(map(len, lines)) <= 80 and lines[-1].endswith("report.html")
+    assert "9 of the paper's 11 claims hold under the completed reading" in said
+    assert 'Does not reproduce: "Horizontal weights bind the circle\'s arcs" (0 of 2)' in said
+    assert "even 2 of 2 could mean as little as 34%" in said and "literal" not in said
     assert figures_of(folder / "infant-completed") >= {"percepts", "specialising", "measures"}
     assert figures_of(folder / "categories-completed") >= {"error", "detectors", "output-weights"}
     assert figures_of(folder / "horse") >= {"weights", "settling", "pruning", "basin", "encoding"}
     page = (folder / "report.html").read_text("utf-8")
-    assert page.index("What does not reproduce") < page.index("Our choices") < page.index("<img")
+    first_screen = page[: page.index("<nav")]
+    assert re.findall(r'<img alt="(.*?)"', first_screen) == ["flip", "abstraction"]
+    assert "<table" not in first_screen and all(name in page for name in claims["claim"])
+    assert all(f'id="{each}"' in page for each in re.findall(r'href="#(.*?)"', page))
+    assert commands_in(folder) == [
+        "perceptlab replicate --keep 1 --participants 2 --reading completed --seed 0"
+    ]
     assert "@font-face" in page
 
 
@@ -116,6 +168,7 @@ def test_names_stay_text_and_a_report_needs_only_the_saved_files(tmp_path, capsy
     assert [path.name for path in (tmp_path / "deep").iterdir()] == ["out 马"]
     page = (out / "report.html").read_text("utf-8")
     assert "<script>" not in page and "&lt;script&gt;" in page and "ZeroDivisionError" in page
+    assert slider_of(out)[0][-1] == f"{HOSTILE[0]}: trial 10 of 10"
     for table in out.glob("*.csv"):
         cells = pd.read_csv(table, header=None, dtype=str).stack()
         assert not cells.str.match(r"[=@]|[-+][a-z]").any(), table
@@ -127,6 +180,166 @@ def test_names_stay_text_and_a_report_needs_only_the_saved_files(tmp_path, capsy
     rebuild_report(moved, quiet=True)
     assert tables == {table.name: table.read_bytes() for table in moved.glob("*.csv")}
     assert (moved / "report.html").read_text("utf-8").count("<img") == page.count("<img") == 4
+
+
+QUICK = {"participants": 2, "jobs": 1, "quiet": True}
+SMALL = "--participants", 2, "--jobs", 1
+
+
+def test_control_characters_reach_neither_the_terminal_nor_a_figure(tmp_path, capsys):
+    name = "red\x1b[31m"
+    protocol = Protocol("x", Perceptual(), title=name)
+    protocol.condition(name, [Train(name, [circle((7, 7), 4).draw(name, 15)], cycles=2)])
+    protocol.claim(name, name)(lambda participant: True)
+    run(protocol, tmp_path, participants=1, jobs=1)
+    said = capsys.readouterr().out
+    assert "red" in said and "\x1b" not in said and figures_of(tmp_path) == {"stimuli"}
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_a_claim_that_fails_is_not_stated_as_a_finding(tmp_path):
+    settings = {"familiarisation.cycles": 0}
+    run("infant", tmp_path, conditions="pacman", settings=settings, **QUICK)
+    found = text_of(tmp_path, "<h1>", "<nav")
+    assert "first seen as a circle (2 of 2)." in found and "3 of the paper's 6 claims" in found
+    assert 'Does not reproduce: "The same figure is then seen as a pacman" (0 of 2)' in found
+    assert "pacman (" not in found and "You set familiarisation.cycles" in found
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_one_screen_holds_however_much_there_is_to_say(tmp_path, capsys):
+    protocol = Protocol("many", Perceptual())
+    for number in range(30):
+        protocol.condition(f"c{number}", [Test("test", [circle((7, 7), 4).draw("a", 15)])])
+        protocol.claim(f"n{number}", f"Claim {number} " + "goes on " * 9)(lambda p: p.index > 0)
+        protocol.measure(f"m{number}")(lambda participant: participant.index)
+    run(protocol, tmp_path, participants=2, jobs=1)
+    *lines, path = capsys.readouterr().out.splitlines()
+    assert len(lines) < 23 and max(map(len, lines)) <= 80 and path.startswith("Report: ")
+    assert "0 of 30 claims hold." in lines
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_the_slider_shows_pruning_and_outlasts_a_larger_cohort(tmp_path):
+    data = run("three", tmp_path, **QUICK | {"participants": 1}).first.load()
+    labels, frames = slider_of(tmp_path)
+    left = np.count_nonzero(data["w_recurrent"][0, -1])
+    assert len(labels) > 20 and labels[0] == "learning: trial 0 of 150; 261,632 connections"
+    assert labels[-1] == f"learning: trial 150 of 150; {left:,} connections"
+    assert (frames[0] > 0.5).all() and ((frames[-1] > 0.5) == (data["concept"][0, 0] > 0)).all()
+    data.close()
+    run("three", tmp_path, **QUICK)
+    assert slider_of(tmp_path)[0] == labels
+
+
+@pytest.mark.usefixtures("no_figures")
+@pytest.mark.parametrize("options", [{"settings": {"retinal_noise": 0.1}}, {"dynamics": "spiking"}])
+def test_filming_changes_no_bit(options, tmp_path, monkeypatch):
+    shapes = [circle((7, 7), radius).draw(str(radius), 15) for radius in (3, 6)]
+    protocol = Protocol("x", Perceptual())
+    protocol.condition("main", [Train("learning", shapes, categories=["a", "b"], cycles=10)])
+    run(protocol, tmp_path / "filmed", **QUICK | options)
+    monkeypatch.setattr("perceptlab.protocols.design.participant.Film", lambda *_: None)
+    run(protocol, tmp_path / "plain", **QUICK | options)
+    assert_same_results(tmp_path / "filmed", tmp_path / "plain")
+    (many, filmed), (few, plain) = (slider_of(tmp_path / name) for name in ("filmed", "plain"))
+    assert len(many) > 10 and few == [many[0], many[-1]]
+    np.testing.assert_allclose(filmed[[0, -1]], plain, atol=0.07)
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_the_methods_say_what_ran(tmp_path):
+    settings = {"horizontal": "oja", "eta": 0.25, "learning.cycles": 3, "test.silence": 0.5}
+    options = {"conditions": ["ab-cd", "ab-cd-4x4"], "reading": "literal", "seed": 9}
+    run("categories", tmp_path, settings=settings, **QUICK | options)
+    said = text_of(tmp_path, 'id="methods"', "</section>")
+    for words in (
+        "2 participants per condition (seed 9)",
+        f"NumPy {np.__version__}",
+        "feedforward weights by the paper's rule (rate = 0.1, loser_rate = 0.001)",
+        "horizontal weights by the oja rule, in place of the paper's",
+        "literal reading we used initial weights from 0 to 1, a winner in a blank field",
+        "defaults in eta = 0.25",
+        "learning (12 trials) and test (4 trials without learning, silence = 0.5)",
+        "had field = 4",
+        "Gerganov, A.",
+    ):
+        assert words in said
+    assert "Chen" not in said and "selected because" not in said
+
+
+SCRIPT = """
+from perceptlab.circuits import Perceptual, Rule
+from perceptlab.protocols import Protocol, Train
+from perceptlab.stimuli import circle
+
+class Slow(Rule):
+    equation = "dw = 0.01 * a_post * (a_pre - w)"
+
+protocol = Protocol("mine", Perceptual(), parameters={"name": "a"})
+protocol.condition("a b", lambda s: [Train("x", [circle((7, 7), 4).draw(s["name"], 15)], cycles=3)])
+protocol.condition("unused", [])
+"""
+
+
+@pytest.mark.usefixtures("no_figures")
+@pytest.mark.parametrize(
+    "words",
+    [
+        "run categories --condition ac-bd --seed 4 --keep 1 --reading gated --set 'eta=uniform(0, 0.2)'",
+        "run 'my own.py' --condition 'a b' --set \"name=it's $x\" --set 'feedforward=my own.py'",
+        "sweep categories --condition ab-cd --vary eta=0,0.5 --set learning.cycles=2",
+        "concept --probe=-q --set learning.draws=9 -- -x -y",
+    ],
+)
+def test_the_command_repeats_the_run(words, perceptlab):
+    Path("my own.py").write_text(SCRIPT)
+    verb, *rest = shlex.split(words)
+    assert perceptlab(verb, *SMALL, "--out", "first", *rest).status == 0
+    shutil.move("first", "moved")
+    Path("moved/report.html").unlink()
+    rebuild_report("moved", quiet=True)
+    ((_, verb, *rest),) = map(shlex.split, commands_in(Path("moved")))
+    assert perceptlab(verb, "--jobs", 1, "--out", "again", *rest).status == 0
+    assert_same_results(Path("moved"), Path("again"))
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_commands_repeat_a_folder_that_python_filled_in_two_steps(perceptlab):
+    options = QUICK | {"settings": {"eta": np.float32(0.1), "output.low": None, "blank_wins": True}}
+    run("categories", "first", conditions="ab-cd", **options)
+    run("categories", "first", conditions="ac-bd", **options | {"participants": 1})
+    for command in commands_in(Path("first")):
+        assert perceptlab(*shlex.split(command)[1:], "--jobs", 1, "--out", "again").status == 0
+    assert_same_results(Path("first"), Path("again"))
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_no_command_is_given_for_python_objects(tmp_path):
+    run("categories", tmp_path, conditions="ab-cd", settings={"horizontal": Oja()}, **QUICK)
+    assert not commands_in(tmp_path)
+    assert "the value of horizontal came from Python" in text_of(tmp_path, "To repeat", "</section")
+
+
+@pytest.mark.usefixtures("no_figures")
+@pytest.mark.parametrize("name", ["format-1", "format-1-sweep"])
+def test_files_of_format_1_get_methods_a_slider_and_a_command(name, perceptlab):
+    old = shutil.copytree(Path(__file__).with_name(name), Path("old"))
+    rebuild_report(old, quiet=True)
+    assert "with perceptlab 0.1.0" in text_of(old, 'id="methods"', "</section>")
+    assert name.endswith("sweep") or len(slider_of(old)[0]) == 2
+    (command,) = commands_in(old)
+    assert perceptlab(*shlex.split(command)[1:], "--jobs", 1, "--out", "again").status == 0
+    (was,), (now,) = (map(xr.load_dataset, Path(n).rglob("*.nc")) for n in ("old", "again"))
+    xr.testing.assert_allclose(was["w_output"], now["w_output"])
+
+
+def test_a_figure_can_be_drawn_elsewhere(tmp_path):
+    run("categories", tmp_path, conditions="ab-cd", **QUICK).close()
+    wanted = {path: path.read_bytes() for path in tmp_path.glob("figures/detectors.*")}
+    sent = cloudpickle.dumps(figure_jobs(tmp_path, {"error": figures.detectors})["error"])
+    write_report(RunFolder(tmp_path), {}, {"error": pickle.loads(sent)()})
+    assert [path.with_stem("error").read_bytes() for path in wanted] == [*wanted.values()] != []
 
 
 def test_wilson_intervals_and_verdicts():

@@ -77,5 +77,5 @@ def test_the_report_leads_with_accuracy_per_block(perceptlab):
     write_table([1, 1], trials=40)
     said, page = final_accuracy(perceptlab)[1], Path("out/report.html").read_text("utf-8")
     assert said.index("study, 1-8") < said.index("study, 33-40") < said.index("final error")
-    assert page.index("<h2>") == page.index("<h2>Accuracy per block")
+    assert page.index("study, 33-40") < page.index("<nav") < page.index("study, 9-16")
     assert page.index("<img") == page.index('<img alt="accuracy"')
