@@ -1,6 +1,7 @@
 """The command line that repeats a run, or what keeps there from being one."""
 
 import os
+import re
 import shlex
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping
@@ -110,4 +111,7 @@ class Command(BaseModel):
         words = [*self.program, *self.arguments, *self.options]
         if any(each.startswith("-") for each in self.arguments):
             words = [*self.program, *self.options, "--", *self.arguments]
-        return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+        if os.name != "nt":
+            return shlex.join(words)
+        quoted = (subprocess.list2cmdline([each]) for each in words)
+        return " ".join(w if re.fullmatch(r'".*"|[\w\\/:.=-]+', w) else f'"{w}"' for w in quoted)

@@ -29,6 +29,13 @@ def _pooled(matrix: Array, order: Array | None = None) -> Array:
     return matrix
 
 
+def _side_by_side(pictures: Array) -> Array:
+    across = min(len(pictures), 4)
+    padded = np.pad(pictures, [(0, -len(pictures) % across), (1, 1), (1, 1)])
+    grid = padded.reshape(-1, across, *padded.shape[1:]).swapaxes(1, 2)
+    return grid.reshape(-1, across * padded.shape[2])
+
+
 def _is_a_patch(inputs: int) -> bool:
     """Whether they make a square of pixels, in grey or in colour."""
     return any(round((inputs / channels) ** 0.5) ** 2 * channels == inputs for channels in (1, 3))
@@ -44,13 +51,16 @@ def frame_of(weights: Weights, shape: tuple[int, int]) -> Frame:
             "w_recurrent": _pooled(matrix, by_character),
             "connections": np.array(np.count_nonzero(matrix)),
         }
-    frame, names = {}, [name for name in learned if name.startswith("w_")][:2]
+    frame: Frame = {}
+    names = [name for name in learned if name.startswith("w_")][:2]
     if (units := learned.get("w_feedforward", NONE)).ndim == 3 and _is_a_patch(units.shape[2]):
         units = units[:, : min(MOST_UNITS, max(2, MOST_VALUES // units.shape[2]))]
         frame["units"] = units[:: -(-units.size // MOST_VALUES)].copy()
         names = [name for name in BESIDE_UNITS if name in learned]
     for name in names:
         values = learned[name]
+        if not frame and values.shape[1:] == (rows * cols,):  # each row is a picture
+            return {"pictures": _side_by_side(values[:MOST_UNITS].reshape(-1, rows, cols))}
         if values.ndim < 2:  # as nearly square as its length allows
             side = max(n for n in range(1, int(values.size**0.5) + 1) if not values.size % n)
             values = values.reshape(side, -1)

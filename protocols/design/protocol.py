@@ -99,6 +99,8 @@ class Protocol:
 
     def asked_for(self, options: Mapping[str, Any]) -> "Protocol":
         """A copy whose command has these options of a run, as they were given."""
+        if not self.command.program:
+            return self
         (asked := copy(self)).command = self.command.with_options(options, PER_FOLDER)
         return asked
 

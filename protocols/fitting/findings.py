@@ -65,7 +65,7 @@ def findings_of_fit(
     if doubts := [f"{row['parameter']} ({row['warning']})" for row in own if row["warning"]]:
         found.append(Finding(f"In doubt: {listed(doubts, most=MOST_NAMED)}.", Rank.SHORTFALL))
     if run:
-        found.append(Finding(f"To simulate the fitted circuit: {run}", Rank.RESULT))
+        found.append(Finding("To simulate the fitted circuit:", Rank.RESULT, run))
     found += [Finding(note, Rank.NOTE) for note in problem.notes]
     setting = (
         f"{_responses(problem)}. The circuit is {problem.circuit.circuit.kind()}, and its rivals "

@@ -25,7 +25,6 @@ DYNAMICS = {
 }
 PAPERS_VALUES = {"attractor": {"theta": 30}}  # where the circuit's default is another
 SIZES = "size", "field", "units", "rows", "cols", "outputs", "channels"
-OPEN_IN_GERGANOV = "initial_low", "initial_high", "blank_wins"
 
 
 class Model(NamedTuple):
@@ -151,17 +150,16 @@ def _readings(models: Sequence[Model]) -> Iterator[str]:
 def _changes(models: Sequence[Model], rules: Sequence[str], given: Sequence[str]) -> Iterator[str]:
     kind = models[0].kind
     usual, said = _defaults(kind)[0], {*SIZES, "dynamics", *rules}
-    if kind == "perceptual":
-        said |= {*OPEN_IN_GERGANOV}
-        said |= {f"{n}.{end}" for n in ("horizontal", "output") for end in ("low", "high", "gated")}
-    names = distinct(
-        name
-        for each in models
-        for name, value in each.parameters.items()
-        if name not in said and not name.startswith("dynamics.")
-        if (part := name.split(".")[0]) not in rules or each.parameters[part] == usual.get(part)
-        if (usual[name] != value if name in usual else not usual and name in given)
-    )
+    readings = by_name(Circuit)[kind].readings if usual else {}  # type: ignore[type-abstract]
+    names: list[str] = []
+    for each in models:
+        expected = usual | dict(readings.get(each.reading, {}))
+        for name, value in each.parameters.items():
+            part = name.split(".")[0]
+            is_other_rule = part in rules and each.parameters[part] != usual.get(part)
+            if name not in said and part != "dynamics" and not is_other_rule:
+                differs = expected.get(name, value) != value if usual else name in given
+                names += [name] * (differs and name not in names)
     if names:
         source = (
             "the paper's values or perceptlab's defaults" if kind in PAPER_OF else "the defaults"

@@ -35,6 +35,7 @@ class Rank(IntEnum):
 class Finding(NamedTuple):
     text: str
     rank: Rank
+    command: str = ""  # follows the text
 
 
 class Lead(NamedTuple):
@@ -192,11 +193,12 @@ def _of_a_run(run: Summary) -> Iterator[Finding]:
         if len(_tested([run])) > 1:
             yield Finding(f"{_tally([run])}.", Rank.VERDICT)
         yield from _verdicts([run], "condition" if len(run.conditions) > 1 else None)
-    yield from (Finding(line, Rank.VERDICT) for line in run.against_people)
+    for place, line in enumerate(run.against_people):
+        yield Finding(line, Rank.VERDICT if place == 1 else Rank.RESULT)
     for place, (condition, blocks) in enumerate(run.blocks.items()):
         phases = {block.phase: None for block in blocks}
         ends = [[block for block in blocks if block.phase == phase][-1] for phase in phases]
-        steps = [f"{b.percent} in {b.label}" for b in distinct([blocks[0], *ends[-MOST_NAMED:]])]
+        steps = [f"{b.percent} ({b.label})" for b in distinct([blocks[0], *ends[-MOST_NAMED:]])]
         text = f"Accuracy{f' in {condition}' * (len(run.blocks) > 1)}: {', then '.join(steps)}."
         yield Finding(text, Rank.RESULT if place < 2 and not run.claims else Rank.DETAIL)
     for line in run.caps[:1]:

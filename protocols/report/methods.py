@@ -1,5 +1,6 @@
 """A methods paragraph, its references and the command that repeats a run, from the saved files."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -41,7 +42,7 @@ def methods_from(paragraphs: list[str], commands: Sequence[Command | None]) -> M
             "numbers of trials; add --stimuli if you used your own."
         )
     else:
-        remark = "Paths start where it was first run. Add --out to choose the folder."
+        remark = "Run it in the same place, with the same input files. --out chooses the folder."
     return Methods(paragraphs, cited_in(" ".join(paragraphs)), lines, remark)
 
 
@@ -134,7 +135,8 @@ def _phases(schedules: Sequence[Sequence[Mapping[str, Any]]]) -> str:
 
 def _differences(about: Mapping[str, Any], first: Mapping[str, Any]) -> list[str]:
     if about["circuit"] != first["circuit"]:
-        return [name_of(about["circuit"]).partition(", ")[0]]
+        rules = listed(about["parameters"][name] for name in about["rules"])
+        return [name_of(about["circuit"]).partition(", ")[0] + f" (rules: {rules})" * bool(rules)]
     pairs = about["parameters"].items()
     return [f"{n} = {value_text(v)}" for n, v in pairs if first["parameters"].get(n, v) != v]
 
@@ -154,11 +156,11 @@ def _design(runs: Sequence[Summary]) -> Iterator[str]:
     for name, own in others:
         about = run.conditions[name]
         changes = _differences(about, first) + [f"the phases {own}"] * (own != usual)
-        words = about["description"].rstrip(".")
+        words = re.sub(r"(?<! al)\.$", "", about["description"])
         label = name + " (a control)" * about["control"] + f' ("{words}")' * bool(words)
         alike.setdefault(listed(changes), []).append(label.replace(") (", ": "))
     for differences, labels in alike.items():
-        had = differences or "the same circuit and numbers of trials"
+        had = differences.removesuffix(".") or "the same circuit and numbers of trials"
         yield f"The condition{'s' * (len(labels) > 1)} {listed(labels)} had {had}."
     if others:
         pools = len({about["pool"] for about in run.conditions.values()})
@@ -169,12 +171,15 @@ def _design(runs: Sequence[Summary]) -> Iterator[str]:
     if named := [n for n in first.get("own_parameters", ()) if n not in run.varied]:
         pairs = (f"{name} = {value_text(first['parameters'][name])}" for name in named)
         yield f"The protocol had {listed(pairs)}."
-    if "--stimuli" in (run.command.options if run.command else ()):
-        yield "The stimuli were our own."
-    elif run.header["protocol"] in RECONSTRUCTED and any(
-        r["source"] == "paper" for r in run.claims
-    ):
-        yield "The stimuli stand in for the paper's, which were not available."
+    for dynamics, presets in {r.header["dynamics"]: r.about["presets"] for r in runs}.items():
+        if presets:
+            yield f"For {dynamics} dynamics, perceptlab adjusts {listed(presets)}."
+    command, is_papers = run.command, any(row["source"] == "paper" for row in run.claims)
+    if command and command.program and not command.is_inferred:  # or the stimuli are not known
+        if "--stimuli" in command.options:
+            yield "The stimuli were our own."
+        elif is_papers and run.header["protocol"] in RECONSTRUCTED:
+            yield "The stimuli stand in for the paper's, which were not available."
     if first.get("human"):
         yield " ".join(run.against_people[:1]).replace("The people are", "The human data were")
     yield from (f"In {fault.replace(': ', ', ', 1)}" for fault in run.faults if not runs[1:])

@@ -15,6 +15,7 @@ from perceptlab.protocols.results.reading import Results
 MOST_CONDITIONS, MOST_SNAPSHOTS = 3, 12
 CAPTIONS = {
     "units": "Each unit's weights from the retina: a row per receptive field, a column per unit",
+    "pictures": "The first units' weights from the pixels",
     "support": "Each pixel's summed weights from all others, as a share of the most",
     "w_recurrent": "The connections between neurons, averaged in blocks",
     "w_output": "The weights to the outputs, a row for each",

@@ -38,8 +38,6 @@ def console() -> Console:
 
 
 def _wrapped(text: str, rank: float, style: str = "") -> Part:
-    if "perceptlab run" in text:  # a command must stay one line, to be copied
-        return Part([Text(printable(text), style)], rank)
     lines = list(Text(printable(text), style).wrap(console(), COLUMNS))
     for line in lines:
         line.rstrip()
@@ -97,7 +95,11 @@ def show(title: str, found: Findings, tables: Sequence[Part], folder: Path) -> N
     parts.append(_wrapped(found.setting, ALWAYS))
     for lead in found.leads:
         parts.append(Part([Text(), *[Text(lead.heading, "bold")] * bool(lead.heading)], ALWAYS))
-        parts += [_wrapped(text, rank) for text, rank in lead.findings]
+        for text, rank, command in lead.findings:
+            parts.append(_wrapped(text, rank))
+            parts[-1].lines.extend(
+                [Text(printable(command))] * bool(command)
+            )  # whole, to be copied
     parts += [
         *tables,
         Part([Text(), Text(f"Report: {printable(str(folder / 'report.html'))}")], ALWAYS),
