@@ -8,7 +8,7 @@ from perceptlab.circuits import Array, Labelled, Weights
 
 Frame = dict[str, Array]
 FRAMES = 24, 24, 8, 8, 4, 4, 4, 4  # of the first phases that learn; later ones get their end
-LEVELS, LARGEST_SIDE, MOST_UNITS, MOST_VALUES = 16, 96, 16, 8192
+LEVELS, LARGEST_SIDE, MOST_UNITS, MOST_VALUES = 16, 64, 16, 8192
 NONE = np.zeros(0)
 BESIDE_UNITS = "w_output", "attention_fields"
 

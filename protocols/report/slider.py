@@ -7,7 +7,6 @@ import numpy as np
 
 from perceptlab.circuits import Array
 from perceptlab.protocols.design.film import LEVELS, frame_of, stacked
-from perceptlab.protocols.figures.gallery import mosaic
 from perceptlab.protocols.figures.sheet import as_png, embedded, inked, signed
 from perceptlab.protocols.results.netcdf import read_film
 from perceptlab.protocols.results.reading import Results
@@ -28,6 +27,7 @@ class Panel(NamedTuple):
     address: str  # of a picture with one frame under the other, and a blank row after each
     width: int
     height: int
+    grid: tuple[int, int]  # the rows and columns that lines divide it into
 
 
 class Slider(NamedTuple):
@@ -54,18 +54,30 @@ def _from_snapshots(results: Results, condition: str) -> dict[str, Array]:
     return stacked(frames)
 
 
+def _patches(units: Array) -> Array:
+    """(frame, field, unit, input) as a picture per frame, in colour if the inputs are."""
+    count, fields, across, inputs = units.shape
+    channels = 1 if round(inputs**0.5) ** 2 == inputs else 3
+    side = round((inputs / channels) ** 0.5)
+    patches = units.reshape(count, fields, across, channels, side, side).transpose(0, 1, 4, 2, 5, 3)
+    pictures = patches.reshape(count, fields * side, across * side, channels)
+    return pictures if channels > 1 else pictures[..., 0]
+
+
 def _panel(name: str, frames: Array) -> Panel:
     frames, is_signed = frames / LEVELS, bool((frames < 0).any())
-    key = "dark is strong"
+    key, grid = "dark is strong", (1, 1)
     if name == "units":
-        frames = np.array([mosaic(0.5 + each / 2 if is_signed else each) for each in frames])
+        grid = frames.shape[1], frames.shape[2]
+        frames = _patches(0.5 + frames / 2 if is_signed else frames)
         key = "grey is zero" if is_signed else key
     elif is_signed:
         frames, key = signed(frames), "red is positive, blue negative"
     gap = np.zeros_like(frames[:, :1])
     strip = inked(np.concatenate([frames, gap], axis=1).reshape(-1, *frames.shape[2:]))
     caption = CAPTIONS.get(name, f"The {name.removeprefix('w_')} weights")
-    return Panel(f"{caption}; {key}.", embedded(as_png(strip)), frames.shape[2], frames.shape[1])
+    height, width = frames.shape[1:3]
+    return Panel(f"{caption}; {key}.", embedded(as_png(strip)), width, height, grid)
 
 
 def _labels(film: Mapping[str, Array], phases: list[str]) -> Iterator[str]:

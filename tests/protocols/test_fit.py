@@ -1,5 +1,8 @@
 """Fitting, on simulated subjects."""
 
+import html
+import re
+import shlex
 import sys
 from itertools import product
 from pathlib import Path
@@ -99,6 +102,16 @@ def test_it_recovers_the_parameters_and_picks_the_generating_model(log, perceptl
         refused = perceptlab(*words, "--out", "out", "--force")
         assert refused.status == 2 and "holds a fit" in refused.err
     assert Path("out/report.html").read_bytes() == page
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_the_reports_command_repeats_the_fit(log, perceptlab):
+    first = fit(log, "first", **QUICKLY | {"features": ["a", "b", "c"], "folds": 2, "seed": 3})
+    command = re.search(r'class="command">(.*?)<', first.report.read_text("utf-8"))[1]
+    words = shlex.split(html.unescape(command))[1:]
+    assert perceptlab(*words, "--jobs", 1, "--out", "again").status == 0
+    for name in ("fit.csv", "parameters.csv"):
+        assert Path("again", name).read_bytes() == Path("first", name).read_bytes()
 
 
 @pytest.mark.usefixtures("undrawn")

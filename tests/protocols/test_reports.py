@@ -286,9 +286,9 @@ protocol.condition("unused", [])
 @pytest.mark.parametrize(
     "words",
     [
-        "run categories --condition ac-bd --seed 4 --keep 1 --reading gated --set 'eta=uniform(0, 0.2)'",
+        "run categories --condition ac-bd --seed 4 --keep 1 --set 'eta=uniform(0, 0.2)'",
         "run 'my own.py' --condition 'a b' --set \"name=it's $x\" --set 'feedforward=my own.py'",
-        "sweep categories --condition ab-cd --vary eta=0,0.5 --set learning.cycles=2",
+        "sweep categories --reading gated --condition ab-cd --vary eta=0,1 --set units=5",
         "concept --probe=-q --set learning.draws=9 -- -x -y",
     ],
 )
