@@ -60,6 +60,7 @@ def command_of_all(collection: Collection, runs: list[Summary]) -> Command | Non
         return None
     about, names = runs[0].about, list(runs[0].varied)
     shared = {"participants": about["participants"], "seed": runs[0].header["seed"]}
+    shared |= {"keep": about["kept"]} if about["kept"] < about["participants"] else {}
     if not collection.is_sweep:
         only = {run.header["reading"] for run in runs if run.header["circuit"] == "perceptual"}
         shared |= {"dynamics": runs[0].header["dynamics"]}
