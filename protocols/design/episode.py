@@ -15,6 +15,7 @@ from perceptlab.circuits.parameters import unknown
 from perceptlab.circuits.recording import Recording
 from perceptlab.circuits.stepping import Answer, Stepper
 from perceptlab.protocols.design.errors import ProtocolError, blamed_on
+from perceptlab.protocols.design.film import Film
 from perceptlab.protocols.design.gaze import Look
 from perceptlab.protocols.design.labels import Labels
 from perceptlab.protocols.design.phases import Phase, Track
@@ -96,6 +97,7 @@ class Episode:
         self.labels: list[str | None] = []
         self.count, self.most, self.is_capped = 0, 0, False
         self.recordings: dict[int, Recording] = {}
+        self.film: Film | None = None
         self.fault: str | None = None
         self.looks: list[Look] = []
         self._marks: dict[str, dict[int, float]] = defaultdict(dict)
@@ -174,10 +176,13 @@ class Episode:
         self._recorded = {trial % most for trial in record.trials} if record else set()
         self._due = {track: set(track.points(most).tolist()) for track in self.phase.track}
         stops = self._recorded.union((each + 1 for each in self._recorded), *self._due.values())
+        stops |= self.film.due if self.film else set()
         self._stops, self._before_stops = np.array(sorted(stops), int), {n - 1 for n in stops}
         self._take_tracks()
 
     def _take_tracks(self, finally_: bool = False) -> None:
+        if self.film and (finally_ or self.count in self.film.due):
+            self.film.take(self.count, self._learner.live_weights)
         for track, due in self._due.items():
             if (finally_ or self.count in due) and self.count not in self._tracked[track]:
                 with blamed_on(f"The track {track.name!r}"):

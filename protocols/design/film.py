@@ -1,0 +1,107 @@
+"""Small, coarse copies of the weights during learning, for the report's slider."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from perceptlab.circuits import Array, Labelled, Weights
+
+Frame = dict[str, Array]
+FRAMES = 24, 24, 8, 8, 4, 4, 4, 4  # of the first phases that learn; later ones get their end
+LEVELS, LARGEST_SIDE, MOST_UNITS, MOST_VALUES = 16, 64, 16, 8192
+NONE = np.zeros(0)
+BESIDE_UNITS = "w_output", "attention_fields"
+
+
+def _shares(values: Array) -> Array:
+    """Of the largest."""
+    values = np.nan_to_num(values, posinf=0, neginf=0)
+    return np.asarray(values / (np.abs(values).max() or 1))
+
+
+def _pooled(matrix: Array, order: Array | None = None) -> Array:
+    """The means of blocks, after rows and columns are put in `order`."""
+    for _ in range(2):
+        block = -(-len(matrix) // LARGEST_SIDE)
+        starts, places = range(0, len(matrix), block), np.arange(len(matrix))
+        places = places if order is None else order
+        matrix = np.array([matrix[places[at : at + block]].mean(axis=0) for at in starts]).T
+    return matrix
+
+
+def _side_by_side(pictures: Array) -> Array:
+    across = min(len(pictures), 4)
+    padded = np.pad(pictures, [(0, -len(pictures) % across), (1, 1), (1, 1)])
+    grid = padded.reshape(-1, across, *padded.shape[1:]).swapaxes(1, 2)
+    return grid.reshape(-1, across * padded.shape[2])
+
+
+def _is_a_patch(inputs: int) -> bool:
+    """Whether they make a square of pixels, in grey or in colour."""
+    return any(round((inputs / channels) ** 0.5) ** 2 * channels == inputs for channels in (1, 3))
+
+
+def frame_of(weights: Weights, shape: tuple[int, int]) -> Frame:
+    """`shape` is that of a stimulus."""
+    (rows, cols), learned = shape, {name: w for name, w in weights.items() if w.size}
+    if (matrix := learned.get("w_recurrent", NONE)).shape == (rows * cols,) * 2:
+        by_character = np.argsort(np.arange(rows * cols) % cols // rows, kind="stable")
+        return {
+            "support": _shares(matrix.sum(axis=1).reshape(shape)),
+            "w_recurrent": _pooled(matrix, by_character),
+            "connections": np.array(np.count_nonzero(matrix)),
+        }
+    frame: Frame = {}
+    names = [name for name in learned if name.startswith("w_")][:2]
+    if (units := learned.get("w_feedforward", NONE)).ndim == 3 and _is_a_patch(units.shape[2]):
+        units = units[:, : min(MOST_UNITS, max(2, MOST_VALUES // units.shape[2]))]
+        frame["units"] = units[:: -(-units.size // MOST_VALUES)].copy()
+        names = [name for name in BESIDE_UNITS if name in learned]
+    for name in names:
+        values = learned[name]
+        if not frame and values.shape[1:] == (rows * cols,):  # each row is a picture
+            return {"pictures": _side_by_side(values[:MOST_UNITS].reshape(-1, rows, cols))}
+        if values.ndim < 2:  # as nearly square as its length allows
+            side = max(n for n in range(1, int(values.size**0.5) + 1) if not values.size % n)
+            values = values.reshape(side, -1)
+        frame[name] = _pooled(values.reshape(-1, values.shape[-1]))
+    return frame
+
+
+class Film:
+    """Of one phase, at ever wider intervals."""
+
+    def __init__(self, shape: tuple[int, int], most: int, earlier: int) -> None:
+        count = FRAMES[earlier] if earlier < len(FRAMES) else 0
+        self.due = {0, *np.geomspace(1, max(most, 1), count).round().astype(int).tolist()}
+        self.frames: dict[int, Frame] = {}  # by the trials that had passed
+        self._shape = shape
+
+    def take(self, trials: int, weights: Weights) -> None:
+        self.frames[trials] = frame_of(weights, self._shape)
+
+
+def stacked(frames: Sequence[Frame]) -> dict[str, Array]:
+    """Pictures are rounded to few levels, in which they take little space once compressed."""
+    film = {name: np.array([each[name] for each in frames]) for name in next(iter(frames), ())}
+    for name in (name for name, values in film.items() if values.ndim > 1):
+        shares = _shares(film[name])
+        if "connections" in film and name == "w_recurrent":
+            shares = (
+                np.sign(shares) * np.abs(shares) ** 0.5
+            )  # or a lone one would vanish in its block
+        film[name] = np.round(LEVELS * shares).astype(np.int8)
+    return film
+
+
+def spliced(films: Iterable[Film | None]) -> dict[str, Labelled]:
+    """The films of a participant's phases, as they are saved. `phase` counts from 0."""
+    frames: list[Frame] = []
+    for phase, film in enumerate(films):
+        for trials, frame in film.frames.items() if film else ():
+            if frame and (trials or not frames):  # a phase starts as the one before ended
+                frames.append(frame | {"phase": np.array(phase), "trials": np.array(trials)})
+    return {
+        name: Labelled(("frame", *(f"{name}_{axis}" for axis in range(1, values.ndim))), values)
+        for name, values in stacked(frames).items()
+    }
