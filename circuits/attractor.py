@@ -1,6 +1,7 @@
 """The circuit of Chen et al.: one neuron per pixel, all connected, holding a concept."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Literal, Self
 
 import numpy as np
@@ -17,6 +18,25 @@ from perceptlab.circuits.rules import Chen
 from perceptlab.circuits.wiring import Wiring
 
 BAND = 64
+
+
+def symmetric_uniform(rng: np.random.Generator, size: int, low: float) -> Array:
+    """Result files hold just the seeds of these weights, so the draws must never change."""
+    weights = np.zeros((size, size))
+    for row in range(0, size, BAND):  # mirrored a band at a time, while that is in the cache
+        rows, height = slice(row, row + BAND), min(BAND, size - row)
+        drawn = rng.random(height * (2 * (size - row) - height - 1) // 2)
+        drawn *= 1 - low
+        drawn += low
+        weights[rows, row:][_above_the_diagonal(size)[:height, : size - row]] = drawn
+        weights[rows, rows] += weights[rows, rows].T
+        weights[row + height :, rows] = weights[rows, row + height :].T
+    return weights.T  # the same matrix, in Brian2's order
+
+
+@cache
+def _above_the_diagonal(size: int) -> Array:
+    return ~np.tri(BAND, size, dtype=bool)
 
 
 class PixelMemory(Circuit):
@@ -107,17 +127,7 @@ class Attractor(PixelMemory):
         )
 
     def initial_weights(self, rng: np.random.Generator) -> Weights:
-        size = self.rows * self.cols
-        weights = np.zeros((size, size))
-        for row in range(0, size, BAND):  # mirrored a band at a time, while that is in the cache
-            rows, above = (
-                slice(row, row + BAND),
-                ~np.tri(min(BAND, size - row), size - row, dtype=bool),
-            )
-            band = weights[rows, row:]
-            band[above] = rng.uniform(self.initial_low, 1, np.count_nonzero(above))
-            weights[row:, rows] += band.T
-        return {"w_recurrent": weights.T}  # symmetric; the transpose is in Brian2's order
+        return {"w_recurrent": symmetric_uniform(rng, self.rows * self.cols, self.initial_low)}
 
     def ignored(self) -> Mapping[str, str]:
         return {"theta_share": "theta is fixed. Set theta=auto too"} if self.theta else {}

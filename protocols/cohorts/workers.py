@@ -20,6 +20,7 @@ from perceptlab.protocols.design.machine import core_count
 
 CONNECT_SECONDS = 10
 RARELY = 50_000  # at the default, Brian2, drawing and HDF5 keep the garbage collector busy
+LARGEST_REUSED = 30_000_000  # bytes
 RESUME = "Finished participants are saved; to resume, run the same again"
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
@@ -41,10 +42,16 @@ class Workers(NamedTuple):
     failures: tuple[type[Exception], ...]  # of the workers themselves, and not of their work
 
 
+def _spare_the_memory_managers() -> None:
+    gc.set_threshold(RARELY)
+    # Once it has seen so large a block freed, glibc reuses memory and stops asking for new pages.
+    bytes(LARGEST_REUSED)
+
+
 def _serve(parent: int, listener: Any) -> None:
     """The parent alone answers Ctrl+C, and no worker outlives it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.set_threshold(RARELY)
+    _spare_the_memory_managers()
     notes.say_through(listener)
 
     def watch() -> None:
@@ -67,7 +74,7 @@ def workers_for(client: Any, jobs: int | None, most: int) -> AbstractContextMana
 def _local(jobs: int) -> Iterator[Workers]:
     if jobs == 1:
         thresholds = gc.get_threshold()
-        gc.set_threshold(RARELY)
+        _spare_the_memory_managers()
         try:
             yield Workers(InThisProcess(), lambda: 1, True, ())
         finally:

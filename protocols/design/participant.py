@@ -53,19 +53,19 @@ class Participant:
         self.partner: Participant | None = None
         self.is_filmed = False
         self._open: Episode | None = None
-        self._probe_seed = self._words("probe")[0]
+        self._probe_seed = self.seed_for("probe")[0]
         latest = [*history.values()][-1].weights if history else None
         weights = self.circuit.initial_weights(self.rng("weights")) if latest is None else latest
-        self.learner = Stepper(self.circuit, weights, self._words("wiring"), signals or ())
-        self.learner.lesion = self._words("lesion")
+        self.learner = Stepper(self.circuit, weights, self.seed_for("wiring"), signals or ())
+        self.learner.lesion = self.seed_for("lesion")
         self.history = dict(history or {INITIAL: Episode(self.learner.weights)})
 
-    def _words(self, *purpose: int | str) -> list[int]:
+    def seed_for(self, *purpose: int | str) -> list[int]:
         return seed_words(self.seed, self.index, self._pool, *purpose)
 
     def rng(self, *purpose: int | str) -> np.random.Generator:
         """A generator of this participant's own, the same whenever the purpose is."""
-        return np.random.default_rng(self._words(*purpose))
+        return np.random.default_rng(self.seed_for(*purpose))
 
     @property
     def fault(self) -> str | None:

@@ -17,6 +17,7 @@ from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.plan import Plan
 from perceptlab.protocols.results.layout import FROM_THE_PLAN, Layout
 from perceptlab.protocols.results.outcome import Outcome, in_order_of_showing
+from perceptlab.protocols.results.redrawing import NAME, Redrawn, left_out
 from perceptlab.stimuli.stimulus import Stimulus, pixels_of
 
 FORMAT_VERSION = 2
@@ -96,10 +97,16 @@ def trial_counts(file: Any) -> Array:
     return np.tile(np.diff(file["trials_done"][...]), (file["participant"].shape[0], 1))
 
 
-def kept_weights(file: Any, index: int, snapshot: int) -> Weights:
-    weights = {}
+def _redrawn(file: Any, index: int) -> Redrawn | None:
+    return left_out(file[NAME].attrs).get(index) if NAME in file.variables else None
+
+
+def kept_weights(file: Any, index: int, snapshot: int, redraw: bool = True) -> Weights:
+    weights: Weights = {}
     for name, variable in file.variables.items():
-        if variable.dimensions[:2] == ("kept", "snapshot"):
+        if (name, snapshot) == (NAME, 0) and (redrawn := _redrawn(file, index)):
+            weights |= {name: redrawn.weights()} if redraw else {}
+        elif variable.dimensions[:2] == ("kept", "snapshot"):
             weights[name], axis = variable[index, snapshot], variable.dimensions[2]
             if axis.endswith(SPARSE):
                 exists = np.isfinite(file[f"i_{axis.removesuffix(SPARSE)}"][index, snapshot])
@@ -125,7 +132,8 @@ def read_outcomes(path: Path, plan: Plan, indices: Iterable[int]) -> Iterator[Ou
                 layout.counts[index].tolist(),
                 variables | {"shown": Labelled(("trial",), shown)},
                 faults[index],
-                [kept_weights(file, index, at) for at in snapshots],
+                [kept_weights(file, index, at, redraw=False) for at in snapshots],
                 list(_recordings(file, index)),
                 film={} if index else _film(file),
+                redrawn=_redrawn(file, index),
             )

@@ -11,9 +11,11 @@ import numpy as np
 
 from perceptlab.circuits import Array, Labelled, Weights
 from perceptlab.circuits.recording import Recording, Trace
+from perceptlab.protocols.results.redrawing import NAME, Redrawn
 
 NOT_SCORED = -1
 SMALL_BYTES = 100_000
+ROWS = " rows"  # ends the name of the flags for those that are not all zero
 
 
 class Packed(NamedTuple):
@@ -35,6 +37,7 @@ class Outcome:
     recordings: list[tuple[dict[str, Any], Recording]]  # with the trial that each is of
     evidence: dict[str, Any] = field(default_factory=dict)
     film: dict[str, Labelled] = field(default_factory=dict)  # of the first participant
+    redrawn: Redrawn | None = None  # stands for what the first snapshot then lacks
 
     def packed(self) -> bytes:
         """As an `.npz` file, with a header that says which array is what."""
@@ -59,7 +62,11 @@ class Outcome:
             # Each member of the file takes a while, so the small arrays share one record.
             small = {name: each for name, each in named.items() if each.nbytes < SMALL_BYTES}
             fields = [(name, each.dtype, each.shape) for name, each in small.items()]
-            large = {name: named[name] for name in named.keys() - small.keys()}
+            large: dict[str, Any] = {}
+            for name in named.keys() - small.keys():
+                large[name] = whole = named[name]
+                if whole.ndim == 2 and not (is_used := rows_in_use(whole)).all():
+                    large |= {name: whole[is_used], f"{name}{ROWS}": is_used}
             np.savez(file, small=np.array(tuple(small.values()), fields), **large)
             return file.getvalue()
 
@@ -70,6 +77,10 @@ class Outcome:
             arrays = dict(stored)
         arrays |= {name: arrays["small"][name] for name in arrays["small"].dtype.names}
         header = json.loads(arrays["header"].item())
+        for name in [each.removesuffix(ROWS) for each in arrays if each.endswith(ROWS)]:
+            rows, is_used = arrays[name], arrays[name + ROWS]
+            arrays[name] = np.zeros((len(is_used), rows.shape[1]), rows.dtype)
+            arrays[name][is_used] = rows
 
         def labelled(listed: dict[str, Any], kind: type = Labelled) -> dict[str, Any]:
             return {
@@ -78,6 +89,7 @@ class Outcome:
 
         header["images"] = arrays[header["images"]]
         header["variables"] = labelled(header["variables"])
+        header["redrawn"] = header.get("redrawn") and Redrawn(*header["redrawn"])
         header["film"] = labelled(header.get("film", {}))
         header["snapshots"] = [{n: arrays[at] for n, at in s.items()} for s in header["snapshots"]]
         header["recordings"] = [
@@ -88,6 +100,8 @@ class Outcome:
     def _arrays(self) -> Iterator[tuple[Any, Array]]:
         yield "image", self.images
         yield from ((name, values) for name, (_, values) in self.variables.items())
+        if self.redrawn:
+            yield (0, NAME), self.redrawn.weights()
         for number, weights in enumerate(self.snapshots):
             yield from (((number, name), values) for name, values in weights.items())
         for about, recording in self.recordings:
@@ -102,6 +116,12 @@ class Outcome:
             values.shape == others[name].shape and _alike(values, others[name])
             for name, values in own.items()
         )
+
+
+def rows_in_use(values: Array) -> Array:
+    """Those with any bit set."""
+    bits = np.bitwise_or.reduce(values.view(f"u{values.itemsize}"), tuple(range(1, values.ndim)))
+    return np.asarray(bits != 0)
 
 
 def _alike(one: Array, other: Array) -> bool:

@@ -77,6 +77,8 @@ class Results(Report, Mapping[str, "xr.Dataset"]):
     def __getitem__(self, condition: str) -> "xr.Dataset":
         import xarray as xr
 
+        from perceptlab.protocols.results.completing import complete
+
         if condition not in self.files:
             raise KeyError(unknown("condition", condition, self.files))
         if condition not in self._open:
@@ -85,6 +87,7 @@ class Results(Report, Mapping[str, "xr.Dataset"]):
                 to_read(self.files[condition]), engine="h5netcdf", lock=False
             )
             upgrade(self._open[condition])
+            complete(self._open[condition])
         return self._open[condition]
 
     def __iter__(self) -> Iterator[str]:

@@ -1,0 +1,91 @@
+"""Writes the weights of kept participants, which are mostly zeros, repeats or random numbers."""
+
+import json
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from perceptlab.circuits import Array
+from perceptlab.circuits.layout import SPARSE
+from perceptlab.protocols.results.outcome import Outcome, rows_in_use
+from perceptlab.protocols.results.redrawing import ATTRIBUTE, NAME, Redrawn
+from perceptlab.protocols.results.variables import GZIP, define
+
+WINDOW = 2048  # weights; gzip finds a snapshot's repeat only so far back
+MOST_INITIAL_BYTES = 5_000_000  # in a file, of those that could be drawn again
+
+
+class KeptWeights:
+    def __init__(self, file: Any, learned: Mapping[str, tuple[str, ...]], kept: int) -> None:
+        self._file, self._learned, self._kept = file, learned, kept
+        self._datasets: dict[str, Any] = {}
+        self._left_out: dict[int, Redrawn] = {}
+
+    def write(self, index: int, outcome: Outcome) -> None:
+        for name, axes in self._learned.items() if outcome.snapshots else ():
+            history: list[Any] = [snapshot.get(name) for snapshot in outcome.snapshots]
+            if name == NAME and (redrawn := outcome.redrawn):
+                if 8 * redrawn.size**2 * self._kept > MOST_INITIAL_BYTES:
+                    self._leave_out(index, axes, redrawn, history)
+                    continue
+                history[0] = redrawn.weights()
+            if axes[0].endswith(SPARSE):
+                self._write_ragged(name, axes[0], index, np.array(history))
+            else:
+                _write_history(self._dataset(name, axes, history, len(history)), index, history)
+
+    def _dataset(self, name: str, axes: tuple[str, ...], history: list[Any], together: int) -> Any:
+        """A chunk has a band of rows, from so many snapshots."""
+        if name not in self._datasets:
+            rows, *others = shape = history[-1].shape
+            band = max(1, min(rows, WINDOW * (1 if together > 1 else 4) // int(np.prod(others))))
+            how = {"chunks": (1, together, band, *others), **GZIP} if history[-1].size else {}
+            whole = self._kept, len(history), *shape
+            names = "kept", "snapshot", *axes
+            self._datasets[name] = define(self._file, name, names, whole, float, **how)
+        return self._datasets[name]
+
+    def _leave_out(
+        self, index: int, axes: tuple[str, ...], redrawn: Redrawn, history: list[Any]
+    ) -> None:
+        dataset = self._dataset(NAME, axes, history, together=1)
+        if dataset.chunks[1] > 1:  # earlier participants' were given in full
+            history[0] = np.full(dataset.shape[2:], np.nan)
+        else:
+            unknown = zlib.compress(np.full(dataset.chunks, np.nan).tobytes())
+            for row in range(0, redrawn.size, dataset.chunks[2]):
+                dataset.id.write_direct_chunk((index, 0, row, 0), unknown)
+            history[0] = np.broadcast_to(0.0, dataset.shape[2:])
+        _write_history(dataset, index, history)
+        self._left_out[index] = redrawn
+        self._file[NAME].attrs[ATTRIBUTE] = json.dumps(self._left_out)
+
+    def _write_ragged(self, name: str, axis: str, index: int, history: Array) -> None:
+        """Synapses that each participant has in a number of their own. NaN fills the rest."""
+        file = self._file
+        if axis not in file.dimensions:
+            file.dimensions[axis] = None
+        if index == 0:
+            how = {"fillvalue": np.nan, "chunks": (1, len(history), 1024), **GZIP}
+            file.create_variable(name, ("kept", "snapshot", axis), float, **how)
+        file.resize_dimension(axis, max(file.dimensions[axis].size, history.shape[1]))
+        file[name][index, :, : history.shape[1]] = history
+
+
+def _write_history(dataset: Any, index: int, history: list[Array]) -> None:
+    together = dataset.chunks[1] if history[0].size else 0
+    for first in range(0, len(history), together) if together else ():
+        _write_bands(dataset, (index, first), history[first : first + together])
+
+
+def _write_bands(dataset: Any, corner: tuple[int, int], snapshots: list[Array]) -> None:
+    """Bands of zeros take no space."""
+    chunk, band = np.zeros(dataset.chunks[1:]), dataset.chunks[2]
+    is_used = np.any([rows_in_use(each) for each in snapshots], axis=0)
+    for row in np.unique(np.flatnonzero(is_used) // band * band).tolist():
+        for place, weights in zip(chunk, snapshots, strict=True):
+            place[: len(weights) - row] = weights[row : row + band]
+        offsets = *corner, row, *[0] * (chunk.ndim - 2)
+        dataset.id.write_direct_chunk(offsets, zlib.compress(chunk.data, 1))
