@@ -14,6 +14,7 @@ from perceptlab.protocols.paradigms.concepts import CELL
 from perceptlab.protocols.paradigms.glyph_sets import CJK_BLOCK, read_glyphs
 from perceptlab.protocols.results.overlap import RECALLED_FROM, jaccard
 from perceptlab.stimuli import Stimulus
+from perceptlab.stimuli.stimulus import pixels_of
 
 COMPANIONS, CUES, CUE_NOISE = 2000, 40, 0.02
 SAMPLES_EACH, PARTIAL_SHARE, NEGATIVE_SHARE = 60, 0.8, 0.2
@@ -30,7 +31,8 @@ class Nouns:
 
     def _beside(self, noun: Stimulus, rng: np.random.Generator) -> Stimulus:
         companion = self.companions[rng.integers(len(self.companions))]
-        return Stimulus(companion.name + noun.name, np.hstack([companion.pixels, noun.pixels]))
+        pixels = np.concatenate((companion.pixels, noun.pixels), axis=1)
+        return Stimulus(companion.name + noun.name, pixels)
 
     def samples(self, rng: np.random.Generator) -> list[Stimulus]:
         return [self._beside(noun, rng) for noun in self.nouns for _ in range(SAMPLES_EACH)]
@@ -53,7 +55,7 @@ class Nouns:
     def share_recalled(self, trials: list[Trial], with_companion: bool = True) -> float:
         """The noun must come back, and (if that counts) its companion must not."""
         start = 0 if with_companion else CELL
-        wanted = [np.pad(noun.pixels, [(0, 0), (CELL, 0)])[:, start:] for noun in self.cued]
+        wanted = np.pad(pixels_of(self.cued), [(0, 0), (0, 0), (CELL, 0)])[..., start:]
         overlaps = map(jaccard, (trial["recalled"][:, start:] for trial in trials), wanted)
         return float(np.mean([overlap >= RECALLED_FROM for overlap in overlaps]))
 

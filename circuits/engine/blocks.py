@@ -9,7 +9,7 @@ from brian2.core.variables import ArrayVariable
 from perceptlab.circuits.engine.simulator import value_of
 
 PRUNED_RUN = 128  # neighbouring synapses that are skipped together once all of them are zero
-LONGEST_ROW = 2**16  # sums are kept on the stack
+LONGEST_ROW = 2**16  # each thread keeps room for the sums
 
 
 class Blocks(NamedTuple):

@@ -179,7 +179,8 @@ def _reached_by(group: Any) -> list[Any]:
 
 def _loop(runner: Any, blocks: Blocks | None, pruned: Any) -> dict[str, Any]:
     """What the templates need to know to choose a loop."""
-    loop = {"wiring": blocks, "promise": None, "silent": None, "pruned": pruned, "skips": False}
+    loop: dict[str, Any] = {"wiring": blocks, "promise": None, "pruned": pruned}
+    loop |= {"silent": [], "skips": False}
     group = runner.group
     if blocks and pruned is not None:
         loop |= {"promise": getattr(runner, "_promise", None), "run": pruned_run(blocks)}
@@ -198,8 +199,8 @@ def _loop(runner: Any, blocks: Blocks | None, pruned: Any) -> dict[str, Any]:
         is_worth_it = blocks and blocks.post > 1 and blocks.pre * blocks.post > FEW_SYNAPSES
         for name in found if is_worth_it else ():
             if group.variables.indices[name] == "_presynaptic_idx":
-                loop["silent"] = group.variables[name]  # the last, if there are several
-        if blocks and loop["silent"] is not None and blocks.blocks == 1 and pruned is not None:
+                loop["silent"].append(group.variables[name])
+        if blocks and loop["silent"] and blocks.blocks == 1 and pruned is not None:
             promises = (getattr(each, "_promise", None) for each in group.contained_objects)
             loop["skips"] = any(each and each.weight in found for each in promises)
     return loop
@@ -217,7 +218,7 @@ def _kernel(runner: Any, made: Translation) -> dict[str, Any]:
     is_pure = all(getattr(each, "stateless", True) for each in code.variables.values())
     if is_pure and runner is getattr(runner.group, "state_updater", None):
         body = without_branches(body)
-    if runner.template == "summed_variable" or keywords["promise"]:  # as wide as doubles
+    if keywords["wiring"] and runner.template != "synapses":  # as wide as doubles
         body = re.sub(r"const int32_t (i|j|_\w+synaptic_idx) =", r"const int64_t \1 =", body)
     for side in ("pre", "post") if keywords["wiring"] else ():
         body = body.replace(
@@ -228,7 +229,7 @@ def _kernel(runner: Any, made: Translation) -> dict[str, Any]:
         arrays["_spike_counts"] = np.array([len(runner.variables["_timebins"])], np.int32)
     if "_unpruned" in body:
         arrays["_unpruned"] = keywords["pruned"]
-    if keywords["silent"] is not None:
+    if keywords["silent"]:
         made.skipped += [each for each in arrays.values() if hasattr(each, "get_value")]
     declarations = []
     for name, each in sorted(code.variables.items()):

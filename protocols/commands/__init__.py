@@ -1,5 +1,7 @@
 """The command line. Heavy imports wait until a command runs."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -248,6 +250,9 @@ def main(arguments: Sequence[str] | None = None, **how: Any) -> None:
         signal.signal(stop_signal, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has Chinese
+    # At its usual pace, the collector takes a fifth of the time to start, and as long to stop.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="perceptlab", **how)
     except SystemExit as stop:

@@ -21,6 +21,8 @@ def _shares(values: Array) -> Array:
 
 def _pooled(matrix: Array, order: Array | None = None) -> Array:
     """The means of blocks, after rows and columns are put in `order`."""
+    if np.isfortran(matrix):  # rows that lie together in memory are several times faster
+        return _pooled(matrix.T, order).T
     for _ in range(2):
         block = -(-len(matrix) // LARGEST_SIDE)
         starts, places = range(0, len(matrix), block), np.arange(len(matrix))
@@ -49,7 +51,7 @@ def frame_of(weights: Weights, shape: tuple[int, int]) -> Frame:
         return {
             "support": _shares(matrix.sum(axis=1).reshape(shape)),
             "w_recurrent": _pooled(matrix, by_character),
-            "connections": np.array(np.count_nonzero(matrix)),
+            "connections": np.array(np.count_nonzero(matrix != 0)),
         }
     frame: Frame = {}
     names = [name for name in learned if name.startswith("w_")][:2]

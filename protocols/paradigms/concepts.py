@@ -110,11 +110,12 @@ def share_left(participant: Participant) -> float:
 
 def block_is_exact(participant: Participant) -> bool:
     materials: Samples = participant.materials
-    neurons, ink = np.flatnonzero(materials.shared), materials.concept[materials.shared]
-    pairs = np.outer(ink, ink) & ~np.eye(len(ink), dtype=bool)
-    return np.array_equal(
-        participant.weights("recurrent", LEARNING)[np.ix_(neurons, neurons)], pairs
-    )
+    weights, ink = participant.weights("recurrent", LEARNING), materials.concept.ravel()
+    shared, own = materials.shared.ravel(), np.flatnonzero(ink)
+    # Counting spares copying the block, which is nearly all zeros.
+    within = np.count_nonzero((weights.T != 0)[shared] & shared)
+    is_full = np.array_equal(weights[np.ix_(own, own)], ~np.eye(len(own), dtype=bool))
+    return is_full and within == len(own) * (len(own) - 1)
 
 
 def _basin(participant: Participant) -> list[bool]:

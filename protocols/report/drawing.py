@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from perceptlab.protocols.design.errors import BAD_INPUT, blamed_on
 from perceptlab.protocols.figures.gallery import BUILT_IN
@@ -18,13 +18,6 @@ COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5
 
 
 Drawer = Callable[[Any, Any], None]
-
-
-class Drawn(NamedTuple):
-    """A figure that was left empty has neither content nor a problem."""
-
-    content: dict[str, bytes]  # by suffix
-    problem: str | None = None
 
 
 @cache
@@ -54,27 +47,21 @@ def draw(
     ledger: Ledger | None,
     on_sheet: bool = False,
 ) -> str | None:
-    """Returns what went wrong, if anything."""
-    return save(render(drawer, results, [path.suffix for path in files], on_sheet), files, ledger)
-
-
-def render(drawer: Drawer, results: Any, suffixes: Sequence[str], on_sheet: bool) -> Drawn:
+    """Returns what went wrong, if anything. A figure that is left empty is not saved."""
+    made, problem, suffixes = {}, None, [path.suffix for path in files]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Mean of empty slice|All-NaN", RuntimeWarning)
         try:
             with blamed_on("Drawing"):
-                return Drawn((_on_sheet if on_sheet else _on_figure)(drawer, results, suffixes))
+                made = (_on_sheet if on_sheet else _on_figure)(drawer, results, suffixes)
         except BAD_INPUT as error:
-            return Drawn({}, str(error.args[0]))
-
-
-def save(drawn: Drawn, files: Sequence[Path], ledger: Ledger | None) -> str | None:
+            problem = str(error.args[0])
     for path in files:
-        if content := drawn.content.get(path.suffix):
+        if content := made.get(path.suffix):
             ledger.write(path, content) if ledger else path.write_bytes(content)
         elif ledger:
             ledger.remove([path])
-    return drawn.problem
+    return problem
 
 
 def _on_sheet(drawer: Drawer, results: Any, suffixes: Sequence[str]) -> dict[str, bytes]:

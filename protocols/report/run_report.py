@@ -11,7 +11,7 @@ from perceptlab.protocols.design.command import Command
 from perceptlab.protocols.design.protocol import Illustration
 from perceptlab.protocols.figures.gallery import BUILT_IN
 from perceptlab.protocols.figures.general import estimates
-from perceptlab.protocols.report.drawing import Drawn, draw, save
+from perceptlab.protocols.report.drawing import draw
 from perceptlab.protocols.report.page import write_page
 from perceptlab.protocols.report.recall import recall_of
 from perceptlab.protocols.report.slider import sliders_of
@@ -25,12 +25,11 @@ from perceptlab.protocols.results.reading import Results
 def write_report(
     folder: RunFolder,
     figures: Mapping[str, Illustration] | None,
-    drawn: Mapping[str, Drawn] | None = None,
     infer: Callable[[Results], Command | None] = lambda _: None,
 ) -> Summary:
     """Figures missing from `figures` are built-in ones, or reused as saved. None draws nothing.
 
-    `drawn` has what `figure_jobs` have made already. `infer` serves files that record no command.
+    `infer` serves files that record no command.
     """
     with closing(Results(folder.path)) as results:
         folder.recognise(results.headers.values())
@@ -52,7 +51,7 @@ def write_report(
             comparisons=tables.comparison_rows(results, measured),
             faults=list(_faults(results)),
             caps=list(_caps(results)),
-            pictures=[] if figures is None else _pictures(folder, results, figures, drawn or {}),
+            pictures=[] if figures is None else _pictures(folder, results, figures),
             unlearned=list(unlearned(results)),
             blocks={} if compared else accuracy_by_block(results),
             against_people=list(human.against_people(results)),
@@ -103,16 +102,13 @@ def _pictures(
     folder: RunFolder,
     results: Results,
     figures: Mapping[str, Illustration],
-    drawn: Mapping[str, Drawn],
 ) -> list[Picture]:
     pictures = []
     for listed in next(iter(results.descriptions.values()))["figures"]:
         name, caption = listed["name"], listed["caption"]
         files = folder.figure_files(name)
         known = figures.get(name) or (BUILT_IN.get(name) if listed["built_in"] else None)
-        if name in drawn:
-            problem = save(drawn[name], files, folder.ledger)
-        elif known:
+        if known:
             problem = draw(known.draw, results, files, folder.ledger, known.on_sheet)
         else:
             problem = (

@@ -11,6 +11,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from perceptlab.circuits import Array
 from perceptlab.protocols.results.sharing import replace
 
 UNSAFE_IN_NAMES = re.compile(
@@ -94,8 +97,18 @@ def _cell(value: Any) -> Any:
     return "" if value != value else value  # NaN
 
 
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(map(_cell, header))
-        writer.writerows(map(_cell, row) for row in rows)
+def csv_lines(rows: Iterable[Sequence[Any]]) -> str:
+    csv.writer(text := io.StringIO()).writerows(map(_cell, row) for row in rows)
+    return text.getvalue()
+
+
+def csv_cells(values: Array) -> Array:
+    """Each as `csv_lines` writes it, but with no work done twice."""
+    flat = values.ravel().tolist()
+    if values.dtype.kind in "fiu":
+        cells = np.array(list(map(repr, flat)), object)
+        cells[np.isnan(values.ravel())] = ""
+    else:
+        known = {each: csv_lines([(each, "")])[:-3] for each in set(flat)}
+        cells = np.array(list(map(known.__getitem__, flat)), object)
+    return cells.reshape(values.shape)

@@ -1,7 +1,7 @@
 """The tidy tables of a run, drawn from its result files."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import combinations
+from itertools import chain, combinations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from perceptlab.circuits import Array
 from perceptlab.circuits.choice import UNDECIDED
 from perceptlab.protocols.design.gaze import LOOKING_MARKS
-from perceptlab.protocols.results.files import write_csv
+from perceptlab.protocols.results.files import csv_cells, csv_lines
 from perceptlab.protocols.results.ledger import Ledger
 from perceptlab.protocols.results.outcome import NOT_SCORED
 from perceptlab.protocols.results.reading import Results, notes_of
@@ -22,16 +22,22 @@ Row = dict[str, Any]
 Measures = dict[str, dict[str, Array]]  # by measure and then condition, a value per participant
 CLAIM_COLUMNS = "protocol condition reading dynamics claim passed n ci_low ci_high verdict".split()  # noqa: SIM905
 COMPARISON_COLUMNS = ["measure", "condition", "minus", *compare(np.zeros(0), np.zeros(0))]
-BLOCK_TRIALS = 1_000_000  # read at once, so that memory does not grow with the cohort
+BLOCK_BYTES, ROW_BYTES = 30_000_000, 1500  # of participants, so that memory does not grow with them
 
 
-def _write(ledger: Ledger, name: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    with ledger.writing(ledger.folder / name) as temporary:
-        write_csv(temporary, header, rows)
+def _write(ledger: Ledger, name: str, header: Sequence[str], lines: Iterable[str]) -> None:
+    path = ledger.folder / name
+    with ledger.writing(path) as temporary, temporary.open("w", -1, "utf-8", newline="") as file:
+        file.writelines(chain([csv_lines([header])], lines))
 
 
 def write_rows(ledger: Ledger, name: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
-    _write(ledger, name, columns, ([row.get(column, "") for column in columns] for row in rows))
+    _write(
+        ledger,
+        name,
+        columns,
+        [csv_lines([row.get(column, "") for column in columns] for row in rows)],
+    )
 
 
 def claim_rows(results: Results) -> list[Row]:
@@ -79,7 +85,9 @@ def write_measures(ledger: Ledger, measures: Measures, comparisons: Sequence[Row
         for condition, values in groups.items()
         for participant, value in enumerate(values.tolist())
     )
-    _write(ledger, "measures.csv", ["participant", "condition", "measure", "value"], rows)
+    _write(
+        ledger, "measures.csv", ["participant", "condition", "measure", "value"], [csv_lines(rows)]
+    )
     write_rows(ledger, "comparisons.csv", COMPARISON_COLUMNS, comparisons)
 
 
@@ -110,6 +118,14 @@ def participant_rows(results: Results) -> list[Row]:
     return rows
 
 
+def _winners(active: Array) -> Array:
+    """From (participant, probe, field, unit)."""
+    names = np.array([f"f{field}u{unit}" for field, unit in np.ndindex(active.shape[2:])])
+    patterns = active.reshape(-1, names.size).view(f"V{names.size}").ravel().tolist()
+    known = {each: " ".join(names[np.frombuffer(each, bool)]) for each in set(patterns)}
+    return np.array(list(map(known.__getitem__, patterns)), object).reshape(active.shape[:2])
+
+
 def _trial_columns(condition: str, data: "xr.Dataset", who: slice) -> dict[str, Array]:
     """Arrays that broadcast to (participant, probe)."""
 
@@ -122,13 +138,14 @@ def _trial_columns(condition: str, data: "xr.Dataset", who: slice) -> dict[str, 
         "condition": np.array(condition),
         "phase": data["probe_phase"].values,
         "trial": trials,
-        "stimulus": data["stimulus"].values[read("shown")[:, trials]],
+        "stimulus": data["stimulus"].values.astype(object)[read("shown")[:, trials]],
         "learn": (read("learned") if "learned" in data else data["learning"].values)[..., trials]
         * 1,
     }
     columns |= {name: read(name)[:, None] for name in ("subject", "group") if name in data}
     if "out" in data and "output" in data.coords:
-        labels, out, teacher = data["output"].values, read("out"), read("teacher")[:, trials]
+        labels = data["output"].values.astype(object)
+        out, teacher = read("out"), read("teacher")[:, trials]
         labelled, choice = teacher.any(axis=2), read("choice")
         columns["category"] = np.where(labelled, labels[teacher.argmax(axis=2)], "")
         columns["choice"] = np.where(choice == UNDECIDED, "", labels[choice])
@@ -138,11 +155,7 @@ def _trial_columns(condition: str, data: "xr.Dataset", who: slice) -> dict[str, 
         columns["error"] = np.where(labelled, ((out - teacher) ** 2).mean(axis=2), np.nan)
         columns |= {f"out_{label}": out[:, :, place] for place, label in enumerate(labels)}
     if "active" in data:
-        winners = [
-            [" ".join(f"f{field}u{unit}" for field, unit in np.argwhere(each)) for each in row]
-            for row in read("active")
-        ]
-        columns["winners"] = np.array(winners)
+        columns["winners"] = _winners(read("active"))
     if "recalled" in data:
         columns["recalled_pixels"] = read("recalled").sum(axis=(2, 3))
     for name, variable in data.data_vars.items():
@@ -170,13 +183,18 @@ def write_trials(ledger: Ledger, results: Results) -> None:
     names = (name for name in names if name not in unused)
     header = list(dict.fromkeys(["participant", "condition", "phase", "trial", "stimulus", *names]))
 
-    def rows() -> Iterator[Sequence[Any]]:
+    def lines() -> Iterator[str]:
         for condition, data in tested.items():
-            block = 1 + BLOCK_TRIALS // (data.sizes["trial"] + 500 * data.sizes["probe"])
-            for start in range(0, data.sizes["participant"], block):
+            count, own = (
+                data.sizes["participant"],
+                (v for v in data.values() if "participant" in v.dims),
+            )
+            each = sum(v.size for v in own) // count + ROW_BYTES * data.sizes["probe"]
+            for start in range(0, count, block := 1 + BLOCK_BYTES // each):
                 columns = _trial_columns(condition, data, slice(start, start + block))
-                cells = np.broadcast_arrays(*(columns.get(name, np.array("")) for name in header))
                 had = data["shown"][start : start + block].values[:, columns["trial"]] >= 0
-                yield from zip(*(each[had].tolist() for each in cells), strict=True)
+                cells = (csv_cells(columns.get(name, np.array(""))) for name in header)
+                texts = (np.broadcast_to(column, had.shape)[had].tolist() for column in cells)
+                yield "\r\n".join([*map(",".join, zip(*texts, strict=True)), ""])
 
-    _write(ledger, "trials.csv", header, rows())
+    _write(ledger, "trials.csv", header, lines())

@@ -4,14 +4,12 @@ import base64
 import html
 import io
 import json
-import pickle
 import re
 import shlex
 import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
-import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,10 +17,7 @@ import xarray as xr
 from PIL import Image
 
 from perceptlab.circuits import Oja, Perceptual
-from perceptlab.protocols import Protocol, Test, Train, figures, rebuild_report, run
-from perceptlab.protocols.report.figure_jobs import figure_jobs
-from perceptlab.protocols.report.run_report import write_report
-from perceptlab.protocols.results.folder import RunFolder
+from perceptlab.protocols import Protocol, Test, Train, rebuild_report, run
 from perceptlab.protocols.results.statistics import verdict, wilson
 from perceptlab.stimuli import circle, line
 
@@ -332,14 +327,6 @@ def test_files_of_format_1_get_methods_a_slider_and_a_command(name, perceptlab):
     assert perceptlab(*shlex.split(command)[1:], "--jobs", 1, "--out", "again").status == 0
     (was,), (now,) = (map(xr.load_dataset, Path(n).rglob("*.nc")) for n in ("old", "again"))
     xr.testing.assert_allclose(was["w_output"], now["w_output"])
-
-
-def test_a_figure_can_be_drawn_elsewhere(tmp_path):
-    run("categories", tmp_path, conditions="ab-cd", **QUICK).close()
-    wanted = {path: path.read_bytes() for path in tmp_path.glob("figures/detectors.*")}
-    sent = cloudpickle.dumps(figure_jobs(tmp_path, {"error": figures.detectors})["error"])
-    write_report(RunFolder(tmp_path), {}, {"error": pickle.loads(sent)()})
-    assert [path.with_stem("error").read_bytes() for path in wanted] == [*wanted.values()] != []
 
 
 def test_wilson_intervals_and_verdicts():

@@ -148,7 +148,6 @@ struct Context : Setting {
     std::vector<double> drawn;
     std::vector<int64_t> ends;
     std::vector<char> due;
-    bool is_odd = false;  // of the ticks so far
     double kept[{{kept + 1}}];  // values that follow from constants and time steps alone
     bool has_run[{{kernels|length + 1}}];  // since they could change
     double* room_for(size_t count) {
@@ -176,8 +175,6 @@ struct Context : Setting {
 #endif
 
 template <typename T> inline int int_(T value) { return (int)value; }
-// As a double, a comparison stays in the vector registers.
-inline double int_(bool value) { return value ? 1.0 : 0.0; }
 
 template <typename T> inline T _branchless_clip(T value, double low, double high) {
     const double raised = low > value ? low : value;
@@ -192,6 +189,9 @@ inline double _either(int64_t is_first, double first, double second) {
     std::memcpy(&second, &other, 8);
     return second;
 }
+
+// As a double, a comparison stays in the vector registers.
+inline double int_(bool value) { return _either(value, 1, 0); }
 
 template <typename T> inline bool _is_nonzero(T value) { return value != 0; }
 inline bool _is_nonzero(double value) {
@@ -341,7 +341,6 @@ void run(Context& c, const bool* active, double seconds) {
         }
         {%- endfor %}
         if (overflowed()) heed_alarm(c);
-        c.is_odd = !c.is_odd;
         for (int k = 0; k < c.clock_count; k++)
             if (due[k]) *c.clocks[k].t = ++*c.clocks[k].step * *c.clocks[k].dt;
     }

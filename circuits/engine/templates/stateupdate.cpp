@@ -17,13 +17,11 @@
     {% set per_row, total = wiring.post // run, wiring.blocks * wiring.pre * wiring.post // run %}
     {% set waking = promise.waking and get_array_name(owner.source.variables[promise.waking]) %}
     // A bit for each run of synapses says whether any of its weights may be other than zero.
-    for (int _nth = 0; _nth < {{total}}; _nth += 64) {
-        // Going back and forth, a pass begins with the weights that are still in the cache.
-        const int _group = {{"_context.is_odd ? %d - _nth : " % ((total - 1) // 64 * 64) if total > 1024 else ""}}_nth;
+    for (int64_t _group = 0; _group < {{total}}; _group += 64) {
         uint64_t _live = _unpruned[_group / 64], _awake = 0;
         {% if waking %}
         {% if per_row > 1 %}
-        for (int _bit = 0; _bit < std::min(64, {{total}} - _group); _bit++)
+        for (int _bit = 0; _bit < std::min<int>(64, {{total}} - _group); _bit++)
             _awake |= (uint64_t)_is_nonzero({{waking}}[{{wiring.pre_start}} + (_group + _bit) / {{per_row}}]) << _bit;
         {% else %}
         _awake = _bits<{{total}}>({{waking}} + {{wiring.pre_start}} + _group, _group);
@@ -31,9 +29,9 @@
         {% endif %}
         {% for which in ["_live & ~_awake", "_awake"][:2 if waking else 1] %}
         _FOR_BITS(_bit, {{which}}) {
-            const int _first = (_group + _bit) * {{run}}, _row = (_group + _bit) / {{per_row}};
-            const int _pre = {{wiring.pre_start}} + _row, _start = (_group + _bit) % {{per_row}} * {{run}};
-            const int _block = {{"_row / %d" % wiring.pre if wiring.blocks > 1 else 0}};
+            const int64_t _first = (_group + _bit) * {{run}}, _row = (_group + _bit) / {{per_row}};
+            const int64_t _pre = {{wiring.pre_start}} + _row, _start = (_group + _bit) % {{per_row}} * {{run}};
+            const int64_t _block = {{"_row / %d" % wiring.pre if wiring.blocks > 1 else 0}};
             {{parts.vectorised(run, 16)}}
             for (int64_t _k = 0; _k < {{run}}; _k++) {
                 const int64_t _post = {{wiring.post_start}} + _block * {{wiring.post}} + _start + _k;
@@ -48,14 +46,21 @@
         _unpruned[_group / 64] = _live;
     }
     {% else %}
-    for (int _block = 0; _block < {{wiring.blocks}}; _block++)
-    for (int _row = _block * {{wiring.pre}}; _row < (_block + 1) * {{wiring.pre}}; _row++) {
-        const int _pre = {{wiring.pre_start}} + _row;
-        {{parts.vectorised(wiring.post, 4)}}
-        for (int _k = 0; _k < {{wiring.post}}; _k++) {
-            const int _post = {{wiring.post_start}} + _block * {{wiring.post}} + _k;
-            const int _idx = _row * {{wiring.post}} + _k;
-            {{parts.body()}}
+    {% set code = vector_code|join %}
+    {% set is_local = not draws and "synaptic_idx] =" not in code and "_vectorisation_idx" not in code %}
+    {# Long rows are taken four at a time, which then share what depends on the target alone. #}
+    {% set together = 4 if is_local and wiring.post > 72 and wiring.pre % 4 == 0 else 1 %}
+    for (int64_t _block = 0; _block < {{wiring.blocks}}; _block++)
+    for (int64_t _row = _block * {{wiring.pre}}; _row < (_block + 1) * {{wiring.pre}}; _row += {{together}}) {
+        {{parts.vectorised(wiring.post, 4 // together)}}
+        for (int64_t _k = 0; _k < {{wiring.post}}; _k++) {
+            const int64_t _post = {{wiring.post_start}} + _block * {{wiring.post}} + _k;
+            {% for ahead in range(together) %}
+            {
+                const int64_t _pre = {{wiring.pre_start + ahead}} + _row, _idx = (_row + {{ahead}}) * {{wiring.post}} + _k;
+                {{parts.body()}}
+            }
+            {% endfor %}
         }
     }
     {% endif %}
