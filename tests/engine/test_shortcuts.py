@@ -1,0 +1,53 @@
+"""The engine's faster ways give the bits of Brian2's `numpy` target."""
+
+import brian2
+import numpy as np
+import pytest
+
+from perceptlab.circuits import Attractor, Learner, Perceptual
+from perceptlab.circuits.engine import CompiledSimulator, find_compiler
+from perceptlab.circuits.engine.simulator import SeededDraws
+from perceptlab.circuits.extensions import Assemblies, Bipolar, Storkey
+from perceptlab.circuits.scope import fresh_brian2
+
+pytestmark = pytest.mark.skipif(not find_compiler(), reason="no C++ compiler")
+
+
+def test_the_generator_is_numpys():
+    sizes = 1, 7, 8, 9, 10, 64
+    with fresh_brian2():
+        groups = [brian2.NeuronGroup(size, "x : 1") for size in sizes]
+        for order, group in enumerate(groups):
+            group.run_regularly("x = rand()", order=order)
+        simulator = CompiledSimulator(brian2.Network(groups), {})
+        simulator.draws = (SeededDraws(5),) * 2
+        simulator.run(2 * brian2.defaultclock.dt)
+    expected = np.random.default_rng(5).random((2, sum(sizes)))[1]
+    np.testing.assert_array_equal(np.concatenate([each.x[:] for each in groups]), expected)
+
+
+@pytest.mark.parametrize(
+    "circuit",
+    [
+        Perceptual(size=14, field=2, units=3),  # rows of three runs, and an odd number of them
+        Attractor(rows=10, cols=26, theta=2),
+        Attractor(rows=7, cols=11, theta=2),
+        Bipolar(rows=4, cols=21, recurrent=Storkey()),
+        Assemblies(rows=3, cols=25, assemblies=75, eager=9, mature=2, focus=0),
+    ],
+    ids=lambda each: each.kind(),
+)
+def test_skipping_zeros_and_joining_rows(circuit, monkeypatch):
+    rng = np.random.default_rng(0)
+    images = (rng.random((4, *circuit.shape)) < 0.05) | (rng.random(circuit.shape) < 0.15)
+    first, order = circuit.initial_weights(rng), rng.integers(4, size=60)
+
+    def outcome():
+        learner = Learner(circuit, first)
+        learner.train(images, order)
+        return learner.weights | {name: each.values for name, each in learner.test(images).items()}
+
+    compiled = outcome()
+    monkeypatch.setenv("PERCEPTLAB_TARGET", "numpy")
+    np.testing.assert_equal(compiled, outcome())
+    assert all(np.any(each) for name, each in compiled.items() if name not in ("cycled", "steps"))

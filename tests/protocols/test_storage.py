@@ -1,0 +1,83 @@
+"""Result files are small, and still give back every weight."""
+
+import shutil
+
+import h5py
+import numpy as np
+import pytest
+import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from perceptlab.circuits import Attractor
+from perceptlab.circuits.attractor import symmetric_uniform
+from perceptlab.protocols import Participant, ProtocolError, Results, load_participant, run
+from perceptlab.protocols.cohorts.loading import load_protocol
+from perceptlab.protocols.results.files import csv_cells, csv_lines
+
+HORSES = {"conditions": "main", "jobs": 1, "quiet": True, "seed": 4}
+
+
+def initial(results, index):
+    pool = results.descriptions["main"]["pool"]
+    return Participant(load_protocol("horse").circuit, 4, index, pool=pool).weights("recurrent")
+
+
+@pytest.fixture(scope="module")
+def horses(tmp_path_factory):
+    results = run("horse", tmp_path_factory.mktemp("horses"), participants=3, **HORSES)
+    yield results
+    results.close()
+
+
+def test_initial_weights_are_drawn_again(horses):
+    path, stored = horses.files["main"], horses["main"]["w_recurrent"]
+    assert path.stat().st_size < 1_000_000 < stored.nbytes / 20
+    with xr.open_dataset(path) as plain:
+        assert plain["w_recurrent"][:, 0].isnull().all()
+        np.testing.assert_array_equal(stored[:, 1:], plain["w_recurrent"][:, 1:])
+    whole = np.array([initial(horses, index) for index in range(3)])
+    np.testing.assert_array_equal(stored.sel(snapshot="initial"), whole)
+    np.testing.assert_array_equal(stored[[2, 0], 0, 5, ::-7], whole[[2, 0], 5, ::-7])
+    assert stored[1, 0, 3, 4] == whole[1, 3, 4]
+    kept = load_participant(path, 2, after="initial")
+    np.testing.assert_array_equal(kept.weights("recurrent"), whole[2])
+
+
+def test_a_small_file_holds_them_and_can_grow(horses, tmp_path):
+    with xr.open_dataset(run("horse", tmp_path, participants=2, **HORSES).files["main"]) as plain:
+        np.testing.assert_array_equal(plain["w_recurrent"][1, 0], initial(horses, 1))
+    for participants in (3, 4):
+        grown = run("horse", tmp_path, participants=participants, **HORSES)
+        xr.testing.assert_equal(grown["main"]["w_recurrent"][:3], horses["main"]["w_recurrent"])
+        np.testing.assert_array_equal(
+            grown["main"]["w_recurrent"][-1, 0], initial(grown, participants - 1)
+        )
+        grown.close()
+
+
+def test_other_draws_are_not_passed_off_as_the_saved_ones(horses, tmp_path):
+    with h5py.File(shutil.copy(horses.files["main"], tmp_path), "r+") as file:
+        noted = file["w_recurrent"].attrs
+        noted["initial_draws"] = noted["initial_draws"].replace(", 0.2, ", ", 0.25, ")
+    with pytest.raises(ProtocolError, match="draws other initial weights"):
+        Results(tmp_path)["main"]["w_recurrent"][0, 0].load()
+
+
+@pytest.mark.parametrize("size", [1, 2, 64, 150])
+def test_the_draws_fill_the_upper_triangle_row_by_row(size):
+    expected, above = np.zeros((size, size)), np.triu_indices(size, 1)
+    raw = np.random.PCG64(size).random_raw(len(above[0]))
+    expected[above] = 0.2 + 0.8 * ((raw >> 11) * 2.0**-53)
+    drawn = symmetric_uniform(np.random.default_rng(size), size, Attractor().initial_low)
+    np.testing.assert_array_equal(drawn, expected + expected.T)
+
+
+@given(
+    arrays(st.sampled_from([np.float64, np.float32, np.int16, np.uint8]), (2, 3))
+    | arrays(object, (2, 3), elements=st.text('=+-@1.e ,"\r\n\t马'))
+)
+def test_cells_that_are_written_by_the_column_are_as_any_others(values):
+    lines = "".join(",".join(row) + "\r\n" for row in csv_cells(values))
+    assert lines == csv_lines(values.tolist())
