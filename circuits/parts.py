@@ -4,7 +4,10 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
 from brian2 import BrianObject, Clock, Quantity, Synapses, ms
+
+MOST_LISTED = 500_000  # synapses; listing them is three times as fast, and takes twice the memory
 
 
 def declared(names: str, kind: str = "1") -> str:
@@ -44,7 +47,12 @@ def in_order(*objects: BrianObject) -> None:
 def connect_blocks(synapses: Synapses, blocks: int) -> Synapses:
     """Cuts source and target into equal runs, and joins each pair of runs all to all."""
     pre, post = len(synapses.source) // blocks, len(synapses.target) // blocks
-    synapses.connect(j=f"k for k in range(i // {pre} * {post}, (i // {pre} + 1) * {post})")
+    if 0 < len(synapses.source) * post < MOST_LISTED:
+        sources = np.arange(len(synapses.source))
+        targets = np.add.outer(sources // pre * post, np.arange(post))
+        synapses.connect(i=sources.repeat(post), j=targets.ravel())
+    else:
+        synapses.connect(j=f"k for k in range(i // {pre} * {post}, (i // {pre} + 1) * {post})")
     return synapses
 
 

@@ -51,8 +51,8 @@ class Cohort:
         self.notes = [note for each in self.plans.values() for note in each.notes]
         if self.subjects and self.subjects != options.participants:
             self.notes.append(
-                f"The {options.participants} participants take the sequences of {self.subjects} "
-                "subjects in turn. Leave out the number of participants to have one for each."
+                f"The table has {self.subjects} subjects, whose sequences the participants take in "
+                "turn. Leave out the number of participants to have one for each."
             )
         self.protocol, self.options, self.path = protocol, options, path
         self.sizes = dict.fromkeys(self.plans, options.participants)  # of the chosen conditions

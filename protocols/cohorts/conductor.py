@@ -47,10 +47,10 @@ def conducting(
     people = sum(each.options.participants for each in cohorts)
     most = min(people, *(each.jobs_that_fit for each in cohorts))
     with (
-        workers_for(client, options.jobs, most) as workers,
+        workers_for(client, options.jobs, most, can_help=True) as workers,
         progress_bars(options.quiet) as bars,
     ):
-        if not isinstance(workers.executor, InThisProcess):
+        if not (workers.want_help or isinstance(workers.executor, InThisProcess)):
             forget_built()
         for note in dict.fromkeys(note for each in cohorts for note in each.notes):
             bars.console.print(note, soft_wrap=True, markup=False, highlight=False, emoji=False)
@@ -71,8 +71,7 @@ class Conductor:
         )
         self._ended: dict[Cohort, Summary | Exception] = {}
         self._said: set[str] = set()
-        shared = workers.share_the_disk and len(cohorts) > 1
-        self._finisher = workers.executor if shared else InThisProcess()
+        self._others_finish = workers.share_the_disk and len(cohorts) > 1
 
     def verify(self) -> None:
         def compare(cohort: Cohort, condition: str, index: int, packed: Packed) -> None:
@@ -110,16 +109,26 @@ class Conductor:
         bar, tasks = self._progress.add_task(label, total=total), self._tasks(work)
         complete = deque(each for each, left in work.items() if not left)
         running: dict[Future[Any], tuple[Cohort, int | None]] = {}
+        left, workers = sum(map(len, work.values())), self._workers
         while True:
-            while len(running) < self._workers.queue_length():
-                if complete and finishing:
+            while len(running) < workers.queue_length() + workers.want_help:
+                # Near the end, this process takes as many tasks as wait for the others.
+                most = min(workers.queue_length(), left + len(complete))
+                is_own = workers.want_help and len(running) >= max(most, 1)
+                if complete and finishing and not (is_own and left):
                     cohort = complete.popleft()
-                    running[self._finish(cohort)] = cohort, None
+                    running[self._finish(cohort, is_own)] = cohort, None
                 elif task := next(tasks, None):
                     cohort, index, sent = task
+                    executor, left = InThisProcess() if is_own else workers.executor, left - 1
                     job = simulate, sent, index, work[cohort][index]
-                    running[self._workers.executor.submit(*job)] = cohort, index
+                    running[executor.submit(*job)] = cohort, index
+                elif left:  # the rest were of cohorts that have failed
+                    left = 0
+                    continue
                 else:
+                    break
+                if is_own:
                     break
             if not running:
                 return
@@ -140,10 +149,11 @@ class Conductor:
                 self._progress.advance(bar, len(work[cohort].pop(whose)))
                 complete += [] if work[cohort] else [cohort]
 
-    def _finish(self, cohort: Cohort) -> Future[Any]:
-        if isinstance(self._finisher, InThisProcess):
-            return self._finisher.submit(cohort.finish)
-        return self._finisher.submit(call, pickled(cohort.finish))
+    def _finish(self, cohort: Cohort, is_own: bool) -> Future[Any]:
+        executor = self._workers.executor
+        if is_own or not self._others_finish or isinstance(executor, InThisProcess):
+            return InThisProcess().submit(cohort.finish)
+        return executor.submit(call, pickled(cohort.finish))
 
     def _has_failed(self, cohort: Cohort, future: Future[Any]) -> bool:
         try:

@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import psutil
@@ -20,6 +20,7 @@ from perceptlab.protocols.design.machine import core_count
 
 CONNECT_SECONDS = 10
 RARELY = 50_000  # at the default, Brian2, drawing and HDF5 keep the garbage collector busy
+FEW_JOBS = 4  # with more, the parent is busy saving
 LARGEST_REUSED = 30_000_000  # bytes
 RESUME = "Finished participants are saved; to resume, run the same again"
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -40,10 +41,11 @@ class Workers(NamedTuple):
     queue_length: Callable[[], int]  # enough to keep all busy, and little enough to hold in memory
     share_the_disk: bool
     failures: tuple[type[Exception], ...]  # of the workers themselves, and not of their work
+    want_help: bool = False  # this process is to take the tasks that their queue has no room for
 
 
 def _spare_the_memory_managers() -> None:
-    gc.set_threshold(RARELY)
+    gc.set_threshold(max(RARELY, gc.get_threshold()[0]))
     # Once it has seen so large a block freed, glibc reuses memory and stops asking for new pages.
     bytes(LARGEST_REUSED)
 
@@ -66,20 +68,26 @@ def _serve(parent: int, listener: Any) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def workers_for(client: Any, jobs: int | None, most: int) -> AbstractContextManager[Workers]:
-    return _cluster(client) if client else _local(min(jobs or core_count(), most))
+@contextmanager
+def workers_for(
+    client: Any, jobs: int | None, most: int, can_help: bool = False
+) -> Iterator[Workers]:
+    """With few jobs, a process that helps saves the time and memory of starting another."""
+    jobs, thresholds = min(jobs or core_count(), most), gc.get_threshold()
+    helps = can_help and jobs <= FEW_JOBS
+    _spare_the_memory_managers()
+    try:
+        if client or jobs > 1:
+            with _cluster(client) if client else _local(jobs - helps, helps) as workers:
+                yield workers
+        else:
+            yield Workers(InThisProcess(), lambda: 1, True, ())
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 @contextmanager
-def _local(jobs: int) -> Iterator[Workers]:
-    if jobs == 1:
-        thresholds = gc.get_threshold()
-        _spare_the_memory_managers()
-        try:
-            yield Workers(InThisProcess(), lambda: 1, True, ())
-        finally:
-            gc.set_threshold(*thresholds)
-        return
+def _local(jobs: int, want_help: bool) -> Iterator[Workers]:
     # Unlike multiprocessing, loky can send functions from notebooks and unguarded scripts.
     import loky
 
@@ -88,7 +96,7 @@ def _local(jobs: int) -> Iterator[Workers]:
         jobs, initializer=_serve, initargs=(os.getpid(), listener), env=ONE_THREAD
     )
     try:
-        yield Workers(pool, lambda: 2 * jobs, True, (BrokenExecutor,))
+        yield Workers(pool, lambda: (2 + 2 * want_help) * jobs, True, (BrokenExecutor,), want_help)
     except BrokenExecutor as error:
         raise ProtocolError(
             f"A worker process died, perhaps for lack of memory. {RESUME}, with fewer --jobs."

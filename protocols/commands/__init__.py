@@ -251,7 +251,7 @@ def main(arguments: Sequence[str] | None = None, **how: Any) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has Chinese
     # At its usual pace, the collector takes a fifth of the time to start, and as long to stop.
-    gc.set_threshold(50_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="perceptlab", **how)

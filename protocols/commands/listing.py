@@ -4,7 +4,15 @@ from collections.abc import Iterable
 
 from rich.table import Table
 
-from perceptlab.circuits import Circuit, Connections, Dynamics, Manipulation, Rule
+from perceptlab.circuits import (
+    Circuit,
+    Classifier,
+    Connections,
+    Dynamics,
+    Manipulation,
+    Perceptual,
+    Rule,
+)
 from perceptlab.circuits.catalogue import by_name
 from perceptlab.circuits.parameters import Parameters
 from perceptlab.protocols.cohorts.loading import BENCHMARKS, EXTENSIONS, PAPERS, load_protocol
@@ -41,6 +49,10 @@ def _parameters(described: Parameters, prefix: str = "") -> Iterable[tuple[str, 
             yield f"{prefix}{name}={value}", type(described).model_fields[name].description or ""
 
 
+def _name(row: tuple[str, str]) -> str:
+    return row[0].partition("=")[0]
+
+
 def _about(kind: type) -> str:
     return (kind.__doc__ or "").strip().partition("\n")[0]
 
@@ -50,12 +62,9 @@ def _conditions(protocol: Protocol) -> str:
 
 
 def show_everything() -> None:
-    for title, names in (
-        ("Protocols of the papers", PAPERS),
-        ("Our extensions", EXTENSIONS),
-        ("Against people", BENCHMARKS),
-    ):
-        _section(title, [(name, _conditions(load_protocol(name))) for name in names])
+    """The protocols come last, so that they stay on the screen."""
+    common = [row for row in _parameters(Perceptual()) if _name(row) in Classifier.model_fields]
+    _section("Parameters of every circuit with a retina, unless it lists another value", common)
     for name, kind in by_name(Circuit).items():  # type: ignore[type-abstract]
         if len(kind.readings) > 1:
             changes = {
@@ -65,7 +74,8 @@ def show_everything() -> None:
                 f"Readings of the {name} circuit",
                 [(r, c or "the default") for r, c in changes.items()],
             )
-        _section(f"Parameters of the {name} circuit", _parameters(kind()))
+        own = (row for row in _parameters(kind()) if row not in common)
+        _section(f"Parameters of the {name} circuit", own)
     levels = by_name(Dynamics)  # type: ignore[type-abstract]
     _section("Dynamics", [(name, _about(kind)) for name, kind in levels.items()])
     for name, level in levels.items():
@@ -90,6 +100,12 @@ def show_everything() -> None:
             ),
         ],
     )
+    for title, names in (
+        ("Protocols of the papers", PAPERS),
+        ("Our extensions", EXTENSIONS),
+        ("Against people", BENCHMARKS),
+    ):
+        _section(title, [(name, _conditions(load_protocol(name))) for name in names])
     console().print("\n`perceptlab list PROTOCOL` shows one protocol's phases, claims and values.")
 
 

@@ -81,8 +81,9 @@ def unlearned(results: Results) -> Iterator[str]:
             continue
         # A wide interval alone, as with two participants, is no sign of failure.
         if overall.mean <= chance or (overall.low <= chance and overall.mean < chance + 0.1):
+            where = "at or under" if overall.mean <= chance else "not clearly above"
             yield (
-                f"{condition}: the circuit did not learn what it was taught. It ends at or under "
+                f"{condition}: the circuit did not learn what it was taught. It ends {where} "
                 f"chance, with {overall.mean:.0%} correct where guessing gives {chance:.0%}."
             )
         elif missed:
