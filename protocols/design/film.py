@@ -21,7 +21,7 @@ def _shares(values: Array) -> Array:
 
 def _pooled(matrix: Array, order: Array | None = None) -> Array:
     """The means of blocks, after rows and columns are put in `order`."""
-    if np.isfortran(matrix):  # rows that lie together in memory are several times faster
+    if matrix.flags.fnc:  # rows that lie together in memory are several times faster
         return _pooled(matrix.T, order).T
     for _ in range(2):
         block = -(-len(matrix) // LARGEST_SIDE)

@@ -14,6 +14,7 @@ from perceptlab.protocols.results.redrawing import ATTRIBUTE, NAME, Redrawn
 from perceptlab.protocols.results.variables import GZIP, define
 
 WINDOW = 2048  # weights; gzip finds a snapshot's repeat only so far back
+MOST_TOGETHER = 6  # snapshots; reading one unpacks them all
 MOST_INITIAL_BYTES = 5_000_000  # in a file, of those that could be drawn again
 
 
@@ -34,7 +35,8 @@ class KeptWeights:
             if axes[0].endswith(SPARSE):
                 self._write_ragged(name, axes[0], index, np.array(history))
             else:
-                _write_history(self._dataset(name, axes, history, len(history)), index, history)
+                together = min(len(history), MOST_TOGETHER)
+                _write_history(self._dataset(name, axes, history, together), index, history)
 
     def _dataset(self, name: str, axes: tuple[str, ...], history: list[Any], together: int) -> Any:
         """A chunk has a band of rows, from so many snapshots."""
@@ -85,7 +87,7 @@ def _write_bands(dataset: Any, corner: tuple[int, int], snapshots: list[Array]) 
     chunk, band = np.zeros(dataset.chunks[1:]), dataset.chunks[2]
     is_used = np.any([rows_in_use(each) for each in snapshots], axis=0)
     for row in np.unique(np.flatnonzero(is_used) // band * band).tolist():
-        for place, weights in zip(chunk, snapshots, strict=True):
+        for place, weights in zip(chunk, snapshots, strict=False):
             place[: len(weights) - row] = weights[row : row + band]
         offsets = *corner, row, *[0] * (chunk.ndim - 2)
         dataset.id.write_direct_chunk(offsets, zlib.compress(chunk.data, 1))

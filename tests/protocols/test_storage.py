@@ -1,6 +1,7 @@
 """Result files are small, and still give back every weight."""
 
 import shutil
+from contextlib import closing
 
 import h5py
 import numpy as np
@@ -12,9 +13,18 @@ from hypothesis.extra.numpy import arrays
 
 from perceptlab.circuits import Attractor
 from perceptlab.circuits.attractor import symmetric_uniform
-from perceptlab.protocols import Participant, ProtocolError, Results, load_participant, run
+from perceptlab.protocols import (
+    Participant,
+    Protocol,
+    ProtocolError,
+    Results,
+    Train,
+    load_participant,
+    run,
+)
 from perceptlab.protocols.cohorts.loading import load_protocol
 from perceptlab.protocols.results.files import csv_cells, csv_lines
+from perceptlab.stimuli import Stimulus
 
 HORSES = {"conditions": "main", "jobs": 1, "quiet": True, "seed": 4}
 
@@ -55,6 +65,18 @@ def test_a_small_file_holds_them_and_can_grow(horses, tmp_path):
             grown["main"]["w_recurrent"][-1, 0], initial(grown, participants - 1)
         )
         grown.close()
+
+
+def test_many_snapshots_with_rows_of_zeros_come_back(tmp_path):
+    protocol = Protocol("phases", Attractor(rows=5, cols=21))
+    shown = [Stimulus("s", each) for each in np.random.default_rng(0).random((2, 5, 21)) < 0.4]
+    phases = [Train(f"day {day}", shown, draws=3) for day in range(8)]
+    protocol.condition("main", lambda _: phases)
+    with closing(run(protocol, tmp_path, participants=1, jobs=1, quiet=True)) as results:
+        pool, stored = results.descriptions["main"]["pool"], results.first["w_recurrent"][0].values
+    again = Participant(protocol.circuit, pool=pool).run(*phases)
+    np.testing.assert_array_equal(stored, [again.weights("recurrent", n) for n in again.history])
+    assert 0 < stored[-1].any(axis=1).mean() < 0.7
 
 
 def test_other_draws_are_not_passed_off_as_the_saved_ones(horses, tmp_path):
