@@ -38,17 +38,18 @@ def _ranking(fits: Sequence[Fitted], rows: Sequence[Row]) -> Iterator[Finding]:
     if not rivals:
         yield Finding(f"The circuit's nll is {rows[0]['nll']:.4f} per response.", Rank.VERDICT)
         return
+    counts = np.array([len(person.answered) for person in circuit.people])
+    gaps = {e.model.name: estimate((e.held_out - circuit.held_out) / counts) for e in rivals}
+    close = [name for name, gap in gaps.items() if is_held_out and not gap.low * gap.high > 0]
     best = "The circuit" if ranked[0] == "circuit" else f"The {ranked[0]} model"
     text = f"{best} {'predicts held-out people best' if is_held_out else 'has the best BIC'}"
     place = f"; the circuit is number {ranked.index('circuit') + 1}" * (ranked[0] != "circuit")
-    yield Finding(f"{text}, of {len(ranked)} models{place}.", Rank.VERDICT)
-    counts = np.array([len(person.answered) for person in circuit.people])
-    gaps = {e.model.name: estimate((e.held_out - circuit.held_out) / counts) for e in rivals}
-    if is_held_out and (close := [n for n, gap in gaps.items() if not gap.low * gap.high > 0]):
-        yield Finding(
-            f"Over people, the circuit does not differ clearly from {listed(close, 'or')}.",
-            Rank.RESULT,
-        )
+    doubt = (
+        f" Over people, the circuit does not differ clearly from {listed(close, 'or')}."
+        if close
+        else ""
+    )
+    yield Finding(f"{text}, of {len(ranked)} models{place}.{doubt}", Rank.VERDICT)
     for name, gap in gaps.items() if is_held_out else ():
         yield Finding(f"Held-out nll of {name} minus the circuit's: {gap}", Rank.DETAIL)
 
