@@ -2,7 +2,7 @@
 
 import weakref
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from functools import cache
 from typing import Any, Self
@@ -121,7 +121,7 @@ class Learner:
 
     def probe(
         self, images: Array, seed: int, weights: Weights | None, manipulation: Manipulation | None
-    ) -> Responses:
+    ) -> Mapping[str, Labelled]:
         """A test with other random numbers, and perhaps other weights, that leaves no trace."""
         if manipulation != self._manipulation or not (weights is None or weights is self._weights):
             twin = self.twin(self.weights if weights is None else weights)
@@ -187,7 +187,7 @@ class Learner:
     def train(self, images: Array, order: Array, teachers: Array | None = None) -> None:
         self.present(images, order, np.ones(len(order), bool), teachers, answer=False)
 
-    def test(self, images: Array) -> Responses:
+    def test(self, images: Array) -> Mapping[str, Labelled]:
         return self.present(images, np.arange(len(images)), np.zeros(len(images), bool))
 
     def present(
@@ -197,7 +197,7 @@ class Learner:
         learn: Array,
         teachers: Array | None = None,
         answer: bool = True,
-    ) -> Responses:
+    ) -> Mapping[str, Labelled]:
         """For each of `images[order]`: respond if `answer`, and then learn where `learn` is true.
 
         `teachers` has a row per image. Where it is all zero, the outputs do not learn.

@@ -1,8 +1,8 @@
-"""Trials that come one at a time, where reading each out would take longer than simulating it."""
+"""Trials that come a few at a time, where a batch would take longer than simulating them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,24 +11,31 @@ from perceptlab.circuits.choice import most_active_of_one
 from perceptlab.circuits.circuit import Classifier
 from perceptlab.circuits.learner import Learner, Responses, answered
 from perceptlab.circuits.manipulation import Manipulation
-from perceptlab.circuits.trials import columns_of
+from perceptlab.circuits.trials import Single, columns_of
 
-MOST_REMEMBERED = 1000  # encoded stimuli
+FEW, MOST_REMEMBERED = 24, 1000  # trials; encoded stimuli
+MOST_PIXELS = 4096  # of a stimulus in a batch, which is known by its bytes
 
 
 class Waiting(Mapping[str, Labelled]):
     """The responses of some trials in a row. They are read out together, when first needed."""
 
-    def __init__(self, record: Any, read_out: Callable[[dict[str, Array]], Responses]) -> None:
-        self.raw, self._record, self._read_out = list[bytes](), record, read_out
+    def __init__(self, plan: "_Plan", read_out: Callable[[dict[str, Array]], Responses]) -> None:
+        self.raw, self._plan, self._read_out = list[bytes](), plan, read_out
         self.is_open = True
 
     @cached_property
-    def responses(self) -> Responses:
+    def columns(self) -> dict[str, Array]:
         self.is_open = False
-        return self._read_out(columns_of(np.frombuffer(b"".join(self.raw), self._record)))
+        return columns_of(np.frombuffer(b"".join(self.raw), self._plan.single.answer.dtype))
+
+    @cached_property
+    def responses(self) -> Responses:
+        return self._read_out(self.columns)
 
     def __getitem__(self, name: str) -> Labelled:
+        if name == "out" and self._plan.out is not None:
+            return Labelled(("output",), self.columns[name])
         return self.responses[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -43,8 +50,8 @@ class Answer(Mapping[str, Array]):
 
     __slots__ = "_row", "batch", "choice"
 
-    def __init__(self, batch: Waiting, choice: int | None) -> None:
-        self.batch, self._row, self.choice = batch, len(batch.raw) - 1, choice
+    def __init__(self, batch: Mapping[str, Labelled], row: int, choice: int | None = None) -> None:
+        self.batch, self._row, self.choice = batch, row, choice
 
     def __getitem__(self, name: str) -> Array:
         return self.batch[name].values[self._row]  # type: ignore[no-any-return]
@@ -62,55 +69,107 @@ class Answer(Mapping[str, Array]):
         return repr(dict(self))
 
 
+class _Plan(NamedTuple):
+    single: Single
+    inputs: memoryview
+    taught: memoryview
+    out: Array | None  # if it alone decides the choice, and is read out as it is
+    lessons_answer: bool
+    encoded: dict[Any, tuple[bytes, bytes, Callable[[], None]]]  # with the call for its lesson
+
+
 class Stepper(Learner):
     def begin(self, rng: np.random.Generator, manipulation: Manipulation | None = None) -> Self:
         self._waiting: Waiting | None = None
-        self._planned: Any = None, None
-        self._encoded: dict[tuple[int, int], tuple[Any, ...]] = {}
+        self._planned: tuple[Any, _Plan | None] = None, None
         return super().begin(rng, manipulation)
 
     def step(self, pixels: Array, teacher: Array, learn: bool) -> Answer | None:
-        """As `present` with one image, or None if the trial needs more than the engine.
-
-        Both arrays are known by their identity, and must never change.
-        """
-        shared = self._started()
-        if self._planned[0] is not shared.simulator:
-            self._planned, self._encoded = (shared.simulator, self._plan()), {}
-        if not self._planned[1]:
+        """As `present` with one image, or None if the trial needs more than the engine."""
+        if not (plan := self._plan()):
             return None
-        single, inputs, taught, out = self._planned[1]
-        if not (given := self._encoded.get(key := (id(pixels), id(teacher)))):
-            row, told = self._tables(pixels[None], teacher[None])
-            if len(self._encoded) > MOST_REMEMBERED:
-                self._encoded.clear()
-            lesson = single.calls[1 + bool(told.any())]
-            given = self._encoded[key] = row.tobytes(), told.tobytes(), lesson, pixels, teacher
-        inputs[:], taught[:] = given[:2]
-        if learn:
-            self._will_learn()
-        (given[2] if learn else single.calls[0])()
-        self._failure = self._failure or shared.failure() or ""
+        (raw,) = self._carry_out(plan, pixels[None], teacher[None], ((0, learn),))
         if self._waiting is None or not self._waiting.is_open:
-            reading = partial(answered, self.circuit, self._chance.choosing)
-            self._waiting = Waiting(single.answer.dtype, reading)
-        self._waiting.raw.append(single.answer.tobytes())
-        is_known = out is not None and not self._failure
-        return Answer(self._waiting, most_active_of_one(out.tolist()) if is_known else None)
+            self._waiting = self._new_batch(plan)
+        self._waiting.raw.append(raw)
+        is_known = plan.out is not None and not self._failure
+        choice = most_active_of_one(plan.out.tolist()) if is_known else None  # type: ignore[union-attr]
+        return Answer(self._waiting, len(self._waiting.raw) - 1, choice)
 
-    def _plan(self) -> tuple[Any, ...] | None:
-        circuit, wiring, trials = self.circuit, self.built.wiring, self._trials(True)
+    def present(
+        self,
+        images: Array,
+        order: Array,
+        learn: Array,
+        teachers: Array | None = None,
+        answer: bool = True,
+    ) -> Mapping[str, Labelled]:
+        is_small = 0 < len(order) <= FEW >= len(images) and images[0].size <= MOST_PIXELS
+        if not (is_small and (plan := self._plan()) and (answer or plan.lessons_answer)):
+            return super().present(images, order, learn, teachers, answer)
+        batch, trials = self._new_batch(plan), zip(order.tolist(), learn.tolist(), strict=True)
+        batch.raw = self._carry_out(plan, images, teachers, trials)
+        if answer and plan.out is None:
+            return self._answered(batch.columns)  # any choices are drawn now, in their order
+        if answer:
+            self._waiting = None  # later steps come after these
+        return batch if answer else {}
+
+    def _new_batch(self, plan: _Plan) -> Waiting:
+        return Waiting(plan, partial(answered, self.circuit, self._chance.choosing))
+
+    def _carry_out(
+        self, plan: _Plan, images: Array, teachers: Array | None, trials: Iterable[tuple[int, bool]]
+    ) -> list[bytes]:
+        raw, single, kind = [], plan.single, (images.shape[1:], images.dtype)
+        for row, learns in trials:
+            if not (given := plan.encoded.get(_key(kind, images, teachers, row))):
+                self._encode(plan, images, teachers)
+                given = plan.encoded[_key(kind, images, teachers, row)]
+            plan.inputs[:], plan.taught[:], lesson = given
+            if learns:
+                self._will_learn()
+            (lesson if learns else single.calls[0])()
+            raw.append(single.answer.tobytes())
+        self._failure = self._failure or self.built.failure() or ""
+        return raw
+
+    def _encode(self, plan: _Plan, images: Array, teachers: Array | None) -> None:
+        if len(plan.encoded) > MOST_REMEMBERED:
+            plan.encoded.clear()
+        for row, (inputs, told) in enumerate(zip(*self._tables(images, teachers), strict=True)):
+            key = _key((images.shape[1:], images.dtype), images, teachers, row)
+            lesson = plan.single.calls[1 + bool(told.any())]
+            plan.encoded[key] = inputs.tobytes(), told.tobytes(), lesson
+
+    def _plan(self) -> _Plan | None:
+        simulator = self._started().simulator
+        if self._planned[0] is not simulator:
+            self._planned = simulator, self._new_plan()
+        return self._planned[1]
+
+    def _new_plan(self) -> _Plan | None:
+        circuit, wiring = self.circuit, self.built.wiring
         is_simple = circuit.glimpses == circuit.dynamics.test_repeats(circuit.family) == 1
-        needs_more = wiring.settling or wiring.rewarded or trials.calibration or circuit.is_noisy
-        if needs_more or trials.setting.diagnosed or not (is_simple and wiring.responses):
+        if wiring.settling or wiring.rewarded or circuit.is_noisy or not is_simple:
+            return None
+        if (
+            (trials := self._trials(True)).calibration
+            or trials.setting.diagnosed
+            or not wiring.responses
+        ):
             return None
         single = trials.single
-        given = (each.view(np.uint8).ravel().data for each in single[:2])
+        inputs, taught = (each.view(np.uint8).ravel().data for each in single[:2])
         is_known = isinstance(circuit, Classifier) and circuit.takes_the_most_active
         out = single.answer["out"].ravel() if is_known and "out" in wiring.responses else None
-        return single, *given, out
+        return _Plan(single, inputs, taught, out, trials.setting.lessons_answer, {})
 
     def _answered(self, raw: dict[str, Array]) -> Responses:
         if self._waiting is not None:
             len(self._waiting)  # earlier trials are the first to draw their choices
         return super()._answered(raw)
+
+
+def _key(kind: Any, images: Array, teachers: Array | None, row: int) -> Any:
+    return kind, images[row].tobytes(), None if teachers is None else teachers[row].tobytes()

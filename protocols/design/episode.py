@@ -45,9 +45,9 @@ class Trial:
     categories: tuple[str, ...] = ()
 
     def __getitem__(self, name: str) -> Array:
-        if name not in self.responses:
+        if (values := self.responses.get(name)) is None:
             raise ProtocolError(unknown("response", name, self.responses))
-        return self.responses[name]
+        return values
 
     @property
     def choice(self) -> str | None:
@@ -75,10 +75,9 @@ def trials_from(
     phase: str, shown: Sequence[Any], responses: Mapping[str, Labelled], categories: tuple[str, ...]
 ) -> list[Trial]:
     """`shown` has each trial's stimulus and category."""
-    rows = zip(*(values for _, values in responses.values()), strict=True)
     return [
-        Trial(phase, stimulus, category, dict(zip(responses, row, strict=True)), categories)
-        for (stimulus, category), row in zip(shown, rows, strict=True)
+        Trial(phase, stimulus, category, Answer(responses, row), categories)
+        for row, (stimulus, category) in enumerate(shown)
     ]
 
 
@@ -190,7 +189,7 @@ class Episode:
 
     def show(
         self, stimuli: Sequence[Stimulus], labels: Labels, order: Array, learn: Array
-    ) -> dict[str, Labelled]:
+    ) -> Mapping[str, Labelled]:
         """Trials run in the longest stretches that no track or recording needs to interrupt."""
         assert self.phase
         if self.count + len(order) > self.most:
@@ -201,7 +200,7 @@ class Episode:
         self.stimuli += stimuli
         self.labels += labels
         ahead = self._stops[slice(*np.searchsorted(self._stops, [first + 1, first + len(order)]))]
-        responses: dict[str, Labelled] = {}
+        responses: Mapping[str, Labelled] = {}
         earlier = len(self._answers)
         for start, stop in pairwise([0, *(ahead - first), len(order)][: len(order) + 1]):
             shown, learns = order[start:stop], learn[start:stop]
@@ -231,7 +230,7 @@ class Episode:
             answer = self._learner.step(stimulus.pixels, self._teachers[label], learn)
         if answer is None:
             responses = self.show([stimulus], (label,), np.zeros(1, int), np.array([learn]))
-            return {name: values[0] for name, (_, values) in responses.items()}
+            return Answer(responses, 0)
         if not self._answers or self._answers[-1] is not answer.batch:
             self._answers.append(answer.batch)
         self._order.append((len(self.stimuli),))

@@ -27,6 +27,7 @@ from perceptlab.circuits.choice import probabilities
 from perceptlab.circuits.extensions import Wholes
 from perceptlab.circuits.timing import diffusion_time
 from perceptlab.protocols import (
+    Adaptive,
     Correct,
     Gaze,
     Groups,
@@ -122,9 +123,29 @@ def test_shortcuts_give_the_answers_of_a_test_before_each_lesson(kind, choice, t
     for trials in (listed, stepped, pickle.loads(pickle.dumps(stepped))):
         assert [each.choice for each in trials] == [each.choice for each in expected]
         np.testing.assert_equal(
-            [dict(t.responses) for t in trials], [t.responses for t in expected]
+            [dict(t.responses) for t in trials], [dict(t.responses) for t in expected]
         )
     assert len({each.choice for each in expected}) > 1
+
+
+@pytest.mark.parametrize("choice", ["most-active", "softmax"])
+def test_single_trials_keep_their_order_around_tracks_and_probes(choice):
+    shown = [Stimulus("s", each) for each in np.random.default_rng(0).random((3, 4, 4)) < 0.4] * 12
+    labels, circuit = list("xyx" * 12), Wholes(size=4, field=2, choice=choice)
+
+    def one_by_one(participant):
+        for number, trial in enumerate(zip(shown, labels, strict=True)):
+            participant.present(*trial)
+            if number % 5 == 0:
+                participant.probe(shown[:2])
+
+    track = Track("first", lambda participant: participant.probe(shown[:1])[0]["out"][0], every=7)
+    phases = (
+        TrialList("trials", shown, categories=labels),
+        Adaptive("trials", one_by_one, labels="xy", track=[track]),
+    )
+    listed, single = (Participant(circuit, categories="xy").run(p).trials("trials") for p in phases)
+    np.testing.assert_equal(*([dict(t.responses) for t in each] for each in (listed, single)))
 
 
 def test_the_retina_blurs():
