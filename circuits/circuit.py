@@ -226,11 +226,14 @@ class Classifier(Circuit):
         return super().encode(in_channels(images, self.channels))
 
     @property
-    def takes_the_most_active(self) -> bool:
-        """Whether nothing but `out` decides the choice."""
+    def answers_as_usual(self) -> bool:
+        """Whether `out` is read out as it is, and nothing else decides the choice."""
         deciding = type(self).read_out, type(self).decide
-        is_ours = all(each.__module__.startswith("perceptlab.") for each in deciding)
-        return is_ours and self.choice == "most-active" and not self.lapse
+        return all(each.__module__.startswith("perceptlab.") for each in deciding)
+
+    @property
+    def draws_its_choice(self) -> bool:
+        return bool(self.lapse) or self.choice != "most-active"
 
     def probabilities(self, out: Array) -> Array:
         """Of each answer, from the outputs along the last axis."""
@@ -252,7 +255,7 @@ class Classifier(Circuit):
         return responses
 
     def decide(self, responses: dict[str, Labelled], rng: Chance) -> dict[str, Labelled]:
-        if "out" in responses and (self.lapse or self.choice != "most-active"):
+        if "out" in responses and self.draws_its_choice:
             chosen = sampled(responses["probabilities"].values, rng())
             responses["choice"] = Labelled((), chosen.astype(np.int16))
         return responses

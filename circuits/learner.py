@@ -12,7 +12,7 @@ import numpy as np
 from perceptlab.circuits import recording
 from perceptlab.circuits.arrays import Array, Labelled, Weights, joined
 from perceptlab.circuits.built import BuiltCircuit, built
-from perceptlab.circuits.circuit import Chance, Circuit
+from perceptlab.circuits.circuit import Circuit
 from perceptlab.circuits.engine.simulator import Draws, SeededDraws
 from perceptlab.circuits.manipulation import Manipulation
 from perceptlab.circuits.parameters import CircuitError
@@ -30,10 +30,6 @@ def _passes(glimpses: int, tests: int) -> tuple[Array, Array]:
     """The glimpse of each pass through a trial, and whether it is one that learns."""
     passes = np.concatenate([np.arange(glimpses).repeat(tests), np.arange(glimpses)])
     return passes, np.arange(len(passes)) >= glimpses * tests
-
-
-def answered(circuit: Circuit, choosing: Chance, raw: dict[str, Array]) -> Responses:
-    return circuit.decide(circuit.read_out(raw), choosing)
 
 
 class _Chance:
@@ -241,7 +237,7 @@ class Learner:
         return responses, start
 
     def _answered(self, raw: dict[str, Array]) -> Responses:
-        return answered(self.circuit, self._chance.choosing, raw)
+        return self.circuit.decide(self.circuit.read_out(raw), self._chance.choosing)
 
     def record(
         self, image: Array, teacher: Array | None, learn: bool, answer: bool, signals: Sequence[str]

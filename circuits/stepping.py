@@ -1,15 +1,15 @@
 """Trials that come a few at a time, where a batch would take longer than simulating them."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from perceptlab.circuits.arrays import Array, Labelled
-from perceptlab.circuits.choice import most_active_of_one
-from perceptlab.circuits.circuit import Classifier
-from perceptlab.circuits.learner import Learner, Responses, answered
+from perceptlab.circuits.choice import most_active_of_one, sampled
+from perceptlab.circuits.circuit import Circuit, Classifier
+from perceptlab.circuits.learner import Learner, Responses
 from perceptlab.circuits.manipulation import Manipulation
 from perceptlab.circuits.trials import Single, columns_of
 
@@ -20,21 +20,23 @@ MOST_PIXELS = 4096  # of a stimulus in a batch, which is known by its bytes
 class Waiting(Mapping[str, Labelled]):
     """The responses of some trials in a row. They are read out together, when first needed."""
 
-    def __init__(self, plan: "_Plan", read_out: Callable[[dict[str, Array]], Responses]) -> None:
-        self.raw, self._plan, self._read_out = list[bytes](), plan, read_out
+    def __init__(self, record: Any, circuit: Circuit) -> None:
+        self.raw, self._record, self._circuit = list[bytes](), record, circuit
+        self.drawn: list[int] = []  # the choices, if they are left to chance
         self.is_open = True
 
     @cached_property
     def columns(self) -> dict[str, Array]:
         self.is_open = False
-        return columns_of(np.frombuffer(b"".join(self.raw), self._plan.single.answer.dtype))
+        return columns_of(np.frombuffer(b"".join(self.raw), self._record))
 
     @cached_property
     def responses(self) -> Responses:
-        return self._read_out(self.columns)
+        drawn = {"choice": Labelled((), np.array(self.drawn, np.int16))} if self.drawn else {}
+        return self._circuit.read_out(self.columns) | drawn
 
     def __getitem__(self, name: str) -> Labelled:
-        if name == "out" and self._plan.out is not None:
+        if name == "out":
             return Labelled(("output",), self.columns[name])
         return self.responses[name]
 
@@ -73,7 +75,7 @@ class _Plan(NamedTuple):
     single: Single
     inputs: memoryview
     taught: memoryview
-    out: Array | None  # if it alone decides the choice, and is read out as it is
+    out: Array | None  # if it alone decides the choice, so that reading out can wait
     lessons_answer: bool
     encoded: dict[Any, tuple[bytes, bytes, Callable[[], None]]]  # with the call for its lesson
 
@@ -86,14 +88,19 @@ class Stepper(Learner):
 
     def step(self, pixels: Array, teacher: Array, learn: bool) -> Answer | None:
         """As `present` with one image, or None if the trial needs more than the engine."""
-        if not (plan := self._plan()):
+        if not (plan := self._plan()) or plan.out is None:
             return None
         (raw,) = self._carry_out(plan, pixels[None], teacher[None], ((0, learn),))
         if self._waiting is None or not self._waiting.is_open:
-            self._waiting = self._new_batch(plan)
+            self._waiting = Waiting(plan.single.answer.dtype, self.circuit)
         self._waiting.raw.append(raw)
-        is_known = plan.out is not None and not self._failure
-        choice = most_active_of_one(plan.out.tolist()) if is_known else None  # type: ignore[union-attr]
+        circuit: Any = self.circuit
+        choice: int | None
+        if circuit.draws_its_choice:
+            choice = int(sampled(circuit.probabilities(plan.out), self._chance.choosing()))
+            self._waiting.drawn.append(choice)
+        else:
+            choice = None if self._failure else most_active_of_one(plan.out.tolist())
         return Answer(self._waiting, len(self._waiting.raw) - 1, choice)
 
     def present(
@@ -107,16 +114,15 @@ class Stepper(Learner):
         is_small = 0 < len(order) <= FEW >= len(images) and images[0].size <= MOST_PIXELS
         if not (is_small and (plan := self._plan()) and (answer or plan.lessons_answer)):
             return super().present(images, order, learn, teachers, answer)
-        batch, trials = self._new_batch(plan), zip(order.tolist(), learn.tolist(), strict=True)
+        batch = Waiting(plan.single.answer.dtype, self.circuit)
+        trials = zip(order.tolist(), learn.tolist(), strict=True)
         batch.raw = self._carry_out(plan, images, teachers, trials)
-        if answer and plan.out is None:
-            return self._answered(batch.columns)  # any choices are drawn now, in their order
-        if answer:
-            self._waiting = None  # later steps come after these
-        return batch if answer else {}
+        can_wait = plan.out is not None and not getattr(self.circuit, "draws_its_choice", True)
+        return (batch if can_wait else self._answered(batch.columns)) if answer else {}
 
-    def _new_batch(self, plan: _Plan) -> Waiting:
-        return Waiting(plan, partial(answered, self.circuit, self._chance.choosing))
+    def close_batch(self) -> None:
+        """Later steps are not to be read out with the earlier ones."""
+        self._waiting = None
 
     def _carry_out(
         self, plan: _Plan, images: Array, teachers: Array | None, trials: Iterable[tuple[int, bool]]
@@ -161,14 +167,9 @@ class Stepper(Learner):
             return None
         single = trials.single
         inputs, taught = (each.view(np.uint8).ravel().data for each in single[:2])
-        is_known = isinstance(circuit, Classifier) and circuit.takes_the_most_active
+        is_known = isinstance(circuit, Classifier) and circuit.answers_as_usual
         out = single.answer["out"].ravel() if is_known and "out" in wiring.responses else None
         return _Plan(single, inputs, taught, out, trials.setting.lessons_answer, {})
-
-    def _answered(self, raw: dict[str, Array]) -> Responses:
-        if self._waiting is not None:
-            len(self._waiting)  # earlier trials are the first to draw their choices
-        return super()._answered(raw)
 
 
 def _key(kind: Any, images: Array, teachers: Array | None, row: int) -> Any:

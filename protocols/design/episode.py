@@ -196,6 +196,7 @@ class Episode:
             self.is_capped = True
             raise CapReached
         images, teachers = pixels_of(stimuli), teachers_for(labels, self._categories)
+        self._learner.close_batch()
         first, known, answer = self.count, len(self.stimuli), self.phase.answers
         self.stimuli += stimuli
         self.labels += labels

@@ -12,6 +12,7 @@ import tempfile
 import time
 from contextlib import suppress
 from functools import partial
+from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 
@@ -47,9 +48,11 @@ def command(*arguments, **environment):
         [PERCEPTLAB, *map(str, arguments)], env=os.environ | environment, **quiet
     )
     while process.poll() is None:
-        with suppress(psutil.TimeoutExpired, psutil.NoSuchProcess):
+        with suppress(psutil.NoSuchProcess):
             peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children(True)]))
-            process.wait(0.1)
+        until = time.perf_counter() + 0.2
+        while process.poll() is None and time.perf_counter() < until:
+            time.sleep(0.005)
     if process.returncode:
         raise RuntimeError(f"perceptlab {arguments} failed")
     return time.perf_counter() - start, peak / 1e6
@@ -121,9 +124,13 @@ def trials():
         yield f"probe of 20, {label}, us", seconds(tested, 50) * 1e6
         if hasattr(Participant, "present"):
             yield f"present, {label}, us", seconds(one_by_one) * 200
+            looking = partial(Participant(circuit).look, shown[0], longest=1)
+            yield f"look for a second, {label}, us", seconds(looking, 20) * 1e6
 
     yield from times("16 units", Perceptual(size=16, field=8, units=4))
     yield from times("288 units", Perceptual(size=30, field=5))
+    if hasattr(Participant, "present"):
+        yield from times("softmax", Perceptual(size=16, field=8, units=4, choice="softmax"))
 
 
 @measure
@@ -157,6 +164,9 @@ def replicate():
     cache = str(next(FOLDERS).absolute())
     for state in ("cold", "warm"):
         yield from whole(f"replicate, {state}", "replicate", "--jobs", 2, PERCEPTLAB_CACHE=cache)
+    for state in ("cold", "warm") if find_spec("ziglang") else ():
+        only_zig = {"CXX": "none", "PERCEPTLAB_CACHE": cache}
+        yield from whole(f"replicate with Zig, {state}", "replicate", "--jobs", 2, **only_zig)
 
 
 @measure
