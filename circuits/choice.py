@@ -1,5 +1,6 @@
 """From the activity of the outputs to an answer."""
 
+from collections.abc import Collection
 from typing import Literal
 
 import numpy as np
@@ -34,6 +35,7 @@ def probabilities(
     gamma: float = 1,
     baseline: float = 0,
     lapse: float = 0,
+    bias: Collection[float] = (),
 ) -> Array:
     """Of each answer, along the last axis. In a lapse all answers are equally likely."""
     if rule == "most-active":
@@ -43,6 +45,7 @@ def probabilities(
             logs = out / temperature
         else:  # the floor turns outputs that are all zero into a guess
             logs = gamma * np.log(np.maximum(np.maximum(out, 0) + baseline, 1e-300))
+        logs = logs + np.log([*bias]) if bias else logs
         shares = np.exp(logs - logs.max(axis=-1, keepdims=True))
         shares /= shares.sum(axis=-1, keepdims=True)
     return (1 - lapse) * shares + lapse / out.shape[-1] if lapse else shares

@@ -1,12 +1,12 @@
 """What every circuit provides: its Brian2 objects, and the meaning of inputs and responses."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Literal, Self
 
 import brian2
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
 from perceptlab.circuits.arrays import Array, Labelled, Weights
 from perceptlab.circuits.choice import ChoiceRule, most_active, probabilities, sampled
@@ -79,6 +79,10 @@ class Circuit(Parameters):
 
     def fitted(self, shape: tuple[int, int], categories: int) -> Self:
         """The circuit for an experiment with such stimuli and this many categories."""
+        return self
+
+    def labelled(self, categories: Sequence[str]) -> Self:
+        """The same, once it is known which category each output stands for."""
         return self
 
     @property
@@ -191,6 +195,7 @@ class Classifier(Circuit):
     gamma: float = Field(default=1.0, ge=0, description="ratio: the power of each output")
     baseline: float = Field(default=0.0, ge=0, description="ratio: added to each output")
     lapse: float = Field(default=0.0, ge=0, le=1, description="share of answers that are guesses")
+    bias: dict[str, PositiveFloat] = Field(default={}, description="by category: its odds' factor")
     non_decision: float = Field(default=0.3, ge=0, description="seconds added to a response time")
     drift: float = Field(default=5.0, gt=0, description="discrete response time: gain on the lead")
     bound: float = Field(default=1.0, gt=0, description="discrete response time: evidence needed")
@@ -202,8 +207,16 @@ class Classifier(Circuit):
     def fitted(self, shape: tuple[int, int], categories: int) -> Self:
         return self.changed({"outputs": categories})
 
+    def labelled(self, categories: Sequence[str]) -> Self:
+        for label in self.bias.keys() - set(categories):
+            raise CircuitError(unknown("category of a bias,", label, categories))
+        in_order = {label: self.bias.get(label, 1.0) for label in categories}
+        return self.changed({"bias": in_order}) if self.bias else self
+
     def ignored(self) -> Mapping[str, str]:
         needs = {"temperature": "softmax", "gamma": "ratio", "baseline": "ratio"}
+        if self.choice == "most-active":
+            needs |= {f"bias.{label}": "softmax" for label in self.bias}
         return {
             name: f"choice is {self.choice}. Set choice={rule} too"
             for name, rule in needs.items()
@@ -237,9 +250,8 @@ class Classifier(Circuit):
 
     def probabilities(self, out: Array) -> Array:
         """Of each answer, from the outputs along the last axis."""
-        return probabilities(
-            out, self.choice, self.temperature, self.gamma, self.baseline, self.lapse
-        )
+        values = self.temperature, self.gamma, self.baseline, self.lapse
+        return probabilities(out, self.choice, *values, self.bias.values())
 
     def read_out(self, raw: Mapping[str, Array]) -> dict[str, Labelled]:
         responses = super().read_out({name: raw[name] for name in raw if name != "decided"})

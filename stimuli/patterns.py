@@ -1,6 +1,7 @@
 """The stimuli of psychophysics: gratings, Gabors, verniers, noise and dot patterns."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -86,6 +87,17 @@ def noise(size: Size, deviation: float, rng: np.random.Generator) -> Stimulus:
     return with_noise(Stimulus("noise", np.full(rows_and_cols(size), GREY)), deviation, rng)
 
 
+@cache
+def _moves(level: str) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """All that a dot can make, and the chance of each."""
+    moves = np.argwhere(np.ones((21, 21))) - 10
+    reach, odds = np.abs(moves).max(axis=1), np.zeros(len(moves))
+    for (least, most), share in zip(REACHES, DISTORTIONS[level], strict=True):
+        band = (least <= reach) & (reach <= most)
+        odds[band] = share / band.sum()
+    return moves, odds
+
+
 @dataclass(frozen=True)
 class Dots:
     """Dots on a square grid, as (row, col)."""
@@ -96,11 +108,7 @@ class Dots:
     def distorted(self, level: str, rng: np.random.Generator) -> Self:
         """Move each dot at random: `low`, `medium` or `high`. A dot stops at the edge."""
         _require(level in DISTORTIONS, f"a distortion of {', '.join(DISTORTIONS)}, not {level!r}")
-        moves = np.argwhere(np.ones((21, 21))) - 10
-        reach, odds = np.abs(moves).max(axis=1), np.zeros(len(moves))
-        for (least, most), share in zip(REACHES, DISTORTIONS[level], strict=True):
-            band = (least <= reach) & (reach <= most)
-            odds[band] = share / band.sum()
+        moves, odds = _moves(level)
         moved = rng.choice(moves, len(self.points), p=odds) + self.points
         return type(self)(tuple(map(tuple, moved.clip(0, self.grid - 1).tolist())), self.grid)
 

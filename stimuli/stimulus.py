@@ -71,7 +71,7 @@ class Stimulus:
             values = np.abs(values, dtype=np.float32)  # -0.0 would get another hash
         if values.ndim == 3 and (values == values[..., :1]).all():
             values = values[..., 0]
-        is_drawing = values.ndim == 2 and (values.dtype == bool or not (values % 1).any())
+        is_drawing = values.ndim == 2 and (values.dtype == bool or (values == (values > 0)).all())
         frozen = values.astype(bool if is_drawing else np.float32, order="C")
         frozen.flags.writeable = False
         object.__setattr__(self, "name", name)

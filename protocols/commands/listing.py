@@ -1,5 +1,6 @@
 """`perceptlab list`."""
 
+import re
 from collections.abc import Iterable
 
 from rich.table import Table
@@ -45,12 +46,14 @@ def _parameters(described: Parameters, prefix: str = "") -> Iterable[tuple[str, 
                 yield f"{prefix}NAME", f"with its unit: dt, {constants}".removesuffix(", ")
             elif constants:
                 yield f"{prefix}{name}.NAME", "that constant's relative spread across cells"
+        elif name == "bias":
+            yield "bias.CATEGORY=1", "softmax and ratio: multiplies the odds of that answer"
         elif name not in (*FOLLOW_THE_STIMULI, "dynamics"):
             yield f"{prefix}{name}={value}", type(described).model_fields[name].description or ""
 
 
 def _name(row: tuple[str, str]) -> str:
-    return row[0].partition("=")[0]
+    return re.split("[.=]", row[0])[0]
 
 
 def _about(kind: type) -> str:

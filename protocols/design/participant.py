@@ -46,7 +46,9 @@ class Participant:
         signals: Sequence[str] | None = (),
     ) -> None:
         self.categories = tuple(map(str, categories))  # the label of each output
-        self.circuit = circuit.fitted(circuit.shape, len(categories)) if categories else circuit
+        if categories:
+            circuit = circuit.fitted(circuit.shape, len(categories)).labelled(self.categories)
+        self.circuit = circuit
         self.seed, self.index, self._pool, self._records = seed, index, pool, signals is not None
         self.materials: Any = None
         self.group: str | None = None  # of `Groups`; in a trial table, the subject

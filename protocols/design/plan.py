@@ -268,7 +268,7 @@ def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[
     categories = tuple(dict.fromkeys(label for phase in everyone for label in phase.outputs))
     circuit = setup.circuit.fitted(
         next((s[0].shape for s in stimuli if s), circuit.shape), len(categories)
-    )
+    ).labelled(categories)
     if isinstance(circuit, Classifier) and any(s.pixels.ndim == 3 for own in stimuli for s in own):
         circuit = circuit.changed({"channels": 3})
     check_size(circuit)

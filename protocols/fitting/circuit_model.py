@@ -12,7 +12,15 @@ from perceptlab.circuits.built import unchanging
 from perceptlab.circuits.parameters import unknown
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.participant import seed_words
-from perceptlab.protocols.fitting.model import CHOOSING, Model, Tuned, Values
+from perceptlab.protocols.fitting.model import (
+    BIAS,
+    BIAS_RANGE,
+    CHOOSING,
+    Model,
+    Tuned,
+    Values,
+    biases,
+)
 from perceptlab.protocols.fitting.people import Person
 from perceptlab.protocols.fitting.ranges import Range
 
@@ -44,6 +52,7 @@ def free_ranges(
     usual: dict[str, Any] = {**of_the_eye(circuit.size), **circuit.free}
     usual |= {"output.rate": (0, 1)} if "output.rate" in flat else {}
     usual |= {name: CHOOSING[name] for name in OF_RULES[circuit.choice]}
+    usual |= biases(list(circuit.bias))
     ranges = {}
     for name, given in (asked or {n: span for n, span in usual.items() if n not in fixed}).items():
         if name not in flat:
@@ -55,7 +64,8 @@ def free_ranges(
             raise ProtocolError(f"{name} is both set and free. Choose one.")
         if name in circuit.ignored():
             raise ProtocolError(f"{name} has no effect while {circuit.ignored()[name]}.")
-        if (span := (usual | CHOOSING).get(name) if given is None else given) is None:
+        known = {name: BIAS_RANGE} if name.startswith(BIAS) else usual | CHOOSING
+        if (span := known.get(name) if given is None else given) is None:
             raise ProtocolError(f"{name} has no usual range. Give one: --free {name}=LOW:HIGH.")
         ranges[name] = Range.of(name, span, is_whole=float not in kinds)
         for end in (0, 1):

@@ -12,12 +12,19 @@ from perceptlab.protocols.fitting.ranges import Range
 
 Values = dict[str, float]
 LEAST_PROBABILITY = 1e-9
+BIAS, BIAS_RANGE, MOST_BIASED = "bias.", (0.1, 10), 8
 CHOOSING = {
     "gamma": (0.2, 20),
     "baseline": (1e-5, 50),
     "temperature": (0.005, 5),
     "lapse": (0, 0.5),
 }
+
+
+def biases(categories: Sequence[str]) -> dict[str, tuple[float, float]]:
+    """The first category's is 1."""
+    fitted = categories[1:] if len(categories) <= MOST_BIASED else ()
+    return {BIAS + label: BIAS_RANGE for label in fitted}
 
 
 class Tuned(NamedTuple):
@@ -31,11 +38,15 @@ class Model(ABC):
     name: str
     ranges: dict[str, Range]
     first_guess: Values
-    choosing: frozenset[str] = frozenset(CHOOSING)  # the parameters that `outputs` does not use
+    choosing: frozenset[str] = frozenset(CHOOSING)
     samples = 1
 
     @abstractmethod
     def tuned(self, values: Values) -> Tuned: ...
+
+    def only_chooses(self, name: str) -> bool:
+        """Whether `outputs` does without this parameter."""
+        return name in self.choosing or name.startswith(BIAS)
 
     def values(self, places: Array) -> Values:
         pairs = zip(self.ranges.items(), places, strict=True)
@@ -52,7 +63,7 @@ class Predictor:
     def __call__(self, points: Sequence[Values]) -> list[Array]:
         """For each person, the probabilities as (point, answered trial, category)."""
         model, predicted = self._model, []
-        keys = [tuple(v for n, v in each.items() if n not in model.choosing) for each in points]
+        keys = [tuple(v for n, v in p.items() if not model.only_chooses(n)) for p in points]
         tuned = [model.tuned(each) for each in points]
         for place, person in enumerate(self._people):
             known, shares = self._kept[place], []

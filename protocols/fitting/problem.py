@@ -74,15 +74,18 @@ def problem_of(source: pd.DataFrame | Path, options: FitOptions) -> Problem:
     for name in (each for each in options.rivals if each not in RIVAL_MODELS):
         raise ProtocolError(unknown("rival", name, RIVAL_MODELS))
     circuit, settings, notes = _circuit(options)
-    ranges = free_ranges(circuit, options.free, options.settings)
-    for name in options.truth.keys() - ranges.keys():
-        raise ProtocolError(f"{name} is not free, so it cannot be recovered. Use --set or --free.")
     if isinstance(source, Path):
         table = read_trials(source, circuit.shape, options.ink, options.columns, options.stimuli)
     else:
         table = read_frame(source, circuit.shape, options)
     study = study_of(table, options.features, needs_responses=not options.truth)
     options = options.changed({"folds": _folds(options, len(study.people))})
+    if circuit.choice != "most-active":
+        circuit = circuit.changed({"bias": dict.fromkeys(study.categories, 1.0) | circuit.bias})
+    circuit = circuit.labelled(study.categories)
+    ranges = free_ranges(circuit, options.free, options.settings)
+    for name in options.truth.keys() - ranges.keys():
+        raise ProtocolError(f"{name} is not free, so it cannot be recovered. Use --set or --free.")
 
     sized, warnings = sized_for(circuit, table)
     if any(person.images.ndim > 3 for person in study.people):
@@ -100,6 +103,8 @@ def problem_of(source: pd.DataFrame | Path, options: FitOptions) -> Problem:
         study = replace(study, people=answering(study.people, shares, options.seed))
         notes.append("The responses are not people's. The circuit simulated them.")
     names = dict.fromkeys(options.rivals)
-    rivals: list[Model] = [RIVAL_MODELS[name](circuit.size, options.features) for name in names]
+    rivals: list[Model] = [
+        RIVAL_MODELS[n](circuit.size, options.features, study.categories) for n in names
+    ]
     notes += [*table.notes, *warnings, *_doubts(table)]
     return Problem(study, model, rivals, options, settings, truth, notes)

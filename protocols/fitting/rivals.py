@@ -11,7 +11,7 @@ from perceptlab.circuits import Array
 from perceptlab.circuits.choice import ChoiceRule, probabilities
 from perceptlab.circuits.extensions import Wholes
 from perceptlab.protocols.fitting.circuit_model import OF_RULES, of_the_eye
-from perceptlab.protocols.fitting.model import CHOOSING, Model, Tuned, Values
+from perceptlab.protocols.fitting.model import BIAS, CHOOSING, Model, Tuned, Values, biases
 from perceptlab.protocols.fitting.people import Person
 from perceptlab.protocols.fitting.ranges import ranges_of
 
@@ -82,7 +82,7 @@ class Rival(Model):
     rule: ClassVar[ChoiceRule] = "ratio"
     rates: ClassVar[dict[str, tuple[float, float]]] = {}
 
-    def __init__(self, size: int, features: Sequence[str]) -> None:
+    def __init__(self, size: int, features: Sequence[str], categories: Sequence[str]) -> None:
         spans: dict[str, Any] = {"sensitivity": (0.1, 300), **self.rates}
         if features and not self.rates:
             spans["metric"] = 1, 2
@@ -90,11 +90,14 @@ class Rival(Model):
             weighted = features[:-1] if len(features) <= MOST_WEIGHTED else ()
             spans |= {f"weight.{name}": (0.01, 100) for name in weighted}
         spans |= {name: CHOOSING[name] for name in OF_RULES[self.rule]}
-        self.ranges = ranges_of(spans | ({} if features else of_the_eye(size)))
+        spans |= {} if features else of_the_eye(size)
+        self.ranges = ranges_of(spans | biases(categories))
         self.first_guess = {name: GUESSES.get(name, 1) for name in self.ranges}
 
     def tuned(self, values: Values) -> Tuned:
         choosing: dict[str, Any] = {name: values[name] for name in OF_RULES[self.rule]}
+        if others := [value for name, value in values.items() if name.startswith(BIAS)]:
+            choosing["bias"] = 1, *others
         choose = partial(probabilities, rule=self.rule, **choosing)
         return Tuned(lambda person: self.outputs(person, values)[None], choose)
 

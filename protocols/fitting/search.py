@@ -8,7 +8,7 @@ from scipy.optimize import least_squares
 from scipy.stats import qmc
 
 from perceptlab.circuits import Array
-from perceptlab.protocols.fitting.model import Model, Predictor
+from perceptlab.protocols.fitting.model import BIAS, Model, Predictor
 from perceptlab.protocols.fitting.people import Person
 
 SCREENED, MOST_STEPS = 16, 40
@@ -21,12 +21,13 @@ ENOUGH_PEOPLE = 10  # to see how much they differ
 
 def screen_points(model: Model, starts: int, seed: int) -> Array:
     """(setting, choice, parameter). Trying other choice parameters needs no simulation."""
-    count, is_choice = len(model.ranges), np.array([n in model.choosing for n in model.ranges])
+    count, is_choice = len(model.ranges), np.array([*map(model.only_chooses, model.ranges)])
     size = max(SCREENED, 2 ** int(np.ceil(np.log2(4 * starts))))
     points = qmc.Sobol(count, seed=np.random.default_rng(seed)).random(size)
     is_rate = [bool(span.offset) for span in model.ranges.values()]
     points[: size // 2, is_rate] *= SLOW
     points[size // 2 :, is_rate] *= FASTER
+    points[:, [name.startswith(BIAS) for name in model.ranges]] = 0.5
     points[-1] = [span.place(model.first_guess[name]) for name, span in model.ranges.items()]
     points = points.clip(0.05, 0.95)  # on a bound, a slope often vanishes
     choices = points[None, : SCREENED if is_choice.any() else 1]

@@ -148,6 +148,15 @@ def test_single_trials_keep_their_order_around_tracks_and_probes(choice):
     np.testing.assert_equal(*([dict(t.responses) for t in each] for each in (listed, single)))
 
 
+def test_a_bias_follows_its_label_and_not_its_place():
+    circuit = Mirror(size=15, choice="softmax", temperature=1e9, bias={"y": 3})
+    for categories in ("xy", "yx"):
+        trial = Participant(circuit, categories=categories).present(CIRCLE)
+        assert trial.probabilities == pytest.approx({"x": 0.25, "y": 0.75})
+    with pytest.raises(CircuitError, match="Unknown category of a bias, 'y'"):
+        Participant(circuit, categories="ab")
+
+
 def test_the_retina_blurs():
     seen = Participant(Mirror(size=15, blur=1.5), categories="xy").present(CIRCLE)["seen"]
     expected = ndimage.gaussian_filter(CIRCLE.pixels * 1.0, 1.5, mode="nearest")

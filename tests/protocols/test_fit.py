@@ -128,6 +128,23 @@ def test_it_checks_itself(log, tmp_path):
     assert list(again["true"]) == list(found["estimate"]) != list(again["estimate"])
 
 
+@pytest.mark.usefixtures("undrawn", "no_figures")
+def test_a_response_bias_is_recovered_and_goes_back_to_run(log, tmp_path):
+    options = QUICKLY | {"free": ["bias.2"], "rivals": "exemplar", "features": "a,b,c", "folds": 1}
+    fitted = fit(log.with_name("design.csv"), tmp_path / "fit", truth={"bias.2": 3}, **options)
+    found = fitted.parameters.set_index(["model", "parameter"])
+    assert 1.5 < found["ci_low"]["circuit", "bias.2"] < 3 < found["ci_high"]["circuit", "bias.2"]
+    (own,) = (name for name in found.loc["exemplar"].index if name.startswith("bias."))
+    assert found["estimate"]["exemplar", own] ** (1 if own == "bias.2" else -1) > 1.5
+    first = run(log, tmp_path / "run", settings=fitted.settings, **QUIETLY).trials.query(
+        "trial == 0"
+    )
+    odds = np.where(first["category"] == "2", 1, -1) * np.log(
+        first["p_correct"] / (1 - first["p_correct"])
+    )
+    np.testing.assert_allclose(np.exp(odds), fitted.settings["bias.2"])
+
+
 def test_estimates_are_unbiased_and_intervals_cover(log):
     problem = problem_of(log, FitOptions(free=FREE))
     model, people, found = problem.circuit, problem.study.people, []
@@ -250,5 +267,5 @@ def test_the_rivals_against_their_equations(log, monkeypatch):
         attention -= 0.1 / 3 * 2 * (error @ weights * active) @ abs(nodes - x[t])
         attention, weights = attention.clip(0), weights + 0.2 * np.outer(error, active)
     for name, outputs in expected.items():
-        found = rivals.RIVAL_MODELS[name](16, "abc").outputs(person, values)
+        found = rivals.RIVAL_MODELS[name](16, "abc", ()).outputs(person, values)
         np.testing.assert_allclose(found, outputs, atol=1e-4, err_msg=name)
