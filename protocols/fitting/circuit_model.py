@@ -1,7 +1,8 @@
 """A circuit as a model of responses."""
 
 from collections.abc import Mapping
-from functools import partial
+from dataclasses import replace
+from functools import lru_cache, partial
 from numbers import Real
 from typing import Any, get_args
 
@@ -10,6 +11,7 @@ import numpy as np
 from perceptlab.circuits import Array, Classifier, Learner
 from perceptlab.circuits.built import unchanging
 from perceptlab.circuits.parameters import unknown
+from perceptlab.circuits.retina import blurred, centred
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.participant import seed_words
 from perceptlab.protocols.fitting.model import (
@@ -29,11 +31,23 @@ OF_RULES = {
     "softmax": ("temperature", "lapse"),
     "most-active": ("lapse",),
 }
+Eye = tuple[tuple[str, float], ...]  # the values of the retina, if it is used
+EYES = 3  # that a slope needs: at the point, and a step away in each of the two values
 FOLLOW_THE_TABLE = "size", "outputs", "channels"
 
 
 def of_the_eye(size: int) -> dict[str, tuple[float, float]]:
     return {"blur": (0, size / 5), "centring": (0, 1)}
+
+
+def eye_of(values: Mapping[str, Any]) -> Eye:
+    return tuple((name, values[name]) for name in of_the_eye(0) if name in values)
+
+
+@lru_cache(maxsize=EYES)
+def projected(person: Person, eye: Eye) -> Array:
+    values = dict(eye)
+    return centred(blurred(person.images, values["blur"]), values["centring"])
 
 
 def choice_for(circuit: Classifier, named: Mapping[str, Any]) -> str:
@@ -103,10 +117,15 @@ class CircuitModel(Model):
         return has_weights or not np.array_equal(one, other, equal_nan=True)
 
     def tuned(self, values: Values) -> Tuned:
-        circuit = self.circuit.changed(values)
-        return Tuned(partial(self._outputs, circuit), circuit.probabilities)
+        circuit, eye = self.circuit.changed(values), Eye()
+        if self.choosing:  # it is ours, so most steps of the search can share the retina's work
+            eye = eye_of(dict(circuit))
+            circuit = circuit.changed({name: 0 for name, _ in eye})
+        return Tuned(partial(self._outputs, circuit, eye), circuit.probabilities)
 
-    def _outputs(self, circuit: Classifier, person: Person) -> Array:
+    def _outputs(self, circuit: Classifier, eye: Eye, person: Person) -> Array:
+        if any(value for _, value in eye):
+            person = replace(person, images=projected(person, eye))
         return np.array([self._replayed(circuit, person, each) for each in range(self.samples)])
 
     def _replayed(self, circuit: Classifier, person: Person, sample: int) -> Array:

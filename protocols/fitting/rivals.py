@@ -10,30 +10,32 @@ import numpy as np
 from perceptlab.circuits import Array
 from perceptlab.circuits.choice import ChoiceRule, probabilities
 from perceptlab.circuits.extensions import Wholes
-from perceptlab.protocols.fitting.circuit_model import OF_RULES, of_the_eye
+from perceptlab.protocols.fitting.circuit_model import (
+    EYES,
+    OF_RULES,
+    Eye,
+    eye_of,
+    of_the_eye,
+    projected,
+)
 from perceptlab.protocols.fitting.model import BIAS, CHOOSING, Model, Tuned, Values, biases
 from perceptlab.protocols.fitting.people import Person
 from perceptlab.protocols.fitting.ranges import ranges_of
 
-Eye = tuple[tuple[str, float], ...]  # the values of the retina, if it is used
 STRETCH = 512  # trials that are compared with the exemplars at once
 MOST_WEIGHTED = 8  # features
 GUESSES = {"blur": 0, "centring": 0, "sensitivity": 5, "metric": 1, "gamma": 1.5, "baseline": 0.1}
 GUESSES |= {"rate": 0.05, "attention_rate": 0.01, "temperature": 0.5, "lapse": 0.02}
 
 
-def _eye(values: Values) -> Eye:
-    return tuple((name, values[name]) for name in of_the_eye(0) if name in values)
-
-
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=EYES)
 def _codes(person: Person, eye: Eye) -> Array:
     """(dimension, item, value). Of the retina's fields, or without an eye, of the features."""
     if not eye:
         return person.features.swapaxes(0, 1)
     images = person.images
-    like = Wholes(size=images.shape[1], channels=3 if images.ndim > 3 else 1).changed(dict(eye))
-    inputs = like.encode(like.projected(images))
+    like = Wholes(size=images.shape[1], channels=3 if images.ndim > 3 else 1)
+    inputs = like.encode(projected(person, eye))
     fields = inputs.reshape(len(images), like.retina.fields, -1).swapaxes(0, 1)
     # Far from any ink a blur leaves numbers so small that single precision would crawl.
     return np.where(fields > 1e-12, fields, 0).astype(np.float32, order="C")
@@ -55,7 +57,7 @@ def _taught(person: Person) -> Array:
     return np.unique(person.order[person.lessons.any(axis=1)])
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=EYES)
 def _mismatches(person: Person, eye: Eye, start: int, is_joined: bool) -> Array:
     """(dimension, trial of a stretch, exemplar). Joined, the whole retina is one dimension."""
     codes = _codes(person, eye)
@@ -121,7 +123,7 @@ class Prototype(Rival):
     name = "prototype"
 
     def outputs(self, person: Person, values: Values) -> Array:
-        codes, lessons = _codes(person, _eye(values)).swapaxes(0, 1), person.lessons
+        codes, lessons = _codes(person, eye_of(values)).swapaxes(0, 1), person.lessons
         shown = codes.reshape(len(codes), 1, -1) if "blur" in values else codes
         shown, out = shown[person.order], np.zeros(lessons.shape)
         for category, teaches in enumerate(lessons.T > 0):
@@ -143,7 +145,7 @@ class Exemplar(Rival):
         taught, out = _taught(person), np.zeros_like(person.lessons)
         counts = np.zeros((len(taught), out.shape[1]))
         for trials in _stretches(person) if len(taught) else ():
-            apart = _mismatches(person, _eye(values), trials.start, "blur" in values)
+            apart = _mismatches(person, eye_of(values), trials.start, "blur" in values)
             alike, lessons = self.similarity(apart, values), person.lessons[trials]
             stored = np.searchsorted(taught, person.order[trials]).clip(max=len(taught) - 1)
             out[trials] = alike @ counts + np.tril(alike[:, stored], -1) @ lessons
@@ -159,7 +161,7 @@ class Alcove(Rival):
     rates: ClassVar[dict[str, tuple[float, float]]] = {"rate": (1e-4, 1), "attention_rate": (0, 1)}
 
     def outputs(self, person: Person, values: Values) -> Array:
-        eye, rate, lessons = _eye(values), values["rate"], person.lessons
+        eye, rate, lessons = eye_of(values), values["rate"], person.lessons
         count, out = len(_codes(person, eye)), np.zeros_like(lessons)
         gain = values["sensitivity"] * count**0.5
         steepness = np.full(count, -gain / count, np.float32)  # attention times minus the gain
