@@ -157,6 +157,9 @@ def dynamics():
         for name, condition in (("infant", "pacman"), ("categories", "ab-cd"), ("horse", "main")):
             taken = one_more(name, 1, 5, dynamics=level, conditions=condition, keep=1)
             yield f"One more of {name}, {level}, ms", 1000 * taken
+    for cell in ("adex", "izhikevich", "hodgkin-huxley"):
+        taken = one_more("infant", 1, 2, dynamics=cell, conditions="pacman", keep=1)
+        yield f"One more of infant, {cell}, ms", 1000 * taken
 
 
 @measure
