@@ -101,9 +101,11 @@ def ticks():
 
 
 def cores():
+    """Both cohorts are large enough that the second process has long been at work."""
+    cohort("infant", 1, conditions="pacman")
     one, two = (
-        cohort("infant", 410, jobs, conditions="pacman")[0]
-        - cohort("infant", 10, jobs, conditions="pacman")[0]
+        cohort("infant", 800, jobs, conditions="pacman")[0]
+        - cohort("infant", 200, jobs, conditions="pacman")[0]
         for jobs in (1, 2)
     )
     print(f"Two cores against one: {one / two:.2f}x")
