@@ -147,7 +147,7 @@ def _connect(address: str) -> Any:
         raise ProtocolError(
             "--scheduler needs Dask. Install perceptlab's `cluster` extra."
         ) from None
-    for name in ("distributed", "distributed.client"):  # we say why it stopped
+    for name in ("distributed", "distributed.client", "tornado.application"):  # we say why it stops
         logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
