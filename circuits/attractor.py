@@ -1,11 +1,11 @@
 """The circuit of Chen et al.: one neuron per pixel, all connected, holding a concept."""
 
 from collections.abc import Mapping
-from functools import cache
 from typing import Literal, Self
 
 import numpy as np
 from brian2 import defaultclock
+from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import Field
 
 from perceptlab.circuits.arrays import Array, Labelled, Weights
@@ -17,26 +17,28 @@ from perceptlab.circuits.plasticity import Rule
 from perceptlab.circuits.rules import Chen
 from perceptlab.circuits.wiring import Wiring
 
-BAND = 64
+BAND, MARGIN = 64, 8
+ABOVE_THE_DIAGONAL = 1 - np.tri(BAND)
 
 
 def symmetric_uniform(rng: np.random.Generator, size: int, low: float) -> Array:
     """Result files hold just the seeds of these weights, so the draws must never change."""
-    weights = np.zeros((size, size))
+    weights = np.empty((size, size))
     for row in range(0, size, BAND):  # mirrored a band at a time, while that is in the cache
-        rows, height = slice(row, row + BAND), min(BAND, size - row)
-        drawn = rng.random(height * (2 * (size - row) - height - 1) // 2)
-        drawn *= 1 - low
-        drawn += low
-        weights[rows, row:][_above_the_diagonal(size)[:height, : size - row]] = drawn
-        weights[rows, rows] += weights[rows, rows].T
-        weights[row + height :, rows] = weights[rows, row + height :].T
+        height, width = min(BAND, size - row), size - row
+        starts = np.cumsum([0, *range(width - 2, width - 1 - height, -1)])
+        # With a margin, the rows of a band do not all fall on the same lines of the cache.
+        drawn = np.zeros(starts[-1] + width + MARGIN)
+        own = rng.random(out=drawn[1 : starts[-1] + width])
+        own *= 1 - low
+        own += low
+        band = sliding_window_view(drawn, width + MARGIN)[starts, :][:, :width]
+        corner = band[:, :height]
+        corner *= ABOVE_THE_DIAGONAL[:height, :height]
+        corner += corner.T
+        weights[row : row + height, row:] = band
+        weights[row + height :, row : row + height] = band[:, height:].T
     return weights.T  # the same matrix, in Brian2's order
-
-
-@cache
-def _above_the_diagonal(size: int) -> Array:
-    return ~np.tri(BAND, size, dtype=bool)
 
 
 class PixelMemory(Circuit):

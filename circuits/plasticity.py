@@ -86,11 +86,9 @@ class Rule(Parameters):
             raise CircuitError(
                 f"The rule {self.kind()} writes to a weight or a neuron. It may only set `dw`."
             )
-        # Bounds that are looked at here can no longer change midway, so most rules' are not.
-        usual = (type(self).model_fields[name].default for name in ("low", "high"))
-        is_free = not any(each is not None for each in usual) and self.low is self.high is None
-        bounded = "w += dw" if is_free else "w = clip(w + dw, low, high)"
-        return "\n".join([code, *(f"{m} += d{m}" for m in self.memory), bounded])
+        return "\n".join(
+            [code, *(f"{m} += d{m}" for m in self.memory), "w = clip(w + dw, low, high)"]
+        )
 
     def _gates(self, when: str) -> str:
         """The switch that its code waits for, unless it runs all the time."""

@@ -8,8 +8,8 @@ import numpy as np
 
 from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.built import BuiltCircuit
+from perceptlab.circuits.engine.loops import assigns
 from perceptlab.circuits.engine.simulator import Action, Copy, Feed, Move, Run, Tap, value_of
-from perceptlab.circuits.engine.translation import assigns
 from perceptlab.circuits.parts import within
 from perceptlab.circuits.wiring import Period
 

@@ -72,7 +72,9 @@ def stable(learner: Participant) -> bool:
     first, learned, later = (
         learner.weights("recurrent", at) for at in ("initial", "learning", None)
     )
-    return bool(np.abs(later - learned).sum() < 0.15 * learned.sum() < first.sum() - learned.sum())
+    left, moved = learned.sum(), (later != learned).any(axis=0)
+    change = np.abs(later[:, moved] - learned[:, moved]).sum()
+    return bool(change < 0.15 * left < first.sum() - left)
 
 
 @paper("residuals-vanish", "With many samples only the concept remains.", conditions=["24-samples"])

@@ -24,18 +24,23 @@ SPARE_NOUNS = (
 )
 
 
+def _pairs(lefts: list[Stimulus], rights: list[Stimulus]) -> list[Stimulus]:
+    names = (left.name + right.name for left, right in zip(lefts, rights, strict=True))
+    return list(map(Stimulus, names, np.concatenate((pixels_of(lefts), pixels_of(rights)), axis=2)))
+
+
 @dataclass(frozen=True)
 class Nouns:
     nouns: tuple[Stimulus, ...]
     companions: tuple[Stimulus, ...]
 
     def _beside(self, noun: Stimulus, rng: np.random.Generator) -> Stimulus:
-        companion = self.companions[rng.integers(len(self.companions))]
-        pixels = np.concatenate((companion.pixels, noun.pixels), axis=1)
-        return Stimulus(companion.name + noun.name, pixels)
+        return _pairs([self.companions[rng.integers(len(self.companions))]], [noun])[0]
 
     def samples(self, rng: np.random.Generator) -> list[Stimulus]:
-        return [self._beside(noun, rng) for noun in self.nouns for _ in range(SAMPLES_EACH)]
+        drawn = rng.integers(len(self.companions), size=len(self.nouns) * SAMPLES_EACH)
+        companions = [self.companions[at] for at in drawn.tolist()]
+        return _pairs(companions, [noun for noun in self.nouns for _ in range(SAMPLES_EACH)])
 
     @property
     def cued(self) -> tuple[Stimulus, ...]:

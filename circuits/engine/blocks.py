@@ -1,14 +1,13 @@
 """Finds synapses whose loops need no index arrays, which no compiler vectorises."""
 
-import ast
 from typing import Any, NamedTuple
 
 import numpy as np
-from brian2.core.variables import ArrayVariable
 
 from perceptlab.circuits.engine.simulator import value_of
 
-PRUNED_RUN = 128  # neighbouring synapses that are skipped together once all of them are zero
+# So many neighbouring synapses are skipped together, once all of them are zero.
+WHOLE_ROW, PART_OF_A_ROW = 128, 32
 LONGEST_ROW = 2**16  # each thread keeps room for the sums
 
 
@@ -55,21 +54,6 @@ def blocks_of(synapses: Any) -> Blocks | None:
 
 
 def pruned_run(blocks: Blocks) -> int:
-    return max(n for n in range(1, PRUNED_RUN + 1) if blocks.post % n == 0)
-
-
-def factors(code: str, variables: Any) -> list[str]:
-    """The arrays that multiply a whole term, if with finite values the rest is finite too."""
-
-    def of(term: ast.expr) -> list[str]:
-        if isinstance(term, ast.BinOp) and isinstance(term.op, ast.Mult):
-            return of(term.left) + of(term.right)
-        return [term.id] if isinstance(term, ast.Name) else []
-
-    term = ast.parse(code.strip(), mode="eval").body
-    for node in ast.walk(term):
-        is_call = isinstance(node, ast.Call) and ast.unparse(node.func) not in ("int", "clip")
-        is_derived = isinstance(node, ast.Name) and hasattr(variables.get(node.id), "expr")
-        if is_call or is_derived or isinstance(node, ast.Div | ast.Pow | ast.Mod | ast.FloorDiv):
-            return []
-    return [name for name in of(term) if isinstance(variables.get(name), ArrayVariable)]
+    if blocks.post > WHOLE_ROW and blocks.post % PART_OF_A_ROW == 0:
+        return PART_OF_A_ROW
+    return max(n for n in range(1, WHOLE_ROW + 1) if blocks.post % n == 0)

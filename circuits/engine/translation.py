@@ -1,7 +1,6 @@
 """Turns a network into C++. Brian2 translates every statement; our templates add the loops."""
 
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
@@ -22,7 +21,8 @@ from brian2.devices.cpp_standalone.codeobject import CPPStandaloneCodeObject
 from brian2.groups.group import CodeRunner
 from brian2.parsing.rendering import CPPNodeRenderer
 
-from perceptlab.circuits.engine.blocks import Blocks, blocks_of, factors, pruned_run
+from perceptlab.circuits.engine.blocks import Blocks
+from perceptlab.circuits.engine.loops import loops_for
 from perceptlab.circuits.engine.rewriting import (
     with_vector_maths,
     with_wide_flags,
@@ -34,7 +34,6 @@ from perceptlab.circuits.engine.simulator import MONITORS
 TEMPLATES = Path(__file__).with_name("templates")
 DRAW = re.compile(r"\b(randn?)\((_vectorisation_idx)?\)")
 BRIAN2_DRAWS = {name: DEFAULT_FUNCTIONS[name] for name in ("rand", "randn")}
-FEW_SYNAPSES = 64  # in a block, where looking for silent inputs costs more than it saves
 INTEGRATING = "state_updater", "subexpression_updater"
 INCLUDE = re.compile(r"^\s*#\s*include\b.*$", re.MULTILINE)
 
@@ -91,7 +90,7 @@ class Translation:
     pathways: dict[Any, Blocks | None] = field(default_factory=dict)
     unpruned: list[tuple[Any, Any]] = field(default_factory=list)  # bits, and them all set
     kept: int = 0  # values that are worked out once
-    skipped: list[Any] = field(default_factory=list)  # variables that some sums do not look at
+    skipped: list[Any] = field(default_factory=list)  # variables that some loops do not look at
 
     def slot(self, array: Any) -> int:
         if not any(each is array for each in self.arrays):
@@ -111,13 +110,12 @@ def require_compilable(objects: Sequence[Any]) -> None:
 def translate(network: Any, namespace: Mapping[str, Any], objects: Sequence[Any]) -> Translation:
     """The objects must have `BlockCodeObject` as their `codeobj_class`."""
     made, runners = Translation(), [each for each in objects if isinstance(each, CodeRunner)]
-    wired = {each.id: blocks_of(each) for each in objects if isinstance(each, brian2.Synapses)}
-    flags = _promised(runners, wired)
+    loops = loops_for(objects, runners)
+    flags = {id(each["pruned"]): each["pruned"] for each in loops if each["pruned"] is not None}
     made.unpruned = [(each, each.copy()) for each in flags.values()]
     own = [each.template_kwds for each in runners]
     try:
-        for runner in runners:
-            loop = _loop(runner, wired.get(runner.group.id), flags.get(runner.group.id))
+        for runner, loop in zip(runners, loops, strict=True):
             runner.template_kwds = {**(runner.template_kwds or {}), **loop}
         network.before_run(namespace)
         if any(each.code_objects and each not in runners for each in objects):
@@ -152,60 +150,6 @@ def _library() -> jinja2.Template:
     return jinja2.Template((TEMPLATES / "library.cpp").read_text("utf-8"))  # type: ignore[no-any-return]
 
 
-def assigns(runner: Any, name: str) -> bool:
-    """Whether an object's code may write to a variable of this name."""
-    code = f"{getattr(runner, 'abstract_code', '')}\n{getattr(runner, 'code', '')}"
-    return bool(re.search(rf"\b{name}(_pre|_post)?\s*[-+*/%]*=(?!=)", code))
-
-
-def _promised(runners: Sequence[Any], wired: Mapping[Any, Blocks | None]) -> dict[Any, Any]:
-    """Flags for the synapses that have a promise, and no other code that could break it."""
-    flags, writers = {}, Counter[Any]()
-    for runner in runners:
-        if (promise := getattr(runner, "_promise", None)) and (blocks := wired[runner.group.id]):
-            runs = len(runner.group) // pruned_run(blocks)
-            bits = np.packbits(np.arange(runs + -runs % 64) < runs, bitorder="little")
-            flags[runner.group.id] = bits.view(np.uint64)
-            near = (r for r in runners if runner.group.id in _reached_by(r.group))
-            writers[runner.group.id] = sum(assigns(each, promise.weight) for each in near)
-            writers[runner.group.id] += promise.weight in runner.group.equations.diff_eq_names
-    return {group: each for group, each in flags.items() if writers[group] == 1}
-
-
-def _reached_by(group: Any) -> list[Any]:
-    ends = (getattr(group, name, group) for name in ("source", "target"))
-    return [group.id, *(each.id for each in ends)]
-
-
-def _loop(runner: Any, blocks: Blocks | None, pruned: Any) -> dict[str, Any]:
-    """What the templates need to know to choose a loop."""
-    loop: dict[str, Any] = {"wiring": blocks, "promise": None, "pruned": pruned}
-    loop |= {"silent": [], "skips": False}
-    group = runner.group
-    if blocks and pruned is not None:
-        loop |= {"promise": getattr(runner, "_promise", None), "run": pruned_run(blocks)}
-    if runner.template == "summed_variable":
-        names, target = runner.expression.identifiers, runner.target_var
-        is_plain = not any(
-            each is target or hasattr(each, "expr") for each in map(group.variables.get, names)
-        )
-        into = group.variables.indices[runner.target_varname]
-        into_post = into == "_postsynaptic_idx"
-        loop["into_pre"] = bool(blocks and into == "_presynaptic_idx" and is_plain)
-        loop |= {"targets": len(runner.target), "by_rows": bool(blocks and into_post and is_plain)}
-        sides = {group.variables.indices[name] for name in names if name in group.variables}
-        loop["same_for_all"] = sides <= {"_presynaptic_idx", "0"}
-        found = factors(runner.expression.code, group.variables)
-        is_worth_it = blocks and blocks.post > 1 and blocks.pre * blocks.post > FEW_SYNAPSES
-        for name in found if is_worth_it else ():
-            if group.variables.indices[name] == "_presynaptic_idx":
-                loop["silent"].append(group.variables[name])
-        if blocks and loop["silent"] and blocks.blocks == 1 and pruned is not None:
-            promises = (getattr(each, "_promise", None) for each in group.contained_objects)
-            loop["skips"] = any(each and each.weight in found for each in promises)
-    return loop
-
-
 def _kernel(runner: Any, made: Translation) -> dict[str, Any]:
     """One object's function, with names that do not depend on the process."""
     code, keywords = runner.codeobj, runner.template_kwds
@@ -229,7 +173,7 @@ def _kernel(runner: Any, made: Translation) -> dict[str, Any]:
         arrays["_spike_counts"] = np.array([len(runner.variables["_timebins"])], np.int32)
     if "_unpruned" in body:
         arrays["_unpruned"] = keywords["pruned"]
-    if keywords["silent"]:
+    if keywords["silent"] or keywords["idle_without"]:
         made.skipped += [each for each in arrays.values() if hasattr(each, "get_value")]
     declarations = []
     for name, each in sorted(code.variables.items()):
@@ -252,6 +196,7 @@ def _kernel(runner: Any, made: Translation) -> dict[str, Any]:
         parameters.append(f"{c_data_type(each.dtype)}* __restrict {local}")
         body = body.replace(name, local)
     body = body.replace("%PARAMETERS%", ", ".join(parameters))
+    body = body.replace("%RUNNER%", str(made.runners.index(runner)))
     body = body.replace("%CONSTANTS%", "\n".join(declarations))
     kernel: dict[str, Any] = {"includes": INCLUDE.findall(body), "room": None, "events": None}
     kernel["keeps"] = kept

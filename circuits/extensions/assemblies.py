@@ -12,14 +12,15 @@ from perceptlab.circuits.parts import declared, shared
 COMPARE = """
     demand = vigilance - (vigilance - first_vigilance) / clip(wins, 1, inf)
     fits = int(wins > 0 and overlap > demand * extent)
+    unused = int(wins == 0)
 """
 MATCH = "net = int(wins >= mature) * (overlap - ignition * extent)"
 TAKING_TURNS = """
     fitting_post = fits_pre : 1 (summed)
-    earlier_free_post = int(wins_pre == 0) * int(i < j) : 1 (summed)
+    earlier_free_post = unused_pre * int(i < j) : 1 (summed)
 """
 JOIN = """
-    a = int(fits > 0 or (wins == 0 and earlier_free == 0 and (i < eager or fitting == 0)))
+    a = int(fits > 0 or (unused > 0 and earlier_free == 0 and (i < eager or fitting == 0)))
     wins += a
     pace = a * clip(1 / clip(wins, 1, inf), least_rate, 1)
 """
@@ -81,7 +82,7 @@ class Assemblies(PixelMemory):
         only_while("clamped", units.run_regularly("a = alive * int(x + jitter > 0.5)"))
         recall = units.run_regularly("a = alive * int(echo + jitter > 0.5)\nresponse = a")
 
-        model = declared("a wins pace overlap extent fits fitting earlier_free net rivals")
+        model = declared("a wins pace overlap extent fits fitting unused earlier_free net rivals")
         model += shared("inhibition")
         assemblies = NeuronGroup(self.assemblies, model, name="assemblies")
         assemblies.inhibition = 1

@@ -1,6 +1,7 @@
 """Small, coarse copies of the weights during learning, for the report's slider."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -25,9 +26,11 @@ def _pooled(matrix: Array, order: Array | None = None) -> Array:
         return _pooled(matrix.T, order).T
     for _ in range(2):
         block = -(-len(matrix) // LARGEST_SIDE)
-        starts, places = range(0, len(matrix), block), np.arange(len(matrix))
-        places = places if order is None else order
-        matrix = np.array([matrix[places[at : at + block]].mean(axis=0) for at in starts]).T
+        places = np.arange(len(matrix)) if order is None else order
+        sums = matrix[places[::block]].astype(float, copy=False)
+        for nth in range(1, block):
+            sums[: len(places[nth::block])] += matrix[places[nth::block]]
+        matrix = (sums / np.bincount(places // block)[:, None]).T
     return matrix
 
 
@@ -70,12 +73,19 @@ def frame_of(weights: Weights, shape: tuple[int, int]) -> Frame:
     return frame
 
 
+@lru_cache
+def widening(trials: int, count: int) -> tuple[int, ...]:
+    """Zero, and up to so many numbers of trials at ever wider intervals."""
+    points = np.geomspace(1, max(trials, 1), count).round().clip(max=trials)
+    return tuple(sorted({0, *map(int, points)}))
+
+
 class Film:
     """Of one phase, at ever wider intervals."""
 
     def __init__(self, shape: tuple[int, int], most: int, earlier: int) -> None:
         count = FRAMES[earlier] if earlier < len(FRAMES) else 0
-        self.due = {0, *np.geomspace(1, max(most, 1), count).round().astype(int).tolist()}
+        self.due = set(widening(most, count))
         self.frames: dict[int, Frame] = {}  # by the trials that had passed
         self._shape = shape
 

@@ -12,6 +12,7 @@ from pydantic import Field, field_validator
 from perceptlab.circuits import Array, Circuit, Manipulation, Rule
 from perceptlab.circuits.parameters import Parameters
 from perceptlab.protocols.design.errors import ProtocolError, blamed_on
+from perceptlab.protocols.design.film import widening
 from perceptlab.protocols.design.gaze import LOOKING_MARKS
 from perceptlab.protocols.design.labels import Labels, label_of, labels_that_travel
 from perceptlab.protocols.design.stopping import Correct
@@ -56,8 +57,7 @@ class Track:
     def points(self, trials: int) -> Array:
         if self.every:
             return np.unique([*range(0, trials, self.every), trials])
-        widening = np.geomspace(1, max(trials, 1), TRACK_POINTS).round().clip(max=trials)
-        return np.unique([0, *widening]).astype(int)
+        return np.array(widening(trials, TRACK_POINTS))
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
 from perceptlab.circuits import Array
 
 HOLDS_FROM, FAILS_UP_TO = 0.8, 0.2
+NORMAL_QUANTILE = 1.959963984540054  # at 0.975
 Range = tuple[float, float]
 RANGES = (0, 1), (-1, 1), (0, 100), (0, math.inf), (-math.inf, math.inf)
 
@@ -40,7 +40,7 @@ class Estimate(NamedTuple):
 def wilson(passed: int, n: int) -> Range:
     if not n:
         return math.nan, math.nan
-    z, share = float(ndtri(0.975)), passed / n
+    z, share = NORMAL_QUANTILE, passed / n
     reach = z * math.sqrt(share * (1 - share) / n + z**2 / (4 * n**2))
     low, high = ((share + z**2 / (2 * n) + sign * reach) / (1 + z**2 / n) for sign in (-1, 1))
     return 0.0 if passed == 0 else low, 1.0 if passed == n else high
@@ -70,6 +70,8 @@ def estimate(values: Array, within: Range | None = None) -> Estimate:
         return Estimate(n, mean, math.nan, math.nan, *left_out)
     if not within and np.isin(finite, (0, 1)).all():
         return Estimate(n, mean, *wilson(int(finite.sum()), n), *left_out)
+    from scipy.special import stdtrit  # slow to import
+
     reach = float(stdtrit(n - 1, 0.975) * finite.std(ddof=1)) / math.sqrt(n)
     least, most = within or range_of(finite)
     return Estimate(n, mean, max(least, mean - reach), min(most, mean + reach), *left_out)

@@ -1,11 +1,11 @@
 """Writes the weights of kept participants, which are mostly zeros, repeats or random numbers."""
 
 import json
-import zlib
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from isal import isal_zlib
 
 from perceptlab.circuits import Array
 from perceptlab.circuits.layout import SPARSE
@@ -56,7 +56,7 @@ class KeptWeights:
         if dataset.chunks[1] > 1:  # earlier participants' were given in full
             history[0] = np.full(dataset.shape[2:], np.nan)
         else:
-            unknown = zlib.compress(np.full(dataset.chunks, np.nan).tobytes())
+            unknown = isal_zlib.compress(np.full(dataset.chunks, np.nan).tobytes())
             for row in range(0, redrawn.size, dataset.chunks[2]):
                 dataset.id.write_direct_chunk((index, 0, row, 0), unknown)
             history[0] = np.broadcast_to(0.0, dataset.shape[2:])
@@ -90,4 +90,4 @@ def _write_bands(dataset: Any, corner: tuple[int, int], snapshots: list[Array]) 
         for place, weights in zip(chunk, snapshots, strict=False):
             place[: len(weights) - row] = weights[row : row + band]
         offsets = *corner, row, *[0] * (chunk.ndim - 2)
-        dataset.id.write_direct_chunk(offsets, zlib.compress(chunk.data, 1))
+        dataset.id.write_direct_chunk(offsets, isal_zlib.compress(chunk.data, 1))

@@ -150,6 +150,8 @@ struct Context : Setting {
     std::vector<char> due;
     double kept[{{kept + 1}}];  // values that follow from constants and time steps alone
     bool has_run[{{kernels|length + 1}}];  // since they could change
+    bool has_clipped[{{kernels|length + 1}}];  // since the weights could be replaced
+    bool went_backwards = false;  // the last loop over long rows
     double* room_for(size_t count) {
         if (drawn.size() < count) drawn.resize(count);
         return drawn.data();
@@ -200,13 +202,20 @@ inline bool _is_nonzero(double value) {
     return bits != 0;
 }
 
+#ifdef __AVX2__
+typedef long long Words __attribute__((vector_size(LANES * 8)));
+#endif
+
 template <int count, typename T> inline bool _all_zero(const T* values) {
     uint64_t any = 0;
-    for (int k = 0; k < count; k++) {
-        uint64_t bits = 0;
-        std::memcpy(&bits, values + k, sizeof(T));
-        any |= bits;
-    }
+    int k = 0;
+#ifdef __AVX2__
+    Words words, all = {};
+    _PRAGMA(GCC unroll 16)
+    for (; sizeof(T) == 8 && k + LANES <= count; k += LANES) std::memcpy(&words, values + k, sizeof words), all |= words;
+    any = NONZERO_LANES(all);
+#endif
+    for (; k < count; k++) any |= _is_nonzero(values[k]);
     return any == 0;
 }
 
@@ -216,7 +225,6 @@ template <int total, typename T> inline uint64_t _bits(const T* values, int pass
         uint64_t bits = 0;
         int k = 0;
 #ifdef __AVX2__
-        typedef long long Words __attribute__((vector_size(LANES * 8)));
         _PRAGMA(GCC unroll 16)
         for (int n = 0; n < (sizeof(T) == 8) * size / LANES; n++, k += LANES) {
             Words words;
@@ -228,6 +236,12 @@ template <int total, typename T> inline uint64_t _bits(const T* values, int pass
         return bits;
     };
     return total - passed >= 64 ? of(std::integral_constant<int, 64>()) : of(std::integral_constant<int, total % 64>());
+}
+inline bool _any_bit(const uint64_t* words, uint64_t start, uint64_t stop) {
+    uint64_t any = 0;
+    for (uint64_t word = start / 64, from = start % 64; 64 * word < stop; word++, from = 0)
+        any |= words[word] & -1ULL << from & -1ULL >> std::max<int64_t>(0, 64 * word + 64 - stop);
+    return any;
 }
 // Going through the set bits takes no branch for each of the others.
 #define _FOR_BITS(k, bits) for (uint64_t _left = bits, k; _left && (k = __builtin_ctzll(_left), true); _left &= _left - 1)
@@ -360,6 +374,7 @@ __attribute__((noinline)) void move(Context& c, int64_t move) {
         if (move == REWIND) for (auto& due : queue.ring) due.clear();
         if (move == RESUME) queue.ring.swap(queue.aside), queue.now = queue.aside_now;
     }
+    std::memset(c.has_clipped, 0, sizeof c.has_clipped);
     if (move != REWIND) c.is_suspended = move == SUSPEND;
 }
 
@@ -387,6 +402,7 @@ __attribute__((noinline)) static void carry_out(
     std::feclearexcept(FE_ALL_EXCEPT);
     c->alarms = 0;
     std::memset(c->has_run, 0, sizeof c->has_run);
+    std::memset(c->has_clipped, 0, sizeof c->has_clipped);
     brian::_random_generators = c->draws = draws[c->is_suspended];
     for (int64_t n = 0; n < count; n++)
         for (const Action* a = (Action*)pointers[order[n]]; a->kind != END; a++) {

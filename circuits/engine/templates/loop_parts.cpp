@@ -24,6 +24,6 @@
     {% endif %}
 {% endmacro %}
 {% macro size() %}{{N if N is defined else "N"}}{% endmacro %}
-{% macro vectorised(length, most) %}_{{"LONG" if length > 32 else "SHORT"}}_LOOP({{[1, [length // 4, most]|min]|max}}){% endmacro %}
+{% macro vectorised(length, most) %}_{{"LONG" if length >= 32 else "SHORT"}}_LOOP({{[1, [length // 4, most]|min]|max}}){% endmacro %}
 {# Some systems give a thread only half a megabyte of stack. #}
 {% macro room(kind, name, length) %}{{"static thread_local " if length > 8192 else ""}}{{kind}} {{name}}[{{length}}];{% endmacro %}

@@ -58,18 +58,19 @@
     {{parts.vectorised(wiring.post, 18)}}
     for (int64_t _k = 0; _k < {{wiring.post}}; _k++) {{term(row)}}
     {% endmacro %}
-    {% set is_wide, runs = wiring.post > 72, wiring.post // run if skips else 0 %}
+    {% set runs = wiring.post // run if skips else 0 %}
+    {{"_context.went_backwards = false;" if is_long else ""}}
     const bool _careful = *_context.careful;
     for (int64_t _block = 0; _block < {{wiring.blocks}}; _block++) {
         // Each sum adds its terms in the order of the synapses, as Brian2's own loop does.
         {{parts.room(c_data_type(_target_var.dtype), "_sum", wiring.post)}}
         std::fill_n(_sum, {{wiring.post}}, 0);
-        {% if not (silent or is_wide) %}
+        {% if not (silent or is_long) %}
         for (int64_t _row = _block * {{wiring.pre}}; _row < (_block + 1) * {{wiring.pre}}; _row++) {
             {{add("_row")}}
         }
         {% else %}
-        {{parts.room("int64_t", "_active", wiring.pre) if is_wide else ""}}
+        {{parts.room("int64_t", "_active", wiring.pre) if is_long else ""}}
         int _count = 0, _n = 0;
         for (int64_t _group = 0; _group < {{wiring.pre}}; _group += 64) {
             const int64_t _first = _block * {{wiring.pre}} + _group;
@@ -80,11 +81,10 @@
             {% endfor %}
             _FOR_BITS(_bit, _careful ? _all : _loud) {
                 const int64_t _row = _first + _bit;
-                {% if is_wide %}
+                {% if is_long %}
                 bool _is_left = {{"_careful" if runs > 1 else "true"}};
                 {% if runs > 1 %}
-                for (int64_t _run = _row * {{runs}}; _run < (_row + 1) * {{runs}}; _run++)
-                    _is_left |= _unpruned[_run / 64] >> _run % 64 & 1;
+                _is_left |= _any_bit(_unpruned, _row * {{runs}}, (_row + 1) * {{runs}});
                 {% endif %}
                 _active[_count] = _row, _count += _is_left;
                 {% else %}
@@ -92,7 +92,7 @@
                 {% endif %}
             }
         }
-        {% if is_wide %}
+        {% if is_long %}
         // Sums that do not fit in the registers are fetched once for four rows.
         for (; _n + 4 <= _count; _n += 4) {
             asm volatile("");  // GCC would take eight, and gather the second four value by value

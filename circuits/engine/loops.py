@@ -1,0 +1,123 @@
+"""Chooses the loop around each object's statements, from its wiring and the form of its code."""
+
+import ast
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import brian2
+import numpy as np
+from brian2.core.functions import DEFAULT_CONSTANTS
+from brian2.core.variables import ArrayVariable
+
+from perceptlab.circuits.engine.blocks import Blocks, blocks_of, pruned_run
+
+Loop = dict[str, Any]  # what the templates need to know
+FEW_SYNAPSES = 64  # in a block, where looking for silent inputs costs more than it saves
+LONG_ROW = 72  # synapses, past which their sums no longer fit in the registers
+PRE, POST = "_presynaptic_idx", "_postsynaptic_idx"
+# How the code of a learning rule ends.
+WEIGHT_UPDATE = re.compile(
+    r"(?P<before>(?s:.*))\nw = clip\(w \+ dw, (?P<low>[a-z]\w*), (?P<high>[a-z]\w*)\)"
+    r"(?P<spares_itself>\nw \*= int\(i != j\))?"
+)
+
+
+def assigns(runner: Any, name: str) -> bool:
+    """Whether an object's code may write to a variable of this name."""
+    code = f"{getattr(runner, 'abstract_code', '')}\n{getattr(runner, 'code', '')}"
+    return bool(re.search(rf"\b{name}(_pre|_post)?\s*[-+*/%]*=(?!=)", code))
+
+
+def loops_for(objects: Sequence[Any], runners: Sequence[Any]) -> list[Loop]:
+    wired = {each.id: blocks_of(each) for each in objects if isinstance(each, brian2.Synapses)}
+    flags = {
+        each.group.id: _all_unpruned(len(each.group) // pruned_run(blocks))
+        for each in runners
+        if (promise := getattr(each, "_promise", None))
+        and (blocks := wired[each.group.id])
+        and _has_one_writer(each.group, promise.weight, runners)
+    }
+    return [
+        _loop(each, wired.get(each.group.id), flags.get(each.group.id), runners) for each in runners
+    ]
+
+
+def _all_unpruned(runs: int) -> Any:
+    return np.packbits(np.arange(runs + -runs % 64) < runs, bitorder="little").view(np.uint64)
+
+
+def _has_one_writer(synapses: Any, name: str, runners: Sequence[Any]) -> bool:
+    def reaches(group: Any) -> bool:
+        ends = (getattr(group, end, group) for end in ("source", "target"))
+        return synapses.id in (group.id, *(each.id for each in ends))
+
+    writers = sum(assigns(each, name) for each in runners if reaches(each.group))
+    return bool(writers + (name in synapses.equations.diff_eq_names) == 1)
+
+
+def _loop(runner: Any, blocks: Blocks | None, pruned: Any, runners: Sequence[Any]) -> Loop:
+    loop: Loop = {"wiring": blocks, "promise": None, "pruned": pruned, "silent": [], "skips": False}
+    loop |= {"is_long": bool(blocks and blocks.post > LONG_ROW)}
+    loop |= {"bounds": (), "spares_itself": False, "idle_without": {}}
+    if blocks and pruned is not None:
+        loop |= {"promise": getattr(runner, "_promise", None), "run": pruned_run(blocks)}
+    if runner.template == "summed_variable":
+        loop |= _sum(runner, blocks, pruned is not None)
+    elif blocks and loop["is_long"] and runner.template == "stateupdate" and not loop["promise"]:
+        loop |= _update(runner, blocks, runners)
+    return loop
+
+
+def _sum(runner: Any, blocks: Blocks | None, is_pruned: bool) -> Loop:
+    variables, names = runner.group.variables, runner.expression.identifiers
+    is_plain = not any(
+        each is runner.target_var or hasattr(each, "expr") for each in map(variables.get, names)
+    )
+    into = variables.indices[runner.target_varname] if blocks and is_plain else None
+    loop: Loop = {"into_pre": into == PRE, "by_rows": into == POST, "targets": len(runner.target)}
+    loop["same_for_all"] = {variables.indices[n] for n in names if n in variables} <= {PRE, "0"}
+    if blocks and blocks.post > 1 and blocks.pre * blocks.post > FEW_SYNAPSES:
+        found = _factors(runner.expression.code, variables)
+        loop["silent"] = [variables[name] for name in found if variables.indices[name] == PRE]
+        if loop["silent"] and blocks.blocks == 1 and is_pruned:
+            promises = (getattr(each, "_promise", None) for each in runner.group.contained_objects)
+            loop["skips"] = any(each and each.weight in found for each in promises)
+    return loop
+
+
+def _update(runner: Any, blocks: Blocks, runners: Sequence[Any]) -> Loop:
+    """A learning rule's bounds, its mask, and a factor of `dw` that is the cell's at one end."""
+    variables = runner.group.variables
+    if not (form := WEIGHT_UPDATE.fullmatch(runner.abstract_code or "")):
+        return {}
+    bounds = form["low"], form["high"]
+    is_a_weight = isinstance(variables.get("w"), ArrayVariable) and variables.indices["w"] == "_idx"
+    if not is_a_weight or any(n in variables or n in DEFAULT_CONSTANTS for n in (*bounds, "dw")):
+        return {}
+    if any(re.search(rf"\b{name}\b", form["before"]) for name in bounds):
+        return {}
+    is_square = blocks.pre == blocks.post and blocks.blocks == 1
+    loop: Loop = {"bounds": bounds, "spares_itself": is_square and bool(form["spares_itself"])}
+    change = re.fullmatch(r"\s*dw = ([^\n;]*)", form["before"])
+    if change and _has_one_writer(runner.group, "w", runners):
+        ends = {variables.indices[name]: variables[name] for name in _factors(change[1], variables)}
+        loop["idle_without"] = {end: ends[end] for end in (PRE, POST) if end in ends}
+    return loop
+
+
+def _factors(code: str, variables: Any) -> list[str]:
+    """The arrays that multiply a whole term, if with finite values the rest is finite too."""
+
+    def of(term: ast.expr) -> list[str]:
+        if isinstance(term, ast.BinOp) and isinstance(term.op, ast.Mult):
+            return of(term.left) + of(term.right)
+        return [term.id] if isinstance(term, ast.Name) else []
+
+    term = ast.parse(code.strip(), mode="eval").body
+    for node in ast.walk(term):
+        is_call = isinstance(node, ast.Call) and ast.unparse(node.func) not in ("int", "clip")
+        is_derived = isinstance(node, ast.Name) and hasattr(variables.get(node.id), "expr")
+        if is_call or is_derived or isinstance(node, ast.Div | ast.Pow | ast.Mod | ast.FloorDiv):
+            return []
+    return [name for name in of(term) if isinstance(variables.get(name), ArrayVariable)]
