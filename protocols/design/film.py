@@ -114,6 +114,6 @@ def spliced(films: Iterable[Film | None]) -> dict[str, Labelled]:
             if frame and (trials or not frames):  # a phase starts as the one before ended
                 frames.append(frame | {"phase": np.array(phase), "trials": np.array(trials)})
     return {
-        name: Labelled(("frame", *(f"{name}_{axis}" for axis in range(1, values.ndim))), values)
+        name: Labelled(("moment", *(f"{name}_{axis}" for axis in range(1, values.ndim))), values)
         for name, values in stacked(frames).items()
     }

@@ -11,6 +11,7 @@ from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.results.folder import RunFolder
 from perceptlab.protocols.results.netcdf import kept_weights, opened, read_header
+from perceptlab.protocols.results.variables import variables_of
 
 
 def load_participant(
@@ -27,7 +28,8 @@ def load_participant(
         raise ProtocolError(f"{path} is damaged. Run the experiment into its folder again.")
     about, parameters = json.loads(header["description"]), json.loads(header["parameters"])
     with opened(Path(path)) as file:
-        phases, kept = list(file["snapshot"][...]), file["kept"].shape[0]
+        stored = variables_of(file)
+        phases, kept = list(stored["snapshot"][...]), stored["kept"].shape[0]
         if after is not None and after not in phases:
             raise ProtocolError(unknown("phase", after, phases))
         if not 0 <= index < kept:
@@ -36,12 +38,14 @@ def load_participant(
                 "Run with --keep all to keep everyone's."
             )
         history = {
-            phase: Episode(kept_weights(file, index, snapshot))
+            phase: Episode(kept_weights(stored, index, snapshot))
             for snapshot, phase in enumerate(phases[: phases.index(after or phases[-1]) + 1])
         }
-        categories = list(file["output"][...]) if "output" in file.variables else []
-        if "drawn" in file.variables:
-            parameters |= zip(file["parameter"][...], file["drawn"][index].tolist(), strict=True)
+        categories = list(stored["output"][...]) if "output" in stored else []
+        if "drawn" in stored:
+            parameters |= zip(
+                stored["parameter"][...], stored["drawn"][index].tolist(), strict=True
+            )
     return Participant(
         restored(header["circuit"], parameters, using),
         header["seed"],

@@ -11,8 +11,6 @@ from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.results import netcdf
 from perceptlab.protocols.results.collection import read_collection
 from perceptlab.protocols.results.folder import PARTICIPANTS, RunFolder
-from perceptlab.protocols.results.formats import upgrade
-from perceptlab.protocols.results.sharing import to_read
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,19 +73,12 @@ class Results(Report, Mapping[str, "xr.Dataset"]):
         self._open: dict[str, xr.Dataset] = {}
 
     def __getitem__(self, condition: str) -> "xr.Dataset":
-        import xarray as xr
-
-        from perceptlab.protocols.results.completing import complete
+        from perceptlab.protocols.results.datasets import open_dataset
 
         if condition not in self.files:
             raise KeyError(unknown("condition", condition, self.files))
         if condition not in self._open:
-            # With its lock, xarray would reuse a handle on a file that has since been replaced.
-            self._open[condition] = xr.open_dataset(
-                to_read(self.files[condition]), engine="h5netcdf", lock=False
-            )
-            upgrade(self._open[condition])
-            complete(self._open[condition])
+            self._open[condition] = open_dataset(self.files[condition])
         return self._open[condition]
 
     def __iter__(self) -> Iterator[str]:

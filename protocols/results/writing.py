@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import h5netcdf
+import h5py
 import numpy as np
 
 from perceptlab.circuits import Array, Labelled
@@ -15,7 +15,7 @@ from perceptlab.protocols.results.files import ForHDF5
 from perceptlab.protocols.results.layout import Layout
 from perceptlab.protocols.results.netcdf import FORMAT_VERSION
 from perceptlab.protocols.results.outcome import Outcome
-from perceptlab.protocols.results.variables import COMPRESS_ABOVE, GZIP, define, store
+from perceptlab.protocols.results.variables import COMPRESS_ABOVE, GZIP, NewGroup
 from perceptlab.protocols.results.writing_weights import KeptWeights
 from perceptlab.stimuli.stimulus import Stimulus, pixels_of
 
@@ -28,16 +28,20 @@ def write(
 ) -> None:
     """Holds one block of participants in memory at a time."""
     plan, count = layout.plan, len(layout.counts)
-    with ForHDF5(path, "w+") as raw, h5netcdf.File(raw, "w") as file:
+    with (
+        ForHDF5(path, "w+") as raw,
+        h5py.File(raw, "w", track_order=True) as root,
+        NewGroup(root) as file,
+    ):
         file.attrs.update(attributes)
         file.attrs["format_version"] = FORMAT_VERSION
         file.attrs["versions"] = json.dumps({name: version(name) for name in PACKAGES})
         file.attrs["participants"] = count
-        store(file, "participant", ("participant",), np.arange(count))
-        store(file, "kept", ("kept",), np.arange(min(count, plan.keep)))
+        file.store("participant", ("participant",), np.arange(count))
+        file.store("kept", ("kept",), np.arange(min(count, plan.keep)))
         for name, axes, values in layout.shared():
-            store(file, name, axes, values)
-        numbers, datasets = dict[Stimulus, int](), dict[str, Any]()
+            file.store(name, axes, values)
+        numbers: dict[Stimulus, int] = {}
         kept = KeptWeights(file, plan.weight_axes, min(count, plan.keep))
         faults, block, learning = [], [], np.array(False)
         for index, outcome in enumerate(outcomes):
@@ -52,27 +56,25 @@ def write(
             _write_groups(file, index, outcome)
             size = sum(values.nbytes for _, values in block[0].values())
             if len(block) * size > BLOCK_BYTES or index == count - 1:
-                _write_block(file, datasets, count, index + 1 - len(block), block)
+                _write_block(file, count, index + 1 - len(block), block)
                 block = []
             raw.check()
         images = pixels_of(list(numbers))
         axes = ("stimulus", "row", "col", "channel")[: images.ndim]
-        store(file, "learning", ("trial",), learning)
-        store(file, "stimulus", ("stimulus",), [each.name for each in numbers])
-        store(file, "image", axes, images.astype(np.int8) if images.dtype == bool else images)
-        store(file, "fault", ("participant",), faults)
-        for name in plan.units.keys() & file.variables.keys():
-            file[name].attrs["units"] = plan.units[name]
+        file.store("learning", ("trial",), learning)
+        file.store("stimulus", ("stimulus",), [each.name for each in numbers])
+        file.store("image", axes, images.astype(np.int8) if images.dtype == bool else images)
+        file.store("fault", ("participant",), faults)
+        for name in plan.units.keys() & file.datasets.keys():
+            file.datasets[name].attrs["units"] = plan.units[name]
 
 
-def _write_block(
-    file: Any, datasets: dict[str, Any], count: int, start: int, block: list[dict[str, Labelled]]
-) -> None:
+def _write_block(file: NewGroup, count: int, start: int, block: list[dict[str, Labelled]]) -> None:
     for name, (axes, first) in block[0].items():
         if start == 0:
             whole, how = (count, *first.shape), _compression(first)
-            datasets[name] = define(file, name, ("participant", *axes), whole, first.dtype, **how)
-        dataset = datasets[name]
+            file.define(name, ("participant", *axes), whole, first.dtype, **how)
+        dataset = file.datasets[name]
         if {each[name].values.shape for each in block} != {dataset.shape[1:]}:
             raise ProtocolError(f"The measure {name!r} must have the same shape for everyone.")
         values = np.array([each[name].values for each in block])
@@ -87,14 +89,13 @@ def _compression(first: Array) -> dict[str, Any]:
     return {"chunks": (1, *first.shape), "shuffle": first.dtype.kind != "f", **GZIP}
 
 
-def _write_groups(file: Any, index: int, outcome: Outcome) -> None:
-    film = file.create_group("film") if outcome.film else None
-    for name, (axes, values) in outcome.film.items():
-        store(film, name, axes, values)
+def _write_groups(file: NewGroup, index: int, outcome: Outcome) -> None:
+    if outcome.film:
+        with file.group("film") as film:
+            for name, (axes, values) in outcome.film.items():
+                film.store(name, axes, values)
     for number, (about, recording) in enumerate(outcome.recordings):
-        group = file.create_group(f"recordings/{index}/{number}")
-        group.attrs["about"] = json.dumps(about)
-        for name, (axes, values, unit) in recording.items():
-            store(group, name, axes, values)
-            if unit != "1":
-                group[name].attrs["units"] = unit
+        with file.group(f"recordings/{index}/{number}") as group:
+            group.attrs["about"] = json.dumps(about)
+            for name, (axes, values, unit) in recording.items():
+                group.store(name, axes, values).attrs.update({"units": unit} if unit != "1" else {})

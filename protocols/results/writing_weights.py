@@ -11,7 +11,7 @@ from perceptlab.circuits import Array
 from perceptlab.circuits.layout import SPARSE
 from perceptlab.protocols.results.outcome import Outcome, rows_in_use
 from perceptlab.protocols.results.redrawing import ATTRIBUTE, NAME, Redrawn
-from perceptlab.protocols.results.variables import GZIP, define
+from perceptlab.protocols.results.variables import GZIP, NewGroup
 
 WINDOW = 2048  # weights; gzip finds a snapshot's repeat only so far back
 MOST_TOGETHER = 6  # snapshots; reading one unpacks them all
@@ -19,9 +19,8 @@ MOST_INITIAL_BYTES = 5_000_000  # in a file, of those that could be drawn again
 
 
 class KeptWeights:
-    def __init__(self, file: Any, learned: Mapping[str, tuple[str, ...]], kept: int) -> None:
+    def __init__(self, file: NewGroup, learned: Mapping[str, tuple[str, ...]], kept: int) -> None:
         self._file, self._learned, self._kept = file, learned, kept
-        self._datasets: dict[str, Any] = {}
         self._left_out: dict[int, Redrawn] = {}
 
     def write(self, index: int, outcome: Outcome) -> None:
@@ -40,14 +39,14 @@ class KeptWeights:
 
     def _dataset(self, name: str, axes: tuple[str, ...], history: list[Any], together: int) -> Any:
         """A chunk has a band of rows, from so many snapshots."""
-        if name not in self._datasets:
+        if name not in self._file.datasets:
             rows, *others = shape = history[-1].shape
             band = max(1, min(rows, WINDOW * (1 if together > 1 else 4) // int(np.prod(others))))
             how = {"chunks": (1, together, band, *others), **GZIP} if history[-1].size else {}
             whole = self._kept, len(history), *shape
             names = "kept", "snapshot", *axes
-            self._datasets[name] = define(self._file, name, names, whole, float, **how)
-        return self._datasets[name]
+            self._file.define(name, names, whole, float, **how)
+        return self._file.datasets[name]
 
     def _leave_out(
         self, index: int, axes: tuple[str, ...], redrawn: Redrawn, history: list[Any]
@@ -62,18 +61,18 @@ class KeptWeights:
             history[0] = np.broadcast_to(0.0, dataset.shape[2:])
         _write_history(dataset, index, history)
         self._left_out[index] = redrawn
-        self._file[NAME].attrs[ATTRIBUTE] = json.dumps(self._left_out)
+        dataset.attrs[ATTRIBUTE] = json.dumps(self._left_out)
 
     def _write_ragged(self, name: str, axis: str, index: int, history: Array) -> None:
         """Synapses that each participant has in a number of their own. NaN fills the rest."""
-        file = self._file
-        if axis not in file.dimensions:
-            file.dimensions[axis] = None
+        file, (snapshots, count) = self._file, history.shape
         if index == 0:
-            how = {"fillvalue": np.nan, "chunks": (1, len(history), 1024), **GZIP}
-            file.create_variable(name, ("kept", "snapshot", axis), float, **how)
-        file.resize_dimension(axis, max(file.dimensions[axis].size, history.shape[1]))
-        file[name][index, :, : history.shape[1]] = history
+            how = {"fillvalue": np.nan, "chunks": (1, snapshots, 1024), **GZIP}
+            axes, shape = ("kept", "snapshot", axis), (self._kept, snapshots, 0)
+            file.define(name, axes, shape, float, maxshape=(*shape[:2], None), **how)
+            file.datasets[name].attrs["_FillValue"] = [np.nan]
+        file.grow(axis, count)
+        file.datasets[name][index, :, :count] = history
 
 
 def _write_history(dataset: Any, index: int, history: list[Array]) -> None:
