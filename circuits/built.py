@@ -21,7 +21,12 @@ from perceptlab.circuits.engine.alignment import align
 from perceptlab.circuits.engine.simulator import value_of
 from perceptlab.circuits.layout import SPARSE, layouts_of
 from perceptlab.circuits.manipulation import make_lesionable
-from perceptlab.circuits.parameters import CircuitError, Parameters, noting_what_is_read
+from perceptlab.circuits.parameters import (
+    CircuitError,
+    Parameters,
+    is_built_in,
+    noting_what_is_read,
+)
 from perceptlab.circuits.recording import monitor_for
 from perceptlab.circuits.scope import BRIAN2_DT, fresh_brian2, never_in_a_users_network
 from perceptlab.circuits.wiring import Wiring
@@ -131,7 +136,7 @@ class BuiltCircuit:
     def serves(self, circuit: Circuit, seed: Any) -> bool:
         if type(circuit) is not type(self._circuit):
             return False
-        is_ours = all(type(p).__module__.startswith("perceptlab.") for _, p in _parts(circuit))
+        is_ours = all(is_built_in(type(part)) for _, part in _parts(circuit))
         is_same = is_ours or self._code is (same_code.get() or circuit)
         return is_same and self._seed in (None, seed) and self._shape_of(circuit) == self._structure
 
@@ -239,7 +244,7 @@ def built(circuit: Circuit, seed: Any = 0) -> BuiltCircuit:
     """One that is kept, if the circuits differ only in the values of their equations."""
     circuit.check_rules()
     kept: list[BuiltCircuit] = vars(_kept).setdefault("circuits", [])
-    if not (found := next((each for each in kept if each.serves(circuit, seed)), None)):
+    if not (found := next((each for each in kept[::-1] if each.serves(circuit, seed)), None)):
         room = MOST_KEPT_SYNAPSES - circuit.synapse_count
         while kept and (len(kept) >= MOST_KEPT or sum(each.synapse_count for each in kept) > room):
             kept.pop(0)

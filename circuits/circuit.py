@@ -13,9 +13,9 @@ from perceptlab.circuits.choice import ChoiceRule, most_active, probabilities, s
 from perceptlab.circuits.dynamics.contract import Dynamics
 from perceptlab.circuits.dynamics.discrete import Discrete
 from perceptlab.circuits.layout import layouts_of
-from perceptlab.circuits.parameters import CircuitError, Parameters, unknown
+from perceptlab.circuits.parameters import CircuitError, Parameters, is_built_in, unknown
 from perceptlab.circuits.plasticity import Rule
-from perceptlab.circuits.retina import blurred, centred, in_channels
+from perceptlab.circuits.retina import in_channels, through_the_eye
 from perceptlab.circuits.scope import BRIAN2_DT, building, fresh_brian2, never_in_a_users_network
 from perceptlab.circuits.timing import diffusion_time, first_decision
 from perceptlab.circuits.wiring import Wiring
@@ -37,7 +37,7 @@ class Circuit(Parameters):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        if "build" in vars(cls) and not cls.__module__.startswith("perceptlab."):
+        if "build" in vars(cls) and not is_built_in(cls):
             cls.default_dt = brian2.defaultclock.dt_
 
     @model_validator(mode="after")
@@ -229,7 +229,7 @@ class Classifier(Circuit):
 
     def projected(self, images: Array) -> Array:
         """The images on the retina, before its noise."""
-        return centred(blurred(in_channels(images, self.channels), self.blur), self.centring)
+        return through_the_eye(in_channels(images, self.channels), self.blur, self.centring)
 
     def seen(self, images: Array, rng: Chance) -> Array:
         images = self.projected(images)
@@ -241,8 +241,7 @@ class Classifier(Circuit):
     @property
     def answers_as_usual(self) -> bool:
         """Whether `out` is read out as it is, and nothing else decides the choice."""
-        deciding = type(self).read_out, type(self).decide
-        return all(each.__module__.startswith("perceptlab.") for each in deciding)
+        return is_built_in(type(self).read_out) and is_built_in(type(self).decide)
 
     @property
     def draws_its_choice(self) -> bool:

@@ -25,6 +25,11 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     return f"Unknown {kind} {name!r}.{meant} Choose from: {', '.join(names) or 'none'}."
 
 
+def is_built_in(definition: Any) -> bool:
+    """Of a class or function. A user's own may do anything, and so gets no shortcuts."""
+    return bool(definition.__module__.startswith("perceptlab."))
+
+
 _looked_at: ContextVar[set[tuple[int, str]] | None] = ContextVar("looked_at", default=None)
 
 

@@ -47,6 +47,10 @@ def _shifting(ink: Array, share: float) -> Array:
     return np.ascontiguousarray(sliding_window_view(taps, size, axis=1)[:, None, ::-1])
 
 
+def through_the_eye(images: Array, blur: float, centring: float) -> Array:
+    return centred(blurred(images, blur), centring)
+
+
 class Retina(NamedTuple):
     size: int
     field: int

@@ -30,6 +30,7 @@ GROW = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
 class Routine(NamedTuple):
     address: int
     held: list[Any]  # all that it points to
+    draws: bool
 
 
 def _address(array: Array) -> int:
@@ -133,7 +134,10 @@ class CompiledSimulator(Simulator):
                         kind = FEED if isinstance(each, Feed) else TAP
                         rows.append((kind, _address(array), table, array.nbytes))
         held.append(np.array([*rows, (END, 0, 0, 0)], np.int64))
-        return Routine(_address(held[-1]), held)
+        active = {
+            each.id for action in actions if isinstance(action, Run) for each in action.active
+        }
+        return Routine(_address(held[-1]), held, not active.isdisjoint(self._made.drawing))
 
     def _prepared(
         self, routines: Sequence[Routine], order: Array, tables: Sequence[Array], rows: Array
@@ -142,9 +146,11 @@ class CompiledSimulator(Simulator):
         given = (ctypes.c_int64 * (len(words) + 2 * len(tables)))(*words, *map(_address, tables))
         # As bytes, they reach the library faster than by their addresses.
         arguments = self._context, given, order.tobytes(), rows.tobytes(), len(order)
+        draws = any(each.draws for each in routines)
 
         def perform(_held: Any = (routines, tables)) -> None:
-            given[0], given[1] = self.draws[0].address, self.draws[1].address
+            if draws:
+                given[0], given[1] = self.draws[0].address, self.draws[1].address
             if self._library.perform(*arguments):
                 raise self._error or MemoryError
             self.network.t_ = self.now.item()

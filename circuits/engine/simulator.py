@@ -68,7 +68,11 @@ class Draws:
 
     def __init__(self, generator: Any) -> None:
         self.generator, self._words = generator, np.zeros(7, np.uint64)  # as `Draws` in C++
-        self.spare = self._words[:1].view(float)  # normal draws come in pairs; the second waits
+
+    @property
+    def spare(self) -> Array:
+        """Normal draws come in pairs, and the second waits here."""
+        return self._words[:1].view(float)
 
     @cached_property
     def address(self) -> int:
@@ -79,17 +83,31 @@ class Draws:
 
 
 class SeededDraws(Draws):
-    """Those of a new `PCG64`, which compiled code steps by itself. They serve one simulator."""
+    """Those of a new `PCG64`, which compiled code steps by itself. They serve one simulator.
+
+    Most discrete trials draw nothing, so the generator is made when it is first asked for.
+    """
 
     def __init__(self, seed: Any) -> None:
-        super().__init__(np.random.PCG64(seed))
-        self._first = self.generator.state
-        wide = (self._first["state"][name].to_bytes(16, "little") for name in ("state", "inc"))
-        self._at_first = np.frombuffer(bytes(24) + b"".join(wide), np.uint64)
-        self._words[:], self.address = self._at_first, self._words.ctypes.data
+        self._seed, self._first, self._at_first = seed, None, np.zeros(7, np.uint64)
+        self._words = self._at_first.copy()
+
+    @cached_property
+    def generator(self) -> Any:
+        generator: Any = np.random.PCG64(self._seed)
+        self._first = generator.state
+        return generator
+
+    @cached_property
+    def address(self) -> int:
+        state = self.generator.state["state"]
+        wide = b"".join(state[name].to_bytes(16, "little") for name in ("state", "inc"))
+        self._words[3:] = self._at_first[3:] = np.frombuffer(wide, np.uint64)
+        return self._words.ctypes.data
 
     def rewind(self) -> None:
-        self._words[:], self.generator.state = self._at_first, self._first
+        if self._first:
+            self._words[:], self.generator.state = self._at_first, self._first
 
 
 def value_of(variable: Any) -> Array:

@@ -89,6 +89,7 @@ class Translation:
     runners: list[Any] = field(default_factory=list)
     pathways: dict[Any, Blocks | None] = field(default_factory=dict)
     unpruned: list[tuple[Any, Any]] = field(default_factory=list)  # bits, and them all set
+    drawing: set[Any] = field(default_factory=set)  # the ids of runners that need random numbers
     kept: int = 0  # values that are worked out once
     skipped: list[Any] = field(default_factory=list)  # variables that some loops do not look at
 
@@ -208,6 +209,8 @@ def _kernel(runner: Any, made: Translation) -> dict[str, Any]:
         kernel["room"] = made.slot(runner.variables["N"]), most
     if runner.template == "threshold":
         kernel["events"] = made.slot(keywords["eventspace_variable"]), len(runner.group)
+    if "rand" in body:
+        made.drawing.add(runner.id)
     made.options.append(code.compiler_kwds)
     arguments = [(c_data_type(each.dtype), made.slot(each)) for each in arrays.values()]
     return kernel | {"body": INCLUDE.sub("", body), "arguments": arguments}

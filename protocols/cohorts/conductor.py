@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
@@ -19,6 +19,8 @@ from perceptlab.protocols.design.options import Options
 from perceptlab.protocols.report.summary import Summary
 from perceptlab.protocols.results.folder import REMEDY
 from perceptlab.protocols.results.outcome import Packed
+
+Running = dict[Future[Any], tuple[Cohort, int | None]]
 
 
 def _refuse_objections(cohort: Cohort) -> None:
@@ -59,16 +61,46 @@ def conducting(
         yield conductor
 
 
+class _Task(NamedTuple):
+    """A participant to be simulated or, without one, a cohort to be finished."""
+
+    cohort: Cohort
+    participant: int | None = None
+    conditions: Sequence[str] = ()
+    sent: bytes = b""
+
+
+class _Backlog:
+    """The tasks that nobody has been given yet."""
+
+    def __init__(self, work: Mapping[Cohort, Work], tasks: Iterator[_Task], finishing: bool):
+        self._work, self._tasks, self._finishing = work, tasks, finishing
+        self._left = sum(map(len, work.values()))
+        self._complete = deque(each for each, left in work.items() if finishing and not left)
+
+    def __len__(self) -> int:
+        return self._left + len(self._complete)
+
+    def take(self, rather_simulate: bool) -> _Task | None:
+        if rather_simulate or not self._complete:
+            if task := next(self._tasks, None):
+                self._left -= 1
+                return task
+            self._left = 0  # any others were of cohorts that have failed
+        return _Task(self._complete.popleft()) if self._complete else None
+
+    def tick_off(self, cohort: Cohort, index: int) -> None:
+        del self._work[cohort][index]
+        if self._finishing and not self._work[cohort]:
+            self._complete.append(cohort)
+
+
 class Conductor:
     def __init__(
         self, cohorts: Sequence[Cohort], workers: Workers, progress: Progress, go_on: bool
     ) -> None:
-        self._cohorts, self._workers, self._progress, self._go_on = (
-            cohorts,
-            workers,
-            progress,
-            go_on,
-        )
+        self._cohorts, self._workers = cohorts, workers
+        self._progress, self._go_on = progress, go_on
         self._ended: dict[Cohort, Summary | Exception] = {}
         self._said: set[str] = set()
         self._others_finish = workers.share_the_disk and len(cohorts) > 1
@@ -86,7 +118,7 @@ class Conductor:
         self._work("Simulating", work, Cohort.save, finishing=True)
         return [self._ended[each] for each in self._cohorts]
 
-    def _tasks(self, work: Mapping[Cohort, Work]) -> Iterator[tuple[Cohort, int, bytes]]:
+    def _tasks(self, work: Mapping[Cohort, Work]) -> Iterator[_Task]:
         # The largest go first, so that no long task is left to run alone at the end.
         for cohort in sorted(filter(work.get, work), key=lambda each: -each.synapse_count):
             # The path and the time keep a worker from reusing what an earlier run has cached.
@@ -96,7 +128,7 @@ class Conductor:
             for index in (each for each in sorted(work[cohort]) if cohort not in self._ended):
                 if cohort.subjects:  # each gets only their own trials
                     sent = pickled(({n: p.of(index) for n, p in cohort.plans.items()}, *rest))
-                yield cohort, index, sent
+                yield _Task(cohort, index, work[cohort][index], sent)
 
     def _work(
         self,
@@ -106,32 +138,10 @@ class Conductor:
         finishing: bool,
     ) -> None:
         total = sum(len(names) for each in work.values() for names in each.values())
-        bar, tasks = self._progress.add_task(label, total=total), self._tasks(work)
-        complete = deque(each for each, left in work.items() if not left)
-        running: dict[Future[Any], tuple[Cohort, int | None]] = {}
-        left, workers = sum(map(len, work.values())), self._workers
-        while True:
-            while len(running) < workers.queue_length() + workers.want_help:
-                # Near the end, this process takes as many tasks as wait for the others.
-                most = min(workers.queue_length(), left + len(complete))
-                is_own = workers.want_help and len(running) >= max(most, 1)
-                if complete and finishing and not (is_own and left):
-                    cohort = complete.popleft()
-                    running[self._finish(cohort, is_own)] = cohort, None
-                elif task := next(tasks, None):
-                    cohort, index, sent = task
-                    executor, left = InThisProcess() if is_own else workers.executor, left - 1
-                    job = simulate, sent, index, work[cohort][index]
-                    running[executor.submit(*job)] = cohort, index
-                elif left:  # the rest were of cohorts that have failed
-                    left = 0
-                    continue
-                else:
-                    break
-                if is_own:
-                    break
-            if not running:
-                return
+        bar = self._progress.add_task(label, total=total)
+        backlog = _Backlog(work, self._tasks(work), finishing)
+        running: Running = {}
+        while self._hand_out(backlog, running):
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 cohort, whose = running.pop(future)
                 if cohort in self._ended or self._has_failed(cohort, future):
@@ -146,8 +156,24 @@ class Conductor:
                 for condition, packed in simulated.outcomes.items():
                     receive(cohort, condition, whose, packed)
                     cohort.note(condition, packed.evidence)
-                self._progress.advance(bar, len(work[cohort].pop(whose)))
-                complete += [] if work[cohort] else [cohort]
+                self._progress.advance(bar, len(simulated.outcomes))
+                backlog.tick_off(cohort, whose)
+
+    def _hand_out(self, backlog: _Backlog, running: Running) -> bool:
+        """Fills the workers' queue, and does at most one task here. False once all is done."""
+        is_own = False
+        while not is_own and len(running) < self._workers.queue_length() + self._workers.want_help:
+            is_own = self._workers.need_help(len(running), len(backlog))
+            # Finishing takes long, and in that time this process could not feed the workers.
+            if not (task := backlog.take(rather_simulate=is_own)):
+                break
+            if task.participant is None:
+                future = self._finish(task.cohort, is_own)
+            else:
+                executor = InThisProcess() if is_own else self._workers.executor
+                future = executor.submit(simulate, task.sent, task.participant, task.conditions)
+            running[future] = task.cohort, task.participant
+        return bool(running)
 
     def _finish(self, cohort: Cohort, is_own: bool) -> Future[Any]:
         executor = self._workers.executor

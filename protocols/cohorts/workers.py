@@ -2,28 +2,19 @@
 
 import gc
 import logging
-import os
-import signal
-import sys
-import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NamedTuple
 
-import psutil
-
-from perceptlab.circuits.engine import notes
+from perceptlab.protocols.cohorts.pool import FEW_JOBS, pool_of, spare_the_memory_managers
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.machine import core_count
 
 CONNECT_SECONDS = 10
-RARELY = 50_000  # at the default, Brian2, drawing and HDF5 keep the garbage collector busy
-FEW_JOBS = 4  # with more, the parent is busy saving
-LARGEST_REUSED = 30_000_000  # bytes
 RESUME = "Finished participants are saved; to resume, run the same again"
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+DASK_LOGS = "distributed", "distributed.client", "tornado.application"
 
 
 class InThisProcess(Executor):
@@ -43,29 +34,9 @@ class Workers(NamedTuple):
     failures: tuple[type[Exception], ...]  # of the workers themselves, and not of their work
     want_help: bool = False  # this process is to take the tasks that their queue has no room for
 
-
-def _spare_the_memory_managers() -> None:
-    gc.set_threshold(max(RARELY, gc.get_threshold()[0]))
-    # Once it has seen so large a block freed, glibc reuses memory and stops asking for new pages.
-    bytes(LARGEST_REUSED)
-
-
-def _serve(parent: int, listener: Any) -> None:
-    """The parent alone answers Ctrl+C, and no worker outlives it."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    _spare_the_memory_managers()
-    notes.say_through(listener)
-
-    def watch() -> None:
-        if sys.platform == "win32":  # there an orphan keeps its parent's number
-            with suppress(psutil.NoSuchProcess):
-                psutil.Process(parent).wait()
-        else:
-            while os.getppid() == parent:
-                time.sleep(0.2)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+    def need_help(self, running: int, waiting: int) -> bool:
+        """Near the end, this process takes as many tasks as wait for the others."""
+        return self.want_help and running >= max(1, min(self.queue_length(), waiting))
 
 
 @contextmanager
@@ -75,7 +46,7 @@ def workers_for(
     """With few jobs, a process that helps saves the time and memory of starting another."""
     jobs, thresholds = min(jobs or core_count(), most), gc.get_threshold()
     helps = can_help and jobs <= FEW_JOBS
-    _spare_the_memory_managers()
+    spare_the_memory_managers()
     try:
         if client or jobs > 1:
             with _cluster(client) if client else _local(jobs - helps, helps) as workers:
@@ -88,29 +59,23 @@ def workers_for(
 
 @contextmanager
 def _local(jobs: int, want_help: bool) -> Iterator[Workers]:
-    # Unlike multiprocessing, loky can send functions from notebooks and unguarded scripts.
-    import loky
-
-    listener = notes.listen()
-    pool = loky.ProcessPoolExecutor(
-        jobs, initializer=_serve, initargs=(os.getpid(), listener), env=ONE_THREAD
-    )
+    pool = pool_of(jobs)
     try:
-        yield Workers(pool, lambda: (2 + 2 * want_help) * jobs, True, (BrokenExecutor,), want_help)
+        queued = (2 + 2 * want_help) * jobs
+        yield Workers(pool.executor, lambda: queued, True, (BrokenExecutor,), want_help)
     except BrokenExecutor as error:
         raise ProtocolError(
             f"A worker process died, perhaps for lack of memory. {RESUME}, with fewer --jobs."
         ) from error
     finally:
-        pool.shutdown(kill_workers=True)
-        listener.close()
+        pool.close()
 
 
 @contextmanager
 def _cluster(client: Any) -> Iterator[Workers]:
     """`client` is a Dask client, or the address of a scheduler."""
     if isinstance(client, str):
-        with _connect(client) as connected, _cluster(connected) as workers:
+        with _dask_silenced(), _connect(client) as connected, _cluster(connected) as workers:
             yield workers
         return
     from distributed import KilledWorker
@@ -140,6 +105,20 @@ def _cluster(client: Any) -> Iterator[Workers]:
             executor.shutdown(wait=False)
 
 
+@contextmanager
+def _dask_silenced() -> Iterator[None]:
+    """Our own message says why a cluster stopped. Unlike a level, a filter outlasts its import."""
+
+    def is_critical(record: logging.LogRecord) -> bool:
+        return record.levelno >= logging.CRITICAL
+
+    with ExitStack() as stack:
+        for logger in map(logging.getLogger, DASK_LOGS):
+            logger.addFilter(is_critical)
+            stack.callback(logger.removeFilter, is_critical)
+        yield
+
+
 def _connect(address: str) -> Any:
     try:
         from distributed import Client
@@ -147,8 +126,6 @@ def _connect(address: str) -> Any:
         raise ProtocolError(
             "--scheduler needs Dask. Install perceptlab's `cluster` extra."
         ) from None
-    for name in ("distributed", "distributed.client", "tornado.application"):  # we say why it stops
-        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:

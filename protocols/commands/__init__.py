@@ -6,6 +6,7 @@ import io
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -46,9 +47,12 @@ def replicate(
     scheduler: the.Scheduler = None,
 ) -> None:
     """Run both papers' experiments, readings and controls into one report."""
-    from perceptlab.protocols.cohorts import replication
+    from perceptlab.protocols.cohorts.pool import head_start
 
-    replication.replicate(**the.chosen(context))
+    with nullcontext() if scheduler or dynamics else head_start(jobs):
+        from perceptlab.protocols.cohorts import replication
+
+        replication.replicate(**the.chosen(context))
 
 
 @app.command()

@@ -67,7 +67,7 @@ class Participant:
 
     def rng(self, *purpose: int | str) -> np.random.Generator:
         """A generator of this participant's own, the same whenever the purpose is."""
-        return np.random.default_rng(self.seed_for(*purpose))
+        return np.random.default_rng(np.array(self.seed_for(*purpose), np.uint32))
 
     @property
     def fault(self) -> str | None:

@@ -10,8 +10,8 @@ import numpy as np
 
 from perceptlab.circuits import Array, Classifier, Learner
 from perceptlab.circuits.built import unchanging
-from perceptlab.circuits.parameters import unknown
-from perceptlab.circuits.retina import blurred, centred
+from perceptlab.circuits.parameters import is_built_in, unknown
+from perceptlab.circuits.retina import through_the_eye
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.participant import seed_words
 from perceptlab.protocols.fitting.model import (
@@ -46,8 +46,7 @@ def eye_of(values: Mapping[str, Any]) -> Eye:
 
 @lru_cache(maxsize=EYES)
 def projected(person: Person, eye: Eye) -> Array:
-    values = dict(eye)
-    return centred(blurred(person.images, values["blur"]), values["centring"])
+    return through_the_eye(person.images, **dict(eye))
 
 
 def choice_for(circuit: Classifier, named: Mapping[str, Any]) -> str:
@@ -106,7 +105,7 @@ class CircuitModel(Model):
         self.first_guess = {
             n: flat[n] if isinstance(flat[n], Real) else r.low for n, r in ranges.items()
         }
-        if not type(circuit).__module__.startswith("perceptlab."):
+        if not is_built_in(type(circuit)):
             self.choosing = frozenset()  # its equations may use any name
 
     def varies(self, person: Person) -> bool:
@@ -118,7 +117,7 @@ class CircuitModel(Model):
 
     def tuned(self, values: Values) -> Tuned:
         circuit, eye = self.circuit.changed(values), Eye()
-        if self.choosing:  # it is ours, so most steps of the search can share the retina's work
+        if is_built_in(type(circuit)):  # most steps of the search can share the retina's work
             eye = eye_of(dict(circuit))
             circuit = circuit.changed({name: 0 for name, _ in eye})
         return Tuned(partial(self._outputs, circuit, eye), circuit.probabilities)

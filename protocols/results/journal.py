@@ -4,13 +4,13 @@ import re
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
-from zipfile import BadZipFile
 
 from perceptlab.protocols.results.files import file_name, replacing
 from perceptlab.protocols.results.outcome import Outcome
 
 # Also what an interrupted write leaves, and the journals of format 1, which carry no evidence.
-OURS = re.compile(r"\.?(\d+|plan)(\.tmp)?(\.npz|\.json)?")
+OURS = re.compile(r"\.?(\d+|plan)(\.tmp)?(\.outcome|\.npz|\.json)?")
+SUFFIX = ".outcome"
 
 
 class Journal:
@@ -18,21 +18,21 @@ class Journal:
         self._path = folder / ".partial"
 
     def entry(self, condition: str, index: int) -> Path:
-        return self._path / file_name(condition) / f"{index}.npz"
+        return self._path / file_name(condition) / f"{index}{SUFFIX}"
 
     def conditions(self) -> list[str]:
         folders = sorted(each for each in self._path.glob("*") if any(each.glob("[0-9]*")))
         return [unquote(each.name) for each in folders]
 
     def indices(self, condition: str) -> list[int]:
-        entries = self.entry(condition, 0).parent.glob("*.npz")
+        entries = self.entry(condition, 0).parent.glob(f"*{SUFFIX}")
         return sorted(int(each.stem) for each in entries if each.stem.isdecimal())
 
     def read(self, condition: str, index: int) -> Outcome | None:
-        """None if the entry is damaged; every array has a checksum."""
+        """None if the entry is damaged."""
         try:
             return Outcome.read(self.entry(condition, index))
-        except (BadZipFile, OSError, ValueError, KeyError, EOFError, NotImplementedError):
+        except (OSError, ValueError):
             return None
 
     def save(self, condition: str, index: int, packed: bytes) -> None:
@@ -42,7 +42,7 @@ class Journal:
     def remove(self, condition: str, below: int | None = None) -> None:
         folder = self.entry(condition, 0).parent
         for path in filter(lambda each: OURS.fullmatch(each.name), folder.glob("*")):
-            is_later = path.suffix == ".npz" and path.stem.isdecimal() and below is not None
+            is_later = path.suffix == SUFFIX and path.stem.isdecimal() and below is not None
             if not (is_later and int(path.stem) >= (below or 0)):
                 path.unlink()
         with suppress(OSError):  # unless they are empty

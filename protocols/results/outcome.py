@@ -1,7 +1,5 @@
 """All that is saved of one participant in one condition, and its form on the way to disk."""
 
-import io
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,11 +9,10 @@ import numpy as np
 
 from perceptlab.circuits import Array, Labelled, Weights
 from perceptlab.circuits.recording import Recording, Trace
+from perceptlab.protocols.results.packing import pack, unpack
 from perceptlab.protocols.results.redrawing import NAME, Redrawn
 
 NOT_SCORED = -1
-SMALL_BYTES = 100_000
-ROWS = " rows"  # ends the name of the flags for those that are not all zero
 
 
 class Packed(NamedTuple):
@@ -40,14 +37,13 @@ class Outcome:
     redrawn: Redrawn | None = None  # stands for what the first snapshot then lacks
 
     def packed(self) -> bytes:
-        """As an `.npz` file, with a header that says which array is what."""
-        arrays: dict[int, tuple[str, Array]] = {}
+        arrays: dict[int, tuple[int, Array]] = {}
 
-        def place(array: Array) -> str:
-            return arrays.setdefault(id(array), (str(len(arrays)), array))[0]
+        def place(array: Array) -> int:
+            return arrays.setdefault(id(array), (len(arrays), array))[0]
 
         def listed(variables: dict[str, Any]) -> dict[str, Any]:
-            return {n: each._replace(values=place(each.values)) for n, each in variables.items()}
+            return {n: (each.axes, place(each.values), *each[2:]) for n, each in variables.items()}
 
         header = vars(self) | {
             "images": place(self.images),
@@ -56,31 +52,11 @@ class Outcome:
             "snapshots": [{name: place(w) for name, w in each.items()} for each in self.snapshots],
             "recordings": [[about, listed(recording)] for about, recording in self.recordings],
         }
-        with io.BytesIO() as file:
-            named: dict[str, Any] = {"header": np.array(json.dumps(header).encode())}
-            named |= arrays.values()
-            # Each member of the file takes a while, so the small arrays share one record.
-            small = {name: each for name, each in named.items() if each.nbytes < SMALL_BYTES}
-            fields = [(name, each.dtype, each.shape) for name, each in small.items()]
-            large: dict[str, Any] = {}
-            for name in named.keys() - small.keys():
-                large[name] = whole = named[name]
-                if whole.ndim == 2 and not (is_used := rows_in_use(whole)).all():
-                    large |= {name: whole[is_used], f"{name}{ROWS}": is_used}
-            np.savez(file, small=np.array(tuple(small.values()), fields), **large)
-            return file.getvalue()
+        return pack(header, [array for _, array in arrays.values()])
 
     @classmethod
     def read(cls, source: Path | bytes) -> Self:
-        opened = io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
-        with opened as file, np.load(file) as stored:
-            arrays = dict(stored)
-        arrays |= {name: arrays["small"][name] for name in arrays["small"].dtype.names}
-        header = json.loads(arrays["header"].item())
-        for name in [each.removesuffix(ROWS) for each in arrays if each.endswith(ROWS)]:
-            rows, is_used = arrays[name], arrays[name + ROWS]
-            arrays[name] = np.zeros((len(is_used), rows.shape[1]), rows.dtype)
-            arrays[name][is_used] = rows
+        header, arrays = unpack(source if isinstance(source, bytes) else source.read_bytes())
 
         def labelled(listed: dict[str, Any], kind: type = Labelled) -> dict[str, Any]:
             return {
@@ -89,8 +65,8 @@ class Outcome:
 
         header["images"] = arrays[header["images"]]
         header["variables"] = labelled(header["variables"])
-        header["redrawn"] = header.get("redrawn") and Redrawn(*header["redrawn"])
-        header["film"] = labelled(header.get("film", {}))
+        header["redrawn"] = header["redrawn"] and Redrawn(*header["redrawn"])
+        header["film"] = labelled(header["film"])
         header["snapshots"] = [{n: arrays[at] for n, at in s.items()} for s in header["snapshots"]]
         header["recordings"] = [
             (about, labelled(each, Trace)) for about, each in header["recordings"]
@@ -116,12 +92,6 @@ class Outcome:
             values.shape == others[name].shape and _alike(values, others[name])
             for name, values in own.items()
         )
-
-
-def rows_in_use(values: Array) -> Array:
-    """Those with any bit set."""
-    bits = np.bitwise_or.reduce(values.view(f"u{values.itemsize}"), tuple(range(1, values.ndim)))
-    return np.asarray(bits != 0)
 
 
 def _alike(one: Array, other: Array) -> bool:

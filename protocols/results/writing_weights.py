@@ -9,7 +9,8 @@ from isal import isal_zlib
 
 from perceptlab.circuits import Array
 from perceptlab.circuits.layout import SPARSE
-from perceptlab.protocols.results.outcome import Outcome, rows_in_use
+from perceptlab.protocols.results.outcome import Outcome
+from perceptlab.protocols.results.packing import rows_in_use
 from perceptlab.protocols.results.redrawing import ATTRIBUTE, NAME, Redrawn
 from perceptlab.protocols.results.variables import GZIP, NewGroup
 

@@ -4,13 +4,17 @@ import brian2
 import numpy as np
 import pytest
 
-from perceptlab.circuits import Attractor, Learner, Perceptual
+from perceptlab.circuits import Attractor, Learner, Oja, Perceptual, Rule
 from perceptlab.circuits.engine import CompiledSimulator, find_compiler
 from perceptlab.circuits.engine.simulator import SeededDraws
-from perceptlab.circuits.extensions import Assemblies, Bipolar, Storkey
+from perceptlab.circuits.extensions import Assemblies, Bipolar, Hopfield, Storkey
 from perceptlab.circuits.scope import fresh_brian2
 
 pytestmark = pytest.mark.skipif(not find_compiler(), reason="no C++ compiler")
+
+
+class Sending(Rule):
+    equation = "dw = 0.1 * a_pre * (a_post - w)"
 
 
 def test_the_generator_is_numpys():
@@ -32,6 +36,11 @@ def test_the_generator_is_numpys():
         Perceptual(size=14, field=2, units=3),  # rows of three runs, and an odd number of them
         Attractor(rows=10, cols=26, theta=2),
         Attractor(rows=7, cols=11, theta=2),
+        Attractor(rows=8, cols=20, theta=2),  # rows of five runs, across the words of their bits
+        Attractor(rows=8, cols=10, theta=2, recurrent=Oja(high=0.7)),  # most start out of bounds
+        Attractor(rows=8, cols=10, theta=2, recurrent=Sending(low=0.3)),
+        Bipolar(rows=4, cols=20, recurrent=Hopfield(low=-0.1)),
+        Assemblies(rows=3, cols=25, assemblies=160, eager=9, mature=2),
         Bipolar(rows=4, cols=21, recurrent=Storkey()),
         Assemblies(rows=3, cols=25, assemblies=75, eager=9, mature=2, focus=0),
     ],

@@ -24,7 +24,7 @@ from perceptlab.circuits import (
     Wiring,
 )
 from perceptlab.circuits.choice import probabilities
-from perceptlab.circuits.extensions import Wholes
+from perceptlab.circuits.extensions import Bipolar, Wholes
 from perceptlab.circuits.timing import diffusion_time
 from perceptlab.protocols import (
     Adaptive,
@@ -271,6 +271,14 @@ def test_a_phase_changes_the_rules_only_while_it_lasts():
     participant = learner().run(*phases)
     initial, after, end = (participant.weights("feedforward", n) for n in participant.history)
     assert np.array_equal(initial, after) and not np.array_equal(after, end)
+
+
+def test_a_phase_can_bound_a_rule_that_has_no_bounds():
+    size, bounds = SHAPES[0].shape[0], {"recurrent.low": -0.001, "recurrent.high": 0.002}
+    phases = Train("free", SHAPES, cycles=3), Train("bounded", SHAPES, cycles=1, rules=bounds)
+    participant = Participant(Bipolar(rows=size, cols=size)).run(*phases)
+    free, bounded = (participant.weights("recurrent", each.name) for each in phases)
+    assert free.max() > 0.002 and (bounded.min(), bounded.max()) == (-0.001, 0.002)
 
 
 @pytest.mark.parametrize("count", [2, 3, 4])

@@ -98,7 +98,7 @@ def test_a_damaged_participant_is_alone_redone(damage, tmp_path, monkeypatch):
     with monkeypatch.context() as stopped, pytest.raises(ZeroDivisionError):
         stopped.setattr(cohort.Cohort, "finish", lambda _: 1 / 0)
         run("infant", tmp_path / "out", **options)
-    entry = tmp_path / "out" / ".partial" / "pacman" / "1.npz"
+    entry = tmp_path / "out" / ".partial" / "pacman" / "1.outcome"
     entry.write_bytes(damage(entry.read_bytes()))
     indices, simulate = [], conductor.simulate
     monkeypatch.setattr(

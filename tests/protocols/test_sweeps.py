@@ -150,7 +150,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(
     assert local["verdict"].str.contains("ZeroDivisionError").sum() == 1
 
     def kill_one_midway():
-        while not list(tmp_path.glob("remote/*/.partial/main/5.npz")):
+        while not list(tmp_path.glob("remote/*/.partial/main/5.outcome")):
             time.sleep(0.005)
         workers[0].kill()
 
@@ -179,7 +179,7 @@ def test_a_scheduler_that_stops_gives_a_message_and_the_run_resumes(
     client, _ = cluster
     arguments = "run", script, "--participants", 150, "--out", "out"
     process = launch(*arguments, "--scheduler", client.scheduler.address)
-    while not list(tmp_path.glob("out/.partial/main/5.npz")):
+    while not list(tmp_path.glob("out/.partial/main/5.outcome")):
         assert process.poll() is None, process.communicate()
         time.sleep(0.005)
     client.cluster.close()
