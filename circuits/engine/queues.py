@@ -21,12 +21,12 @@ class Queue:
         self.take_over()
 
     def take_over(self) -> None:
-        """From Brian2, with the delays as they are now. Blocks without delays need no queue."""
+        """From Brian2, with the delays as they are now. Without any, no queue is needed."""
         pathway = self._pathway
         delays = value_of(pathway.variables["delay"])
         is_idle = not any(map(len, pathway.queue._full_state()[1]))
-        self._is_direct = bool(self._blocks and is_idle and not delays.any())
-        if self._is_direct:
+        self._is_direct = is_idle and not delays.any()
+        if self._is_direct and self._blocks:
             self._library.wire_queue(*self._where, None)
             return
         pathway.initialise_queue()
@@ -41,7 +41,10 @@ class Queue:
         whose, delay = np.divmod(keys[order[runs[:-1]]], width)
         starts = np.searchsorted(whose, np.arange(len(pathway.source) + 1))
         self._arrays = [each.astype(np.int32) for each in (starts, runs, delay, order)]
-        addresses = np.array([each.ctypes.data for each in self._arrays], np.int64)
+        if self._is_direct:  # in this order, they are read from one place in memory
+            far = "_synaptic_post" if pathway.prepost == "pre" else "_synaptic_pre"
+            self._arrays.append(value_of(pathway.synapses.variables[far])[order].astype(np.int32))
+        addresses = np.array([*(each.ctypes.data for each in self._arrays), 0], np.int64)
         self._library.wire_queue(*self._where, addresses.tobytes())
         self.write(pathway.queue._full_state())
 

@@ -109,6 +109,7 @@ struct Events {
 // A ring with a list of synapses for each coming tick.
 struct Queue {
     const int32_t *starts = nullptr, *runs, *delays, *synapses;  // a source has a run for each delay
+    const int32_t* far_ends = nullptr;  // of `synapses`, if none has a delay
     std::vector<std::vector<int32_t>> ring, aside;
     size_t now = 0, aside_now = 0;
     __attribute__((noinline)) const std::vector<int32_t>& push(Events events, int start) {
@@ -427,7 +428,7 @@ EXPORTED int64_t perform(Context* c, Draws** draws, const int64_t* order, const 
 }
 
 EXPORTED void wire_queue(Context* c, int64_t k, const int32_t* const* arrays) {
-    c->queues[k] = arrays ? Queue{arrays[0], arrays[1], arrays[2], arrays[3]} : Queue{};
+    c->queues[k] = arrays ? Queue{arrays[0], arrays[1], arrays[2], arrays[3], arrays[4]} : Queue{};
 }
 
 // A queue in one array: the number of lists, where each ends, and then their synapses.
