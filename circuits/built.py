@@ -79,7 +79,7 @@ def _explaining(circuit: Circuit) -> Iterator[None]:
 class BuiltCircuit:
     def __init__(self, circuit: Circuit, seed: Any) -> None:
         self._circuit, self._code = _copied(circuit), same_code.get() or circuit
-        self._tuned_to = circuit
+        self._tuned_to, self._compiler = circuit, find_compiler()
         with fresh_brian2(circuit.default_dt, seed) as has_drawn, _explaining(circuit):
             with never_in_a_users_network(), noting_what_is_read() as names:
                 self.wiring: Wiring = self._circuit.build()
@@ -123,9 +123,8 @@ class BuiltCircuit:
                 )
 
     def _shape_of(self, circuit: Circuit) -> list[Any]:
-        """The compiler, the classes, the values that `build` looked at, and the others' types."""
-        facts: list[Any] = [find_compiler()]
-        return facts + [
+        """The classes, the values that `build` looked at, and the others' types."""
+        return [
             type(part)
             if name is None or isinstance(value, Parameters)
             else (value if path + name in self._shaping else type(part.constant(name)))
@@ -138,7 +137,9 @@ class BuiltCircuit:
             return False
         is_ours = all(is_built_in(type(part)) for _, part in _parts(circuit))
         is_same = is_ours or self._code is (same_code.get() or circuit)
-        return is_same and self._seed in (None, seed) and self._shape_of(circuit) == self._structure
+        if not is_same or self._seed not in (None, seed) or find_compiler() != self._compiler:
+            return False
+        return circuit is self._tuned_to or self._shape_of(circuit) == self._structure
 
     @cached_property
     def answers_as_it_learns(self) -> bool:

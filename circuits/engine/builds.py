@@ -13,9 +13,9 @@ from contextvars import Context
 from pathlib import Path
 from typing import Any
 
-import platformdirs
 from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
 
+from perceptlab.circuits.engine.caching import cache_folder
 from perceptlab.circuits.engine.compilers import HERE, Build, Compiler, Step, installed
 from perceptlab.circuits.engine.notes import say
 from perceptlab.circuits.parameters import CircuitError
@@ -57,11 +57,6 @@ def require_compiler() -> None:
     if not find_compiler():
         reasons = "; ".join(f"{each}: {_broken[each]}" for each in installed())
         raise NoCompilerError(f"No C++ compiler {f'works ({reasons})' if reasons else 'is in use'}")
-
-
-def cache_folder() -> Path:
-    chosen = os.environ.get("PERCEPTLAB_CACHE")
-    return Path(chosen or platformdirs.user_cache_dir("perceptlab")).absolute()
 
 
 def load_library(source: str, options: Sequence[Mapping[str, Any]]) -> Any:

@@ -4,12 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar
 
 import brian2
-import jinja2
 import numpy as np
 from brian2.codegen.generators.cpp_generator import CPPCodeGenerator, c_data_type
 from brian2.codegen.templates import Templater
@@ -22,6 +20,7 @@ from brian2.groups.group import CodeRunner
 from brian2.parsing.rendering import CPPNodeRenderer
 
 from perceptlab.circuits.engine.blocks import Blocks
+from perceptlab.circuits.engine.caching import TemplateCache
 from perceptlab.circuits.engine.loops import loops_for
 from perceptlab.circuits.engine.rewriting import (
     with_vector_maths,
@@ -72,6 +71,7 @@ class _Generator(CPPCodeGenerator):  # type: ignore[misc]
 
 class BlockCodeObject(CPPStandaloneCodeObject):  # type: ignore[misc]
     templater = Templater("perceptlab.circuits.engine", ".cpp", {"c_data_type": c_data_type})
+    templater.env.bytecode_cache = TemplateCache()
     generator_class = _Generator
 
     def run_block(self, block: str) -> None:
@@ -137,18 +137,13 @@ def translate(network: Any, namespace: Mapping[str, Any], objects: Sequence[Any]
             if hasattr(runner, "queue"):
                 runner._pushspikes_codeobj = None
     headers = [f"#include {name}" for each in made.options for name in each.get("headers", ())]
-    made.source = _library().render(
+    made.source = BlockCodeObject.templater.env.get_template("library.cpp").render(
         kernels=kernels,
         kept=made.kept,
         includes=dict.fromkeys([*headers, *(line for k in kernels for line in k["includes"])]),
         support=CPPCodeGenerator.universal_support_code,
     )
     return made
-
-
-@cache
-def _library() -> jinja2.Template:
-    return jinja2.Template((TEMPLATES / "library.cpp").read_text("utf-8"))  # type: ignore[no-any-return]
 
 
 def _kernel(runner: Any, made: Translation) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from perceptlab.circuits.engine.builds import cache_folder
+from perceptlab.circuits.engine.caching import cache_folder
 from perceptlab.protocols.cohorts.sending import digest_of
 from perceptlab.protocols.design.neighbours import LIBRARIES, own_file
 from perceptlab.protocols.results.files import checksum

@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from multiprocessing import Pipe
@@ -22,6 +22,7 @@ LARGEST_REUSED = 30_000_000  # bytes
 AMPLE_BYTES = 1_000_000_000  # for a job whose size is not yet known
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 NOTES = "perceptlab.circuits.engine.notes"
+SLOW_TO_IMPORT = "perceptlab.protocols.cohorts.conductor", "xarray", "matplotlib.figure"
 _waiting: list["Pool"] = []
 
 
@@ -81,11 +82,11 @@ def pool_of(size: int) -> Pool:
 
 @contextmanager
 def head_start(jobs: int | None) -> Iterator[None]:
-    """Workers import Brian2 while this process does. They miss what a script would set up."""
+    """Workers import while this process does, and plans. They miss what a script would set up."""
     jobs = jobs or core_count()
     if 1 < jobs <= min(core_count(), free_memory() // AMPLE_BYTES):
         _waiting.append(pool := Pool(jobs - (jobs <= FEW_JOBS)))
-        pool.executor.submit(_import, "perceptlab.protocols.cohorts.conductor")
+        pool.executor.submit(_import, SLOW_TO_IMPORT)
     try:
         yield
     finally:
@@ -93,5 +94,6 @@ def head_start(jobs: int | None) -> Iterator[None]:
             _waiting.pop().close()
 
 
-def _import(name: str) -> None:
-    import_module(name)
+def _import(names: Iterable[str]) -> None:
+    for name in names:
+        import_module(name)

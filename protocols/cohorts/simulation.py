@@ -49,11 +49,8 @@ def _through(plan: Plan, index: int, done: dict[str, tuple[Plan, Participant]]) 
     """Phases that an earlier condition began with too are not simulated again."""
     if plan.condition in done:
         return done[plan.condition][1]
-    history, shared, circuit = (
-        None,
-        0,
-        plan.circuit.changed(plan.values_of(index)) if plan.drawn else plan.circuit,
-    )
+    history, shared = None, 0
+    circuit = plan.circuit.changed(plan.values_of(index)) if plan.drawn else plan.circuit
     for other, earlier in done.values():
         if (earlier.circuit, other.pool, other.categories) == (
             circuit,

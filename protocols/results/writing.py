@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,11 @@ PACKAGES = ("perceptlab", "brian2", "numpy")
 BLOCK_BYTES = 4_000_000  # of participants, written at once
 
 
+@cache
+def _versions() -> str:
+    return json.dumps({name: version(name) for name in PACKAGES})
+
+
 def write(
     path: Path, layout: Layout, attributes: Mapping[str, Any], outcomes: Iterable[Outcome]
 ) -> None:
@@ -35,7 +41,7 @@ def write(
     ):
         file.attrs.update(attributes)
         file.attrs["format_version"] = FORMAT_VERSION
-        file.attrs["versions"] = json.dumps({name: version(name) for name in PACKAGES})
+        file.attrs["versions"] = _versions()
         file.attrs["participants"] = count
         file.store("participant", ("participant",), np.arange(count))
         file.store("kept", ("kept",), np.arange(min(count, plan.keep)))

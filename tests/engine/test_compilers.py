@@ -14,6 +14,7 @@ from engine import networks
 from engine.test_against_brian2 import outcome
 from perceptlab.circuits import CircuitError
 from perceptlab.circuits.engine import CompiledSimulator, builds, compilers, notes, simulator_for
+from perceptlab.circuits.engine.caching import cache_folder
 from perceptlab.circuits.engine.compilers import Build, Compiler, System, Zig, words_of
 from perceptlab.circuits.scope import fresh_brian2
 
@@ -91,7 +92,7 @@ def test_an_error_in_the_code_is_not_blamed_on_the_compiler(new_process):
     with pytest.raises(CircuitError, match="misspelt"):
         builds.load_library("int f() { return misspelt; }", [])
     assert builds.find_compiler() == first
-    assert not list(builds.cache_folder().glob(f"*/{builds.GAVE_WAY}"))
+    assert not list(cache_folder().glob(f"*/{builds.GAVE_WAY}"))
 
 
 @linux
