@@ -42,8 +42,8 @@
         {{parts.body()}}
         _sums[_block] += _synaptic_var;
     }
-    for (int64_t _k = 0; _k < {{wiring.blocks * wiring.post}}; _k++)
-        {{target}}[{{wiring.post_start}} + _k] = _sums[_k / {{wiring.post}}];
+    for (int64_t _block = 0; _block < {{wiring.blocks}}; _block++)
+        std::fill_n({{target}} + {{wiring.post_start}} + _block * {{wiring.post}}, {{wiring.post}}, _sums[_block]);
     {% else %}
     {{scalar_code|join("\n")}}
     {% macro term(row) %}
