@@ -205,7 +205,7 @@ class Classifier(Circuit):
         return self.size, self.size
 
     def fitted(self, shape: tuple[int, int], categories: int) -> Self:
-        return self.changed({"outputs": categories})
+        return self if 0 < categories == self.outputs else self.changed({"outputs": categories})
 
     def labelled(self, categories: Sequence[str]) -> Self:
         for label in self.bias.keys() - set(categories):

@@ -7,8 +7,9 @@ import numpy as np
 from perceptlab.circuits import Array, Perceptual
 from perceptlab.protocols import Participant, Phase, Protocol, Test, Train, cosine, figures
 from perceptlab.protocols.paradigms.category_learning import LEAST_WEIGHT, Patterns, read_patterns
-from perceptlab.protocols.paradigms.percepts import NO_WINNER, retina_of, winners
+from perceptlab.protocols.paradigms.percepts import NO_WINNER, cosines, retina_of, winners
 from perceptlab.stimuli import Stimulus, paper_set
+from perceptlab.stimuli.stimulus import pixels_of
 
 protocol = Protocol(
     "categories",
@@ -73,26 +74,21 @@ def diagnostic_detector(participant: Participant) -> bool:
     return all(cosine(detector, part) >= 0.8 for detector, part in pairs)
 
 
-def _winning_weights(participant: Participant) -> list[tuple[Array, Array]]:
-    """Each non-blank fragment, and its winner's weights; all zero without a single winner."""
-    weights, found = participant.weights("feedforward"), []
-    for trial in participant.trials("test"):
-        units = winners(trial["active"])
-        for field, fragment in enumerate(retina_of(participant).fragments(trial.stimulus.pixels)):
-            if fragment.any():
-                found.append((fragment, weights[field, units[field]] * (units[field] != NO_WINNER)))
-    return found
+def _winning_weights(participant: Participant, fragments: Array) -> Array:
+    """For each non-blank fragment, its winner's weights; all zero without a single winner."""
+    units = winners(np.array([trial["active"] for trial in participant.trials("test")]))
+    weights = participant.weights("feedforward")[np.arange(units.shape[1]), units]
+    return np.asarray((weights * (units != NO_WINNER)[..., None])[fragments.any(axis=2)])
 
 
 @paper("same-parts", "The units learn the same parts under both rules.")
 def same_parts(participant: Participant) -> bool:
     """Untrained weights are all alike too, so each winner must also stand for its fragment."""
     assert participant.partner
-    pairs = zip(_winning_weights(participant), _winning_weights(participant.partner), strict=True)
-    return all(
-        cosine(own, other) >= 0.95 and min(cosine(own, fragment), cosine(other, fragment)) >= 0.8
-        for (fragment, own), (_, other) in pairs
-    )
+    shown = retina_of(participant).fragments(pixels_of(participant.materials.wholes))
+    own, other = (_winning_weights(each, shown) for each in (participant, participant.partner))
+    stand_for = cosines(np.array([own, other]), shown[shown.any(axis=2)])
+    return bool((cosines(own, other) >= 0.95).all() and (stand_for >= 0.8).all())
 
 
 protocol.show(figures.detectors, figures.output_weights, figures.error_curve, figures.unit_weights)

@@ -104,11 +104,8 @@ paper, ours = partial(protocol.claim, source="paper"), partial(protocol.claim, s
 @paper("specialisation", "Each line and arc gets a unit of its own.")
 def specialisation(participant: Participant) -> bool:
     shapes: Shapes = participant.materials
-    trials = participant.probe(shapes.pretraining, BEFORE)
-    return all(
-        stand_for(participant, BEFORE, winners_in(participant, trial), fragments).all()
-        for trial, fragments in zip(trials, shapes.familiar, strict=True)
-    )
+    units = winners_in(participant, participant.probe(shapes.pretraining, BEFORE))
+    return bool(stand_for(participant, BEFORE, units, shapes.familiar).all())
 
 
 @paper("circle-first", "The ambiguous figure is first seen as a circle.", headline=True)
@@ -144,11 +141,9 @@ def context_decides(participant: Participant) -> bool:
     shapes: Shapes = participant.materials
     if not shapes.rival_arcs:
         return False
-    trials = participant.probe([shown for shown, _ in shapes.rival_arcs], BEFORE)
-    return all(
-        stand_for(participant, BEFORE, winners_in(participant, trial), own)[shapes.critical].all()
-        for trial, (_, own) in zip(trials, shapes.rival_arcs, strict=True)
-    )
+    shown, own = zip(*shapes.rival_arcs, strict=True)
+    units = winners_in(participant, participant.probe(shown, BEFORE))
+    return bool(stand_for(participant, BEFORE, units, np.array(own))[:, shapes.critical].all())
 
 
 @paper("pacman-after", "The same figure is then seen as a pacman.", headline=True)

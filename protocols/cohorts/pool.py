@@ -48,8 +48,9 @@ def _serve(parent: int, listener: Any) -> None:
     """The parent alone answers Ctrl+C, and no worker outlives it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
-    spare_the_memory_managers()
     import_module(NOTES).say_through(listener)
+    gc.freeze()  # what has been imported stays
+    spare_the_memory_managers()
 
 
 def _repeat(heard: Any) -> None:
@@ -95,5 +96,8 @@ def head_start(jobs: int | None) -> Iterator[None]:
 
 
 def _import(names: Iterable[str]) -> None:
+    gc.disable()
     for name in names:
         import_module(name)
+    gc.freeze()
+    gc.enable()

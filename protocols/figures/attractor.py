@@ -80,12 +80,14 @@ def weight_matrix(results: "Results", sheet: Sheet) -> None:
     pool = -(-len(order) // MATRIX_SIDE)
     for snapshot in (0, 1):
         weights = data["w_recurrent"][0, snapshot].values
-        title = f"{data['snapshot'].values[snapshot]}: {np.count_nonzero(weights):,} connections"
+        title = (
+            f"{data['snapshot'].values[snapshot]}: {np.count_nonzero(weights != 0):,} connections"
+        )
         # Sampling a sparse matrix would lose connections, so each picture cell takes the largest.
         starts = np.arange(0, len(order), pool)
         pooled = weights[np.ix_(order[starts], order[starts])]
         if snapshot:
-            by_row = np.maximum.reduceat(weights[order], starts)
+            by_row = np.array([weights[order[at : at + pool]].max(axis=0) for at in starts])
             pooled = np.maximum.reduceat(by_row[:, order], starts, axis=1)
         x, side = 30 + snapshot * (MATRIX_SIDE + 50), MATRIX_SIDE
         # Random weights in few greys look the same, and take a fraction of the bytes.

@@ -40,4 +40,4 @@ def error(stimuli: Sequence[Stimulus], labels: Sequence[str], participant: Parti
     """The mean squared distance of the outputs from the teacher, without learning."""
     out = np.array([trial["out"] for trial in participant.probe(stimuli)])
     teacher = [[label == each for each in participant.categories] for label in labels]
-    return float(((out - teacher) ** 2).mean())
+    return float(((out - teacher) ** 2).sum() / out.size)

@@ -20,6 +20,12 @@ def cosine(one: Array | Stimulus, other: Array | Stimulus) -> float:
     return float(a @ b) / lengths if lengths else 0.0
 
 
+def cosines(one: Array, other: Array) -> Array:
+    """Along the last axis; zero where either is blank."""
+    lengths = np.sqrt((one * one).sum(axis=-1) * (other * other).sum(axis=-1))
+    return np.asarray((one * other).sum(axis=-1) / np.maximum(lengths, 1e-300))
+
+
 def retina_of(participant: Participant) -> Retina:
     if not isinstance(participant.circuit, Clusters):
         raise ProtocolError("Percepts need the perceptual circuit.")

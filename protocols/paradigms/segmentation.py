@@ -1,5 +1,6 @@
 """The stimuli of the infant study, and which of their fragments a unit stands for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import permutations
@@ -12,7 +13,7 @@ from perceptlab.protocols.design.episode import Trial
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.design.setup import Setup
-from perceptlab.protocols.paradigms.percepts import NO_WINNER, novelty_preference, winners
+from perceptlab.protocols.paradigms.percepts import NO_WINNER, cosines, novelty_preference, winners
 from perceptlab.stimuli import Stimulus
 from perceptlab.stimuli.stimulus import pixels_of
 
@@ -100,30 +101,31 @@ def read_shapes(setup: Setup) -> Shapes:
 
 
 def meanings_of(participant: Participant, phase: str, units: Array) -> Array:
-    """For each field, the fragment that the given unit stands for, or a blank."""
+    """For each field, along the last axis, the fragment that its unit stands for, or a blank."""
     candidates = participant.materials.candidates
-    fields = np.arange(len(units))
+    fields = np.arange(units.shape[-1])
     clusters = participant.weights("feedforward", phase)
     weights = clusters[participant.materials.scored_fields % len(clusters), units]  # one, if shared
-    lengths = np.sqrt(candidates.sum(axis=2) * (weights**2).sum(axis=1, keepdims=True))
-    cosines = np.einsum("fcp,fp->fc", candidates, weights) / np.maximum(lengths, 1e-300)
-    stands = (units != NO_WINNER) & (cosines.max(axis=1) >= LEAST_COSINE)
-    meanings: Array = candidates[fields, cosines.argmax(axis=1)] & stands[:, None]
+    alike = cosines(candidates, weights[..., None, :])
+    stands = (units != NO_WINNER) & (alike.max(axis=-1) >= LEAST_COSINE)
+    meanings: Array = candidates[fields, alike.argmax(axis=-1)] & stands[..., None]
     return meanings
 
 
 def stand_for(participant: Participant, phase: str, units: Array, fragments: Array) -> Array:
     """For each field, whether its fragment is blank or the unit stands for it."""
-    same = (meanings_of(participant, phase, units) == fragments).all(axis=1)
-    return np.asarray(same | ~fragments.any(axis=1))
+    same = (meanings_of(participant, phase, units) == fragments).all(axis=-1)
+    return np.asarray(same | ~fragments.any(axis=-1))
 
 
-def winners_in(participant: Participant, trial: Trial) -> Array:
-    return winners(trial["active"][participant.materials.scored_fields])
+def winners_in(participant: Participant, trials: Sequence[Trial]) -> Array:
+    """(trial, field)"""
+    active = np.array([trial["active"] for trial in trials])
+    return winners(active[:, participant.materials.scored_fields])
 
 
 def ambiguous_winners(participant: Participant, phase: str) -> Array:
-    return winners_in(participant, participant.trial(phase, "ambiguous"))
+    return np.asarray(winners_in(participant, [participant.trial(phase, "ambiguous")])[0])
 
 
 def is_seen_as(participant: Participant, phase: str, shape: Stimulus) -> bool:

@@ -41,13 +41,13 @@ class _Completed(_Stored):
     def _read(self, key: tuple[Any, ...]) -> Array:
         kept, snapshots = (np.arange(self.shape[axis])[key[axis]] for axis in (0, 1))
         cells = np.broadcast_to(0, self.shape[2:])[key[2:]].shape
+        if not kept.ndim + snapshots.ndim:
+            if snapshots == 0 and int(kept) in self._left_out:
+                return np.asarray(self._left_out[int(kept)].weights().T[key[2:]])  # it is symmetric
+            return super()._read(key)
         values = np.empty((kept.size, snapshots.size, *cells))
         for place in np.ndindex(values.shape[:2]):
-            index, snapshot = kept.flat[place[0]], snapshots.flat[place[1]]
-            if snapshot == 0 and index in self._left_out:
-                values[place] = self._left_out[index].weights()[key[2:]]
-            else:
-                values[place] = super()._read((index, snapshot, *key[2:]))
+            values[place] = self._read((kept.flat[place[0]], snapshots.flat[place[1]], *key[2:]))
         return values.reshape((*kept.shape, *snapshots.shape, *cells))
 
 

@@ -126,19 +126,20 @@ def _winners(active: Array) -> Array:
     return np.array(list(map(known.__getitem__, patterns)), object).reshape(active.shape[:2])
 
 
-def _trial_columns(condition: str, data: "xr.Dataset", who: slice) -> dict[str, Array]:
-    """Arrays that broadcast to (participant, probe)."""
+def _trial_columns(condition: str, data: "xr.Dataset", who: slice) -> tuple[Row, Array]:
+    """Arrays that broadcast to (participant, probe), and which of those trials took place."""
 
     def read(name: str) -> Array:
-        return np.asarray(data[name][who].values)
+        return np.asarray(data.variables[name][who].values)
 
     trials = data["probe_trial"].values
+    shown = read("shown")[:, trials]
     columns = {
         "participant": read("participant")[:, None],
         "condition": np.array(condition),
         "phase": data["probe_phase"].values,
         "trial": trials,
-        "stimulus": data["stimulus"].values.astype(object)[read("shown")[:, trials]],
+        "stimulus": data["stimulus"].values.astype(object)[shown],
         "learn": (read("learned") if "learned" in data else data["learning"].values)[..., trials]
         * 1,
     }
@@ -158,7 +159,7 @@ def _trial_columns(condition: str, data: "xr.Dataset", who: slice) -> dict[str, 
         columns["winners"] = _winners(read("active"))
     if "recalled" in data:
         columns["recalled_pixels"] = read("recalled").sum(axis=(2, 3))
-    for name, variable in data.data_vars.items():
+    for name, variable in data.variables.items():
         if variable.dims == ("participant", "probe") and name not in columns:
             columns[str(name)] = read(str(name)) * 1
     columns["fault"] = read("fault")[:, None]
@@ -168,12 +169,12 @@ def _trial_columns(condition: str, data: "xr.Dataset", who: slice) -> dict[str, 
         while name in columns and name != "phase":  # a trial table labels its own phases
             name = f"own_{name}"
         columns[name] = values
-    return columns
+    return columns, shown >= 0
 
 
 def write_trials(ledger: Ledger, results: Results) -> None:
     tested = {condition: data for condition, data in results.items() if "probe_trial" in data}
-    names = (name for each in tested.items() for name in _trial_columns(*each, slice(1)))
+    names = (name for each in tested.items() for name in _trial_columns(*each, slice(1))[0])
     unused = {
         name
         for name in LOOKING_MARKS
@@ -185,14 +186,11 @@ def write_trials(ledger: Ledger, results: Results) -> None:
 
     def lines() -> Iterator[str]:
         for condition, data in tested.items():
-            count, own = (
-                data.sizes["participant"],
-                (v for v in data.values() if "participant" in v.dims),
-            )
+            count = data.sizes["participant"]
+            own = (v for v in data.variables.values() if "participant" in v.dims)
             each = sum(v.size for v in own) // count + ROW_BYTES * data.sizes["probe"]
             for start in range(0, count, block := 1 + BLOCK_BYTES // each):
-                columns = _trial_columns(condition, data, slice(start, start + block))
-                had = data["shown"][start : start + block].values[:, columns["trial"]] >= 0
+                columns, had = _trial_columns(condition, data, slice(start, start + block))
                 cells = (csv_cells(columns.get(name, np.array(""))) for name in header)
                 texts = (np.broadcast_to(column, had.shape)[had].tolist() for column in cells)
                 yield "\r\n".join([*map(",".join, zip(*texts, strict=True)), ""])

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import h5py
 import numpy as np
+from isal import isal_zlib
 
 COMPRESS_ABOVE = 4096  # bytes per participant
 GZIP = {"compression": "gzip", "compression_opts": 1}
@@ -78,6 +79,14 @@ class NewGroup:
             for name, axes in self._axes.items():
                 for place, axis in enumerate(axes if axes != (name,) else ()):
                     h5py.h5ds.attach_scale(self.datasets[name].id, scales[axis], place)
+
+
+def write_chunk(dataset: h5py.Dataset, corner: tuple[int, ...], values: Any) -> None:
+    """One whole chunk of a compressed variable, several times faster than through HDF5's zlib."""
+    if dataset.shuffle:
+        values = values.reshape(-1, 1).view(np.uint8).T
+    offsets = *corner, *[0] * (dataset.ndim - len(corner))
+    dataset.id.write_direct_chunk(offsets, isal_zlib.compress(values.tobytes(), 1))
 
 
 def attributes_of(stored: h5py.HLObject) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from perceptlab.protocols.results.files import ForHDF5
 from perceptlab.protocols.results.layout import Layout
 from perceptlab.protocols.results.netcdf import FORMAT_VERSION
 from perceptlab.protocols.results.outcome import Outcome
-from perceptlab.protocols.results.variables import COMPRESS_ABOVE, GZIP, NewGroup
+from perceptlab.protocols.results.variables import COMPRESS_ABOVE, GZIP, NewGroup, write_chunk
 from perceptlab.protocols.results.writing_weights import KeptWeights
 from perceptlab.stimuli.stimulus import Stimulus, pixels_of
 
@@ -83,8 +83,12 @@ def _write_block(file: NewGroup, count: int, start: int, block: list[dict[str, L
         dataset = file.datasets[name]
         if {each[name].values.shape for each in block} != {dataset.shape[1:]}:
             raise ProtocolError(f"The measure {name!r} must have the same shape for everyone.")
-        values = np.array([each[name].values for each in block])
-        dataset[start : start + len(block)] = values.astype(dataset.dtype, copy=False)
+        values = np.array([each[name].values for each in block], dataset.dtype)
+        if dataset.compression:
+            for index, own in enumerate(values, start):
+                write_chunk(dataset, (index,), own)
+        else:
+            dataset[start : start + len(block)] = values
 
 
 def _compression(first: Array) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from perceptlab.circuits.layout import SPARSE
 from perceptlab.protocols.results.outcome import Outcome
 from perceptlab.protocols.results.packing import rows_in_use
 from perceptlab.protocols.results.redrawing import ATTRIBUTE, NAME, Redrawn
-from perceptlab.protocols.results.variables import GZIP, NewGroup
+from perceptlab.protocols.results.variables import GZIP, NewGroup, write_chunk
 
 WINDOW = 2048  # weights; gzip finds a snapshot's repeat only so far back
 MOST_TOGETHER = 6  # snapshots; reading one unpacks them all
@@ -89,5 +89,4 @@ def _write_bands(dataset: Any, corner: tuple[int, int], snapshots: list[Array]) 
     for row in np.unique(np.flatnonzero(is_used) // band * band).tolist():
         for place, weights in zip(chunk, snapshots, strict=False):
             place[: len(weights) - row] = weights[row : row + band]
-        offsets = *corner, row, *[0] * (chunk.ndim - 2)
-        dataset.id.write_direct_chunk(offsets, isal_zlib.compress(chunk.data, 1))
+        write_chunk(dataset, (*corner, row), chunk)
