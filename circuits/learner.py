@@ -115,6 +115,11 @@ class Learner:
         shared = self._moved_in()
         return {name: np.broadcast_to(v, v.shape) for name, v in shared.views.items()} | shared.ends
 
+    def count_nonzero(self, name: str) -> int:
+        """Among these weights as they are now. The engine often knows it without looking."""
+        shared = self._moved_in()
+        return shared.simulator.count_nonzero(shared.wiring.learned[name].variable)
+
     def probe(
         self, images: Array, seed: int, weights: Weights | None, manipulation: Manipulation | None
     ) -> Mapping[str, Labelled]:

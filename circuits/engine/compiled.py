@@ -10,6 +10,7 @@ import numpy as np
 from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.engine import queues
 from perceptlab.circuits.engine.builds import load_library, require_compiler
+from perceptlab.circuits.engine.loops import NOT_COUNTED
 from perceptlab.circuits.engine.simulator import (
     Action,
     Copy,
@@ -101,11 +102,18 @@ class CompiledSimulator(Simulator):
             self._constants[slot] = float(own[name] if name in own else self.namespace[name])
 
     def arrays_changed(self) -> None:
-        for bits, all_set in self._made.unpruned:
-            bits[:] = all_set
+        for each in self._made.unpruned:
+            each.flags[:] = each.unknown
         super().arrays_changed()
         # Zero times an infinite weight is not zero.
         self._careful[0] = self.failure[0] >= 0 or not all(np.isfinite(v).all() for v in self._odd)
+
+    def count_nonzero(self, variable: Any) -> int:
+        counts = (
+            u.flags[-1].astype(np.int64) for u in self._made.unpruned if u.weights is variable
+        )
+        count = int(next(counts, NOT_COUNTED))
+        return super().count_nonzero(variable) if count == NOT_COUNTED else count
 
     def run(self, duration: Any) -> None:
         for queue in self._queues:
@@ -130,6 +138,11 @@ class CompiledSimulator(Simulator):
                     case Copy(to, source):
                         assert (to.dtype, to.shape) == (source.dtype, source.shape)
                         rows.append((COPY, _address(to), _address(source), to.nbytes))
+                        rows += [
+                            (COPY, _address(flags), _address(unknown), flags.nbytes)
+                            for weights, flags, unknown in self._made.unpruned
+                            if np.may_share_memory(to, value_of(weights))
+                        ]
                     case Feed(array, table) | Tap(array, table):
                         kind = FEED if isinstance(each, Feed) else TAP
                         rows.append((kind, _address(array), table, array.nbytes))

@@ -15,6 +15,7 @@ from perceptlab.circuits.engine.blocks import Blocks, blocks_of, pruned_run
 Loop = dict[str, Any]  # what the templates need to know
 FEW_SYNAPSES = 64  # in a block, where looking for silent inputs costs more than it saves
 LONG_ROW = 72  # synapses, past which their sums no longer fit in the registers
+NOT_COUNTED = -1
 PRE, POST = "_presynaptic_idx", "_postsynaptic_idx"
 # How the code of a learning rule ends.
 WEIGHT_UPDATE = re.compile(
@@ -44,7 +45,9 @@ def loops_for(objects: Sequence[Any], runners: Sequence[Any]) -> list[Loop]:
 
 
 def _all_unpruned(runs: int) -> Any:
-    return np.packbits(np.arange(runs + -runs % 64) < runs, bitorder="little").view(np.uint64)
+    """A bit for each run, and then a word for the count of weights that are not zero."""
+    bits = np.packbits(np.arange(runs + -runs % 64) < runs, bitorder="little")
+    return np.append(bits.view(np.int64), NOT_COUNTED).view(np.uint64)
 
 
 def _has_one_writer(synapses: Any, name: str, runners: Sequence[Any]) -> bool:

@@ -252,6 +252,9 @@ class Simulator(ABC):
             failed = (n for n, each in enumerate(self._watched) if not math.isfinite(each.sum()))
             self.failure[0] = next(failed, -1) if self.failure[0] < 0 else self.failure[0]
 
+    def count_nonzero(self, variable: Any) -> int:
+        return int(np.count_nonzero(value_of(variable) != 0))
+
     def arrays_changed(self) -> None:
         """Call this after writing to a lasting variable."""
         self._watch()

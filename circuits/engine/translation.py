@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import brian2
 import numpy as np
@@ -19,6 +19,7 @@ from brian2.devices.cpp_standalone.codeobject import CPPStandaloneCodeObject
 from brian2.groups.group import CodeRunner
 from brian2.parsing.rendering import CPPNodeRenderer
 
+from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.engine.blocks import Blocks
 from perceptlab.circuits.engine.caching import TemplateCache
 from perceptlab.circuits.engine.loops import loops_for
@@ -78,6 +79,14 @@ class BlockCodeObject(CPPStandaloneCodeObject):  # type: ignore[misc]
         pass
 
 
+class Unpruned(NamedTuple):
+    """What the library knows of the zeros among some weights."""
+
+    weights: Any
+    flags: Array
+    unknown: Array  # the flags for weights that it has not seen
+
+
 @dataclass
 class Translation:
     """The source, and what each of its slots must point to."""
@@ -88,7 +97,7 @@ class Translation:
     constants: list[tuple[Any, str]] = field(default_factory=list)  # an owner and a name
     runners: list[Any] = field(default_factory=list)
     pathways: dict[Any, Blocks | None] = field(default_factory=dict)
-    unpruned: list[tuple[Any, Any]] = field(default_factory=list)  # bits, and them all set
+    unpruned: list[Unpruned] = field(default_factory=list)
     drawing: set[Any] = field(default_factory=set)  # the ids of runners that need random numbers
     kept: int = 0  # values that are worked out once
     skipped: list[Any] = field(default_factory=list)  # variables that some loops do not look at
@@ -112,8 +121,11 @@ def translate(network: Any, namespace: Mapping[str, Any], objects: Sequence[Any]
     """The objects must have `BlockCodeObject` as their `codeobj_class`."""
     made, runners = Translation(), [each for each in objects if isinstance(each, CodeRunner)]
     loops = loops_for(objects, runners)
-    flags = {id(each["pruned"]): each["pruned"] for each in loops if each["pruned"] is not None}
-    made.unpruned = [(each, each.copy()) for each in flags.values()]
+    made.unpruned = [
+        Unpruned(runner.group.variables[promise.weight], loop["pruned"], loop["pruned"].copy())
+        for runner, loop in zip(runners, loops, strict=True)
+        if (promise := loop["promise"])
+    ]
     own = [each.template_kwds for each in runners]
     try:
         for runner, loop in zip(runners, loops, strict=True):

@@ -1,7 +1,7 @@
 """One simulated participant: is shown stimuli, and remembers what happened in each phase."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Self
 
@@ -25,6 +25,14 @@ USUAL_GAZE = Gaze()
 def seed_words(*parts: int | str) -> list[int]:
     """Entropy that depends on these parts alone."""
     return np.frombuffer(hashlib.sha256(repr(parts).encode()).digest(), "<u4").tolist()  # type: ignore[no-any-return]
+
+
+def _variable_of(projection: str, learned: Collection[str]) -> str:
+    for name in (f"w_{projection}", projection):
+        if name in learned:
+            return name
+    names = [name.removeprefix("w_") for name in learned]
+    raise ProtocolError(unknown("projection", projection, names))
 
 
 class Participant:
@@ -175,11 +183,11 @@ class Participant:
     def weights(self, projection: str, after: str | None = None) -> Array:
         """A projection's weights at the end of a phase, at "initial", or (by default) now."""
         weights = self._weights(after)
-        for name in (f"w_{projection}", projection):
-            if name in weights:
-                return weights[name]
-        names = [name.removeprefix("w_") for name in weights]
-        raise ProtocolError(unknown("projection", projection, names))
+        return weights[_variable_of(projection, weights)]
+
+    def connections(self, projection: str) -> int:
+        """How many of a projection's weights are not zero now."""
+        return self.learner.count_nonzero(_variable_of(projection, self.learner.built.layouts))
 
     def trials(self, phase: str) -> list[Trial]:
         return list(self._episode(phase).trials(phase))

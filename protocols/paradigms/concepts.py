@@ -82,7 +82,7 @@ def read_samples(setup: Setup) -> Samples:
 
 
 def connections(participant: Participant) -> int:
-    return int(np.count_nonzero(participant.weights("recurrent") != 0))
+    return participant.connections("recurrent")
 
 
 def recalls(participant: Participant, trial: Trial) -> bool:

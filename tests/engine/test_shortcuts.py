@@ -54,9 +54,26 @@ def test_skipping_zeros_and_joining_rows(circuit, monkeypatch):
     def outcome():
         learner = Learner(circuit, first)
         learner.train(images, order)
+        for name, weights in learner.weights.items():
+            assert learner.count_nonzero(name) == np.count_nonzero(weights)
         return learner.weights | {name: each.values for name, each in learner.test(images).items()}
 
     compiled = outcome()
     monkeypatch.setenv("PERCEPTLAB_TARGET", "numpy")
     np.testing.assert_equal(compiled, outcome())
     assert all(np.any(each) for name, each in compiled.items() if name not in ("cycled", "steps"))
+
+
+class Fading(Rule):
+    equation, every, prunes = "dw = -0.6", 1 * brian2.ms, "for good"
+
+
+def test_weights_that_a_test_prunes_and_puts_back_go_on_learning():
+    circuit, cue = Attractor(rows=8, cols=20, recurrent=Fading(), theta=2), np.ones((1, 8, 20))
+    first = circuit.initial_weights(np.random.default_rng(0))
+    learner = Learner(circuit, first)
+    learner.test(cue)
+    assert learner.count_nonzero("w_recurrent") == 160 * 159
+    learner.train(cue, np.zeros(1, int))
+    expected = (first["w_recurrent"] - 0.6).clip(0)
+    np.testing.assert_array_equal(learner.weights["w_recurrent"], expected)

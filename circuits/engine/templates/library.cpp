@@ -220,6 +220,19 @@ template <int count, typename T> inline bool _all_zero(const T* values) {
     return any == 0;
 }
 
+template <int count, typename T> inline int _count_nonzero(const T* values) {
+    int found = 0, k = 0;
+#ifdef __AVX2__
+    _PRAGMA(GCC unroll 16)
+    for (Words words; sizeof(T) == 8 && k + LANES <= count; k += LANES) {
+        std::memcpy(&words, values + k, sizeof words);
+        found += __builtin_popcount(NONZERO_LANES((words & INT64_MAX)));  // -0.0 is zero too
+    }
+#endif
+    for (; k < count; k++) found += values[k] != 0;
+    return found;
+}
+
 // A bit for each of the next values, up to 64, that is not zero. There are `total` in all.
 template <int total, typename T> inline uint64_t _bits(const T* values, int passed) {
     const auto of = [values](auto size) {

@@ -17,6 +17,8 @@
     {% set per_row, total = wiring.post // run, wiring.blocks * wiring.pre * wiring.post // run %}
     {% set waking = promise.waking and get_array_name(owner.source.variables[promise.waking]) %}
     // A bit for each run of synapses says whether any of its weights may be other than zero.
+    {% set weights = get_array_name(variables[promise.weight]) %}
+    int64_t _nonzero = {{0 if is_long else -1}};  // in short rows, counting would slow the loop down
     for (int64_t _group = 0; _group < {{total}}; _group += 64) {
         uint64_t _live = _unpruned[_group / 64], _awake = 0;
         {% if waking %}
@@ -39,12 +41,17 @@
                 {# With the zero written in, what depends on the target alone leaves the loop. #}
                 {{parts.body()|replace(waking ~ "[_presynaptic_idx]", "0") if waking and loop.first else parts.body()}}
             }
-            const bool _is_zero = {{promise.floor}} == 0 && _all_zero<{{run}}>({{get_array_name(variables[promise.weight])}} + _first);
+            {% if is_long %}
+            const int _own = _count_nonzero<{{run}}>({{weights}} + _first);
+            _nonzero += _own;
+            {% endif %}
+            const bool _is_zero = {{promise.floor}} == 0 && {{"!_own" if is_long else "_all_zero<%d>(%s + _first)" % (run, weights)}};
             _live = (_live & ~(1ULL << _bit)) | (uint64_t)!_is_zero << _bit;
         }
         {% endfor %}
         _unpruned[_group / 64] = _live;
     }
+    _unpruned[{{(total + 63) // 64}}] = _nonzero;
     {% else %}
     {% set code = vector_code|join %}
     {% set is_local = not draws and "synaptic_idx] =" not in code and "_vectorisation_idx" not in code %}
