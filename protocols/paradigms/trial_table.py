@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from perceptlab.circuits import Circuit, Clusters, Delta, Perceptual
+from perceptlab.circuits.choice import most_active
 from perceptlab.circuits.extensions import Wholes
 from perceptlab.protocols import figures
 from perceptlab.protocols.design.groups import Groups
@@ -75,14 +77,25 @@ def _read(path: Path, setup: Setup) -> TrialTable:
     return table
 
 
-def _taught(rows: Rows) -> tuple[list[Stimulus], list[str]]:
+@dataclass(frozen=True, eq=False)
+class Taught:
+    """As a track's measure, it gives the error on them."""
+
+    stimuli: list[Stimulus]
+    labels: list[str]
+
+    def __call__(self, participant: Participant) -> float:
+        return error(self.stimuli, self.labels, participant) if self.stimuli else np.nan
+
+
+def _taught(rows: Rows) -> Taught:
     """The labelled stimuli that are learned from, once each or a sample, and their labels."""
     pairs = [*dict.fromkeys((r.stimulus, r.category) for r in rows if r.learn and r.category)]
     if len(pairs) > MOST_TESTED:
         pairs = [
             pairs[at] for at in np.random.default_rng(0).choice(len(pairs), MOST_TESTED, False)
         ]
-    return [each for each, _ in pairs], [label for _, label in pairs]
+    return Taught([each for each, _ in pairs], [label for _, label in pairs])
 
 
 def _stretches(rows: Rows) -> list[tuple[str, Rows]]:
@@ -103,18 +116,15 @@ def _schedule(path: Path, setup: Setup) -> Sequence[Phase] | Groups:
         * (has_labels and any(row.learn for rows in place for row in rows))
         for place in places
     ]
-    phases = {s: _phases(own, spacings, *_taught(people[s])) for s, own in stretches.items()}
+    phases = {s: _phases(own, spacings, _taught(people[s])) for s, own in stretches.items()}
     return phases.get(None) or Groups({str(s): own for s, own in phases.items()}, "subject")
 
 
 def _phases(
-    stretches: Sequence[tuple[str, Rows]],
-    spacings: Sequence[int],
-    taught: list[Stimulus],
-    labels: list[str],
+    stretches: Sequence[tuple[str, Rows]], spacings: Sequence[int], taught: Taught
 ) -> list[Phase]:
     phases: list[Phase] = []
-    seen, measure = Counter([INITIAL]), partial(_error, taught, labels)
+    seen = Counter([INITIAL])
     for snapshot, ((name, rows), every) in enumerate(zip(stretches, spacings, strict=True), 1):
         seen[name] += 1
         columns = dict.fromkeys(column for row in rows for column in row.extra)
@@ -131,25 +141,33 @@ def _phases(
                 learn=[row.learn for row in rows],
                 repeats=[row.repeats for row in rows],
                 notes={"phase": [row.phase or UNNAMED for row in rows], **notes},
-                track=[Track(f"error_{snapshot}", measure, every=every)] if every else [],
+                track=[Track(f"error_{snapshot}", taught, every=every)] if every else [],
             )
         )
     return phases
 
 
-def _error(taught: list[Stimulus], labels: list[str], participant: Participant) -> float:
-    return error(taught, labels, participant) if taught else np.nan
+def _taught_to(participant: Participant) -> Taught | None:
+    tracks = (track for e in participant.history.values() if e.phase for track in e.phase.track)
+    return next((t.measure for t in tracks if isinstance(t.measure, Taught)), None)
 
 
 def _final_error(participant: Participant) -> float:
-    tracks = (track for e in participant.history.values() if e.phase for track in e.phase.track)
-    return next((track.measure(participant) for track in tracks), np.nan)
+    return taught(participant) if (taught := _taught_to(participant)) else np.nan
 
 
 def _detectors_formed(participant: Participant) -> float:
+    """An output counts if it leads for most of its own pictures, and for under half the others."""
     if not participant.categories:
         return np.nan
-    return float((participant.weights("output").max(axis=1) > LEAST_WEIGHT).mean())
+    if not (taught := _taught_to(participant)) or not taught.stimuli:
+        return 0.0
+    out = np.array([trial["out"] for trial in participant.probe(taught.stimuli)])
+    leads = most_active(out)[:, None] == np.arange(len(participant.categories))
+    own = np.array(taught.labels)[:, None] == participant.categories
+    hits, false_alarms = ((leads & each).sum(0) / each.sum(0).clip(1) for each in (own, ~own))
+    has_weights = participant.weights("output").max(axis=1) > LEAST_WEIGHT
+    return float((has_weights & (hits > 0.5) & (false_alarms < 0.5)).mean())
 
 
 def table_protocol(path: Path) -> Protocol:

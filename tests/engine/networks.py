@@ -143,8 +143,8 @@ def inputs():
     listed = SpikeGeneratorGroup(3, [0, 2, 1, 0], [0, 1, 1, 4] * ms, period=6 * ms)
     target = cells()
     joined = [
-        Synapses(each, target, on_pre="v += 0.2 * int(rand() < 0.7)", delay=1 * ms)
-        for each in (poisson, listed)
+        Synapses(each, target, on_pre="v += 0.2 * int(rand() < 0.7)", delay=delay * ms)
+        for each, delay in ((poisson, 1), (listed, 0))
     ]
     for each in joined:
         each.connect(p=0.6)
@@ -201,6 +201,7 @@ FEATURES = [
     plastic({}, "0 * ms"),
     plastic({}),
     plastic({"p": 0.4, "n": 2}),
+    plastic({"p": 0.4, "n": 2}, "0 * ms", slice(2, 11)),
     plastic({"condition": "i // 3 == j // 3"}, "0 * ms", slice(3, 9)),
     plastic({"i": [5, 0, 5], "j": [1, 1, 0]}, "2 * ms", slice(4, 11)),
     summed_both_ways,

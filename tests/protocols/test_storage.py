@@ -1,5 +1,6 @@
 """Result files are small, and still give back every weight."""
 
+import pickle
 import shutil
 from contextlib import closing
 
@@ -9,7 +10,7 @@ import pytest
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
+from hypothesis.extra.numpy import array_shapes, arrays, scalar_dtypes
 
 from perceptlab.circuits import Attractor
 from perceptlab.circuits.attractor import symmetric_uniform
@@ -24,6 +25,9 @@ from perceptlab.protocols import (
 )
 from perceptlab.protocols.cohorts.loading import load_protocol
 from perceptlab.protocols.results.files import csv_cells, csv_lines
+from perceptlab.protocols.results.netcdf import opened
+from perceptlab.protocols.results.packing import pack, unpack
+from perceptlab.protocols.results.variables import NewGroup, variables_of
 from perceptlab.stimuli import Stimulus
 
 HORSES = {"conditions": "main", "jobs": 1, "quiet": True, "seed": 4}
@@ -103,3 +107,52 @@ def test_the_draws_fill_the_upper_triangle_row_by_row(size):
 def test_cells_that_are_written_by_the_column_are_as_any_others(values):
     lines = "".join(",".join(row) + "\r\n" for row in csv_cells(values))
     assert lines == csv_lines(values.tolist())
+
+
+@pytest.mark.parametrize("dynamics", ["discrete", "cortical"])
+def test_other_readers_see_what_results_gives(dynamics, tmp_path):
+    settings = {"learning.draws": 2, "learning.record": "0"}
+    options = HORSES | {"dynamics": dynamics, "settings": settings, "participants": 1}
+    with closing(run("three", tmp_path, **options)) as results:
+        ours = pickle.loads(pickle.dumps(results["main"]))
+        with xr.open_dataset(results.files["main"], engine="h5netcdf") as theirs, ours:
+            xr.testing.assert_identical(ours, theirs)
+            assert ours.dtypes == theirs.dtypes
+        for group in ("film", "recordings/0/0"):
+            with xr.open_dataset(results.files["main"], engine="h5netcdf", group=group) as inner:
+                xr.align(inner, ours.coords.to_dataset(), join="exact")
+                assert all(ours.sizes.get(axis, n) == n for axis, n in inner.sizes.items())
+
+
+def test_axes_that_grow_are_empty_or_share_a_name(tmp_path):
+    with h5py.File(tmp_path / "odd.nc", "w", track_order=True) as root, NewGroup(root) as file:
+        file.store("time", ("cell", "time"), np.eye(2))
+        file.store("none", ("spike",), np.zeros(0))
+        file.store("one", (), 1.5)
+        for name, count in (("short", 2), ("long", 3)):
+            dataset = file.define(name, ("synapse",), (0,), float, maxshape=(None,), fillvalue=-1)
+            file.grow("synapse", count)
+            dataset[:count] = 7
+    expected = {"time": (("cell", "time"), np.eye(2)), "none": ("spike", np.zeros(0)), "one": 1.5}
+    expected |= {"short": ("synapse", [7, 7, -1]), "long": ("synapse", [7, 7, 7])}
+    with opened(tmp_path / "odd.nc") as root:
+        ours = {name: (each.axes, each[...]) for name, each in variables_of(root).items()}
+    for read in (xr.Dataset(ours), xr.load_dataset(tmp_path / "odd.nc", engine="h5netcdf")):
+        xr.testing.assert_equal(read, xr.Dataset(expected))
+
+
+@given(
+    st.lists(arrays(scalar_dtypes(), array_shapes(min_dims=0, min_side=0)), max_size=3), st.data()
+)
+def test_a_packed_outcome_comes_back_whole_or_not_at_all(small, data):
+    sparse = np.zeros((200, 100), order="F")
+    sparse[[3, 150], 7] = -0.0, 2
+    packed = pack({"name": "马"}, [*small, sparse])
+    header, back = unpack(packed)
+    assert header == {"name": "马"} and len(packed) < sparse.nbytes / 10
+    for was, now in zip([*small, sparse], back, strict=True):
+        assert (was.dtype, was.shape, was.tobytes()) == (now.dtype, now.shape, now.tobytes())
+    at = data.draw(st.integers(0, len(packed) - 1))
+    for damaged in (packed[:at], packed[:at] + bytes([packed[at] ^ 1]) + packed[at + 1 :]):
+        with pytest.raises(ValueError, match="checksum"):
+            unpack(damaged)

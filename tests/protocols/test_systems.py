@@ -13,6 +13,7 @@ import xarray as xr
 
 from perceptlab.circuits.engine import notes
 from perceptlab.protocols import ProtocolError, run
+from perceptlab.protocols.cohorts import pool
 from perceptlab.protocols.cohorts.workers import workers_for
 from perceptlab.protocols.results import sharing
 from perceptlab.protocols.results.files import file_name
@@ -101,3 +102,14 @@ def test_first_imports_take_turns(tmp_path, monkeypatch):
     command = [sys.executable, "-c", "import perceptlab.circuits"]
     runs = [subprocess.Popen(command) for _ in range(3)]
     assert [each.wait() for each in runs] == [0] * 3
+
+
+@pytest.mark.parametrize("jobs", [2, 3])
+def test_a_head_start_is_used_if_it_fits_and_never_left_running(jobs, monkeypatch):
+    monkeypatch.setattr(pool, "core_count", lambda: 4)
+    monkeypatch.setattr(pool, "free_memory", lambda: 10**12)
+    with pool.head_start(2):
+        early = pool._waiting[0].executor.submit(os.getpid).result()
+        with workers_for(None, jobs, jobs, can_help=True) as workers:
+            assert (workers.executor.submit(os.getpid).result() == early) == (jobs == 2)
+    assert not psutil.pid_exists(early)

@@ -79,3 +79,18 @@ def test_the_report_leads_with_accuracy_per_block(perceptlab):
     assert said.index("study, 1-8") < said.index("study, 33-40") < said.index("final error")
     assert page.index("study, 33-40") < page.index("<nav") < page.index("study, 9-16")
     assert page.index("<img") == page.index('<img alt="accuracy"')
+
+
+@pytest.mark.usefixtures("no_figures")
+@pytest.mark.parametrize("circuit", ["wholes", "perceptual"])
+def test_labels_that_tell_nothing_give_no_detector(circuit, perceptlab):
+    def detectors():
+        final_accuracy(perceptlab, "--circuit", circuit)
+        return set(Results("out").measures.query("measure.str.contains('detector')")["value"])
+
+    write_table([1, 1], per_category=2)
+    assert detectors() == {1}
+    table = pd.read_csv("t.csv")
+    table["category"] = np.random.default_rng(0).permutation(table["category"])
+    table.to_csv("t.csv", index=False)
+    assert detectors() == {0}
