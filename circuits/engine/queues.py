@@ -31,7 +31,7 @@ class Queue:
             return
         pathway.initialise_queue()
         sources = value_of(pathway.synapse_sources) - pathway.source.start
-        steps = np.broadcast_to(delays / pathway.source.clock.dt_ + 0.5, sources.shape)
+        steps = np.resize(delays / pathway.source.clock.dt_ + 0.5, sources.shape)
         if steps.min(initial=0) < 0:
             raise ValueError(f"{pathway.name} has negative delays.")
         width = int(steps.max(initial=0)) + 1
