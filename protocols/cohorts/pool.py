@@ -78,7 +78,9 @@ class Pool:
 
 def pool_of(size: int) -> Pool:
     """The one that had a head start, if it is of this size."""
-    return _waiting.pop() if _waiting and _waiting[-1].size == size else Pool(size)
+    if _waiting and _waiting[-1].size != size:
+        _waiting.pop().close()
+    return _waiting.pop() if _waiting else Pool(size)
 
 
 @contextmanager
@@ -96,8 +98,6 @@ def head_start(jobs: int | None) -> Iterator[None]:
 
 
 def _import(names: Iterable[str]) -> None:
-    gc.disable()
     for name in names:
         import_module(name)
     gc.freeze()
-    gc.enable()
