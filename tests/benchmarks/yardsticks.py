@@ -93,17 +93,22 @@ def numba_infant(w, images, order):
 
 @numba.njit(fastmath={"nnan", "nsz"})
 def _horse(w, samples, order):
-    alive = np.ones(len(w), np.bool_)
+    """Runs of 32 weights are skipped once all of them are zero."""
+    runs = w.reshape(len(w), -1, 32)
+    alive = np.ones(runs.shape[:2], np.bool_)
     for shown in order:
-        x = samples[shown]
+        x = samples[shown].reshape(-1, 32)
         for row in range(len(w)):
-            if alive[row]:
-                left, factor = 0, 3 * x[row] - 1
-                for col in range(len(w)):
-                    change = (factor * x[col] - x[row]) * 0.25 * w[row, col] - 0.05
-                    w[row, col] = min(1.0, max(0.0, w[row, col] + change))
-                    left += w[row, col] > 0
-                alive[row] = left > 0
+            own = samples[shown, row]
+            for run in range(len(x)):
+                if alive[row, run]:
+                    left = 0
+                    for col in range(32):
+                        old = runs[row, run, col]
+                        change = ((3 * own - 1) * x[run, col] - own) * 0.25 * old - 0.05
+                        runs[row, run, col] = new = min(1.0, max(0.0, old + change))
+                        left += new > 0
+                    alive[row, run] = left > 0
     return [w]
 
 

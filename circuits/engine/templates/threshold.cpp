@@ -17,7 +17,13 @@
             {{parts.body("_idx")}}
             _fires[_k] = _cond;
         }
-        _FOR_BITS(_bit, _bits<N>(_fires, _start)) {{spikes}}[_count++] = _start + _bit;
+        uint64_t _fired = _bits<N>(_fires, _start);
+        // The first two are noted whether they exist or not, which spares branches that nobody can predict.
+        for (int _n = 0; _n < 2; _n++, _fired &= _fired - 1) {
+            {{spikes}}[_count] = _start + __builtin_ctzll(_fired | 1ULL << 63);
+            _count += _fired != 0;
+        }
+        _FOR_BITS(_bit, _fired) {{spikes}}[_count++] = _start + _bit;
     }
     %NARROW%
     {{spikes}}[N] = _count;
