@@ -18,7 +18,7 @@ from perceptlab.protocols.results.variables import Variable, attributes_of, read
 class _Stored(xr.backends.BackendArray):
     SUPPORT = indexing.IndexingSupport.OUTER_1VECTOR
 
-    def __init__(self, file: xr.backends.CachingFileManager[Any], variable: Variable) -> None:
+    def __init__(self, file: Any, variable: Variable) -> None:
         self._file, self._name = file, variable.dataset.name
         self.shape, self.dtype = variable.shape, variable.dataset.dtype
 
@@ -34,7 +34,7 @@ class _Completed(_Stored):
 
     SUPPORT = indexing.IndexingSupport.BASIC
 
-    def __init__(self, file: xr.backends.CachingFileManager[Any], variable: Variable) -> None:
+    def __init__(self, file: Any, variable: Variable) -> None:
         super().__init__(file, variable)
         self._left_out = left_out(variable.attrs)
 
