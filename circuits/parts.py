@@ -50,9 +50,10 @@ def connect_blocks(synapses: Synapses, blocks: int) -> Synapses:
     if 0 < len(synapses.source) * post < MOST_LISTED:
         sources = np.arange(len(synapses.source))
         targets = np.add.outer(sources // pre * post, np.arange(post))
-        synapses.connect(i=sources.repeat(post), j=targets.ravel())
+        synapses.connect(i=sources.repeat(post), j=targets.ravel(), namespace={})
     else:
-        synapses.connect(j=f"k for k in range(i // {pre} * {post}, (i // {pre} + 1) * {post})")
+        within = f"k for k in range(i // {pre} * {post}, (i // {pre} + 1) * {post})"
+        synapses.connect(j=within, namespace={})
     return synapses
 
 

@@ -75,7 +75,7 @@ def _local(jobs: int, want_help: bool) -> Iterator[Workers]:
 def _cluster(client: Any) -> Iterator[Workers]:
     """`client` is a Dask client, or the address of a scheduler."""
     if isinstance(client, str):
-        with _dask_silenced(), _connect(client) as connected, _cluster(connected) as workers:
+        with _connect(client) as connected, _cluster(connected) as workers:
             yield workers
         return
     from distributed import KilledWorker
@@ -106,27 +106,19 @@ def _cluster(client: Any) -> Iterator[Workers]:
 
 
 @contextmanager
-def _dask_silenced() -> Iterator[None]:
-    """Our own message says why a cluster stopped. Unlike a level, a filter outlasts its import."""
-
-    def is_critical(record: logging.LogRecord) -> bool:
-        return record.levelno >= logging.CRITICAL
-
-    with ExitStack() as stack:
-        for logger in map(logging.getLogger, DASK_LOGS):
-            logger.addFilter(is_critical)
-            stack.callback(logger.removeFilter, is_critical)
-        yield
-
-
-def _connect(address: str) -> Any:
+def _connect(address: str) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError:
         raise ProtocolError(
             "--scheduler needs Dask. Install perceptlab's `cluster` extra."
         ) from None
-    try:
-        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
-    except (OSError, ValueError) as error:
-        raise ProtocolError(f"No Dask scheduler answers at {address}: {error}") from None
+    with ExitStack() as stack:
+        for logger in map(logging.getLogger, DASK_LOGS):  # our own message says why it stops
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)
+        try:
+            client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+        except (OSError, ValueError) as error:
+            raise ProtocolError(f"No Dask scheduler answers at {address}: {error}") from None
+        yield stack.enter_context(client)

@@ -172,7 +172,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(
         ).status
         == 0
     )
-    assert not logging.getLogger("tornado.application").filters
+    assert logging.getLogger("tornado.application").isEnabledFor(logging.ERROR)
 
 
 def test_a_scheduler_that_stops_gives_a_message_and_the_run_resumes(
