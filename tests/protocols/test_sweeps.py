@@ -187,4 +187,5 @@ def test_a_scheduler_that_stops_gives_a_message_and_the_run_resumes(
     client.cluster.close()
     _, errors = process.communicate(timeout=120)
     assert process.returncode == 2 and "to resume" in errors and "Traceback" not in errors, errors
+    assert "WARNING" not in errors, errors
     assert launch(*arguments).wait() == 0
