@@ -58,9 +58,8 @@ paper("rejects-negative", "20% of the concept does not recall it, though a sampl
 
 @protocol.measure("mean weight left")
 def mean_weight(learner: Participant, after: str = "learning") -> float:
-    counts = list(learner.tracked("connections").values())
-    left = counts[0] if after == "initial" else counts[-1]
-    return float(learner.weights("recurrent", after).sum() / max(1, left.item()))
+    weights = learner.weights("recurrent", after)
+    return float(weights.sum() / max(1, np.count_nonzero(weights != 0)))
 
 
 @paper("strong-weights", "The mean weight left rises from 0.600 to 0.999.")

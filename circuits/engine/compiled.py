@@ -125,6 +125,7 @@ class CompiledSimulator(Simulator):
     def routine(self, actions: Sequence[Action]) -> Routine:
         rows: list[tuple[int, int, int, int]] = []
         held: list[Any] = [actions]
+        draws = False
         for action in actions:
             if isinstance(action, Move):
                 rows.append((MOVE, action, 0, 0))
@@ -132,6 +133,7 @@ class CompiledSimulator(Simulator):
                 match each:
                     case Run(seconds, active):
                         ids = {one.id for one in active}
+                        draws |= not ids.isdisjoint(self._made.drawing)
                         held.append(np.array([r.id in ids for r in self._made.runners], bool))
                         bits = int(np.float64(seconds).view(np.int64))
                         rows.append((RUN, _address(held[-1]), bits, 0))
@@ -147,10 +149,7 @@ class CompiledSimulator(Simulator):
                         kind = FEED if isinstance(each, Feed) else TAP
                         rows.append((kind, _address(array), table, array.nbytes))
         held.append(np.array([*rows, (END, 0, 0, 0)], np.int64))
-        active = {
-            each.id for action in actions if isinstance(action, Run) for each in action.active
-        }
-        return Routine(_address(held[-1]), held, not active.isdisjoint(self._made.drawing))
+        return Routine(_address(held[-1]), held, draws)
 
     def _prepared(
         self, routines: Sequence[Routine], order: Array, tables: Sequence[Array], rows: Array

@@ -76,6 +76,10 @@ class Pool:
         self._listener.close()
 
 
+def parent_takes_one(jobs: int) -> bool:
+    return jobs <= FEW_JOBS
+
+
 def pool_of(size: int) -> Pool:
     """The one that had a head start, if it is of this size."""
     if _waiting and _waiting[-1].size != size:
@@ -88,7 +92,7 @@ def head_start(jobs: int | None) -> Iterator[None]:
     """Workers import while this process does, and plans. They miss what a script would set up."""
     jobs = jobs or core_count()
     if 1 < jobs <= min(core_count(), free_memory() // AMPLE_BYTES):
-        _waiting.append(pool := Pool(jobs - (jobs <= FEW_JOBS)))
+        _waiting.append(pool := Pool(jobs - parent_takes_one(jobs)))
         pool.executor.submit(_import, SLOW_TO_IMPORT)
     try:
         yield

@@ -8,7 +8,7 @@ from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NamedTuple
 
-from perceptlab.protocols.cohorts.pool import FEW_JOBS, pool_of, spare_the_memory_managers
+from perceptlab.protocols.cohorts.pool import parent_takes_one, pool_of, spare_the_memory_managers
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.machine import core_count
 
@@ -45,7 +45,7 @@ def workers_for(
 ) -> Iterator[Workers]:
     """With few jobs, a process that helps saves the time and memory of starting another."""
     jobs, thresholds = min(jobs or core_count(), most), gc.get_threshold()
-    helps = can_help and jobs <= FEW_JOBS
+    helps = can_help and parent_takes_one(jobs)
     spare_the_memory_managers()
     try:
         if client or jobs > 1:

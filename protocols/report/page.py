@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
+import jinja2
+
 from perceptlab.circuits.engine.caching import TemplateCache
 from perceptlab.protocols.report.findings import findings_of
 from perceptlab.protocols.report.glyphs import font_face
@@ -21,8 +23,6 @@ MOST_SLIDERS = 6  # of several runs
 
 @cache
 def _template(name: str) -> Any:
-    import jinja2
-
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("perceptlab.protocols.report"),
         autoescape=True,

@@ -40,11 +40,11 @@ class _Completed(_Stored):
 
     def _read(self, key: tuple[Any, ...]) -> Array:
         kept, snapshots = (np.arange(self.shape[axis])[key[axis]] for axis in (0, 1))
-        cells = np.broadcast_to(0, self.shape[2:])[key[2:]].shape
         if not kept.ndim + snapshots.ndim:
             if snapshots == 0 and int(kept) in self._left_out:
                 return np.asarray(self._left_out[int(kept)].weights().T[key[2:]])  # it is symmetric
             return super()._read(key)
+        cells = np.broadcast_to(0, self.shape[2:])[key[2:]].shape
         values = np.empty((kept.size, snapshots.size, *cells))
         for place in np.ndindex(values.shape[:2]):
             values[place] = self._read((kept.flat[place[0]], snapshots.flat[place[1]], *key[2:]))

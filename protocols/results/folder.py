@@ -10,7 +10,7 @@ from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.results.files import file_name
 from perceptlab.protocols.results.journal import Journal
 from perceptlab.protocols.results.ledger import Ledger
-from perceptlab.protocols.results.netcdf import read_header
+from perceptlab.protocols.results.netcdf import opened, read_header
 
 MANIFEST = "collection.json"  # marks the folder of a sweep or a replication
 PARTICIPANTS = "participants.csv"  # where they differ in group, parameters or trials
@@ -140,10 +140,8 @@ class RunFolder:
 
 
 def _is_whole(path: Path) -> bool:
-    import h5py
-
     try:
-        with path.open("rb") as raw, h5py.File(raw, "r"):
+        with opened(path):
             return True
     except OSError:
         return False

@@ -8,9 +8,9 @@ from urllib.parse import unquote
 from perceptlab.protocols.results.files import file_name, replacing
 from perceptlab.protocols.results.outcome import Outcome
 
-# Also what an interrupted write leaves, and the journals of format 1, which carry no evidence.
-OURS = re.compile(r"\.?(\d+|plan)(\.tmp)?(\.outcome|\.npz|\.json)?")
 SUFFIX = ".outcome"
+# Also what an interrupted write leaves, and the journals of format 1, which carry no evidence.
+OURS = re.compile(rf"\.?(\d+|plan)(\.tmp)?({re.escape(SUFFIX)}|\.npz|\.json)?")
 
 
 class Journal:

@@ -1,4 +1,4 @@
-"""Arrays and a JSON header as one checked run of bytes. An `.npz` is ten times slower to make."""
+"""Arrays and a JSON header as one checked run of bytes. An `.npz` takes longer to read."""
 
 import json
 import math
