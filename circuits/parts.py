@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from brian2 import BrianObject, Clock, Quantity, Synapses, ms
+from brian2 import BrianObject, Clock, Equations, Quantity, Synapses, ms
 
 MOST_LISTED = 500_000  # synapses; listing them is three times as fast, and takes twice the memory
 
@@ -17,6 +17,13 @@ def declared(names: str, kind: str = "1") -> str:
 
 def shared(names: str) -> str:
     return declared(names, "1 (shared)")
+
+
+def add_variables(group: Any, names: str) -> None:
+    """Gives a group that is already made more variables, without units."""
+    for name in names.split():
+        group.variables.add_array(name, len(group))
+    group.equations += Equations(declared(names))
 
 
 def only_while(switches: str, runner: BrianObject) -> BrianObject:

@@ -14,7 +14,7 @@ from pydantic import Field, model_validator
 from perceptlab.circuits.connections import Connections
 from perceptlab.circuits.engine.blocks import ZerosStay
 from perceptlab.circuits.parameters import CircuitError, Constants, Parameters
-from perceptlab.circuits.parts import Transmission, declared, renamed, shared
+from perceptlab.circuits.parts import Transmission, add_variables, declared, renamed, shared
 from perceptlab.circuits.parts import only_while as gated
 
 OWN = "_of_rule"  # added to a name of the rule's that already means something else
@@ -101,8 +101,7 @@ class Rule(Parameters):
         names |= {each: f"{name}_{each}_post" for each in self.sums} | {"a_pre": f"{sends}_pre"}
         model = renamed(self._model(), names) + "\n"
         for each, term in self.sums.items():
-            target.variables.add_array(f"{name}_{each}", len(target))
-            target.equations += Equations(f"{name}_{each} : 1")
+            add_variables(target, f"{name}_{each}")
             model += f"{names[each]} = {word_substitute(term, names)} : 1 (summed)\n"
         applied = {
             when: self._applied(when, code, target) for when, code in self._code().items() if code

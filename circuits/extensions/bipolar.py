@@ -3,7 +3,15 @@
 from brian2 import defaultclock
 from pydantic import Field
 
-from perceptlab.circuits import PixelMemory, Rule, Transmission, Wiring
+from perceptlab.circuits import PixelMemory, Rule, Transmission, Wiring, in_order, only_while
+from perceptlab.circuits.parts import add_variables
+
+TIE = 1e-9  # an input below this is zero but for rounding, and leaves its neuron off
+SEND = """
+    sign_change = 2 * a - 1 - sign_sent
+    sign_sent += sign_change
+"""
+PASS_ON = "recurrence_change_post = w * sign_change_pre : 1 (summed)"
 
 
 class Hopfield(Rule):
@@ -27,6 +35,11 @@ class Storkey(Hopfield):
 
 
 class Bipolar(PixelMemory):
+    """A neuron's input is the sum of `w * (2 * a_pre - 1)`.
+
+    While a cue settles few neurons change, so only those are heard again.
+    """
+
     levels = ("discrete",)
 
     recurrent: Rule = Hopfield()
@@ -35,10 +48,19 @@ class Bipolar(PixelMemory):
         timing = self.dynamics.attractor_timing(self.rows * self.cols, one_at_a_time=False)
         defaultclock.dt = timing.step
         units = self.dynamics.assembly(self.rows * self.cols).units
-        units.theta = 0
-        when = "" if "recurrence" in self.recurrent.equation else "free"  # as Storkey's needs it
-        acts = Transmission("recurrence_post = w * (2 * a_pre - 1) : 1 (summed)", only_while=when)
+        units.theta = TIE
+        add_variables(units, "sign_sent sign_change recurrence_change")
+        afresh = units.run_regularly("sign_sent = 0\nrecurrence = 0", name="units_forget")
+        send = units.run_regularly(SEND, name="units_send")
+        hear = units.run_regularly("recurrence += recurrence_change", name="units_hear")
+        when = "" if self.recurrent.reads("recurrence", "recurrence_pre", "recurrence_post") else "free"
+        only_while(when, send)
+        only_while(when, hear)
+        # A rule with `every` changes the weights while a cue settles, too.
+        only_while("clamped" if self.recurrent.every is None else "", afresh)
+        acts = Transmission(PASS_ON, only_while=when)
         recurrent = self.recurrent.synapses(units, units, acts, "recurrent", only_where="i != j")
+        in_order(afresh, send, recurrent, hear)
         return Wiring(
             [units, recurrent],
             stimulus=units.x,
