@@ -1,8 +1,9 @@
 """Our extension: one network learns eight concepts from interleaved, unlabelled samples."""
 
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from perceptlab import stimuli
 from perceptlab.circuits import Array, Attractor
 from perceptlab.circuits.extensions import Assemblies, Bipolar, Storkey
 from perceptlab.protocols import Participant, Phase, Protocol, Setup, Test, Train, Trial, figures
+from perceptlab.protocols.design.participant import generator_for
 from perceptlab.protocols.paradigms.concepts import CELL
 from perceptlab.protocols.paradigms.glyph_sets import CJK_BLOCK, read_glyphs
 from perceptlab.protocols.results.overlap import RECALLED_FROM, jaccard
@@ -18,7 +20,7 @@ from perceptlab.stimuli.stimulus import pixels_of
 
 COMPANIONS, CUES, CUE_NOISE = 2000, 40, 0.02
 SAMPLES_EACH, PARTIAL_SHARE, NEGATIVE_SHARE = 60, 0.8, 0.2
-CAPACITIES = (1, 2, 4, 8, 16, 32)
+CAPACITIES, CAPACITY_POOL = (1, 2, 4, 8, 16, 32), "capacity"
 SPARE_NOUNS = (
     "车船门窗桌椅灯床天地风雨雪星河海房路桥城店楼园井米竹刀衣茶纸笔琴"  # to measure capacity
 )
@@ -57,12 +59,15 @@ class Nouns:
             Test("negative", partial(self.cues, NEGATIVE_SHARE)),
         ]
 
-    def share_recalled(self, trials: list[Trial], with_companion: bool = True) -> float:
-        """The noun must come back, and (if that counts) its companion must not."""
-        start = 0 if with_companion else CELL
-        wanted = np.pad(pixels_of(self.cued), [(0, 0), (0, 0), (CELL, 0)])[..., start:]
-        overlaps = map(jaccard, (trial["recalled"][:, start:] for trial in trials), wanted)
-        return float(np.mean([overlap >= RECALLED_FROM for overlap in overlaps]))
+    @cached_property
+    def _bare(self) -> Array:
+        return np.pad(pixels_of(self.cued), [(0, 0), (0, 0), (CELL, 0)])
+
+    def shares_recalled(self, trials: list[Trial]) -> list[float]:
+        """Cues that bring back the noun without its companion, and with or without it."""
+        recalled = np.array([trial["recalled"] for trial in trials])
+        overlaps = (jaccard(recalled[..., at:], self._bare[..., at:]) for at in (0, CELL))
+        return [float(np.mean(each >= RECALLED_FROM)) for each in overlaps]
 
 
 def read_nouns(setup: Setup) -> Nouns:
@@ -101,7 +106,7 @@ add(
 
 @protocol.measure("share of cues recalled")
 def share_recalled(participant: Participant) -> float:
-    return float(participant.materials.share_recalled(participant.trials("recall")))
+    return float(participant.materials.shares_recalled(participant.trials("recall"))[0])
 
 
 @protocol.claim(
@@ -114,6 +119,33 @@ def recalls_all(participant: Participant) -> bool:
     return share_recalled(participant) >= 0.9 and is_silent
 
 
+class Load(NamedTuple):
+    """So many concepts, for one network to learn at once and for another to add to its own."""
+
+    nouns: Nouns
+    mixed: Train
+    added: Train
+    cues: list[Stimulus]
+
+
+@lru_cache(maxsize=1)  # a participant gets the same stimuli in every condition
+def _loads(own: Nouns, seed: int, index: int) -> list[Load]:
+    def lesson(name: str, taught: tuple[Stimulus, ...], shuffled: bool) -> Train:
+        rng = generator_for(seed, index, CAPACITY_POOL, "stimuli", name)
+        return Train(name, replace(own, nouns=taught).samples(rng), cycles=1, shuffled=shuffled)
+
+    nouns = tuple(dict.fromkeys([*own.nouns, *map(_glyph, SPARE_NOUNS)]))
+    return [
+        Load(
+            some := replace(own, nouns=nouns[:count]),
+            lesson("learning", nouns[:count], shuffled=True),
+            lesson(f"up to {count}", nouns[known:count], shuffled=False),
+            some.cues(PARTIAL_SHARE, generator_for(seed, index, "", "capacity", count)),
+        )
+        for known, count in pairwise((0, *CAPACITIES))
+    ]
+
+
 @protocol.measure(
     "capacity",
     axes={"order": None, "concepts": CAPACITIES, "scoring": None},
@@ -121,21 +153,12 @@ def recalls_all(participant: Participant) -> bool:
 )
 def capacity(participant: Participant) -> Array:
     """(order, concepts, scoring): the share of cues recalled by fresh networks of this circuit."""
-    own: Nouns = participant.materials
-    nouns = tuple(dict.fromkeys([*own.nouns, *map(_glyph, SPARE_NOUNS)]))
-    fresh = partial(
-        Participant, participant.circuit, participant.seed, participant.index, pool="capacity"
-    )
+    who = participant.seed, participant.index
+    fresh = partial(Participant, participant.circuit, *who, pool=CAPACITY_POOL)
     in_turn, shares = fresh(), []
-    for known, count in pairwise((0, *CAPACITIES)):
-        some, added = replace(own, nouns=nouns[:count]), replace(own, nouns=nouns[known:count])
-        mixed = fresh().run(Train("learning", some.samples, cycles=1))
-        in_turn.run(Train(f"up to {count}", added.samples, cycles=1, shuffled=False))
-        cues = some.cues(PARTIAL_SHARE, participant.rng("capacity", count))
-        tested = [learner.probe(cues) for learner in (mixed, in_turn)]
-        shares.append(
-            [[some.share_recalled(each, whole) for whole in (True, False)] for each in tested]
-        )
+    for nouns, mixed, added, cues in _loads(participant.materials, *who):
+        learners = fresh().run(mixed), in_turn.run(added)
+        shares.append([nouns.shares_recalled(each.probe(cues)) for each in learners])
     return np.swapaxes(shares, 0, 1)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -72,7 +72,7 @@ def _draw(character: str, face: FreeTypeFont) -> Pixels | None:
     category = unicodedata.category(character)
     if category == "Zs":
         return cell
-    if category in ("Cc", "Cf", "Cs") or _look(character, face) == _look(_UNASSIGNED, face):
+    if category in ("Cc", "Cf", "Cs") or _look(character, face) == _missing_look(face):
         return None
     for height in range(CELL, 3, -1):
         points = _ink(character, face if height == CELL else face.font_variant(size=height))
@@ -90,6 +90,16 @@ def _look(character: str, face: FreeTypeFont) -> tuple[object, ...]:
     return face.getbbox(character), bytes(face.getmask(character))
 
 
+@lru_cache(maxsize=1)
+def _missing_look(face: FreeTypeFont) -> tuple[object, ...]:
+    return _look(_UNASSIGNED, face)
+
+
+@lru_cache(maxsize=1)
+def _baseline(face: FreeTypeFont) -> float:
+    return CELL - max(2, face.getbbox("gjpqy", mode="1", anchor="ls")[3])
+
+
 def _ink(character: str, face: FreeTypeFont) -> NDArray[np.intp]:
     """A character's (row, col) points relative to its cell, which they may overhang."""
     from PIL import Image, ImageDraw
@@ -97,7 +107,7 @@ def _ink(character: str, face: FreeTypeFont) -> NDArray[np.intp]:
     margin = 4 * CELL
     canvas = Image.new("1", (2 * margin + CELL, 2 * margin + CELL))
     left = (CELL - round(face.getlength(character, mode="1"))) // 2
-    baseline = CELL - max(2, face.getbbox("gjpqy", mode="1", anchor="ls")[3])
-    origin = (margin + left, margin + baseline)
+    origin = (margin + left, margin + _baseline(face))
     ImageDraw.Draw(canvas).text(origin, character, fill=1, font=face, anchor="ls")
-    return np.argwhere(np.asarray(canvas.convert("L"))) - margin
+    box = canvas.getbbox() or (0, 0, 1, 1)
+    return np.argwhere(np.asarray(canvas.crop(box))) + np.subtract(box[1::-1], margin)

@@ -27,6 +27,10 @@ def seed_words(*parts: int | str) -> list[int]:
     return np.frombuffer(hashlib.sha256(repr(parts).encode()).digest(), "<u4").tolist()  # type: ignore[no-any-return]
 
 
+def generator_for(*parts: int | str) -> np.random.Generator:
+    return np.random.default_rng(np.array(seed_words(*parts), np.uint32))
+
+
 def _variable_of(projection: str, learned: Collection[str]) -> str:
     for name in (f"w_{projection}", projection):
         if name in learned:
@@ -75,7 +79,7 @@ class Participant:
 
     def rng(self, *purpose: int | str) -> np.random.Generator:
         """A generator of this participant's own, the same whenever the purpose is."""
-        return np.random.default_rng(np.array(self.seed_for(*purpose), np.uint32))
+        return generator_for(self.seed, self.index, self._pool, *purpose)
 
     @property
     def fault(self) -> str | None:

@@ -132,5 +132,5 @@ def completion(participant: Participant) -> Array:
 
 
 def completion_overlap(participant: Participant) -> float:
-    stages = completion(participant)
-    return float(np.mean([jaccard(view > 0, seen >= PERCEIVED_FROM) for view, _, seen in stages]))
+    views, _, seen = completion(participant).swapaxes(0, 1)
+    return float(jaccard(views > 0, seen >= PERCEIVED_FROM).mean())

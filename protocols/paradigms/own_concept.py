@@ -121,7 +121,7 @@ def concepts_of(participant: Participant) -> Array:
         candidates, least = list(pictures[np.argsort(-counts, kind="stable")]), 2
     found: list[Array] = []
     for picture in candidates:
-        recalling = np.array([jaccard(each, picture) >= RECALLED_FROM for each in recalled])
+        recalling = jaccard(recalled, picture) >= RECALLED_FROM
         is_new = all(jaccard(picture, each) < RECALLED_FROM for each in found)
         if is_new and recalling.sum() >= least:
             found += [picture] * (shared_share(picture, pixels_of(samples)[recalling]) > own.chance)
@@ -139,7 +139,7 @@ def _basin(flipping: bool, participant: Participant) -> Array:
     damage = stimuli.noisy if flipping else stimuli.partial
     cues = [damage(concept, share, rng) for share in (FLIPPED_SHARES if flipping else BASIN_SHARES)]
     trials = participant.probe(cues, RECALL)
-    return np.array([jaccard(each["recalled"], concept.pixels) >= RECALLED_FROM for each in trials])
+    return jaccard(np.array([each["recalled"] for each in trials]), concept.pixels) >= RECALLED_FROM
 
 
 def own_concept_protocol(

@@ -34,8 +34,7 @@ def recall_of(results: Results) -> Recall:
     drawings = [f"Concept {n}:\n{Stimulus('', each).as_text()}" for n, each in enumerate(shown, 1)]
     sentences = []
     for probe, name in enumerate(names):
-        overlaps = [list(map(jaccard, recalled[:, probe], each)) for each in targets.swapaxes(0, 1)]
-        hits = (np.array(overlaps) >= RECALLED_FROM).sum(axis=1)
+        hits = (jaccard(recalled[:, probe, None], targets) >= RECALLED_FROM).sum(axis=0)
         which = f"concept {hits.argmax() + 1} in {hits.max()} of {count} participants"
         sentences.append(f"{name} recalls {which if hits.any() else 'no concept'}.")
     return Recall(drawings, sentences)

@@ -7,6 +7,7 @@ from perceptlab.circuits import Array
 RECALLED_FROM = 0.9
 
 
-def jaccard(one: Array, other: Array) -> float:
-    """Pixels in both, over pixels in either."""
-    return int(np.count_nonzero(one & other)) / max(1, int(np.count_nonzero(one | other)))
+def jaccard(one: Array, other: Array) -> Array:
+    """Pixels in both, over pixels in either. The last two axes are those of a picture."""
+    both, either = (each.sum(axis=(-2, -1)) for each in (one & other, one | other))
+    return np.asarray(both / np.maximum(1, either))
