@@ -12,7 +12,7 @@ from brian2.utils.stringtools import get_identifiers, word_substitute
 from pydantic import Field, model_validator
 
 from perceptlab.circuits.connections import Connections
-from perceptlab.circuits.engine.blocks import ZerosStay
+from perceptlab.circuits.engine.blocks import WeightUpdate
 from perceptlab.circuits.parameters import CircuitError, Constants, Parameters
 from perceptlab.circuits.parts import Transmission, add_variables, declared, renamed, shared
 from perceptlab.circuits.parts import only_while as gated
@@ -94,6 +94,16 @@ class Rule(Parameters):
         """The switch that its code waits for, unless it runs all the time."""
         return "" if self.every is not None else "updating"
 
+    def _promises(self, names: Mapping[str, str], sends: str, mask: str | None) -> WeightUpdate:
+        alone = re.fullmatch(r"\s*dw = ([^\n;]*)", self._code()["equation"])
+        return WeightUpdate(
+            bounds=(names.get("low", "low"), names.get("high", "high")),
+            change=word_substitute(alone[1], names) if alone and not self.needs_spikes else None,
+            spares_itself=mask == "i != j",
+            prunes=bool(self.prunes and not self.memory),
+            waking=sends if self.prunes == "while silent" else None,
+        )
+
     def _written_for(self, target: Any, name: str, taken: set[str], sends: str) -> tuple[Any, ...]:
         """Its model, its code by when it runs, and what its names are called there."""
         own = {*type(self).model_fields, "every", *self.namespace, *Equations(self._model()).names}
@@ -152,13 +162,12 @@ class Rule(Parameters):
                 if when == "equation":
                     how = {"when": "end", "dt": rule.every, "name": f"{name}_learn_{number}"}
                     runner = synapses.run_regularly(code[when] + mask, **how)
+                    if not re.search(ASSIGNS.format("low|high"), code[when], re.MULTILINE):
+                        runner._update = rule._promises(names, sends, only_where)
                 else:
                     runner = getattr(synapses, f"learn_{when}_{number}")
                     runner.order += when == "on_pre"  # after the spike has been passed on
                 gated(f"{rule._gates(when)} {only_while}", runner)
-                if rule.prunes and not rule.memory and when == "equation":
-                    waking = sends if rule.prunes == "while silent" else None
-                    runner._promise = ZerosStay("w", names.get("low", "low"), waking)
             for each in rule.sums:
                 summing = gated("", synapses.summed_updaters[names[each]])
                 if transmission.on_pre or transmission.every is not None:

@@ -21,16 +21,17 @@ class Blocks(NamedTuple):
     post_start: int
 
 
-class ZerosStay(NamedTuple):
-    """A promise of `run_regularly` code on synapses, set as its `_promise`, that lets it skip.
+class WeightUpdate(NamedTuple):
+    """What `run_regularly` code on synapses promises, as its `_update`, so that it can be faster.
 
-    While the constant `floor` is 0, it leaves synapses alone whose `weight` is zero: for good,
-    or as long as the presynaptic variable `waking` is zero.
+    It writes to synapses alone, and ends by clipping `w` between two constants.
     """
 
-    weight: str
-    floor: str
-    waking: str | None
+    bounds: tuple[str, str]  # their names
+    change: str | None  # the expression that it adds to `w`, if that is all it does
+    spares_itself: bool  # its last line is `w *= int(i != j)`
+    prunes: bool  # while the lower bound is 0, a zero weight stays zero ...
+    waking: str | None  # ... for good, or as long as this presynaptic variable is zero
 
 
 def blocks_of(synapses: Any) -> Blocks | None:

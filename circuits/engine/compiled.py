@@ -10,7 +10,6 @@ import numpy as np
 from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.engine import queues
 from perceptlab.circuits.engine.builds import load_library, require_compiler
-from perceptlab.circuits.engine.loops import NOT_COUNTED
 from perceptlab.circuits.engine.simulator import (
     Action,
     Copy,
@@ -109,11 +108,11 @@ class CompiledSimulator(Simulator):
         self._careful[0] = self.failure[0] >= 0 or not all(np.isfinite(v).all() for v in self._odd)
 
     def count_nonzero(self, variable: Any) -> int:
-        counts = (
-            u.flags[-1].astype(np.int64) for u in self._made.unpruned if u.weights is variable
-        )
-        count = int(next(counts, NOT_COUNTED))
-        return super().count_nonzero(variable) if count == NOT_COUNTED else count
+        for weights, run, flags, _ in self._made.unpruned:
+            if weights is variable and (values := value_of(weights)).dtype == float:
+                where = _address(values), _address(flags)
+                return int(self._library.count_nonzero(*where, values.size // run, run))
+        return super().count_nonzero(variable)
 
     def run(self, duration: Any) -> None:
         for queue in self._queues:
@@ -142,7 +141,7 @@ class CompiledSimulator(Simulator):
                         rows.append((COPY, _address(to), _address(source), to.nbytes))
                         rows += [
                             (COPY, _address(flags), _address(unknown), flags.nbytes)
-                            for weights, flags, unknown in self._made.unpruned
+                            for weights, _, flags, unknown in self._made.unpruned
                             if np.may_share_memory(to, value_of(weights))
                         ]
                     case Feed(array, table) | Tap(array, table):

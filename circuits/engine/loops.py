@@ -7,7 +7,6 @@ from typing import Any
 
 import brian2
 import numpy as np
-from brian2.core.functions import DEFAULT_CONSTANTS
 from brian2.core.variables import ArrayVariable
 
 from perceptlab.circuits.engine.blocks import Blocks, blocks_of, pruned_run
@@ -15,13 +14,7 @@ from perceptlab.circuits.engine.blocks import Blocks, blocks_of, pruned_run
 Loop = dict[str, Any]  # what the templates need to know
 FEW_SYNAPSES = 64  # in a block, where looking for silent inputs costs more than it saves
 LONG_ROW = 72  # synapses, past which their sums no longer fit in the registers
-NOT_COUNTED = -1
 PRE, POST = "_presynaptic_idx", "_postsynaptic_idx"
-# How the code of a learning rule ends.
-WEIGHT_UPDATE = re.compile(
-    r"(?P<before>(?s:.*))\nw = clip\(w \+ dw, (?P<low>[a-z]\w*), (?P<high>[a-z]\w*)\)"
-    r"(?P<spares_itself>\nw \*= int\(i != j\))?"
-)
 
 
 def assigns(runner: Any, name: str) -> bool:
@@ -35,9 +28,9 @@ def loops_for(objects: Sequence[Any], runners: Sequence[Any]) -> list[Loop]:
     flags = {
         each.group.id: _all_unpruned(len(each.group) // pruned_run(blocks))
         for each in runners
-        if (promise := getattr(each, "_promise", None))
+        if _prunes(each)
         and (blocks := wired[each.group.id])
-        and _has_one_writer(each.group, promise.weight, runners)
+        and _has_one_writer(each.group, "w", runners)
     }
     return [
         _loop(each, wired.get(each.group.id), flags.get(each.group.id), runners) for each in runners
@@ -45,9 +38,12 @@ def loops_for(objects: Sequence[Any], runners: Sequence[Any]) -> list[Loop]:
 
 
 def _all_unpruned(runs: int) -> Any:
-    """A bit for each run, and then a word for the count of weights that are not zero."""
-    bits = np.packbits(np.arange(runs + -runs % 64) < runs, bitorder="little")
-    return np.append(bits.view(np.int64), NOT_COUNTED).view(np.uint64)
+    """A bit for each run."""
+    return np.packbits(np.arange(runs + -runs % 64) < runs, bitorder="little").view(np.uint64)
+
+
+def _prunes(runner: Any) -> bool:
+    return hasattr(runner, "_update") and runner._update.prunes
 
 
 def _has_one_writer(synapses: Any, name: str, runners: Sequence[Any]) -> bool:
@@ -60,15 +56,17 @@ def _has_one_writer(synapses: Any, name: str, runners: Sequence[Any]) -> bool:
 
 
 def _loop(runner: Any, blocks: Blocks | None, pruned: Any, runners: Sequence[Any]) -> Loop:
-    loop: Loop = {"wiring": blocks, "promise": None, "pruned": pruned, "silent": [], "skips": False}
+    loop: Loop = {"wiring": blocks, "pruned": pruned, "prunes": False, "silent": [], "skips": False}
     loop |= {"is_long": bool(blocks and blocks.post > LONG_ROW)}
-    loop |= {"bounds": (), "spares_itself": False, "idle_without": {}}
+    loop |= {"update": None, "spares_itself": False, "idle_without": {}}
     if blocks and pruned is not None:
-        loop |= {"promise": getattr(runner, "_promise", None), "run": pruned_run(blocks)}
+        loop |= {"prunes": _prunes(runner), "run": pruned_run(blocks)}
     if runner.template == "summed_variable":
         loop |= _sum(runner, blocks, pruned is not None)
-    elif blocks and loop["is_long"] and runner.template == "stateupdate" and not loop["promise"]:
-        loop |= _update(runner, blocks, runners)
+    elif blocks and hasattr(runner, "_update") and (loop["is_long"] or loop["prunes"]):
+        loop |= _update(
+            runner, blocks, not loop["prunes"] and _has_one_writer(runner.group, "w", runners)
+        )
     return loop
 
 
@@ -84,27 +82,17 @@ def _sum(runner: Any, blocks: Blocks | None, is_pruned: bool) -> Loop:
         found = _factors(runner.expression.code, variables)
         loop["silent"] = [variables[name] for name in found if variables.indices[name] == PRE]
         if loop["silent"] and blocks.blocks == 1 and is_pruned:
-            promises = (getattr(each, "_promise", None) for each in runner.group.contained_objects)
-            loop["skips"] = any(each and each.weight in found for each in promises)
+            loop["skips"] = "w" in found
     return loop
 
 
-def _update(runner: Any, blocks: Blocks, runners: Sequence[Any]) -> Loop:
-    """A learning rule's bounds, its mask, and a factor of `dw` that is the cell's at one end."""
-    variables = runner.group.variables
-    if not (form := WEIGHT_UPDATE.fullmatch(runner.abstract_code or "")):
-        return {}
-    bounds = form["low"], form["high"]
-    is_a_weight = isinstance(variables.get("w"), ArrayVariable) and variables.indices["w"] == "_idx"
-    if not is_a_weight or any(n in variables or n in DEFAULT_CONSTANTS for n in (*bounds, "dw")):
-        return {}
-    if any(re.search(rf"\b{name}\b", form["before"]) for name in bounds):
-        return {}
-    is_square = blocks.pre == blocks.post and blocks.blocks == 1
-    loop: Loop = {"bounds": bounds, "spares_itself": is_square and bool(form["spares_itself"])}
-    change = re.fullmatch(r"\s*dw = ([^\n;]*)", form["before"])
-    if change and _has_one_writer(runner.group, "w", runners):
-        ends = {variables.indices[name]: variables[name] for name in _factors(change[1], variables)}
+def _update(runner: Any, blocks: Blocks, may_idle: bool) -> Loop:
+    """A learning rule's mask, and a factor of `dw` that is the cell's at one end."""
+    update, variables = runner._update, runner.group.variables
+    is_square = blocks.pre == blocks.post > LONG_ROW and blocks.blocks == 1
+    loop: Loop = {"update": update, "spares_itself": is_square and update.spares_itself}
+    if update.change and may_idle:
+        ends = {variables.indices[n]: variables[n] for n in _factors(update.change, variables)}
         loop["idle_without"] = {end: ends[end] for end in (PRE, POST) if end in ends}
     return loop
 

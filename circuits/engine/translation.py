@@ -83,6 +83,7 @@ class Unpruned(NamedTuple):
     """What the library knows of the zeros among some weights."""
 
     weights: Any
+    run: int  # so many share a flag
     flags: Array
     unknown: Array  # the flags for weights that it has not seen
 
@@ -122,9 +123,9 @@ def translate(network: Any, namespace: Mapping[str, Any], objects: Sequence[Any]
     made, runners = Translation(), [each for each in objects if isinstance(each, CodeRunner)]
     loops = loops_for(objects, runners)
     made.unpruned = [
-        Unpruned(runner.group.variables[promise.weight], loop["pruned"], loop["pruned"].copy())
+        Unpruned(runner.group.variables["w"], loop["run"], loop["pruned"], loop["pruned"].copy())
         for runner, loop in zip(runners, loops, strict=True)
-        if (promise := loop["promise"])
+        if loop["prunes"]
     ]
     own = [each.template_kwds for each in runners]
     try:

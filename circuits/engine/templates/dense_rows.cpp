@@ -9,7 +9,7 @@
 {
     const int64_t _pre = {{wiring.pre_start}} + {{row}}, _idx = ({{row}}) * {{wiring.post}} + _k;
     const int64_t _post = {{wiring.post_start}} + _block * {{wiring.post}} + _k;
-    {{parts.body() if masked else parts.body()|replace("w *= int_(i != j);", "")}}
+    {{parts.body() if masked else parts.unmasked()}}
 }
 {% endmacro %}
 {% macro by_rows() %}
@@ -21,7 +21,7 @@ for (int64_t _n = 0; _n < {{wiring.pre}}; _n += {{together}}) {
     {% endif %}
     {{parts.vectorised(wiring.post, 4 // together)}}
     for (int64_t _k = 0; _k < {{wiring.post}}; _k++) {
-        {% for ahead in range(together) %}{{synapse("_row + %d" % ahead, not spares_itself)}}{% endfor %}
+        {% for ahead in range(together) %}{{synapse("_row + %d" % ahead, false)}}{% endfor %}
     }
     {% for ahead in range(together * spares_itself) %}
     {{get_array_name(variables["w"])}}[(_row + {{ahead}}) * {{wiring.post + 1}}] *= 0;
@@ -56,7 +56,8 @@ if (_may_skip && _busy < {{wiring.blocks * wiring.post // 16}}) {
     return;
 }
 {% endif %}
-{% if bounds %}
+{% if update %}
+{% set bounds = update.bounds %}
 if ({{bounds[0]}} == -INFINITY && {{bounds[1]}} == INFINITY) {
     constexpr double {{bounds[0]}} = -INFINITY, {{bounds[1]}} = INFINITY;  // the compiler then drops the clip
     {{by_rows()}}

@@ -220,19 +220,6 @@ template <int count, typename T> inline bool _all_zero(const T* values) {
     return any == 0;
 }
 
-template <int count, typename T> inline int _count_nonzero(const T* values) {
-    int found = 0, k = 0;
-#ifdef __AVX2__
-    _PRAGMA(GCC unroll 16)
-    for (Words words; sizeof(T) == 8 && k + LANES <= count; k += LANES) {
-        std::memcpy(&words, values + k, sizeof words);
-        found += __builtin_popcount(NONZERO_LANES((words & INT64_MAX)));  // -0.0 is zero too
-    }
-#endif
-    for (; k < count; k++) found += values[k] != 0;
-    return found;
-}
-
 // A bit for each of the next values, up to 64, that is not zero. There are `total` in all.
 template <int total, typename T> inline uint64_t _bits(const T* values, int passed) {
     const auto of = [values](auto size) {
@@ -312,6 +299,12 @@ template <typename T> bool is_finite(const T* values, int64_t count) {
     int64_t bad = 0;
     for (int64_t k = 0; k < count; k++) bad += !(std::abs(values[k]) <= numeric_limits<T>::max());
     return !bad;
+}
+
+inline int64_t count_among(const double* values, int64_t count) {
+    int64_t found = 0;
+    for (int64_t k = 0; k < count; k++) found += values[k] != 0;
+    return found;
 }
 
 // Looks for infinities and NaNs in the watched arrays of up to so many values.
@@ -438,6 +431,17 @@ __attribute__((noinline)) static void carry_out(
 EXPORTED int64_t perform(Context* c, Draws** draws, const int64_t* order, const int64_t* rows, int64_t count) {
     UNLESS_MEMORY_FAILS(carry_out(c, draws, order, rows, count))
     return 0;
+}
+
+// Among runs of weights, of which those without a bit are all zero.
+EXPORTED int64_t count_nonzero(const double* weights, const uint64_t* bits, int64_t runs, int64_t run) {
+    int64_t found = 0;
+    for (int64_t first = 0; first < runs; first += 64) {
+        const uint64_t live = bits[first / 64];
+        if (!~live) found += count_among(weights + first * run, 64 * run);
+        else _FOR_BITS(k, live) found += count_among(weights + (first + k) * run, run);
+    }
+    return found;
 }
 
 EXPORTED void wire_queue(Context* c, int64_t k, const int32_t* const* arrays) {

@@ -17,6 +17,8 @@
     {{"_nth++;" if draws else ""}}
     {{vector_code|join("\n")}}
 {% endmacro %}
+{# The caller then clears the synapse of a cell onto itself. #}
+{% macro unmasked() %}{{body()|replace("w *= int_(i != j);", "") if spares_itself else body()}}{% endmacro %}
 {% macro ends() %}
     {% if wiring %}
     const int _pre = {{wiring.pre_start}} + _idx / {{wiring.post}};

@@ -1,9 +1,8 @@
 {# An update of synapses in blocks, which promises to leave pruned weights alone. #}
 {% set per_row, total = wiring.post // run, wiring.blocks * wiring.pre * wiring.post // run %}
-{% set waking = promise.waking and get_array_name(owner.source.variables[promise.waking]) %}
-{% set weights = get_array_name(variables[promise.weight]) %}
+{% set waking = update.waking and get_array_name(owner.source.variables[update.waking]) %}
+{% set weights = get_array_name(variables["w"]) %}
 // A bit for each run of synapses says whether any of its weights may be other than zero.
-int64_t _nonzero = {{0 if is_long else -1}};  // in short rows, counting would slow the loop down
 for (int64_t _group = 0; _group < {{total}}; _group += 64) {
     uint64_t _live = _unpruned[_group / 64], _awake = 0;
     {% if waking %}
@@ -24,16 +23,14 @@ for (int64_t _group = 0; _group < {{total}}; _group += 64) {
             const int64_t _post = {{wiring.post_start}} + _block * {{wiring.post}} + _start + _k;
             const int64_t _idx = _first + _k;
             {# With the zero written in, what depends on the target alone leaves the loop. #}
-            {{parts.body()|replace(waking ~ "[_presynaptic_idx]", "0") if waking and loop.first else parts.body()}}
+            {{parts.unmasked()|replace(waking ~ "[_presynaptic_idx]", "0") if waking and loop.first else parts.unmasked()}}
         }
-        {% if is_long %}
-        const int _own = _count_nonzero<{{run}}>({{weights}} + _first);
-        _nonzero += _own;
+        {% if spares_itself %}
+        if ((uint64_t)(_row - _start) < {{run}}) {{weights}}[_first + _row - _start] *= 0;
         {% endif %}
-        const bool _is_zero = {{promise.floor}} == 0 && {{"!_own" if is_long else "_all_zero<%d>(%s + _first)" % (run, weights)}};
+        const bool _is_zero = {{update.bounds[0]}} == 0 && _all_zero<{{run}}>({{weights}} + _first);
         _live = (_live & ~(1ULL << _bit)) | (uint64_t)!_is_zero << _bit;
     }
     {% endfor %}
     _unpruned[_group / 64] = _live;
 }
-_unpruned[{{(total + 63) // 64}}] = _nonzero;

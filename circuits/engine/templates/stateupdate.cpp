@@ -13,7 +13,7 @@
         {{parts.body()}}
     }
     %NARROW%
-    {% elif promise and not draws %}
+    {% elif prunes and not draws %}
     {% include 'pruned_rows.cpp' %}
     {% else %}
     {% include 'dense_rows.cpp' %}
