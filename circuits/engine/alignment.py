@@ -6,6 +6,7 @@ from typing import Any
 import brian2
 import numpy as np
 
+from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.engine.simulator import own_arrays, value_of
 
 CACHE_LINE = 64
@@ -19,6 +20,11 @@ class _Fixed(np.ndarray[Any, Any]):
         return self.view(np.ndarray)
 
 
+def aligned_zeros(size: int, dtype: Any) -> Array:
+    memory = np.zeros(size * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
+    return memory[-memory.ctypes.data % CACHE_LINE :][: len(memory) - CACHE_LINE].view(dtype)
+
+
 def align(objects: Iterable[Any]) -> None:
     """Moves the variables of neurons and synapses. No synapses can be added afterwards."""
     for group in (
@@ -27,9 +33,7 @@ def align(objects: Iterable[Any]) -> None:
         for variable in own_arrays(group):
             values = value_of(variable)
             if values.dtype.kind == "f" and values.nbytes >= CACHE_LINE:
-                memory = np.zeros(values.nbytes + CACHE_LINE, np.uint8)
-                start = -memory.ctypes.data % CACHE_LINE
-                moved = memory[start : start + values.nbytes].view(values.dtype)
+                moved = aligned_zeros(values.size, values.dtype)
                 if values.any():  # untouched zeros take no memory
                     moved[:] = values
                 variable.device.arrays[variable] = moved.view(_Fixed) if variable.dynamic else moved

@@ -10,6 +10,7 @@ import numpy as np
 from brian2.core.variables import ArrayVariable
 
 from perceptlab.circuits.engine.blocks import Blocks, blocks_of, pruned_run
+from perceptlab.circuits.engine.postponing import postpone_one
 
 Loop = dict[str, Any]  # what the templates need to know
 FEW_SYNAPSES = 64  # in a block, where looking for silent inputs costs more than it saves
@@ -32,9 +33,11 @@ def loops_for(objects: Sequence[Any], runners: Sequence[Any]) -> list[Loop]:
         and (blocks := wired[each.group.id])
         and _has_one_writer(each.group, "w", runners)
     }
-    return [
+    loops = [
         _loop(each, wired.get(each.group.id), flags.get(each.group.id), runners) for each in runners
     ]
+    postpone_one(runners, loops)
+    return loops
 
 
 def _all_unpruned(runs: int) -> Any:
@@ -59,6 +62,7 @@ def _loop(runner: Any, blocks: Blocks | None, pruned: Any, runners: Sequence[Any
     loop: Loop = {"wiring": blocks, "pruned": pruned, "prunes": False, "silent": [], "skips": False}
     loop |= {"is_long": bool(blocks and blocks.post > LONG_ROW)}
     loop |= {"update": None, "spares_itself": False, "idle_without": {}}
+    loop |= {"is_postponed": False, "catches_up": False}
     if blocks and pruned is not None:
         loop |= {"prunes": _prunes(runner), "run": pruned_run(blocks)}
     if runner.template == "summed_variable":

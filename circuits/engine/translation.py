@@ -23,6 +23,7 @@ from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.engine.blocks import Blocks
 from perceptlab.circuits.engine.caching import TemplateCache
 from perceptlab.circuits.engine.loops import loops_for
+from perceptlab.circuits.engine.postponing import Postponed, postponed
 from perceptlab.circuits.engine.rewriting import (
     with_vector_maths,
     with_wide_flags,
@@ -102,6 +103,7 @@ class Translation:
     drawing: set[Any] = field(default_factory=set)  # the ids of runners that need random numbers
     kept: int = 0  # values that are worked out once
     skipped: list[Any] = field(default_factory=list)  # variables that some loops do not look at
+    late: Postponed | None = None
 
     def slot(self, array: Any) -> int:
         if not any(each is array for each in self.arrays):
@@ -152,6 +154,7 @@ def translate(network: Any, namespace: Mapping[str, Any], objects: Sequence[Any]
     headers = [f"#include {name}" for each in made.options for name in each.get("headers", ())]
     made.source = BlockCodeObject.templater.env.get_template("library.cpp").render(
         kernels=kernels,
+        late=made.late,
         kept=made.kept,
         includes=dict.fromkeys([*headers, *(line for k in kernels for line in k["includes"])]),
         support=CPPCodeGenerator.universal_support_code,
@@ -199,10 +202,10 @@ def _kernel(runner: Any, made: Translation) -> dict[str, Any]:
     made.kept += kept
     body = with_wide_flags(body, arrays)
     body = re.sub(r"static (\w+\* _namespace)", r"static thread_local \1", body)
-    parameters = ["Context& _context"]
+    parameters, alone = ["Context& _context"], "" if "catch_up(" in body else "__restrict"
     for number, (name, each) in enumerate(arrays.items()):
         local = f"_array{number}" if name.startswith("_array") else name
-        parameters.append(f"{c_data_type(each.dtype)}* __restrict {local}")
+        parameters.append(f"{c_data_type(each.dtype)}* {alone} {local}")
         body = body.replace(name, local)
     body = body.replace("%PARAMETERS%", ", ".join(parameters))
     body = body.replace("%RUNNER%", str(made.runners.index(runner)))
@@ -221,7 +224,10 @@ def _kernel(runner: Any, made: Translation) -> dict[str, Any]:
         made.drawing.add(runner.id)
     made.options.append(code.compiler_kwds)
     arguments = [(c_data_type(each.dtype), made.slot(each)) for each in arrays.values()]
-    return kernel | {"body": INCLUDE.sub("", body), "arguments": arguments}
+    kernel |= {"body": INCLUDE.sub("", body), "arguments": arguments}
+    if keywords["is_postponed"]:
+        made.late = postponed(made.runners.index(runner), runner.group, arrays.values(), made.slot)
+    return kernel
 
 
 def _value(runner: Any, name: str, constant: Any, made: Translation) -> str:

@@ -153,6 +153,7 @@ struct Context : Setting {
     bool has_run[{{kernels|length + 1}}];  // since they could change
     bool has_clipped[{{kernels|length + 1}}];  // since the weights could be replaced
     bool went_backwards = false;  // the last loop over long rows
+    int64_t waiting = 0, caught_up = 0;  // postponed updates, and the rows that have had them
     double* room_for(size_t count) {
         if (drawn.size() < count) drawn.resize(count);
         return drawn.data();
@@ -281,11 +282,14 @@ template <typename T, typename U> __attribute__((always_inline)) inline double _
 
 using namespace std;
 {{support}}
+void catch_up(Context& c, int64_t rows = INT64_MAX);
 {% for kernel in kernels %}
 namespace runner{{loop.index0}} {
 {{kernel.body}}
 }
 {% endfor %}
+
+{% if late %}{% include "postponing.cpp" %}{% endif %}
 
 inline bool overflowed() {
 #ifdef __x86_64__
@@ -355,9 +359,16 @@ void run(Context& c, const bool* active, double seconds) {
                 if (!(c.room[{{n}}] = c.grow({{n}}, needed))) memory_fails();
             }
             {%- endif %}
+            {%- if late and late.number == n %}
+            postpone(c);
+            {%- else %}
+            {%- if late and "catch_up(" not in kernel.body and kernel.arguments|map("last")|select("in", late.own)|list %}
+            catch_up(c);
+            {%- endif %}
             runner{{n}}::run(c{% for type, slot in kernel.arguments %}, ({{type}}*)arrays[{{slot}}]{% endfor %});
             {%- if kernel.keeps %}
             c.has_run[{{n}}] = true;
+            {%- endif %}
             {%- endif %}
         }
         {%- endfor %}
@@ -411,8 +422,10 @@ __attribute__((noinline)) static void carry_out(
     std::memset(c->has_run, 0, sizeof c->has_run);
     std::memset(c->has_clipped, 0, sizeof c->has_clipped);
     brian::_random_generators = c->draws = draws[c->is_suspended];
+    c->waiting = c->caught_up = 0;  // the last call may have failed
     for (int64_t n = 0; n < count; n++)
         for (const Action* a = (Action*)pointers[order[n]]; a->kind != END; a++) {
+            {{"if (a->bytes >= %d) catch_up(*c);  // it may copy the weights" % late.synapses if late else ""}}
             if (a->kind == COPY && a->bytes == 8) std::memcpy(a->array, a->source, 8);
             else if (a->kind == COPY) std::memcpy(a->array, a->source, a->bytes);
             else if (a->kind == FEED) std::memcpy(a->array, tables[a->table] + rows[n] * a->bytes, a->bytes);
@@ -425,6 +438,7 @@ __attribute__((noinline)) static void carry_out(
                 brian::_random_generators = c->draws = draws[c->is_suspended];
             }
         }
+    {{"if (catch_up(*c), overflowed()) heed_alarm(*c);" if late else ""}}
     if (c->alarms) look_for_failure(*c, INT64_MAX);
 }
 
