@@ -103,7 +103,9 @@ class Conductor:
         self._progress, self._go_on = progress, go_on
         self._ended: dict[Cohort, Summary | Exception] = {}
         self._said: set[str] = set()
-        self._others_finish = workers.share_the_disk and len(cohorts) > 1
+        self._others_finish = workers.share_the_disk and (
+            len(cohorts) > 1 or workers.are_ready_to_report
+        )
 
     def verify(self) -> None:
         def compare(cohort: Cohort, condition: str, index: int, packed: Packed) -> None:

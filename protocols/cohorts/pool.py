@@ -61,6 +61,8 @@ def _repeat(heard: Any) -> None:
 
 
 class Pool:
+    has_imported = False  # whether every worker has all that a report needs
+
     def __init__(self, size: int) -> None:
         # Unlike multiprocessing, loky can send functions from notebooks and unguarded scripts.
         import loky
@@ -88,12 +90,13 @@ def pool_of(size: int) -> Pool:
 
 
 @contextmanager
-def head_start(jobs: int | None) -> Iterator[None]:
+def head_start(jobs: int | None, people: int | None = None) -> Iterator[None]:
     """Workers import while this process does, and plans. They miss what a script would set up."""
-    jobs = jobs or core_count()
+    jobs = min(jobs or core_count(), people or sys.maxsize)
     if 1 < jobs <= min(core_count(), free_memory() // AMPLE_BYTES):
         _waiting.append(pool := Pool(jobs - parent_takes_one(jobs)))
         pool.executor.submit(_import, SLOW_TO_IMPORT)
+        pool.has_imported = pool.size == 1
     try:
         yield
     finally:

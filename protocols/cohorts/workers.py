@@ -33,6 +33,7 @@ class Workers(NamedTuple):
     share_the_disk: bool
     failures: tuple[type[Exception], ...]  # of the workers themselves, and not of their work
     want_help: bool = False  # this process is to take the tasks that their queue has no room for
+    are_ready_to_report: bool = False
 
     def need_help(self, running: int, waiting: int) -> bool:
         """Near the end, this process takes as many tasks as wait for the others."""
@@ -62,7 +63,9 @@ def _local(jobs: int, want_help: bool) -> Iterator[Workers]:
     pool = pool_of(jobs)
     try:
         queued = (2 + 2 * want_help) * jobs
-        yield Workers(pool.executor, lambda: queued, True, (BrokenExecutor,), want_help)
+        yield Workers(
+            pool.executor, lambda: queued, True, (BrokenExecutor,), want_help, pool.has_imported
+        )
     except BrokenExecutor as error:
         raise ProtocolError(
             f"A worker process died, perhaps for lack of memory. {RESUME}, with fewer --jobs."

@@ -6,7 +6,6 @@ import io
 import signal
 import sys
 from collections.abc import Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -33,6 +32,15 @@ def _exit_by(failures: Sequence[str]) -> None:
         raise typer.Exit(POINTS_FAILED)
 
 
+def _start_workers(context: Context, people: int | None = None) -> None:
+    """Ahead of the imports, unless a user's code may first set up something that they need."""
+    from perceptlab.protocols.cohorts.pool import head_start
+
+    given = context.params
+    if not (given["scheduler"] or context.obj or ".py" in str(given).lower()):
+        context.with_resource(head_start(given["jobs"], people))
+
+
 @app.command()
 def replicate(
     context: Context,
@@ -47,12 +55,10 @@ def replicate(
     scheduler: the.Scheduler = None,
 ) -> None:
     """Run both papers' experiments, readings and controls into one report."""
-    from perceptlab.protocols.cohorts.pool import head_start
+    _start_workers(context)
+    from perceptlab.protocols.cohorts import replication
 
-    with nullcontext() if scheduler or dynamics else head_start(jobs):
-        from perceptlab.protocols.cohorts import replication
-
-        replication.replicate(**the.chosen(context))
+    replication.replicate(**the.chosen(context))
 
 
 @app.command()
@@ -76,6 +82,7 @@ def run(
     scheduler: the.Scheduler = None,
 ) -> None:
     """Run one protocol over a cohort. --dynamics A,B sets several side by side."""
+    _start_workers(context, participants)
     from perceptlab.protocols.cohorts import runs, sweeps
 
     options, source = the.chosen(context), context.obj or protocol
@@ -108,6 +115,7 @@ def concept(
     scheduler: the.Scheduler = None,
 ) -> None:
     """Form a concept from your own samples, and cue it."""
+    _start_workers(context, participants)
     from perceptlab.protocols.cohorts import runs
     from perceptlab.protocols.paradigms.own_concept import own_concept_protocol
 
@@ -138,6 +146,7 @@ def sweep(
     figures: Annotated[bool, Option("--figures", help="Draw each point's own figures.")] = False,
 ) -> None:
     """Map where a protocol's claims hold, over parameters, readings, dynamics or rules."""
+    _start_workers(context)
     from perceptlab.protocols.cohorts import sweeps
 
     varied = {
