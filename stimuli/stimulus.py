@@ -166,11 +166,14 @@ class Stimulus:
 
 
 def pixels_of(stimuli: Sequence[Stimulus]) -> NDArray[Any]:
+    return stacked([stimulus.pixels for stimulus in stimuli])
+
+
+def stacked(pictures: list[NDArray[Any]]) -> NDArray[Any]:
     """As one array: in colour if any of them is."""
-    arrays = [stimulus.pixels for stimulus in stimuli]
-    if any(each.ndim == 3 for each in arrays):
-        arrays = [each if each.ndim == 3 else np.dstack([each] * 3) for each in arrays]
-    return np.array(arrays)
+    if 3 in map(operator.attrgetter("ndim"), pictures):
+        pictures = [each if each.ndim == 3 else np.dstack([each] * 3) for each in pictures]
+    return np.array(pictures)
 
 
 def blank(size: Size) -> Stimulus:

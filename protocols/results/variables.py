@@ -11,6 +11,7 @@ import numpy as np
 from isal import isal_zlib
 
 COMPRESS_ABOVE = 4096  # bytes per participant
+CHUNK_BYTES = 2**17
 GZIP = {"compression": "gzip", "compression_opts": 1}
 # netCDF's conventions.
 BARE_AXIS = "This is a netCDF dimension but not a netCDF variable."
@@ -47,10 +48,20 @@ class NewGroup:
 
     def store(self, name: str, axes: tuple[str, ...], values: Any) -> Any:
         values = np.asarray(values)
-        large = values.dtype.kind in "biuf" and values.nbytes > COMPRESS_ABOVE
-        dataset = self.define(name, axes, values.shape, values.dtype, **GZIP if large else {})
+        if values.dtype.kind in "biuf" and values.nbytes > COMPRESS_ABOVE:
+            return self._store_compressed(name, axes, values)
+        dataset = self.define(name, axes, values.shape, values.dtype)
         if values.size:
             dataset[...] = values.astype(object) if values.dtype.kind == "U" else values
+        return dataset
+
+    def _store_compressed(self, name: str, axes: tuple[str, ...], values: Any) -> Any:
+        rows = min(len(values), -(-CHUNK_BYTES // values[0].nbytes))
+        chunk = np.zeros((rows, *values.shape[1:]), values.dtype)
+        dataset = self.define(name, axes, values.shape, values.dtype, chunks=chunk.shape, **GZIP)
+        for row in range(0, len(values), rows):
+            chunk[: len(values) - row] = values[row : row + rows]
+            write_chunk(dataset, (row,), chunk)
         return dataset
 
     def grow(self, axis: str, at_least: int) -> None:

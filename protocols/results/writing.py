@@ -18,7 +18,7 @@ from perceptlab.protocols.results.netcdf import FORMAT_VERSION
 from perceptlab.protocols.results.outcome import Outcome
 from perceptlab.protocols.results.variables import COMPRESS_ABOVE, GZIP, NewGroup, write_chunk
 from perceptlab.protocols.results.writing_weights import KeptWeights
-from perceptlab.stimuli.stimulus import Stimulus, pixels_of
+from perceptlab.stimuli.stimulus import Stimulus, stacked
 
 PACKAGES = ("perceptlab", "brian2", "numpy")
 BLOCK_BYTES = 4_000_000  # of participants, written at once
@@ -27,6 +27,27 @@ BLOCK_BYTES = 4_000_000  # of participants, written at once
 @cache
 def _versions() -> str:
     return json.dumps({name: version(name) for name in PACKAGES})
+
+
+class _Stimuli:
+    """The different ones among all that participants were shown."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[tuple[str, bytes], int] = {}
+        self.names: list[str] = []
+        self.pictures: list[Array] = []
+
+    def numbers(self, outcome: Outcome) -> Array:
+        pictures: Iterable[Array] = outcome.images
+        if outcome.images.dtype != bool:  # some may be drawings, or grey, and only stored so
+            pictures = (Stimulus("", each).pixels for each in pictures)
+        numbers = []
+        for name, picture in zip(outcome.names, pictures, strict=True):
+            numbers.append(self._numbers.setdefault((name, picture.tobytes()), len(self.names)))
+            if numbers[-1] == len(self.names):
+                self.names.append(name)
+                self.pictures.append(picture.copy())
+        return np.array(numbers, np.int32)
 
 
 def write(
@@ -47,12 +68,11 @@ def write(
         file.store("kept", ("kept",), np.arange(min(count, plan.keep)))
         for name, axes, values in layout.shared():
             file.store(name, axes, values)
-        numbers: dict[Stimulus, int] = {}
+        stimuli = _Stimuli()
         kept = KeptWeights(file, plan.weight_axes, min(count, plan.keep))
         faults, block, learning = [], [], np.array(False)
         for index, outcome in enumerate(outcomes):
-            keys = map(Stimulus, outcome.names, outcome.images)
-            known = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int32)
+            known = stimuli.numbers(outcome)
             shown = Labelled(("trial",), known[outcome.variables["shown"].values])
             own = (outcome.variables | {"shown": shown}).items()
             block.append({n: Labelled(v.axes, layout.padded(n, v, index)) for n, v in own})
@@ -65,10 +85,10 @@ def write(
                 _write_block(file, count, index + 1 - len(block), block)
                 block = []
             raw.check()
-        images = pixels_of(list(numbers))
+        images = stacked(stimuli.pictures)
         axes = ("stimulus", "row", "col", "channel")[: images.ndim]
         file.store("learning", ("trial",), learning)
-        file.store("stimulus", ("stimulus",), [each.name for each in numbers])
+        file.store("stimulus", ("stimulus",), stimuli.names)
         file.store("image", axes, images.astype(np.int8) if images.dtype == bool else images)
         file.store("fault", ("participant",), faults)
         for name in plan.units.keys() & file.datasets.keys():
