@@ -2,7 +2,7 @@
 
 import weakref
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from functools import cache
 from typing import Any, Self
@@ -17,7 +17,7 @@ from perceptlab.circuits.engine.simulator import Draws, SeededDraws
 from perceptlab.circuits.manipulation import Manipulation
 from perceptlab.circuits.parameters import CircuitError
 from perceptlab.circuits.reward import give_reward
-from perceptlab.circuits.trials import Setting, Trials, framed, lesson_kinds
+from perceptlab.circuits.trials import TEACHERS, Setting, Trials, framed, lesson_kinds
 
 BATCH = 50_000  # trials, between which Ctrl+C is heard
 MOST_PIXELS = 10_000_000  # that are encoded at once
@@ -188,6 +188,26 @@ class Learner:
     def train(self, images: Array, order: Array, teachers: Array | None = None) -> None:
         self.present(images, order, np.ones(len(order), bool), teachers, answer=False)
 
+    def in_stretches(
+        self, images: Array, order: Array, teachers: Array | None
+    ) -> Callable[[slice], None] | None:
+        """As `train`, a part of `order` at a time; None unless the parts can share their tables."""
+        is_plain = self.circuit.glimpses == 1 and not self.built.wiring.rewarded
+        if not is_plain or self._encodes_by_trial(images) or len(order) > BATCH:
+            return None
+        if (trials := self._trials(False)).setting.diagnosed:
+            return None
+        tables = [*self._tables(images, teachers), *trials.tables(0, 0)]
+        kinds = lesson_kinds(tables[TEACHERS])[order]
+
+        def train(part: slice) -> None:
+            routines = self._trials(False).routines  # another learner may have moved in since
+            self._will_learn()
+            self.built.simulator.perform(routines, kinds[part], tables, order[part])
+            self._note_failure()
+
+        return train
+
     def test(self, images: Array) -> Mapping[str, Labelled]:
         return self.present(images, np.arange(len(images)), np.zeros(len(images), bool))
 
@@ -212,8 +232,7 @@ class Learner:
         # A test that settles, or that depends on the weights, cannot be left to the engine alone.
         is_single = answer and learn.any() and (self.built.wiring.settles or self._calibrated())
         size = 1 if is_single else BATCH // self.circuit.glimpses + 1
-        by_trial = self.circuit.is_noisy or images.size > MOST_PIXELS
-        if by_trial:
+        if by_trial := self._encodes_by_trial(images):
             size = min(size, MOST_PIXELS // images[0].size + 1)
         tables, batches = [] if by_trial else self._tables(images, teachers), []
         for at in range(0, len(order), size):
@@ -227,6 +246,9 @@ class Learner:
         if len(batches) == 1:
             return self._answered(batches[0])
         return self._answered({n: np.concatenate([b[n] for b in batches]) for n in batches[0]})
+
+    def _encodes_by_trial(self, images: Array) -> bool:
+        return self.circuit.is_noisy or images.size > MOST_PIXELS
 
     def _rewarded(
         self, image: Array, teacher: Array | None, learn: bool, recorded: Any = ()
@@ -312,6 +334,9 @@ class Learner:
     def _will_learn(self) -> None:
         self._weights = self.built.loaded = self.built.broken = self._calibration = None
 
+    def _note_failure(self) -> None:
+        self._failure = self._failure or self.built.failure() or ""
+
     def _batch(
         self, given: list[Array], order: Array, learn: Array, answer: bool, recorded: Any = ()
     ) -> dict[str, Array]:
@@ -344,7 +369,7 @@ class Learner:
             kinds[0] += len(plain.routines)
             routines = plain.routines + first.routines
             shared.simulator.perform(routines, kinds, [*given, *tables], rows)
-        self._failure = self._failure or shared.failure() or ""
+        self._note_failure()
         if plain.frames and answer and not shared.wiring.settles:
             frames = film.reshape(len(tests), plain.frames, -1)[:, framed(range(plain.frames))]
             steps = np.zeros(len(tests), int)

@@ -137,7 +137,7 @@ class Stepper(Learner):
                 self._will_learn()
             (lesson if learns else single.calls[0])()
             raw.append(single.answer.tobytes())
-        self._failure = self._failure or self.built.failure() or ""
+        self._note_failure()
         return raw
 
     def _encode(self, plan: _Plan, images: Array, teachers: Array | None) -> None:

@@ -1,9 +1,9 @@
 """Partial and noisy cues."""
 
-import math
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from perceptlab.stimuli.stimulus import Stimulus, StimulusError
 
@@ -16,22 +16,25 @@ def partial(
 ) -> Stimulus:
     """Keep `round(share * n)` of the n ink pixels inside `within`, and all ink outside it."""
     _check_share(share)
-    candidates = stimulus
+    pixels, candidates = stimulus.pixels.copy(), stimulus
     if within is not None:
         candidates &= within if isinstance(within, Stimulus) else Stimulus("within", within)
-    ink = np.flatnonzero(candidates.grey)
-    pixels = stimulus.pixels.copy()
-    pixels[np.unravel_index(rng.permutation(ink)[round(share * len(ink)) :], stimulus.shape)] = 0
+    ink = rng.permutation(candidates.grey.ravel().nonzero()[0])
+    _in_a_row(pixels)[ink[round(share * len(ink)) :]] = 0
     return Stimulus(f"{stimulus.name} {share * 100:g}% kept", pixels)
 
 
 def noisy(stimulus: Stimulus, share: float, rng: np.random.Generator) -> Stimulus:
     """Flip `round(share * n)` of all n pixels, ink and paper alike."""
     _check_share(share)
-    pixels, count = stimulus.pixels.copy(), math.prod(stimulus.shape)
-    flipped = np.unravel_index(rng.permutation(count)[: round(share * count)], stimulus.shape)
-    pixels[flipped] = 1 - pixels[flipped]
+    each = _in_a_row(pixels := stimulus.pixels.copy())
+    flipped = rng.permutation(len(each))[: round(share * len(each))]
+    each[flipped] = 1 - each[flipped]
     return Stimulus(f"{stimulus.name} {share * 100:g}% flipped", pixels)
+
+
+def _in_a_row(pixels: NDArray[Any]) -> NDArray[Any]:
+    return pixels.reshape(-1, *pixels.shape[2:])
 
 
 def _check_share(share: float) -> None:

@@ -127,12 +127,12 @@ class Stimulus:
     def __or__(self, other: Stimulus) -> Stimulus:
         if not isinstance(other, Stimulus):
             return NotImplemented
-        return Stimulus(f"{self.name}+{other.name}", self._aligned(other).max(axis=0))
+        return Stimulus(f"{self.name}+{other.name}", np.maximum(*self._aligned(other)))
 
     def __and__(self, other: Stimulus) -> Stimulus:
         if not isinstance(other, Stimulus):
             return NotImplemented
-        return Stimulus(f"{self.name}&{other.name}", self._aligned(other).min(axis=0))
+        return Stimulus(f"{self.name}&{other.name}", np.minimum(*self._aligned(other)))
 
     def _aligned(self, other: Stimulus) -> NDArray[Any]:
         if other.shape != self.shape:

@@ -103,7 +103,7 @@ class CompiledSimulator(Simulator):
     def arrays_changed(self) -> None:
         for each in self._made.unpruned:
             each.flags[:] = each.unknown
-        super().arrays_changed()
+        self._library.watch(self._context)
         # Zero times an infinite weight is not zero.
         self._careful[0] = self.failure[0] >= 0 or not all(np.isfinite(v).all() for v in self._odd)
 

@@ -54,6 +54,13 @@ class RuntimeSimulator(Simulator):
         with self._generating_for(brian2.NumpyCodeObject):
             self.network.before_run(self.namespace)
 
+    def arrays_changed(self) -> None:
+        self._watch()
+
+    def _watch(self) -> None:
+        failed = (n for n, each in enumerate(self._watched) if not np.isfinite(each).all())
+        self.failure[0] = next(failed, -1) if self.failure[0] < 0 else self.failure[0]
+
     def routine(self, actions: Sequence[Action]) -> Any:
         return [
             Run(each.seconds, [o for o in self.objects if o.id in {a.id for a in each.active}])

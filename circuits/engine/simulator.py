@@ -1,7 +1,6 @@
 """What the compiled simulator and Brian2's runtime both offer."""
 
 import ctypes
-import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -247,17 +246,12 @@ class Simulator(ABC):
             ):
                 resize(monitor, int(count))
 
-    def _watch(self) -> None:
-        with np.errstate(all="ignore"):
-            failed = (n for n, each in enumerate(self._watched) if not math.isfinite(each.sum()))
-            self.failure[0] = next(failed, -1) if self.failure[0] < 0 else self.failure[0]
-
     def count_nonzero(self, variable: Any) -> int:
         return int(np.count_nonzero(value_of(variable) != 0))
 
+    @abstractmethod
     def arrays_changed(self) -> None:
         """Call this after writing to a lasting variable."""
-        self._watch()
 
     @abstractmethod
     def constants_changed(self) -> None:

@@ -97,6 +97,8 @@ class Assemblies(PixelMemory):
         up, down = Transmission(TEMPLATE), Transmission(ECHO, only_while="free")
         ascending = self.ascending.synapses(units, assemblies, up, "ascending")
         descending = self.descending.synapses(assemblies, units, down, "descending")
+        if self.ascending.every is None:  # the templates then stay as they are while a cue settles
+            only_while("clamped", ascending.summed_updaters["extent_post"])
 
         in_order(units, ascending, assemblies, descending, only_while("free", recall))
         return Wiring(

@@ -203,12 +203,16 @@ class Episode:
         ahead = self._stops[slice(*np.searchsorted(self._stops, [first + 1, first + len(order)]))]
         responses: Mapping[str, Labelled] = {}
         earlier = len(self._answers)
+        only_learns = len(ahead) > 0 and not answer and learn.all()
+        train = self._learner.in_stretches(images, order, teachers) if only_learns else None
         for start, stop in pairwise([0, *(ahead - first), len(order)][: len(order) + 1]):
             shown, learns = order[start:stop], learn[start:stop]
             if self.count in self._recorded and self.phase.record:
                 one = images[shown[0]], teachers[shown[0]], bool(learns[0]), answer
                 responses, made = self._learner.record(*one, self.phase.record.signals)
                 self.recordings[self.count] = made
+            elif train:
+                train(slice(start, stop))
             elif len(shown) < len(images):  # only these need encoding
                 used, rows = np.unique(shown, return_inverse=True)
                 responses = self._learner.present(

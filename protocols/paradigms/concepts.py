@@ -1,6 +1,7 @@
 """The samples and cues of Chen et al., and what is measured of the attractor that they leave."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -28,7 +29,7 @@ class Samples:
     novel: Stimulus
     shared: Array  # the cells of the characters that all samples have
 
-    @property
+    @cached_property
     def concept(self) -> Array:
         return np.asarray(self.samples[0].pixels & self.shared)
 

@@ -5,11 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
-from perceptlab.protocols.results.files import file_name, replacing
+from perceptlab.protocols.results.files import file_name
 from perceptlab.protocols.results.outcome import Outcome
 
 SUFFIX = ".outcome"
-# Also what an interrupted write leaves, and the journals of format 1, which carry no evidence.
+# Also the journals of format 1, which carry no evidence, and what their interrupted writes left.
 OURS = re.compile(rf"\.?(\d+|plan)(\.tmp)?({re.escape(SUFFIX)}|\.npz|\.json)?")
 
 
@@ -36,8 +36,9 @@ class Journal:
             return None
 
     def save(self, condition: str, index: int, packed: bytes) -> None:
-        with replacing(self.entry(condition, index)) as temporary:
-            temporary.write_bytes(packed)
+        """One that is cut short fails its checksum, and so is made again."""
+        (path := self.entry(condition, index)).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(packed)
 
     def remove(self, condition: str, below: int | None = None) -> None:
         folder = self.entry(condition, 0).parent

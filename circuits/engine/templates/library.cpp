@@ -447,12 +447,14 @@ EXPORTED int64_t perform(Context* c, Draws** draws, const int64_t* order, const 
     return 0;
 }
 
+EXPORTED void watch(Context* c) { look_for_failure(*c, INT64_MAX); }
+
 // Among runs of weights, of which those without a bit are all zero.
 EXPORTED int64_t count_nonzero(const double* weights, const uint64_t* bits, int64_t runs, int64_t run) {
     int64_t found = 0;
     for (int64_t first = 0; first < runs; first += 64) {
         const uint64_t live = bits[first / 64];
-        if (!~live) found += count_among(weights + first * run, 64 * run);
+        if (__builtin_popcountll(live) > 16) found += count_among(weights + first * run, std::min<int64_t>(64, runs - first) * run);
         else _FOR_BITS(k, live) found += count_among(weights + (first + k) * run, run);
     }
     return found;
