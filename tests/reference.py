@@ -65,3 +65,25 @@ def attractor_recall(w, cue, theta, one_at_a_time=False):
         else:
             v = w @ v >= theta
     return v.reshape(cue.shape), v.tobytes() != seen[-1]
+
+
+def hopfield_learn(w, sample):
+    """In whole numbers, and so without the factor 1 / N."""
+    signs = np.where(sample.ravel(), 1, -1)
+    return w + np.outer(signs, signs) - np.eye(len(signs), dtype=int)
+
+
+def storkey_learn(w, sample):
+    signs = np.where(sample.ravel(), 1, -1)
+    field = (w @ signs)[:, None] - w * signs  # at i, from all but i and j
+    change = np.outer(signs, signs) - signs[:, None] * field.T - field * signs
+    return (w + change / len(signs)) * (1 - np.eye(len(signs)))
+
+
+def bipolar_recall(w, cue, between_steps=lambda w: w):
+    v, seen = cue.ravel(), []
+    while v.tobytes() not in seen:
+        seen.append(v.tobytes())
+        w = between_steps(w)
+        v = w @ np.where(v, 1, -1) > 0
+    return v.reshape(cue.shape), v.tobytes() != seen[-1]

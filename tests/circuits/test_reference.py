@@ -1,10 +1,14 @@
 """Both circuits against the independent NumPy loops."""
 
+from functools import reduce
+
 import numpy as np
 import pytest
+from brian2 import ms
 
 import reference
 from perceptlab.circuits import Attractor, Learner, Perceptual
+from perceptlab.circuits.extensions import Bipolar, Hopfield, Storkey
 from perceptlab.stimuli import paper_set, read_folder, text
 
 EXACT = {"rtol": 0, "atol": 1e-9}
@@ -98,3 +102,33 @@ def test_recall_with_arbitrary_weights(updating, target):
 def test_nothing_is_recalled_without_weights():
     responses = Learner(Attractor(rows=2, cols=4), {}).test(np.ones((1, 2, 4), bool))
     assert not responses["recalled"].values.any()
+
+
+@pytest.mark.parametrize("rule", [Hopfield(), Storkey()], ids=lambda each: each.kind())
+def test_the_bipolar_attractor(rule, target):
+    """With 35 neurons a weight's step is inexact, and Hopfield's inputs often tie."""
+    rng, circuit = np.random.default_rng(2), Bipolar(rows=5, cols=7, recurrent=rule)
+    samples, cues = rng.random((2, 40, 5, 7)) < 0.4
+    learner = Learner(circuit, {})
+    learner.train(samples, np.arange(12))
+    learn = getattr(reference, f"{rule.kind()}_learn")
+    w = reduce(learn, samples[:12], np.zeros((35, 35), int))
+    scaled = w / 35 if rule.kind() == "hopfield" else w
+    np.testing.assert_allclose(learner.weights["w_recurrent"], scaled, **EXACT)
+    responses = learner.test(cues)
+    recalled, cycled = zip(*(reference.bipolar_recall(w, cue) for cue in cues), strict=True)
+    np.testing.assert_array_equal(responses["recalled"].values, recalled)
+    np.testing.assert_array_equal(responses["cycled"].values, cycled)
+
+
+class Turning(Hopfield):
+    equation, every = "dw = -1.5 * w", 1 * ms
+
+
+def test_a_bipolar_cue_feels_weights_that_change_as_it_settles(target):
+    rng = np.random.default_rng(3)
+    w, cues = rng.normal(size=(12, 12)) * (1 - np.eye(12)), rng.random((10, 3, 4)) < 0.5
+    w += w.T
+    learner = Learner(Bipolar(rows=3, cols=4, recurrent=Turning()), {"w_recurrent": w})
+    expected = [reference.bipolar_recall(w, cue, lambda w: -0.5 * w)[0] for cue in cues]
+    np.testing.assert_array_equal(learner.test(cues)["recalled"].values, expected)

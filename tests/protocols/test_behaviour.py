@@ -400,3 +400,16 @@ def test_a_scripts_images_are_one_set(tmp_path):
     )
     red, blue = run(protocol, tmp_path, participants=1, **QUIETLY).first["image"].values
     assert red[8, 8, 0] < 0.3 < blue[8, 8, 0]
+
+
+def test_a_drawing_is_one_stimulus_whether_or_not_colours_are_shown_beside_it(tmp_path):
+    drawing = Stimulus("same", np.eye(15))
+    colour = Stimulus("same", np.eye(15)[..., None] * [1, 0, 0])
+
+    def shown(rng):
+        return [drawing, colour if rng.random() < 0.5 else drawing]
+
+    protocol = Protocol("mixed", Perceptual(channels=3))
+    protocol.condition("main", [Test("test", shown)])
+    data = run(protocol, tmp_path, participants=8, **QUIETLY).first
+    assert data.sizes["stimulus"] == 2

@@ -113,3 +113,14 @@ def test_a_head_start_is_used_if_it_fits_and_never_left_running(jobs, monkeypatc
         with workers_for(None, jobs, jobs, can_help=True) as workers:
             assert (workers.executor.submit(os.getpid).result() == early) == (jobs == 2)
     assert not psutil.pid_exists(early)
+
+
+@pytest.mark.parametrize("own", [False, True])
+def test_a_run_has_a_head_start_unless_a_users_code_comes_first(own, perceptlab, monkeypatch):
+    started, start = [], pool.head_start
+    monkeypatch.setattr(pool, "head_start", lambda *how: started.append(how) or start(*how))
+    Path("rule.py").write_text("from perceptlab.circuits import Hebb\nclass Mine(Hebb): ...")
+    options = "--participants", 3, "--jobs", 2, *["--set", "output=rule.py"] * own
+    assert perceptlab("run", "categories", *options).status == 0
+    assert started == [(2, 3)] * (not own) and not pool._waiting
+    assert Path("results/categories/report.html").is_file()
