@@ -134,13 +134,15 @@ class Trials:
             single.stimulus[0], film = stimulus, []
             single.open_test()
             for period, go_on in zip(self._wiring.testing, self._periods, strict=True):
-                seen, most = [state.tobytes()], MOST_STEPS if period.until_stable else 1
-                while len(seen) <= most and seen[-1] not in seen[:-1]:
+                seen, now = [], state.tobytes()
+                for _ in range(MOST_STEPS if period.until_stable else 1):
+                    seen.append(now)
                     go_on()
-                    seen.append(state.tobytes())
-                film += seen[1:] * (period.filmed or period.until_stable)
+                    if (now := state.tobytes()) in seen:
+                        break
+                film += [*seen[1:], now] * (period.filmed or period.until_stable)
                 if period.until_stable:
-                    steps[number], cycled[number] = len(seen) - 2, seen[-1] != seen[-2]
+                    steps[number], cycled[number] = len(seen) - 1, now != seen[-1]
             single.close_test()
             answers[number] = single.answer[0]
             films += framed(film)

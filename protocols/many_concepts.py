@@ -157,8 +157,8 @@ def capacity(participant: Participant) -> Array:
     fresh = partial(Participant, participant.circuit, *who, pool=CAPACITY_POOL)
     in_turn, shares = fresh(), []
     for nouns, mixed, added, cues in _loads(participant.materials, *who):
-        learners = fresh().run(mixed), in_turn.run(added)
-        shares.append([nouns.shares_recalled(each.probe(cues)) for each in learners])
+        tested = fresh().run(mixed).probe(cues), in_turn.run(added).probe(cues)
+        shares.append(list(map(nouns.shares_recalled, tested)))
     return np.swapaxes(shares, 0, 1)
 
 

@@ -96,18 +96,13 @@ def _missing_look(face: FreeTypeFont) -> tuple[object, ...]:
 
 
 @lru_cache(maxsize=1)
-def _baseline(face: FreeTypeFont) -> float:
-    return CELL - max(2, face.getbbox("gjpqy", mode="1", anchor="ls")[3])
+def _baseline(face: FreeTypeFont) -> int:
+    return CELL - max(2, int(face.getbbox("gjpqy", mode="1", anchor="ls")[3]))
 
 
 def _ink(character: str, face: FreeTypeFont) -> NDArray[np.intp]:
     """A character's (row, col) points relative to its cell, which they may overhang."""
-    from PIL import Image, ImageDraw
-
-    margin = 4 * CELL
-    canvas = Image.new("1", (2 * margin + CELL, 2 * margin + CELL))
+    mask, (right, down) = face.getmask2(character, mode="1", anchor="ls")
     left = (CELL - round(face.getlength(character, mode="1"))) // 2
-    origin = (margin + left, margin + _baseline(face))
-    ImageDraw.Draw(canvas).text(origin, character, fill=1, font=face, anchor="ls")
-    box = canvas.getbbox() or (0, 0, 1, 1)
-    return np.argwhere(np.asarray(canvas.crop(box))) + np.subtract(box[1::-1], margin)
+    drawn = np.frombuffer(bytes(mask), np.uint8).reshape(mask.size[::-1])
+    return np.argwhere(drawn) + np.array([_baseline(face) + down, left + right])

@@ -15,6 +15,7 @@ import numpy as np
 
 from perceptlab.circuits.parameters import Parameters
 from perceptlab.protocols.design.protocol import Claim
+from perceptlab.stimuli import Stimulus
 
 CachedFunction = type(functools.cache(len))
 
@@ -83,6 +84,9 @@ class _Digester(_Pickler):
         if type(obj) is str:
             text = obj, os.environ.get(obj) if obj.isidentifier() else None
             self.write(ascii(text).encode())
+        elif type(obj) is Stimulus:  # there may be thousands, each of a dozen parts
+            self.write(ascii((obj.name, obj.pixels.shape, obj.pixels.dtype.str)).encode())
+            self.write(obj.pixels.tobytes())
         elif type(obj) in (set, frozenset):
             self.write(ascii(sorted(map(digest_of, obj))).encode())
         else:

@@ -8,7 +8,7 @@ import pytest
 
 from perceptlab.circuits import Attractor, Learner, Oja, Perceptual, Rule, Transmission
 from perceptlab.circuits.engine import CompiledSimulator, find_compiler
-from perceptlab.circuits.engine.simulator import SeededDraws
+from perceptlab.circuits.engine.simulator import Copy, Run, SeededDraws, value_of
 from perceptlab.circuits.extensions import Assemblies, Bipolar, Hopfield, Storkey
 from perceptlab.circuits.scope import fresh_brian2
 
@@ -121,17 +121,19 @@ def test_updates_that_wait(circuit, monkeypatch):
     np.testing.assert_equal(compiled, outcome()[1])
 
 
-def test_a_monitor_sees_an_update_that_would_wait():
+def test_a_monitor_and_a_copy_see_an_update_that_would_wait():
     with fresh_brian2():
         cells = brian2.NeuronGroup(364, "a : 1")
         cells.run_regularly("a = int((i + timestep(t, dt)) % 3 == 0)")
         synapses = Hopfield().synapses(cells, cells, Transmission(), "large")
         monitor = brian2.StateMonitor(synapses, "w", record=[1], dt=3 * brian2.defaultclock.dt)
         simulator = CompiledSimulator(brian2.Network(cells, synapses, monitor), {})
-        simulator.run(10 * brian2.defaultclock.dt)
+        w, copy = value_of(synapses.variables["w"]), np.zeros(364**2)
+        steps = Run(12 * brian2.defaultclock.dt_, simulator.objects)
+        simulator.perform([simulator.routine([steps, Copy(copy, w)])])
     assert simulator._made.late
     # In any three steps, two neighbours differ twice and agree once.
-    np.testing.assert_allclose(monitor.w[0] * 364, [0, -1, -2, -3])
+    np.testing.assert_allclose(np.append(monitor.w[0], copy[1]) * 364, [0, -1, -2, -3, -4])
 
 
 class Exploding(Hopfield):
