@@ -105,4 +105,4 @@ def _ink(character: str, face: FreeTypeFont) -> NDArray[np.intp]:
     mask, (right, down) = face.getmask2(character, mode="1", anchor="ls")
     left = (CELL - round(face.getlength(character, mode="1"))) // 2
     drawn = np.frombuffer(bytes(mask), np.uint8).reshape(mask.size[::-1])
-    return np.argwhere(drawn) + np.array([_baseline(face) + down, left + right])
+    return np.asarray(np.add(np.argwhere(drawn), (_baseline(face) + down, left + right)))

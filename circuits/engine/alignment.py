@@ -22,7 +22,7 @@ class _Fixed(np.ndarray[Any, Any]):
 
 def aligned_zeros(size: int, dtype: Any) -> Array:
     memory = np.zeros(size * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
-    return memory[-memory.ctypes.data % CACHE_LINE :][: len(memory) - CACHE_LINE].view(dtype)
+    return np.ndarray(size, dtype, memory, -memory.ctypes.data % CACHE_LINE)
 
 
 def align(objects: Iterable[Any]) -> None:
