@@ -11,6 +11,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from perceptlab.circuits.built import forget_built
 from perceptlab.protocols.cohorts.cohort import Cohort, Work
+from perceptlab.protocols.cohorts.pool import FOR_REPORTS, import_all
 from perceptlab.protocols.cohorts.sending import call, pickled
 from perceptlab.protocols.cohorts.simulation import Simulated, simulate
 from perceptlab.protocols.cohorts.workers import InThisProcess, Workers, workers_for
@@ -52,7 +53,7 @@ def conducting(
         workers_for(client, options.jobs, most, can_help=True) as workers,
         progress_bars(options.quiet) as bars,
     ):
-        if not (workers.want_help or isinstance(workers.executor, InThisProcess)):
+        if workers.leave_us_idle:
             forget_built()
         for note in dict.fromkeys(note for each in cohorts for note in each.notes):
             bars.console.print(note, soft_wrap=True, markup=False, highlight=False, emoji=False)
@@ -144,6 +145,8 @@ class Conductor:
         backlog = _Backlog(work, self._tasks(work), finishing)
         running: Running = {}
         while self._hand_out(backlog, running):
+            if finishing and self._workers.leave_us_idle and not self._others_finish:
+                import_all(FOR_REPORTS)
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 cohort, whose = running.pop(future)
                 if cohort in self._ended or self._has_failed(cohort, future):

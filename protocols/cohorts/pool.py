@@ -22,7 +22,10 @@ LARGEST_REUSED = 30_000_000  # bytes
 AMPLE_BYTES = 1_000_000_000  # for a job whose size is not yet known
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 NOTES = "perceptlab.circuits.engine.notes"
-SLOW_TO_IMPORT = "perceptlab.protocols.cohorts.conductor", "xarray", "matplotlib.figure"
+FOR_SIMULATING, FOR_REPORTS = (
+    ("perceptlab.protocols.cohorts.conductor",),
+    ("xarray", "matplotlib.figure"),
+)
 _waiting: list["Pool"] = []
 
 
@@ -32,6 +35,11 @@ def spare_the_memory_managers() -> None:
     gc.set_threshold(max(RARELY, gc.get_threshold()[0]))
     # Once it has seen so large a block freed, glibc reuses memory and stops asking for new pages.
     np.empty(LARGEST_REUSED, np.uint8)
+
+
+def import_all(names: Iterable[str]) -> None:
+    for name in names:
+        import_module(name)
 
 
 def _end_with(parent: int) -> None:
@@ -44,13 +52,14 @@ def _end_with(parent: int) -> None:
     os._exit(1)
 
 
-def _serve(parent: int, listener: Any) -> None:
+def _serve(parent: int, listener: Any, imports: Iterable[str]) -> None:
     """The parent alone answers Ctrl+C, and no worker outlives it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     import_module(NOTES).say_through(listener)
-    gc.freeze()  # what has been imported stays
     spare_the_memory_managers()
+    import_all(imports)
+    gc.freeze()  # what has been imported stays
 
 
 def _repeat(heard: Any) -> None:
@@ -61,16 +70,16 @@ def _repeat(heard: Any) -> None:
 
 
 class Pool:
-    has_imported = False  # whether every worker has all that a report needs
-
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, will_report: bool = False) -> None:
         # Unlike multiprocessing, loky can send functions from notebooks and unguarded scripts.
         import loky
 
         self.size, (heard, self._listener) = size, Pipe(duplex=False)
         threading.Thread(target=_repeat, args=(heard,), daemon=True).start()
+        self.will_report = will_report
+        given = os.getpid(), self._listener, FOR_SIMULATING + FOR_REPORTS * will_report
         self.executor = loky.ProcessPoolExecutor(
-            size, initializer=_serve, initargs=(os.getpid(), self._listener), env=ONE_THREAD
+            size, initializer=_serve, initargs=given, env=ONE_THREAD
         )
 
     def close(self) -> None:
@@ -90,21 +99,17 @@ def pool_of(size: int) -> Pool:
 
 
 @contextmanager
-def head_start(jobs: int | None, people: int | None = None) -> Iterator[None]:
+def head_start(
+    jobs: int | None, people: int | None = None, one_run: bool = False
+) -> Iterator[None]:
     """Workers import while this process does, and plans. They miss what a script would set up."""
     jobs = min(jobs or core_count(), people or sys.maxsize)
     if 1 < jobs <= min(core_count(), free_memory() // AMPLE_BYTES):
-        _waiting.append(pool := Pool(jobs - parent_takes_one(jobs)))
-        pool.executor.submit(_import, SLOW_TO_IMPORT)
-        pool.has_imported = pool.size == 1
+        size = jobs - parent_takes_one(jobs)
+        _waiting.append(pool := Pool(size, will_report=size == 1 or not one_run))
+        pool.executor.submit(int)  # they start with the first task
     try:
         yield
     finally:
         while _waiting:
             _waiting.pop().close()
-
-
-def _import(names: Iterable[str]) -> None:
-    for name in names:
-        import_module(name)
-    gc.freeze()

@@ -35,6 +35,10 @@ class Workers(NamedTuple):
     want_help: bool = False  # this process is to take the tasks that their queue has no room for
     are_ready_to_report: bool = False
 
+    @property
+    def leave_us_idle(self) -> bool:
+        return not (self.want_help or isinstance(self.executor, InThisProcess))
+
     def need_help(self, running: int, waiting: int) -> bool:
         """Near the end, this process takes as many tasks as wait for the others."""
         return self.want_help and running >= max(1, min(self.queue_length(), waiting))
@@ -64,7 +68,7 @@ def _local(jobs: int, want_help: bool) -> Iterator[Workers]:
     try:
         queued = (2 + 2 * want_help) * jobs
         yield Workers(
-            pool.executor, lambda: queued, True, (BrokenExecutor,), want_help, pool.has_imported
+            pool.executor, lambda: queued, True, (BrokenExecutor,), want_help, pool.will_report
         )
     except BrokenExecutor as error:
         raise ProtocolError(

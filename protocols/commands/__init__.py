@@ -32,13 +32,15 @@ def _exit_by(failures: Sequence[str]) -> None:
         raise typer.Exit(POINTS_FAILED)
 
 
-def _start_workers(context: Context, people: int | None = None) -> None:
+def _start_workers(context: Context, one_run: bool = False) -> None:
     """Ahead of the imports, unless a user's code may first set up something that they need."""
     from perceptlab.protocols.cohorts.pool import head_start
 
     given = context.params
     if not (given["scheduler"] or context.obj or ".py" in str(given).lower()):
-        context.with_resource(head_start(given["jobs"], people))
+        context.with_resource(
+            head_start(given["jobs"], given["participants"] if one_run else None, one_run)
+        )
 
 
 @app.command()
@@ -82,7 +84,7 @@ def run(
     scheduler: the.Scheduler = None,
 ) -> None:
     """Run one protocol over a cohort. --dynamics A,B sets several side by side."""
-    _start_workers(context, participants)
+    _start_workers(context, one_run="," not in (dynamics or ""))
     from perceptlab.protocols.cohorts import runs, sweeps
 
     options, source = the.chosen(context), context.obj or protocol
@@ -115,7 +117,7 @@ def concept(
     scheduler: the.Scheduler = None,
 ) -> None:
     """Form a concept from your own samples, and cue it."""
-    _start_workers(context, participants)
+    _start_workers(context, one_run=True)
     from perceptlab.protocols.cohorts import runs
     from perceptlab.protocols.paradigms.own_concept import own_concept_protocol
 

@@ -122,5 +122,5 @@ def test_a_run_has_a_head_start_unless_a_users_code_comes_first(own, perceptlab,
     Path("rule.py").write_text("from perceptlab.circuits import Hebb\nclass Mine(Hebb): ...")
     options = "--participants", 3, "--jobs", 2, *["--set", "output=rule.py"] * own
     assert perceptlab("run", "categories", *options).status == 0
-    assert started == [(2, 3)] * (not own) and not pool._waiting
+    assert started == [(2, 3, True)] * (not own) and not pool._waiting
     assert Path("results/categories/report.html").is_file()
