@@ -24,7 +24,7 @@ class Blocks(NamedTuple):
 class WeightUpdate(NamedTuple):
     """What `run_regularly` code on synapses promises, as its `_update`, so that it can be faster.
 
-    It writes to synapses alone, and ends by clipping `w` between two constants.
+    It ends by clipping `w` between two constants.
     """
 
     bounds: tuple[str, str]  # their names

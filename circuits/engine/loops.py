@@ -68,9 +68,7 @@ def _loop(runner: Any, blocks: Blocks | None, pruned: Any, runners: Sequence[Any
     if runner.template == "summed_variable":
         loop |= _sum(runner, blocks, pruned is not None)
     elif blocks and hasattr(runner, "_update") and (loop["is_long"] or loop["prunes"]):
-        loop |= _update(
-            runner, blocks, not loop["prunes"] and _has_one_writer(runner.group, "w", runners)
-        )
+        loop |= _update(runner, blocks, runners)
     return loop
 
 
@@ -90,12 +88,12 @@ def _sum(runner: Any, blocks: Blocks | None, is_pruned: bool) -> Loop:
     return loop
 
 
-def _update(runner: Any, blocks: Blocks, may_idle: bool) -> Loop:
+def _update(runner: Any, blocks: Blocks, runners: Sequence[Any]) -> Loop:
     """A learning rule's mask, and a factor of `dw` that is the cell's at one end."""
     update, variables = runner._update, runner.group.variables
     is_square = blocks.pre == blocks.post > LONG_ROW and blocks.blocks == 1
     loop: Loop = {"update": update, "spares_itself": is_square and update.spares_itself}
-    if update.change and may_idle:
+    if update.change and not update.prunes and _has_one_writer(runner.group, "w", runners):
         ends = {variables.indices[n]: variables[n] for n in _factors(update.change, variables)}
         loop["idle_without"] = {end: ends[end] for end in (PRE, POST) if end in ends}
     return loop

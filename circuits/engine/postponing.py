@@ -14,7 +14,7 @@ from perceptlab.circuits.engine.alignment import aligned_zeros
 
 LEAST_SYNAPSES = 2**17  # a megabyte of weights
 MOST_WAITING, ROWS_AT_A_TIME = 8, 4
-CALL = re.compile(r"(\w+)\s*\(")
+CALL, ASSIGNED = re.compile(r"(\w+)\s*\("), re.compile(r"(\w+)\s*[-+*/%]*=(?!=)")
 WITHOUT_STATE = {"clip", "int", "abs", "exp", "log", "sqrt"}
 
 
@@ -28,12 +28,14 @@ def postpone_one(runners: Sequence[Any], loops: Sequence[dict[str, Any]]) -> Non
 
 
 def _gains(runner: Any, loop: dict[str, Any]) -> bool:
-    """One that skips most synapses does not."""
+    """One that skips most synapses does not, and one that acts on anything else cannot wait."""
     if not loop["update"] or loop["pruned"] is not None or loop["idle_without"]:
         return False
     blocks = loop["wiring"]
     fits = blocks.blocks == 1 and blocks.pre % ROWS_AT_A_TIME == 0
-    is_pure = WITHOUT_STATE.issuperset(CALL.findall(runner.abstract_code))
+    variables, code = runner.group.variables, runner.abstract_code
+    written = {variables.indices[name] for name in ASSIGNED.findall(code) if name in variables}
+    is_pure = written == {"_idx"} and WITHOUT_STATE.issuperset(CALL.findall(code))
     return fits and is_pure and len(runner.group) >= LEAST_SYNAPSES
 
 

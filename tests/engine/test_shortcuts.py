@@ -144,3 +144,15 @@ def test_an_update_that_waited_until_the_end_is_still_watched():
     learner = Learner(Bipolar(**LARGE, recurrent=Exploding()), {})
     learner.train(np.ones((1, 14, 26)), np.zeros(3, int))
     assert learner.built.simulator._made.late and "recurrent.w" in learner.fault()
+
+
+class Counting(Hopfield):
+    equation = "dw = 0.001 * (a_pre + a_post)\nlessons = 1"  # in Brian2, that is the target's
+
+
+def test_an_update_that_writes_to_its_cells_does_not_wait():
+    with fresh_brian2():
+        cells = brian2.NeuronGroup(364, "a : 1\nlessons : 1")
+        synapses = Counting().synapses(cells, cells, Transmission(), "large")
+        CompiledSimulator(brian2.Network(cells, synapses), {}).run(brian2.defaultclock.dt)
+    assert cells.lessons[:].all()
