@@ -33,8 +33,12 @@ def cohort(protocol, participants, jobs=1, **options):
 
 
 def learning_time(circuit, weights, images, order):
-    learners = (Learner(circuit, weights) for _ in range(REPEATS))
-    return min(timed(lambda each=each: each.train(images, order))[0] for each in learners)
+    def once():
+        learner = Learner(circuit, weights)
+        _ = learner.live_weights  # as in the other loops, the weights are in place beforehand
+        return timed(lambda: learner.train(images, order))[0]
+
+    return min(once() for _ in range(REPEATS))
 
 
 def participants():
