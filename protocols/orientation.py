@@ -41,8 +41,12 @@ class Display:
 
     def shown(self, place: int, contrast: float, tilt: float, rng: np.random.Generator) -> Stimulus:
         patch = with_noise(self.patch(contrast, tilt), self.noise, rng)
-        margins = place * self.field, self.size - (place + 1) * self.field
-        return Stimulus(f"gabor {tilt:.0f}", np.pad(patch.pixels, margins, constant_values=GREY))
+        screen, own = (
+            np.full((self.size,) * 2, GREY),
+            slice(place * self.field, (place + 1) * self.field),
+        )
+        screen[own, own] = patch.pixels
+        return Stimulus(f"gabor {tilt:.0f}", screen)
 
     def trial(self, place: int, contrast: float, side: str, rng: np.random.Generator) -> Stimulus:
         return self.shown(place, contrast, SIDES[side] * self.tilt, rng)
