@@ -59,8 +59,8 @@ def connect_blocks(synapses: Synapses, blocks: int) -> Synapses:
         targets = np.add.outer(sources // pre * post, np.arange(post))
         synapses.connect(i=sources.repeat(post), j=targets.ravel(), namespace={})
     else:
-        within = f"k for k in range(i // {pre} * {post}, (i // {pre} + 1) * {post})"
-        synapses.connect(j=within, namespace={})
+        own_block = f"k for k in range(i // {pre} * {post}, (i // {pre} + 1) * {post})"
+        synapses.connect(j=own_block, namespace={})
     return synapses
 
 

@@ -41,10 +41,8 @@ class Display:
 
     def shown(self, place: int, contrast: float, tilt: float, rng: np.random.Generator) -> Stimulus:
         patch = with_noise(self.patch(contrast, tilt), self.noise, rng)
-        screen, own = (
-            np.full((self.size,) * 2, GREY),
-            slice(place * self.field, (place + 1) * self.field),
-        )
+        screen = np.full((self.size, self.size), GREY)
+        own = slice(place * self.field, (place + 1) * self.field)
         screen[own, own] = patch.pixels
         return Stimulus(f"gabor {tilt:.0f}", screen)
 

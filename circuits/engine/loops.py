@@ -10,7 +10,6 @@ import numpy as np
 from brian2.core.variables import ArrayVariable
 
 from perceptlab.circuits.engine.blocks import Blocks, blocks_of, pruned_run
-from perceptlab.circuits.engine.postponing import postpone_one
 
 Loop = dict[str, Any]  # what the templates need to know
 FEW_SYNAPSES = 64  # in a block, where looking for silent inputs costs more than it saves
@@ -33,11 +32,9 @@ def loops_for(objects: Sequence[Any], runners: Sequence[Any]) -> list[Loop]:
         and (blocks := wired[each.group.id])
         and _has_one_writer(each.group, "w", runners)
     }
-    loops = [
+    return [
         _loop(each, wired.get(each.group.id), flags.get(each.group.id), runners) for each in runners
     ]
-    postpone_one(runners, loops)
-    return loops
 
 
 def _all_unpruned(runs: int) -> Any:

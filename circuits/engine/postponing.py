@@ -11,14 +11,15 @@ from typing import Any, NamedTuple
 from brian2.core.variables import ArrayVariable
 
 from perceptlab.circuits.engine.alignment import aligned_zeros
+from perceptlab.circuits.engine.loops import Loop, assigns
 
 LEAST_SYNAPSES = 2**17  # a megabyte of weights
 MOST_WAITING, ROWS_AT_A_TIME = 8, 4
-CALL, ASSIGNED = re.compile(r"(\w+)\s*\("), re.compile(r"(\w+)\s*[-+*/%]*=(?!=)")
+CALL = re.compile(r"(\w+)\s*\(")
 WITHOUT_STATE = {"clip", "int", "abs", "exp", "log", "sqrt"}
 
 
-def postpone_one(runners: Sequence[Any], loops: Sequence[dict[str, Any]]) -> None:
+def postpone_one(runners: Sequence[Any], loops: Sequence[Loop]) -> None:
     """Marks the loop of the first update that gains by it, and those of its synapses' sums."""
     pairs = list(zip(runners, loops, strict=True))
     if late := next((runner for runner, loop in pairs if _gains(runner, loop)), None):
@@ -27,15 +28,15 @@ def postpone_one(runners: Sequence[Any], loops: Sequence[dict[str, Any]]) -> Non
             loop["catches_up"] = runner.group.id == late.group.id
 
 
-def _gains(runner: Any, loop: dict[str, Any]) -> bool:
+def _gains(runner: Any, loop: Loop) -> bool:
     """One that skips most synapses does not, and one that acts on anything else cannot wait."""
     if not loop["update"] or loop["pruned"] is not None or loop["idle_without"]:
         return False
     blocks = loop["wiring"]
     fits = blocks.blocks == 1 and blocks.pre % ROWS_AT_A_TIME == 0
-    variables, code = runner.group.variables, runner.abstract_code
-    written = {variables.indices[name] for name in ASSIGNED.findall(code) if name in variables}
-    is_pure = written == {"_idx"} and WITHOUT_STATE.issuperset(CALL.findall(code))
+    variables = runner.group.variables
+    written = {variables.indices[name] for name in variables if assigns(runner, name)}
+    is_pure = written == {"_idx"} and WITHOUT_STATE.issuperset(CALL.findall(runner.abstract_code))
     return fits and is_pure and len(runner.group) >= LEAST_SYNAPSES
 
 

@@ -23,7 +23,7 @@ from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.engine.blocks import Blocks
 from perceptlab.circuits.engine.caching import TemplateCache
 from perceptlab.circuits.engine.loops import loops_for
-from perceptlab.circuits.engine.postponing import Postponed, postponed
+from perceptlab.circuits.engine.postponing import Postponed, postpone_one, postponed
 from perceptlab.circuits.engine.rewriting import (
     with_vector_maths,
     with_wide_flags,
@@ -124,6 +124,7 @@ def translate(network: Any, namespace: Mapping[str, Any], objects: Sequence[Any]
     """The objects must have `BlockCodeObject` as their `codeobj_class`."""
     made, runners = Translation(), [each for each in objects if isinstance(each, CodeRunner)]
     loops = loops_for(objects, runners)
+    postpone_one(runners, loops)
     made.unpruned = [
         Unpruned(runner.group.variables["w"], loop["run"], loop["pruned"], loop["pruned"].copy())
         for runner, loop in zip(runners, loops, strict=True)
@@ -202,7 +203,8 @@ def _kernel(runner: Any, made: Translation) -> dict[str, Any]:
     made.kept += kept
     body = with_wide_flags(body, arrays)
     body = re.sub(r"static (\w+\* _namespace)", r"static thread_local \1", body)
-    parameters, alone = ["Context& _context"], "" if "catch_up(" in body else "__restrict"
+    catches_up = "catch_up(" in body  # the weights then change through another pointer as it runs
+    parameters, alone = ["Context& _context"], "" if catches_up else "__restrict"
     for number, (name, each) in enumerate(arrays.items()):
         local = f"_array{number}" if name.startswith("_array") else name
         parameters.append(f"{c_data_type(each.dtype)}* {alone} {local}")
@@ -224,7 +226,7 @@ def _kernel(runner: Any, made: Translation) -> dict[str, Any]:
         made.drawing.add(runner.id)
     made.options.append(code.compiler_kwds)
     arguments = [(c_data_type(each.dtype), made.slot(each)) for each in arrays.values()]
-    kernel |= {"body": INCLUDE.sub("", body), "arguments": arguments}
+    kernel |= {"body": INCLUDE.sub("", body), "arguments": arguments, "catches_up": catches_up}
     if keywords["is_postponed"]:
         made.late = postponed(made.runners.index(runner), runner.group, arrays.values(), made.slot)
     return kernel

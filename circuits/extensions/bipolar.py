@@ -53,11 +53,8 @@ class Bipolar(PixelMemory):
         afresh = units.run_regularly("sign_sent = 0\nrecurrence = 0", name="units_forget")
         send = units.run_regularly(SEND, name="units_send")
         hear = units.run_regularly("recurrence += recurrence_change", name="units_hear")
-        when = (
-            ""
-            if self.recurrent.reads("recurrence", "recurrence_pre", "recurrence_post")
-            else "free"
-        )
+        needs_input = self.recurrent.reads("recurrence", "recurrence_pre", "recurrence_post")
+        when = "" if needs_input else "free"  # Storkey's rule needs it in lessons too
         only_while(when, send)
         only_while(when, hear)
         # A rule with `every` changes the weights while a cue settles, too.

@@ -22,10 +22,8 @@ LARGEST_REUSED = 30_000_000  # bytes
 AMPLE_BYTES = 1_000_000_000  # for a job whose size is not yet known
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 NOTES = "perceptlab.circuits.engine.notes"
-FOR_SIMULATING, FOR_REPORTS = (
-    ("perceptlab.protocols.cohorts.conductor",),
-    ("xarray", "matplotlib.figure"),
-)
+FOR_SIMULATING = ("perceptlab.protocols.cohorts.conductor",)
+FOR_REPORTS = "xarray", "matplotlib.figure"
 _waiting: list["Pool"] = []
 
 

@@ -13,7 +13,7 @@ from perceptlab.circuits.built import unchanging
 from perceptlab.circuits.parameters import is_built_in, unknown
 from perceptlab.circuits.retina import through_the_eye
 from perceptlab.protocols.design.errors import ProtocolError
-from perceptlab.protocols.design.participant import seed_words
+from perceptlab.protocols.design.participant import generator_for, seed_words
 from perceptlab.protocols.fitting.model import (
     BIAS,
     BIAS_RANGE,
@@ -129,7 +129,7 @@ class CircuitModel(Model):
 
     def _replayed(self, circuit: Classifier, person: Person, sample: int) -> Array:
         """All values get the same random numbers, and all people the same few wirings."""
-        rng = np.random.default_rng(seed_words(self.seed, person.name, sample))
+        rng = generator_for(self.seed, person.name, sample)
         with unchanging(self):
             learner = Learner(circuit, circuit.initial_weights(rng), seed_words(self.seed, sample))
             trials = person.images, person.order, person.learn, person.teachers

@@ -362,7 +362,7 @@ void run(Context& c, const bool* active, double seconds) {
             {%- if late and late.number == n %}
             postpone(c);
             {%- else %}
-            {%- if late and "catch_up(" not in kernel.body and kernel.arguments|map("last")|select("in", late.own)|list %}
+            {%- if late and not kernel.catches_up and kernel.arguments|map("last")|select("in", late.own)|list %}
             catch_up(c);
             {%- endif %}
             runner{{n}}::run(c{% for type, slot in kernel.arguments %}, ({{type}}*)arrays[{{slot}}]{% endfor %});
