@@ -12,11 +12,12 @@ from rich.progress import MofNCompleteColumn, Progress
 from perceptlab.circuits.built import forget_built
 from perceptlab.protocols.cohorts.cohort import Cohort, Work
 from perceptlab.protocols.cohorts.pool import FOR_REPORTS, import_all
-from perceptlab.protocols.cohorts.sending import call, pickled
+from perceptlab.protocols.cohorts.sending import call
 from perceptlab.protocols.cohorts.simulation import Simulated, simulate
 from perceptlab.protocols.cohorts.workers import InThisProcess, Workers, workers_for
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.options import Options
+from perceptlab.protocols.design.pickling import pickled
 from perceptlab.protocols.report.summary import Summary
 from perceptlab.protocols.results.folder import REMEDY
 from perceptlab.protocols.results.outcome import Packed

@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 from rich.progress import Progress
 
 from perceptlab.protocols.cohorts.evidence import software
-from perceptlab.protocols.cohorts.sending import call, digest_of, pickled
+from perceptlab.protocols.cohorts.sending import call, digest_of
 from perceptlab.protocols.cohorts.workers import Workers
+from perceptlab.protocols.design.pickling import pickled
 from perceptlab.protocols.results.ledger import Ledger
 
 SAVED = ".fit"
