@@ -14,7 +14,6 @@ from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.design.plan import Plan
 from perceptlab.protocols.design.protocol import Claim, Measure
 from perceptlab.protocols.results.outcome import NOT_SCORED, Outcome, in_order_of_showing
-from perceptlab.protocols.results.redrawing import NAME, Redrawn
 from perceptlab.stimuli import Stimulus
 from perceptlab.stimuli.stimulus import pixels_of
 
@@ -72,8 +71,6 @@ def outcome_of(plan: Plan, participant: Participant) -> Outcome:
     snapshots = [each.weights for each in participant.history.values()] * (
         participant.index < plan.keep
     )
-    if redrawn := Redrawn.of(participant) if snapshots else None:
-        snapshots[0] = {name: each for name, each in snapshots[0].items() if name != NAME}
     return Outcome(
         [stimulus.name for stimulus in stimuli],
         pixels_of(stimuli),
@@ -83,7 +80,6 @@ def outcome_of(plan: Plan, participant: Participant) -> Outcome:
         snapshots,
         recordings,
         film=spliced(episode.film for episode in episodes),
-        redrawn=redrawn,
     )
 
 

@@ -101,11 +101,11 @@ def _redrawn(stored: Variables, index: int) -> Redrawn | None:
     return left_out(stored[NAME].attrs).get(index) if NAME in stored else None
 
 
-def kept_weights(stored: Variables, index: int, snapshot: int, redraw: bool = True) -> Weights:
+def kept_weights(stored: Variables, index: int, snapshot: int) -> Weights:
     weights: Weights = {}
     for name, variable in stored.items():
         if (name, snapshot) == (NAME, 0) and (redrawn := _redrawn(stored, index)):
-            weights |= {name: redrawn.weights()} if redraw else {}
+            weights[name] = redrawn.weights()
         elif variable.axes[:2] == ("kept", "snapshot"):
             weights[name], axis = variable[index, snapshot], variable.axes[2]
             if axis.endswith(SPARSE):
@@ -131,8 +131,7 @@ def read_outcomes(path: Path, plan: Plan, indices: Iterable[int]) -> Iterator[Ou
                 layout.counts[index].tolist(),
                 variables | {"shown": Labelled(("trial",), shown)},
                 faults[index],
-                [kept_weights(stored, index, at, redraw=False) for at in snapshots],
+                [kept_weights(stored, index, at) for at in snapshots],
                 list(_recordings(file, index)),
                 film={} if index else _film(file),
-                redrawn=_redrawn(stored, index),
             )

@@ -10,7 +10,6 @@ import numpy as np
 from perceptlab.circuits import Array, Labelled, Weights
 from perceptlab.circuits.recording import Recording, Trace
 from perceptlab.protocols.results.packing import pack, unpack
-from perceptlab.protocols.results.redrawing import NAME, Redrawn
 
 NOT_SCORED = -1
 
@@ -34,7 +33,6 @@ class Outcome:
     recordings: list[tuple[dict[str, Any], Recording]]  # with the trial that each is of
     evidence: dict[str, Any] = field(default_factory=dict)
     film: dict[str, Labelled] = field(default_factory=dict)  # of the first participant
-    redrawn: Redrawn | None = None  # stands for what the first snapshot then lacks
 
     def packed(self) -> bytes:
         arrays: dict[int, tuple[int, Array]] = {}
@@ -65,7 +63,6 @@ class Outcome:
 
         header["images"] = arrays[header["images"]]
         header["variables"] = labelled(header["variables"])
-        header["redrawn"] = header["redrawn"] and Redrawn(*header["redrawn"])
         header["film"] = labelled(header["film"])
         header["snapshots"] = [{n: arrays[at] for n, at in s.items()} for s in header["snapshots"]]
         header["recordings"] = [
@@ -76,8 +73,6 @@ class Outcome:
     def _arrays(self) -> Iterator[tuple[Any, Array]]:
         yield "image", self.images
         yield from ((name, values) for name, (_, values) in self.variables.items())
-        if self.redrawn:
-            yield (0, NAME), self.redrawn.weights()
         for number, weights in enumerate(self.snapshots):
             yield from (((number, name), values) for name, values in weights.items())
         for about, recording in self.recordings:

@@ -1,14 +1,13 @@
 """The attractor's random initial weights, which would be most of a file, held as their seed."""
 
 import json
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from perceptlab.circuits import Array, Attractor
+from perceptlab.circuits import Array
 from perceptlab.circuits.attractor import symmetric_uniform
 from perceptlab.protocols.design.errors import ProtocolError
-from perceptlab.protocols.design.participant import INITIAL, Participant
 
 NAME, ATTRIBUTE = "w_recurrent", "initial_draws"
 
@@ -22,17 +21,6 @@ class Redrawn(NamedTuple):
     size: int
     low: float
     checksum: int
-
-    @classmethod
-    def of(cls, participant: Participant) -> Self | None:
-        circuit: Any = participant.circuit
-        if type(circuit).initial_weights is not Attractor.initial_weights:
-            return None
-        weights = participant.history[INITIAL].weights.get(NAME)
-        if weights is None or participant.learner.built.layouts[NAME].places is not None:
-            return None
-        seed = participant.seed_for("weights")
-        return cls(seed, len(weights), circuit.initial_low, _checksum(weights))
 
     def weights(self) -> Array:
         drawn = symmetric_uniform(np.random.Generator(np.random.PCG64(self.seed)), *self[1:3])

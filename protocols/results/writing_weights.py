@@ -1,37 +1,27 @@
 """Writes the weights of kept participants, which are mostly zeros, repeats or random numbers."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from isal import isal_zlib
 
 from perceptlab.circuits import Array
 from perceptlab.circuits.layout import SPARSE
 from perceptlab.protocols.results.outcome import Outcome
 from perceptlab.protocols.results.packing import rows_in_use
-from perceptlab.protocols.results.redrawing import ATTRIBUTE, NAME, Redrawn
 from perceptlab.protocols.results.variables import GZIP, NewGroup, write_chunk
 
 WINDOW = 2048  # weights; gzip finds a snapshot's repeat only so far back
 MOST_TOGETHER = 6  # snapshots; reading one unpacks them all
-MOST_INITIAL_BYTES = 5_000_000  # in a file, of those that could be drawn again
 
 
 class KeptWeights:
     def __init__(self, file: NewGroup, learned: Mapping[str, tuple[str, ...]], kept: int) -> None:
         self._file, self._learned, self._kept = file, learned, kept
-        self._left_out: dict[int, Redrawn] = {}
 
     def write(self, index: int, outcome: Outcome) -> None:
         for name, axes in self._learned.items() if outcome.snapshots else ():
             history: list[Any] = [snapshot.get(name) for snapshot in outcome.snapshots]
-            if name == NAME and (redrawn := outcome.redrawn):
-                if 8 * redrawn.size**2 * self._kept > MOST_INITIAL_BYTES:
-                    self._leave_out(index, axes, redrawn, history)
-                    continue
-                history[0] = redrawn.weights()
             if axes[0].endswith(SPARSE):
                 self._write_ragged(name, axes[0], index, np.array(history))
             else:
@@ -48,21 +38,6 @@ class KeptWeights:
             names = "kept", "snapshot", *axes
             self._file.define(name, names, whole, float, **how)
         return self._file.datasets[name]
-
-    def _leave_out(
-        self, index: int, axes: tuple[str, ...], redrawn: Redrawn, history: list[Any]
-    ) -> None:
-        dataset = self._dataset(NAME, axes, history, together=1)
-        if dataset.chunks[1] > 1:  # earlier participants' were given in full
-            history[0] = np.full(dataset.shape[2:], np.nan)
-        else:
-            unknown = isal_zlib.compress(np.full(dataset.chunks, np.nan).tobytes())
-            for row in range(0, redrawn.size, dataset.chunks[2]):
-                dataset.id.write_direct_chunk((index, 0, row, 0), unknown)
-            history[0] = np.broadcast_to(0.0, dataset.shape[2:])
-        _write_history(dataset, index, history)
-        self._left_out[index] = redrawn
-        dataset.attrs[ATTRIBUTE] = json.dumps(self._left_out)
 
     def _write_ragged(self, name: str, axis: str, index: int, history: Array) -> None:
         """Synapses that each participant has in a number of their own. NaN fills the rest."""
