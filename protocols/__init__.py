@@ -1,108 +1,89 @@
-"""Experiments: how to describe one, run it over a cohort, and read its results."""
+"""Experiments: how to describe one, run it over a cohort, and read its results.
+
+Each name is imported when it is first used, so that `perceptlab --help` answers at once.
+"""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from perceptlab.protocols.cohorts.rebuilding import rebuild_report
-    from perceptlab.protocols.cohorts.replication import replicate
-    from perceptlab.protocols.cohorts.runs import run
-    from perceptlab.protocols.cohorts.sweeps import sweep
-    from perceptlab.protocols.design.episode import Trial
-    from perceptlab.protocols.design.errors import ProtocolError
-    from perceptlab.protocols.design.gaze import Gaze
-    from perceptlab.protocols.design.groups import Groups, balanced_orders
-    from perceptlab.protocols.design.human import Human
-    from perceptlab.protocols.design.looking import Habituate, Preference
-    from perceptlab.protocols.design.participant import Participant
-    from perceptlab.protocols.design.phases import (
-        Adaptive,
-        Phase,
-        Record,
-        Test,
-        Track,
-        Train,
-        TrialList,
+    # isort: off
+    from perceptlab.protocols.cohorts.rebuilding import rebuild_report as rebuild_report
+    from perceptlab.protocols.cohorts.replication import replicate as replicate
+    from perceptlab.protocols.cohorts.runs import run as run
+    from perceptlab.protocols.cohorts.sweeps import sweep as sweep
+    from perceptlab.protocols.design.episode import Trial as Trial
+    from perceptlab.protocols.design.errors import ProtocolError as ProtocolError
+    from perceptlab.protocols.design.gaze import Gaze as Gaze
+    from perceptlab.protocols.design.groups import (
+        Groups as Groups,
+        balanced_orders as balanced_orders,
     )
-    from perceptlab.protocols.design.protocol import Protocol
-    from perceptlab.protocols.design.setup import Setup
-    from perceptlab.protocols.design.staircase import Staircase
-    from perceptlab.protocols.design.stopping import Correct
-    from perceptlab.protocols.fitting.fits import fit
-    from perceptlab.protocols.fitting.report import Fit
-    from perceptlab.protocols.paradigms.percepts import cosine, novelty, novelty_preference, percept
-    from perceptlab.protocols.results.export import export, to_neo, to_nwb
-    from perceptlab.protocols.results.kept import load_participant
-    from perceptlab.protocols.results.reading import Results
+    from perceptlab.protocols.design.human import Human as Human
+    from perceptlab.protocols.design.looking import Habituate as Habituate, Preference as Preference
+    from perceptlab.protocols.design.participant import Participant as Participant
+    from perceptlab.protocols.design.phases import (
+        Adaptive as Adaptive,
+        Phase as Phase,
+        Record as Record,
+        Test as Test,
+        Track as Track,
+        Train as Train,
+        TrialList as TrialList,
+    )
+    from perceptlab.protocols.design.protocol import Protocol as Protocol
+    from perceptlab.protocols.design.setup import Setup as Setup
+    from perceptlab.protocols.design.staircase import Staircase as Staircase
+    from perceptlab.protocols.design.stopping import Correct as Correct
+    from perceptlab.protocols.fitting.fits import fit as fit
+    from perceptlab.protocols.fitting.report import Fit as Fit
+    from perceptlab.protocols.paradigms.percepts import (
+        cosine as cosine,
+        novelty as novelty,
+        novelty_preference as novelty_preference,
+        percept as percept,
+    )
+    from perceptlab.protocols.results.export import (
+        export as export,
+        to_neo as to_neo,
+        to_nwb as to_nwb,
+    )
+    from perceptlab.protocols.results.kept import load_participant as load_participant
+    from perceptlab.protocols.results.reading import Results as Results
+else:
+    _HOMES = {
+        "cohorts.rebuilding": ["rebuild_report"],
+        "cohorts.replication": ["replicate"],
+        "cohorts.runs": ["run"],
+        "cohorts.sweeps": ["sweep"],
+        "design.episode": ["Trial"],
+        "design.errors": ["ProtocolError"],
+        "design.gaze": ["Gaze"],
+        "design.groups": ["Groups", "balanced_orders"],
+        "design.human": ["Human"],
+        "design.looking": ["Habituate", "Preference"],
+        "design.participant": ["Participant"],
+        "design.phases": ["Adaptive", "Phase", "Record", "Test", "Track", "Train", "TrialList"],
+        "design.protocol": ["Protocol"],
+        "design.setup": ["Setup"],
+        "design.staircase": ["Staircase"],
+        "design.stopping": ["Correct"],
+        "fitting.fits": ["fit"],
+        "fitting.report": ["Fit"],
+        "paradigms.percepts": ["cosine", "novelty", "novelty_preference", "percept"],
+        "results.export": ["export", "to_neo", "to_nwb"],
+        "results.kept": ["load_participant"],
+        "results.reading": ["Results"],
+    }
+    __all__ = sorted(name for names in _HOMES.values() for name in names)
 
-# Imported on first use, so that `perceptlab --help` answers at once.
-_HOMES = {
-    "cohorts.runs": ("run",),
-    "cohorts.replication": ("replicate",),
-    "cohorts.sweeps": ("sweep",),
-    "design.errors": ("ProtocolError",),
-    "design.participant": ("Participant",),
-    "design.episode": ("Trial",),
-    "design.phases": ("Adaptive", "Phase", "Record", "Test", "Track", "Train", "TrialList"),
-    "design.protocol": ("Protocol",),
-    "design.groups": ("Groups", "balanced_orders"),
-    "design.stopping": ("Correct",),
-    "design.human": ("Human",),
-    "design.gaze": ("Gaze",),
-    "design.looking": ("Habituate", "Preference"),
-    "design.staircase": ("Staircase",),
-    "design.setup": ("Setup",),
-    "fitting.fits": ("fit",),
-    "fitting.report": ("Fit",),
-    "paradigms.percepts": ("cosine", "novelty", "novelty_preference", "percept"),
-    "cohorts.rebuilding": ("rebuild_report",),
-    "results.export": ("export", "to_neo", "to_nwb"),
-    "results.kept": ("load_participant",),
-    "results.reading": ("Results",),
-}
-__all__ = [
-    "Adaptive",
-    "Correct",
-    "Fit",
-    "Gaze",
-    "Groups",
-    "Habituate",
-    "Human",
-    "Participant",
-    "Phase",
-    "Preference",
-    "Protocol",
-    "ProtocolError",
-    "Record",
-    "Results",
-    "Setup",
-    "Staircase",
-    "Test",
-    "Track",
-    "Train",
-    "Trial",
-    "TrialList",
-    "balanced_orders",
-    "cosine",
-    "export",
-    "fit",
-    "load_participant",
-    "novelty",
-    "novelty_preference",
-    "percept",
-    "rebuild_report",
-    "replicate",
-    "run",
-    "sweep",
-    "to_neo",
-    "to_nwb",
-]
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__, "figures"})
 
-
-def __getattr__(name: str) -> Any:
-    if name == "figures":
-        return import_module(f"{__name__}.figures")
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"{__name__}.{home}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    def __getattr__(name: str) -> object:
+        if name == "figures":
+            return import_module(f"{__name__}.figures")
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{home}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

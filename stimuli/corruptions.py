@@ -14,7 +14,26 @@ def partial(
     rng: np.random.Generator,
     within: Stimulus | ArrayLike | None = None,
 ) -> Stimulus:
-    """Keep `round(share * n)` of the n ink pixels inside `within`, and all ink outside it."""
+    """Make a partial cue: a copy of a stimulus that keeps a random share of its ink.
+
+    Parameters
+    ----------
+    stimulus : Stimulus
+        The complete picture.
+    share : float
+        From 0 to 1. Of n pixels with ink, `round(share * n)` are kept.
+    rng : numpy.random.Generator
+        The source of the random numbers.
+    within : Stimulus or array of (row, col), optional
+        Only the ink under this mask is thinned out. All the ink outside it is kept.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from perceptlab.stimuli import text
+    >>> partial(text("马"), 0.8, np.random.default_rng(0))
+    <Stimulus '马 80% kept', 16x16, 39 ink pixels>
+    """
     _check_share(share)
     pixels, candidates = stimulus.pixels.copy(), stimulus
     if within is not None:
@@ -25,7 +44,24 @@ def partial(
 
 
 def noisy(stimulus: Stimulus, share: float, rng: np.random.Generator) -> Stimulus:
-    """Flip `round(share * n)` of all n pixels, ink and paper alike."""
+    """Make a noisy cue: a copy of a stimulus with a random share of its pixels flipped.
+
+    Parameters
+    ----------
+    stimulus : Stimulus
+        The clean picture. A grey pixel of ink x is flipped to 1 - x.
+    share : float
+        From 0 to 1. Of all n pixels, ink and paper alike, `round(share * n)` are flipped.
+    rng : numpy.random.Generator
+        The source of the random numbers.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from perceptlab.stimuli import blank
+    >>> noisy(blank(10), 0.05, np.random.default_rng(0))
+    <Stimulus 'blank 5% flipped', 10x10, 5 ink pixels>
+    """
     _check_share(share)
     each = _in_a_row(pixels := stimulus.pixels.copy())
     flipped = rng.permutation(len(each))[: round(share * len(each))]

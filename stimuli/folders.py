@@ -21,7 +21,13 @@ _NOT_PICTURES = {".h5", ".hdf", ".pdf", ".mpg", ".mpeg", ".bufr", ".grib"}
 
 
 def paper_set(name: str) -> Path:
-    """The shipped folder of stimuli for "infant" or "categories"."""
+    """Give the path of a folder of stimuli that comes with perceptlab.
+
+    Parameters
+    ----------
+    name : {"infant", "categories"}
+        The experiment of Gerganov et al. whose stimuli the folder holds.
+    """
     if name not in PAPER_SETS:
         raise StimulusError(f"There is no stimulus set {name!r}. Use {' or '.join(PAPER_SETS)}.")
     return Path(__file__).parent / "data" / name
@@ -30,12 +36,30 @@ def paper_set(name: str) -> Path:
 def read_folder(
     path: FilePath, size: Size | None = None, ink: str | None = None
 ) -> tuple[Stimulus, ...]:
-    """Read the images directly in a folder, as one set."""
+    """Read the images in a folder as one set, in natural order: 2.png comes before 10.png.
+
+    Parameters
+    ----------
+    path : str or Path
+        The folder. Its subfolders are not read.
+    size : int or (int, int), optional
+        The retina's side, or its rows and columns, in pixels. An image is scaled without
+        stretching, and centred. By default it keeps its own size.
+    ink : {"dark", "light"}, optional
+        Makes black and white drawings, in which this tone is the ink. By default, drawings are
+        recognised as such, and other pictures keep their grey levels or colours.
+
+    Examples
+    --------
+    >>> from perceptlab.stimuli import paper_set
+    >>> [stimulus.name for stimulus in read_folder(paper_set("infant"))]
+    ['ambiguous', 'circle', 'pacman']
+    """
     return read_images(images_in(path), size, ink)
 
 
 def images_in(path: FilePath) -> list[Path]:
-    """In natural order: 2.png comes before 10.png."""
+    """List a folder's image files in natural order: 2.png comes before 10.png."""
     by_stem = _images_by_stem(Path(path))
     if not by_stem:
         raise StimulusError(
@@ -45,7 +69,15 @@ def images_in(path: FilePath) -> list[Path]:
 
 
 def find_image(folder: FilePath, stem: str) -> Path:
-    """The one image in a folder with this name, whatever its extension and case."""
+    """Give the path of the one image with a certain name, whatever its extension and case.
+
+    Parameters
+    ----------
+    folder : str or Path
+        Where to look.
+    stem : str
+        The file's name without its extension, such as "circle".
+    """
     found = Locator().images_named(Path(folder), stem)
     if not found:
         raise StimulusError(f"{folder}: has no image named {stem!r}. Add one, such as {stem}.png.")

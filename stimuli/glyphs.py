@@ -21,12 +21,25 @@ _UNASSIGNED = "\U0010ffff"  # Not a character, so a font draws its missing-glyph
 
 
 def label_font() -> Path:
-    """The bundled subset of GNU Unifont, as a file that Matplotlib and browsers can load."""
+    """Give the path of the bundled subset of GNU Unifont, for Matplotlib's `font=`."""
     return Path(__file__).parent / "data" / "font" / "glyphs.otf"
 
 
 def text(string: str, font: FilePath | None = None) -> Stimulus:
-    """Draw each character centred in a 16x16 cell, from the bundled font or a font file."""
+    """Draw a text as a row of 16x16 cells, with a character centred in each.
+
+    Parameters
+    ----------
+    string : str
+        From 1 to 256 characters, which also name the stimulus. A space is an empty cell.
+    font : str or Path, optional
+        A TTF, OTF or TTC file. The bundled font has Chinese, Latin and Greek characters.
+
+    Examples
+    --------
+    >>> text("白马").shape
+    (16, 32)
+    """
     string = unicodedata.normalize("NFC", string)
     if not 1 <= len(string) <= MAX_CHARACTERS:
         raise StimulusError(

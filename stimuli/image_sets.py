@@ -144,7 +144,22 @@ def _are_alike(pixels: Mapping[Path, NDArray[Any]], pair: Pair, span: float) -> 
 def read_images(
     paths: Iterable[FilePath], size: Size | None = None, ink: str | None = None
 ) -> tuple[Stimulus, ...]:
-    """Read files as one set. Warns if different pictures become the same input."""
+    """Read image files as one set of stimuli, each named after its file.
+
+    A set is read alike: all as drawings, all in grey or all in colour. There is a warning if
+    different pictures become the same input on the retina.
+
+    Parameters
+    ----------
+    paths : iterable of str or Path
+        The files, in any format that Pillow opens.
+    size : int or (int, int), optional
+        The retina's side, or its rows and columns, in pixels. An image is scaled without
+        stretching, and centred. By default it keeps its own size.
+    ink : {"dark", "light"}, optional
+        Makes black and white drawings, in which this tone is the ink. By default, drawings are
+        recognised as such, and other pictures keep their grey levels or colours.
+    """
     files = [Path(each) for each in paths]
     pictures = ImageSet(size, ink).read(files)
     if pictures.merged:
@@ -155,9 +170,25 @@ def read_images(
 def read_image(
     path: FilePath, size: Size | None = None, ink: str | None = None, allow_blank: bool = False
 ) -> Stimulus:
-    """Read an image as a stimulus named by the file's stem.
+    """Read an image file as a stimulus, which is named after the file.
 
-    `size` fits it on a retina without stretching; None keeps its own size. `ink` is "dark" or
-    "light", and makes it a drawing; None keeps the tones of a picture that is no drawing.
+    Parameters
+    ----------
+    path : str or Path
+        The file, in any format that Pillow opens.
+    size : int or (int, int), optional
+        The retina's side, or its rows and columns, in pixels. An image is scaled without
+        stretching, and centred. By default it keeps its own size.
+    ink : {"dark", "light"}, optional
+        Makes black and white drawings, in which this tone is the ink. By default, drawings are
+        recognised as such, and other pictures keep their grey levels or colours.
+    allow_blank : bool
+        Whether a drawing may come out without any ink. Otherwise that is an error.
+
+    Examples
+    --------
+    >>> from perceptlab.stimuli import paper_set
+    >>> read_image(paper_set("infant") / "circle.pbm", size=30)
+    <Stimulus 'circle', 30x30, ... ink pixels>
     """
     return ImageSet(size, ink).read([Path(path)], blanks=allow_blank).stimuli[Path(path)]

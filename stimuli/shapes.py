@@ -83,17 +83,33 @@ class _Arc:
 
 @dataclass(frozen=True)
 class Shape:
-    """An outline that can be moved, rotated and overlaid (`a | b`) before it is drawn."""
+    """An outline that can be moved, rotated and overlaid (`a | b`) before it is drawn.
+
+    `line`, `polygon`, `circle`, `arc` and `pacman` make one. Only `draw` makes pixels, so
+    repeated turns lose nothing. Points are (row, col) in pixels, from (0, 0) at the top left.
+
+    Examples
+    --------
+    >>> from perceptlab.stimuli import line
+    >>> bar = line((1, 0), (1, 2))
+    >>> print((bar | bar.rotated(90)).draw("cross", 3).as_text())
+    .#.
+    ###
+    .#.
+    """
 
     _strokes: tuple[_Line | _Arc, ...]
 
     def moved(self, down: float = 0, right: float = 0) -> Shape:
-        """Shift by this many pixels."""
+        """Give the outline shifted `down` and to the `right` by so many pixels."""
         down, right = _point((down, right))
         return self._mapped(lambda point: (point[0] + down, point[1] + right))
 
     def rotated(self, degrees: float, about: Point | None = None) -> Shape:
-        """Turn anticlockwise about a point, by default the middle of the bounding box."""
+        """Give the outline turned anticlockwise by so many `degrees`.
+
+        It turns `about` a point (row, col), which by default is the middle of its bounding box.
+        """
         angle = math.radians(_number(degrees, "angle"))
         cos, sin = math.cos(angle), math.sin(angle)
         if about is None:
@@ -111,7 +127,10 @@ class Shape:
         return self._mapped(turn, degrees)
 
     def draw(self, name: str, size: Size) -> Stimulus:
-        """Put the outline on a retina. What passes the edge is cut off."""
+        """Make a stimulus called `name`, with strokes that are one pixel wide.
+
+        `size` is the retina's side, or its (rows, cols). What passes the edge is cut off.
+        """
         shape = rows_and_cols(size)
         pixels = ink_at(np.concatenate([stroke.points() for stroke in self._strokes]), shape)
         if not pixels.any():
@@ -131,12 +150,24 @@ class Shape:
 
 
 def line(start: Point, end: Point) -> Shape:
-    """A straight line that includes both ends."""
+    """Make a straight line, as a `Shape`.
+
+    Parameters
+    ----------
+    start, end : (float, float)
+        The (row, col) of its ends, in pixels. Both are part of the line.
+    """
     return Shape((_Line(_point(start), _point(end)),))
 
 
 def polygon(corners: Iterable[Point]) -> Shape:
-    """A closed outline through three or more corners."""
+    """Make a closed outline of straight lines, as a `Shape`.
+
+    Parameters
+    ----------
+    corners : iterable of (float, float)
+        The (row, col) of three or more corners in order, in pixels.
+    """
     points = [_point(corner) for corner in corners]
     if len(points) < 3:
         raise StimulusError(f"A polygon needs three or more corners, not {len(points)}.")
@@ -144,12 +175,39 @@ def polygon(corners: Iterable[Point]) -> Shape:
 
 
 def circle(centre: Point, radius: float) -> Shape:
-    """The pixels whose centres are within half a pixel of the circle."""
+    """Make a circle, as a `Shape`. It inks the pixels within half a pixel of its outline.
+
+    Parameters
+    ----------
+    centre : (float, float)
+        The (row, col) of the circle's middle, in pixels.
+    radius : float
+        The circle's radius, in pixels. It is at least 1.
+
+    Examples
+    --------
+    >>> print(circle((2, 2), 2).draw("ring", 5).as_text())
+    .###.
+    #...#
+    #...#
+    #...#
+    .###.
+    """
     return arc(centre, radius, 0, 360)
 
 
 def arc(centre: Point, radius: float, start: float, end: float) -> Shape:
-    """The part of a circle from the angle `start` anticlockwise to `end`."""
+    """Make a part of a circle, as a `Shape`.
+
+    Parameters
+    ----------
+    centre : (float, float)
+        The (row, col) of the circle's middle, in pixels.
+    radius : float
+        The circle's radius, in pixels. It is at least 1.
+    start, end : float
+        The arc runs anticlockwise between these angles, in degrees. 0 points right, and 90 up.
+    """
     sweep = _number(end, "angle") - _number(start, "angle")
     if sweep == 0:
         raise StimulusError("An arc needs two different angles. A full turn is 0 to 360.")
@@ -157,7 +215,19 @@ def arc(centre: Point, radius: float, start: float, end: float) -> Shape:
 
 
 def pacman(centre: Point, radius: float, facing: float = 315, mouth: float = 90) -> Shape:
-    """A circle with a wedge of `mouth` degrees cut out, by default at the lower right."""
+    """Make a circle with a wedge cut out and two straight jaws, as a `Shape`.
+
+    Parameters
+    ----------
+    centre : (float, float)
+        The (row, col) of the circle's middle, in pixels.
+    radius : float
+        The circle's radius, in pixels. It is at least 1.
+    facing : float
+        Where the mouth points, in degrees. 0 is right, 90 is up, and 315 is the lower right.
+    mouth : float
+        The angle between the jaws, in degrees.
+    """
     if not 0 < _number(mouth, "mouth") < 360:
         raise StimulusError(f"A pacman's mouth is between 0 and 360 degrees, not {mouth}.")
     start = _number(facing, "angle") + mouth / 2

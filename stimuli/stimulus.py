@@ -42,10 +42,24 @@ def rows_and_cols(size: Size) -> tuple[int, int]:
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
 class Stimulus:
-    """A named picture. `pixels` is read-only, and holds the ink at each (row, col).
+    """A named picture, as the retina gets it. It cannot be changed.
 
-    Ink is True or False in a drawing, and from 0 (white) to 1 (black) in a grey picture. Colour
-    has a last axis: one minus red, green and blue.
+    `a | b` has the ink that is in either of two stimuli, and `a & b` the ink that is in both.
+
+    Parameters
+    ----------
+    name : str
+        What tables and figures call it.
+    pixels : array of (row, col), or of (row, col, 3)
+        The ink at each pixel: True or False in a drawing, and from 0 (white) to 1 (black) in a
+        grey picture. Colour has a last axis, with one minus red, green and blue.
+
+    Examples
+    --------
+    >>> corner = Stimulus("corner", [[1, 0, 0], [1, 1, 0]])
+    >>> print((corner | corner.moved(right=1)).as_text())
+    ##.
+    ###
     """
 
     name: str
@@ -79,20 +93,25 @@ class Stimulus:
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The number of rows and of columns."""
         rows, cols = self.pixels.shape[:2]
         return rows, cols
 
     @property
     def grey(self) -> NDArray[Any]:
-        """The ink without its colour."""
+        """The ink at each (row, col), with colour averaged into grey."""
         return self.pixels.mean(axis=2) if self.pixels.ndim == 3 else self.pixels
 
     def named(self, name: str) -> Stimulus:
-        """The same picture under another name."""
+        """Give the same picture under another `name`."""
         return Stimulus(name, self.pixels)
 
     def moved(self, down: int = 0, right: int = 0) -> Stimulus:
-        """Shift by whole pixels. Ink that passes the edge is lost; losing all is an error."""
+        """Give a copy that is shifted `down` and to the `right` by so many whole pixels.
+
+        Negative numbers move it up or left. Ink that passes the edge is lost, and losing all of
+        it is an error.
+        """
         if not (float(down).is_integer() and float(right).is_integer()):
             raise StimulusError(f"Move {self.name!r} by whole pixels, not by ({down}, {right}).")
         rows, cols = (
@@ -107,12 +126,12 @@ class Stimulus:
         return Stimulus(self.name, moved)
 
     def as_text(self) -> str:
-        """Rows of # for ink and . for paper, with other marks for the shades between."""
+        """Draw it in rows of # for ink and . for paper, with other marks for shades between."""
         shades = np.ceil(self.grey * (len(SHADES) - 1) - 0.15).astype(int)
         return "\n".join("".join(SHADES[shade] for shade in row) for row in shades)
 
     def save(self, path: FilePath) -> None:
-        """Write black ink on white, pixel for pixel, in the format that the extension names."""
+        """Write it pixel for pixel, dark on white, in the format of the extension of `path`."""
         from PIL import Image
 
         light = ~self.pixels if self.pixels.dtype == bool else np.uint8(255.5 - 255 * self.pixels)
@@ -166,6 +185,7 @@ class Stimulus:
 
 
 def pixels_of(stimuli: Sequence[Stimulus]) -> NDArray[Any]:
+    """Stack the stimuli into one array of (stimulus, row, col), in colour if any of them is."""
     return stacked([stimulus.pixels for stimulus in stimuli])
 
 
@@ -177,7 +197,13 @@ def stacked(pictures: list[NDArray[Any]]) -> NDArray[Any]:
 
 
 def blank(size: Size) -> Stimulus:
-    """A stimulus without ink, named "blank"."""
+    """Make a stimulus without ink, named "blank".
+
+    Parameters
+    ----------
+    size : int or (int, int)
+        The retina's side, or its rows and columns, in pixels.
+    """
     return Stimulus("blank", np.zeros(rows_and_cols(size), bool))
 
 

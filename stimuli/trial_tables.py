@@ -34,7 +34,31 @@ MAX_IMAGES = 200_000
 
 @dataclass(frozen=True, slots=True)
 class TableRow:
-    """One row of a trial table. `row` is its number as a spreadsheet shows it."""
+    """One row of a trial table, as `read_trials` gives it.
+
+    Parameters
+    ----------
+    row : int
+        Its number, as a spreadsheet shows it.
+    stimulus : Stimulus
+        The picture that is shown.
+    category : str or None
+        The right answer.
+    phase : str or None
+        The label of its part of the experiment.
+    learn : bool
+        Whether the trial teaches.
+    repeats : int
+        How many times in succession it is shown.
+    extra : dict of str to str
+        The cells of the table's further columns, by the column's name.
+    subject : str or None
+        Whose trial it is.
+    response : str or None
+        That person's answer.
+    rt : float or None
+        The time that the answer took, in the table's own unit.
+    """
 
     row: int
     stimulus: Stimulus
@@ -49,11 +73,21 @@ class TableRow:
 
 
 class TrialTable(NamedTuple):
+    """A trial table with its images, as `read_trials` gives it.
+
+    Parameters
+    ----------
+    rows : tuple of TableRow
+        The trials, in the order of presentation.
+    notes : tuple of str
+        Sentences on which columns were taken, which rows were skipped and how images were read.
+    """
+
     rows: tuple[TableRow, ...]
-    notes: tuple[str, ...]  # the columns taken, the rows skipped, and how the images were read
+    notes: tuple[str, ...]
 
     def by_subject(self) -> dict[str | None, list[TableRow]]:
-        """Each person's own sequence. Without subjects, all rows are under None."""
+        """Give each person's own rows in order. Without subjects, all rows are under None."""
         people = defaultdict(list)
         for row in self.rows:
             people[row.subject].append(row)
@@ -69,7 +103,11 @@ class _Trial(NamedTuple):
 def read_trial_table(
     path: FilePath, size: Size, ink: str | None = None, columns: Mapping[str, str] | None = None
 ) -> tuple[TableRow, ...]:
-    """The rows of `read_trials`."""
+    """Read a trial table, and give just its rows.
+
+    `path`, `size`, `ink` and `columns` are those of `read_trials`, which also tells how the
+    table was read.
+    """
     return read_trials(path, size, ink, columns).rows
 
 
@@ -80,9 +118,35 @@ def read_trials(
     columns: Mapping[str, str] | None = None,
     images: FilePath | None = None,
 ) -> TrialTable:
-    """Read a table, or a folder of them, and the images. Rows of one file share one stimulus.
+    """Read a trial table or an experiment's log, with the images that it names.
 
-    `columns` names the column for a role. `images` is the folder that paths start from.
+    Rows that name the same image file share one stimulus.
+
+    Parameters
+    ----------
+    path : str or Path
+        A CSV, TSV or xlsx file with a row per trial, or a folder with such a file per person.
+    size : int or (int, int)
+        The retina's side, or its rows and columns, in pixels.
+    ink : {"dark", "light"}, optional
+        Makes black and white drawings, in which this tone is the ink. By default, drawings are
+        recognised as such, and other pictures keep their grey levels or colours.
+    columns : dict of str to str, optional
+        The column that has a role, as in {"category": "corrAns"}. The roles are stimulus,
+        category, phase, learn, repeats, subject, response and rt.
+    images : str or Path, optional
+        The folder that the images' paths start from. By default it is the table's own, or else
+        the one above that.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from perceptlab.stimuli import text
+    >>> text("A").save("A.png")
+    >>> _ = Path("trials.csv").write_text("stimulus,category\\nA.png,left")
+    >>> (row,) = read_trials("trials.csv", size=16).rows
+    >>> row.stimulus.name, row.category
+    ('A', 'left')
     """
     path, nothing, pictures = Path(path), blank(size), ImageSet(size, ink)
     check_roles(columns or {})

@@ -4,7 +4,7 @@ import ast
 from graphlib import TopologicalSorter
 from pathlib import Path
 
-from perceptlab.protocols import _HOMES
+from perceptlab import protocols
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
@@ -23,18 +23,20 @@ MODULES = {
     for top in ("circuits", "protocols", "stimuli")
     for path in (ROOT / top).rglob("*.py")
 }
+PUBLIC = {
+    f"protocols.{name}": f"protocols.{home}"
+    for home, names in protocols._HOMES.items()
+    for name in names
+}
 ENTERS_THE_COMMAND_LINE = "protocols.design.protocol", "protocols.commands"  # `protocol.main()`
 
 
 def imports_of(module):
-    public = {
-        f"protocols.{n}": f"protocols.{home}" for home, names in _HOMES.items() for n in names
-    }
     for node in ast.walk(ast.parse(MODULES[module].read_text("utf-8"))):
         if isinstance(node, ast.ImportFrom) and node.module.startswith("perceptlab"):
             for name in node.names:
                 full = f"{node.module}.{name.name}".removeprefix("perceptlab.")
-                found = public.get(full) or (full if full in MODULES else full.rpartition(".")[0])
+                found = PUBLIC.get(full) or (full if full in MODULES else full.rpartition(".")[0])
                 if (module, found) != ENTERS_THE_COMMAND_LINE:
                     yield found
 
@@ -65,3 +67,9 @@ def test_stimuli_circuits_and_the_engine_keep_to_themselves():
     for home, allowed in (("stimuli", ()), ("circuits", ()), ("circuits.engine", basics)):
         reached = {other for one in GRAPH if one.startswith(home) for other in GRAPH[one]}
         assert not [each for each in reached if not each.startswith((home, *allowed))]
+
+
+def test_type_checkers_and_dir_see_the_names_that_are_imported_on_first_use():
+    nodes = ast.walk(ast.parse(MODULES["protocols"].read_text("utf-8")))
+    typed = {node.asname for node in nodes if isinstance(node, ast.alias) and node.asname}
+    assert typed == set(protocols.__all__) <= set(dir(protocols))
