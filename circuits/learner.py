@@ -116,9 +116,9 @@ class Learner:
         return {name: np.broadcast_to(v, v.shape) for name, v in shared.views.items()} | shared.ends
 
     def count_nonzero(self, name: str) -> int:
-        """Among these weights as they are now. The engine often knows it without looking."""
+        """Among these weights as they are now."""
         shared = self._moved_in()
-        return shared.simulator.count_nonzero(shared.wiring.learned[name].variable)
+        return int(np.count_nonzero(shared.wiring.learned[name].array != 0))
 
     def probe(
         self, images: Array, seed: int, weights: Weights | None, manipulation: Manipulation | None

@@ -25,7 +25,7 @@ LINKING = {"library_dirs": "-L", "sources": "", "libraries": "-l"}
 if HERE.name != "win32":
     LINKING["runtime_library_dirs"] = "-Wl,-rpath,"
 ARGUMENT_COUNTS = {"create": 1, "destroy": 1, "perform": 5, "wire_queue": 3}
-ARGUMENT_COUNTS |= {"read_queue": 3, "write_queue": 3, "watch": 1, "count_nonzero": 4}
+ARGUMENT_COUNTS |= {"read_queue": 3, "write_queue": 3, "watch": 1}
 LIBRARY, GAVE_WAY = f"library{HERE.suffix}", "gave-way"
 EXPORTED = "__declspec(dllexport)" if HERE.name == "win32" else '[[gnu::visibility("default")]]'
 # A compiler that fails on this is at fault, and not the code.

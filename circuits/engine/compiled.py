@@ -107,13 +107,6 @@ class CompiledSimulator(Simulator):
         # Zero times an infinite weight is not zero.
         self._careful[0] = self.failure[0] >= 0 or not all(np.isfinite(v).all() for v in self._odd)
 
-    def count_nonzero(self, variable: Any) -> int:
-        for weights, run, flags, _ in self._made.unpruned:
-            if weights is variable and (values := value_of(weights)).dtype == float:
-                where = _address(values), _address(flags)
-                return int(self._library.count_nonzero(*where, values.size // run, run))
-        return super().count_nonzero(variable)
-
     def run(self, duration: Any) -> None:
         for queue in self._queues:
             queue.take_over()

@@ -59,7 +59,6 @@ def _loop(runner: Any, blocks: Blocks | None, pruned: Any, runners: Sequence[Any
     loop: Loop = {"wiring": blocks, "pruned": pruned, "prunes": False, "silent": [], "skips": False}
     loop |= {"is_long": bool(blocks and blocks.post > LONG_ROW)}
     loop |= {"update": None, "spares_itself": False, "idle_without": {}}
-    loop |= {"is_postponed": False, "catches_up": False}
     if blocks and pruned is not None:
         loop |= {"prunes": _prunes(runner), "run": pruned_run(blocks)}
     if runner.template == "summed_variable":

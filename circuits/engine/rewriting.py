@@ -4,16 +4,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from brian2.core.functions import DEFAULT_FUNCTIONS
-from brian2.core.variables import Constant
-
 SIGNATURE = "void run(%PARAMETERS%)"
 POWER_OF_EXP = re.compile(r"_vector_pow\(_vector_exp\(((?:[^()]|\([^()]*\))*)\), (\d[\d.e-]*)\)")
-DEFINITION = re.compile(r"const double (\w+) = (.*);")
-NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
 BY_REFRACTORINESS = re.compile(r"if\(!not_refractory\)\s*(\w+) = (.*);\s*else\s*\1 = (.*);")
 UNLESS_REFRACTORY = re.compile(r"if\(not_refractory\)\s*(\w+) = _\1;")
-PURE = "exp", "log", "sqrt"
 MOST_WIDENED = 4096  # flags, which are kept on the stack
 
 
@@ -44,30 +38,3 @@ def without_branches(body: str) -> str:
     """For refractory cells both ways are worked out, and one is then chosen."""
     body = BY_REFRACTORINESS.sub(r"\1 = _either(not_refractory, \3, \2);", body)
     return UNLESS_REFRACTORY.sub(r"\1 = _either(not_refractory, _\1, \1);", body)
-
-
-def worked_out_once(
-    body: str, variables: Mapping[str, Any], arrays: Mapping[str, Any], runner: int, first: int
-) -> tuple[str, int]:
-    """Keeps what follows from constants and time steps alone. Also gives how many values."""
-    steady = {name for name, each in variables.items() if isinstance(each, Constant)}
-    steady |= {name for name, each in arrays.items() if each is variables.get("dt")}
-    for name in (each for each in PURE if variables.get(each) is DEFAULT_FUNCTIONS[each]):
-        steady |= {name, f"_vector_{name}"}
-    count = 0
-
-    def kept(line: re.Match[str]) -> str:
-        nonlocal count
-        if not steady.issuperset(NAME.findall(line[2])):
-            return line[0]
-        steady.add(line[1])
-        if not re.search(r"/|\w\(", line[2]):
-            return line[0]
-        place, count = f"_context.kept[{first + count}]", count + 1
-        return (
-            f"const double {line[1]} = _context.has_run[{runner}] ? {place} : {place} = {line[2]};"
-        )
-
-    support, code = body.split(SIGNATURE)
-    scalar, *loops = re.split(r"(?=\bfor \(|%WIDEN%|const Events )", code, maxsplit=1)
-    return "".join([support, SIGNATURE, DEFINITION.sub(kept, scalar), *loops]), count

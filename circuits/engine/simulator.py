@@ -246,9 +246,6 @@ class Simulator(ABC):
             ):
                 resize(monitor, int(count))
 
-    def count_nonzero(self, variable: Any) -> int:
-        return int(np.count_nonzero(value_of(variable) != 0))
-
     @abstractmethod
     def arrays_changed(self) -> None:
         """Call this after writing to a lasting variable."""

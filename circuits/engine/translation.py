@@ -21,14 +21,11 @@ from brian2.parsing.rendering import CPPNodeRenderer
 
 from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.engine.blocks import Blocks
-from perceptlab.circuits.engine.caching import TemplateCache
 from perceptlab.circuits.engine.loops import loops_for
-from perceptlab.circuits.engine.postponing import Postponed, postpone_one, postponed
 from perceptlab.circuits.engine.rewriting import (
     with_vector_maths,
     with_wide_flags,
     without_branches,
-    worked_out_once,
 )
 from perceptlab.circuits.engine.simulator import MONITORS
 
@@ -73,7 +70,6 @@ class _Generator(CPPCodeGenerator):  # type: ignore[misc]
 
 class BlockCodeObject(CPPStandaloneCodeObject):  # type: ignore[misc]
     templater = Templater("perceptlab.circuits.engine", ".cpp", {"c_data_type": c_data_type})
-    templater.env.bytecode_cache = TemplateCache()
     generator_class = _Generator
 
     def run_block(self, block: str) -> None:
@@ -101,9 +97,7 @@ class Translation:
     pathways: dict[Any, Blocks | None] = field(default_factory=dict)
     unpruned: list[Unpruned] = field(default_factory=list)
     drawing: set[Any] = field(default_factory=set)  # the ids of runners that need random numbers
-    kept: int = 0  # values that are worked out once
     skipped: list[Any] = field(default_factory=list)  # variables that some loops do not look at
-    late: Postponed | None = None
 
     def slot(self, array: Any) -> int:
         if not any(each is array for each in self.arrays):
@@ -124,7 +118,6 @@ def translate(network: Any, namespace: Mapping[str, Any], objects: Sequence[Any]
     """The objects must have `BlockCodeObject` as their `codeobj_class`."""
     made, runners = Translation(), [each for each in objects if isinstance(each, CodeRunner)]
     loops = loops_for(objects, runners)
-    postpone_one(runners, loops)
     made.unpruned = [
         Unpruned(runner.group.variables["w"], loop["run"], loop["pruned"], loop["pruned"].copy())
         for runner, loop in zip(runners, loops, strict=True)
@@ -155,8 +148,6 @@ def translate(network: Any, namespace: Mapping[str, Any], objects: Sequence[Any]
     headers = [f"#include {name}" for each in made.options for name in each.get("headers", ())]
     made.source = BlockCodeObject.templater.env.get_template("library.cpp").render(
         kernels=kernels,
-        late=made.late,
-        kept=made.kept,
         includes=dict.fromkeys([*headers, *(line for k in kernels for line in k["includes"])]),
         support=CPPCodeGenerator.universal_support_code,
     )
@@ -197,23 +188,17 @@ def _kernel(runner: Any, made: Translation) -> dict[str, Any]:
             declarations.append(
                 f"const {c_data_type(each.dtype)} {name} = {_value(runner, name, each, made)};"
             )
-    body, kept = worked_out_once(
-        body, code.variables, arrays, made.runners.index(runner), made.kept
-    )
-    made.kept += kept
     body = with_wide_flags(body, arrays)
     body = re.sub(r"static (\w+\* _namespace)", r"static thread_local \1", body)
-    catches_up = "catch_up(" in body  # the weights then change through another pointer as it runs
-    parameters, alone = ["Context& _context"], "" if catches_up else "__restrict"
+    parameters = ["Context& _context"]
     for number, (name, each) in enumerate(arrays.items()):
         local = f"_array{number}" if name.startswith("_array") else name
-        parameters.append(f"{c_data_type(each.dtype)}* {alone} {local}")
+        parameters.append(f"{c_data_type(each.dtype)}* __restrict {local}")
         body = body.replace(name, local)
     body = body.replace("%PARAMETERS%", ", ".join(parameters))
     body = body.replace("%RUNNER%", str(made.runners.index(runner)))
     body = body.replace("%CONSTANTS%", "\n".join(declarations))
     kernel: dict[str, Any] = {"includes": INCLUDE.findall(body), "room": None, "events": None}
-    kernel["keeps"] = kept
     if hasattr(runner, "queue"):
         body = body.replace("%QUEUE%", str(len(made.pathways)))
         made.pathways[runner] = keywords["wiring"]
@@ -226,9 +211,7 @@ def _kernel(runner: Any, made: Translation) -> dict[str, Any]:
         made.drawing.add(runner.id)
     made.options.append(code.compiler_kwds)
     arguments = [(c_data_type(each.dtype), made.slot(each)) for each in arrays.values()]
-    kernel |= {"body": INCLUDE.sub("", body), "arguments": arguments, "catches_up": catches_up}
-    if keywords["is_postponed"]:
-        made.late = postponed(made.runners.index(runner), runner.group, arrays.values(), made.slot)
+    kernel |= {"body": INCLUDE.sub("", body), "arguments": arguments}
     return kernel
 
 

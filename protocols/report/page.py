@@ -6,7 +6,6 @@ from typing import Any
 
 import jinja2
 
-from perceptlab.circuits.engine.caching import TemplateCache
 from perceptlab.protocols.report.findings import findings_of
 from perceptlab.protocols.report.glyphs import font_face
 from perceptlab.protocols.report.methods import methods_of
@@ -28,7 +27,6 @@ def _template(name: str) -> Any:
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
-        bytecode_cache=TemplateCache(),
     )
     environment.globals.update(verdicts=verdicts, share=share, shortfalls=shortfalls)
     environment.filters["number"] = lambda value: "" if value != value else f"{value:.3g}"

@@ -3,7 +3,6 @@
 {% set is_local = not draws and "synaptic_idx] =" not in code and "_vectorisation_idx" not in code %}
 {% set quiet_source, quiet_target = idle_without.get("_presynaptic_idx"), idle_without.get("_postsynaptic_idx") %}
 {% set reorders = is_local and is_long %}
-{% set alternates = reorders and not is_postponed %}
 {# Long rows are taken four at a time, which then share what depends on the target alone. #}
 {% set together = 4 if reorders and wiring.pre % 4 == 0 and not quiet_source else 1 %}
 {% macro synapse(row, masked=true) %}
@@ -15,12 +14,8 @@
 {% endmacro %}
 {% macro by_rows() %}
 for (int64_t _block = 0; _block < {{wiring.blocks}}; _block++)
-{% if is_postponed %}
-for (int64_t _n = _context.caught_up, _stop = _n + {{rows_at_a_time}}; _n < _stop; _n += {{together}}) {
-{% else %}
 for (int64_t _n = 0; _n < {{wiring.pre}}; _n += {{together}}) {
-{% endif %}
-    const int64_t _row = _block * {{wiring.pre}} + {{"(_backwards ? %d - _n : _n)" % (wiring.pre - together) if alternates else "_n"}};
+    const int64_t _row = _block * {{wiring.pre}} + {{"(_backwards ? %d - _n : _n)" % (wiring.pre - together) if reorders else "_n"}};
     {% if quiet_source %}
     if (_may_skip && {{get_array_name(quiet_source)}}[{{wiring.pre_start}} + _row] == 0) continue;
     {% endif %}
@@ -33,7 +28,7 @@ for (int64_t _n = 0; _n < {{wiring.pre}}; _n += {{together}}) {
     {% endfor %}
 }
 {% endmacro %}
-{% if alternates %}
+{% if reorders %}
 const bool _backwards = !_context.went_backwards;  // it begins with what is still in the cache
 _context.went_backwards = _backwards;
 {% endif %}

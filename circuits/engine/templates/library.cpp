@@ -149,11 +149,8 @@ struct Context : Setting {
     std::vector<double> drawn;
     std::vector<int64_t> ends;
     std::vector<char> due;
-    double kept[{{kept + 1}}];  // values that follow from constants and time steps alone
-    bool has_run[{{kernels|length + 1}}];  // since they could change
     bool has_clipped[{{kernels|length + 1}}];  // since the weights could be replaced
     bool went_backwards = false;  // the last loop over long rows
-    int64_t waiting = 0, caught_up = 0;  // postponed updates, and the rows that have had them
     double* room_for(size_t count) {
         if (drawn.size() < count) drawn.resize(count);
         return drawn.data();
@@ -282,14 +279,11 @@ template <typename T, typename U> __attribute__((always_inline)) inline double _
 
 using namespace std;
 {{support}}
-void catch_up(Context& c, int64_t rows = INT64_MAX);
 {% for kernel in kernels %}
 namespace runner{{loop.index0}} {
 {{kernel.body}}
 }
 {% endfor %}
-
-{% if late %}{% include "postponing.cpp" %}{% endif %}
 
 inline bool overflowed() {
 #ifdef __x86_64__
@@ -303,12 +297,6 @@ template <typename T> bool is_finite(const T* values, int64_t count) {
     int64_t bad = 0;
     for (int64_t k = 0; k < count; k++) bad += !(std::abs(values[k]) <= numeric_limits<T>::max());
     return !bad;
-}
-
-inline int64_t count_among(const double* values, int64_t count) {
-    int64_t found = 0;
-    for (int64_t k = 0; k < count; k++) found += values[k] != 0;
-    return found;
 }
 
 // Looks for infinities and NaNs in the watched arrays of up to so many values.
@@ -359,17 +347,7 @@ void run(Context& c, const bool* active, double seconds) {
                 if (!(c.room[{{n}}] = c.grow({{n}}, needed))) memory_fails();
             }
             {%- endif %}
-            {%- if late and late.number == n %}
-            postpone(c);
-            {%- else %}
-            {%- if late and not kernel.catches_up and kernel.arguments|map("last")|select("in", late.own)|list %}
-            catch_up(c);
-            {%- endif %}
             runner{{n}}::run(c{% for type, slot in kernel.arguments %}, ({{type}}*)arrays[{{slot}}]{% endfor %});
-            {%- if kernel.keeps %}
-            c.has_run[{{n}}] = true;
-            {%- endif %}
-            {%- endif %}
         }
         {%- endfor %}
         if (overflowed()) heed_alarm(c);
@@ -419,13 +397,10 @@ __attribute__((noinline)) static void carry_out(
     std::copy(tables - table_count, tables, tables);
     std::feclearexcept(FE_ALL_EXCEPT);
     c->alarms = 0;
-    std::memset(c->has_run, 0, sizeof c->has_run);
     std::memset(c->has_clipped, 0, sizeof c->has_clipped);
     brian::_random_generators = c->draws = draws[c->is_suspended];
-    c->waiting = c->caught_up = 0;  // the last call may have failed
     for (int64_t n = 0; n < count; n++)
         for (const Action* a = (Action*)pointers[order[n]]; a->kind != END; a++) {
-            {{"if (a->bytes >= %d) catch_up(*c);  // it may copy the weights" % late.synapses if late else ""}}
             if (a->kind == COPY && a->bytes == 8) std::memcpy(a->array, a->source, 8);
             else if (a->kind == COPY) std::memcpy(a->array, a->source, a->bytes);
             else if (a->kind == FEED) std::memcpy(a->array, tables[a->table] + rows[n] * a->bytes, a->bytes);
@@ -438,7 +413,6 @@ __attribute__((noinline)) static void carry_out(
                 brian::_random_generators = c->draws = draws[c->is_suspended];
             }
         }
-    {{"if (catch_up(*c), overflowed()) heed_alarm(*c);" if late else ""}}
     if (c->alarms) look_for_failure(*c, INT64_MAX);
 }
 
@@ -448,17 +422,6 @@ EXPORTED int64_t perform(Context* c, Draws** draws, const int64_t* order, const 
 }
 
 EXPORTED void watch(Context* c) { look_for_failure(*c, INT64_MAX); }
-
-// Among runs of weights, of which those without a bit are all zero.
-EXPORTED int64_t count_nonzero(const double* weights, const uint64_t* bits, int64_t runs, int64_t run) {
-    int64_t found = 0;
-    for (int64_t first = 0; first < runs; first += 64) {
-        const uint64_t live = bits[first / 64];
-        if (__builtin_popcountll(live) > 16) found += count_among(weights + first * run, std::min<int64_t>(64, runs - first) * run);
-        else _FOR_BITS(k, live) found += count_among(weights + (first + k) * run, run);
-    }
-    return found;
-}
 
 EXPORTED void wire_queue(Context* c, int64_t k, const int32_t* const* arrays) {
     c->queues[k] = arrays ? Queue{arrays[0], arrays[1], arrays[2], arrays[3], arrays[4]} : Queue{};

@@ -97,12 +97,10 @@
         for (; _n + 4 <= _count; _n += 4) {
             asm volatile("");  // GCC would take eight, and gather the second four value by value
             const int64_t _0 = _active[_n], _1 = _active[_n + 1], _2 = _active[_n + 2], _3 = _active[_n + 3];
-            {{"catch_up(_context, _3 + 1);" if catches_up else ""}}
             for (int64_t _k = 0; _k < {{wiring.post}}; _k++) {
                 {% for ahead in range(4) %}{{term("_%d" % ahead)}}{% endfor %}
             }
         }
-        {{"catch_up(_context);" if catches_up else ""}}
         for (; _n < _count; _n++) {
             const int64_t _row = _active[_n];
             {{add("_row")}}
