@@ -6,7 +6,7 @@ with importing_brian2():
     import brian2  # noqa: F401
 
 from perceptlab.circuits.arrays import Array, Labelled, Weights
-from perceptlab.circuits.attractor import Attractor, PixelMemory
+from perceptlab.circuits.attractor import Attractor, Chen
 from perceptlab.circuits.circuit import Circuit, Classifier
 from perceptlab.circuits.clusters import Clusters
 from perceptlab.circuits.connections import Connections
@@ -20,9 +20,10 @@ from perceptlab.circuits.learner import Learner
 from perceptlab.circuits.manipulation import Manipulation
 from perceptlab.circuits.parameters import CircuitError
 from perceptlab.circuits.parts import Transmission, connect_blocks, in_order, only_while
-from perceptlab.circuits.perceptual import Perceptual
+from perceptlab.circuits.perceptual import Competitive, Hebb, Perceptual
+from perceptlab.circuits.pixel_memory import PixelMemory
 from perceptlab.circuits.plasticity import Rule, SpikeRule
-from perceptlab.circuits.rules import BCM, Chen, Competitive, Covariance, Delta, Hebb, Oja
+from perceptlab.circuits.rules import BCM, Covariance, Delta, Oja
 from perceptlab.circuits.spike_rules import (
     InhibitorySTDP,
     PairSTDP,

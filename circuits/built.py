@@ -178,7 +178,7 @@ class BuiltCircuit:
             *self.monitors.values(),
         ]
         with fresh_brian2(BRIAN2_DT), _explaining(self._circuit):
-            simulator = simulator_for(self.network, lasting=lasting)
+            simulator = simulator_for(self.network, lasting=lasting, promises=self.wiring.promises)
         self.at_first = simulator.checkpoint()
         return simulator
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import brian2
 
 from perceptlab.circuits import extensions, rules, spike_rules
-from perceptlab.circuits.attractor import Attractor
+from perceptlab.circuits.attractor import Attractor, Chen
 from perceptlab.circuits.circuit import Circuit
 from perceptlab.circuits.dynamics.contract import Dynamics
 from perceptlab.circuits.dynamics.cortical import Cortical
@@ -19,7 +19,7 @@ from perceptlab.circuits.dynamics.published import Adex, HodgkinHuxley, Izhikevi
 from perceptlab.circuits.dynamics.rate import Rate
 from perceptlab.circuits.dynamics.spiking import Spiking
 from perceptlab.circuits.parameters import CircuitError, Parameters, is_built_in, unknown
-from perceptlab.circuits.perceptual import Perceptual
+from perceptlab.circuits.perceptual import Competitive, Hebb, Perceptual
 from perceptlab.circuits.plasticity import Rule
 from perceptlab.circuits.scope import BRIAN2_DT, building
 
@@ -28,12 +28,8 @@ Part = TypeVar("Part", bound=Parameters)
 BUILT_IN: tuple[type[Parameters], ...] = (
     *(Discrete, Rate, Spiking, Cortical, Adex, Izhikevich, HodgkinHuxley),
     *(Perceptual, Attractor),
-    *(
-        each
-        for module in (rules, spike_rules)
-        for each in vars(module).values()
-        if inspect.isclass(each) and issubclass(each, Rule) and each.__module__ == module.__name__
-    ),
+    *(Competitive, Hebb, Chen, rules.Delta, rules.Oja, rules.BCM, rules.Covariance),
+    *spike_rules.ALL,
     *(getattr(extensions, name) for name in extensions.__all__ if name != "Labelling"),
 )
 

@@ -11,7 +11,6 @@ from pydantic import Field, PositiveFloat, model_validator
 from perceptlab.circuits.arrays import Array, Labelled, Weights
 from perceptlab.circuits.choice import ChoiceRule, most_active, probabilities, sampled
 from perceptlab.circuits.dynamics.contract import Dynamics
-from perceptlab.circuits.dynamics.discrete import Discrete
 from perceptlab.circuits.layout import layouts_of
 from perceptlab.circuits.parameters import CircuitError, Parameters, is_built_in, unknown
 from perceptlab.circuits.plasticity import Rule
@@ -25,6 +24,13 @@ Chance = Callable[[], np.random.Generator]  # makes the generator only if it is 
 Fault = Literal["silent", "runaway"]
 
 
+def _discrete() -> Dynamics:
+    # Imported late, since it takes its cells from the papers' circuits, which are subclasses.
+    from perceptlab.circuits.dynamics.discrete import Discrete
+
+    return Discrete()
+
+
 class Circuit(Parameters):
     readings: ClassVar[Mapping[str, Mapping[str, Any]]] = {DEFAULT_READING: {}}
     family: ClassVar[str] = ""  # the name under which dynamics know the circuit
@@ -33,7 +39,7 @@ class Circuit(Parameters):
     levels: ClassVar[tuple[str, ...]] = ("discrete", "rate", "spiking")
     default_dt: ClassVar[float] = BRIAN2_DT  # of `defaultclock`, where the class was written
 
-    dynamics: Dynamics = Discrete()
+    dynamics: Dynamics = Field(default_factory=_discrete)
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

@@ -8,12 +8,14 @@ from pydantic import Field, model_validator
 
 from perceptlab.circuits.parameters import CircuitError, Constants, Milliseconds, Parameters
 from perceptlab.circuits.parts import Transmission, connect_blocks
+from perceptlab.circuits.roles import role_of
 
 RECEPTORS = ("ampa", "nmda", "gaba")
 
 
 class Connections(Parameters):
     is_a_choice = False
+    builds_from_parameters = True
 
     density: float = Field(default=1, gt=0, le=1, description="chance that a synapse exists")
     reach: float | None = Field(
@@ -77,7 +79,7 @@ class Connections(Parameters):
             synapses.connect(
                 j=f"k for k in {within} if rand() < {self.density}{falling}", namespace={}
             )
-            synapses._within_blocks = blocks
+            role_of(synapses).sparse_blocks = blocks
         if hasattr(synapses, "transmit") and self.delay_spread:
             synapses.transmit.delay = f"({self.delay} + {self.delay_spread} * rand()) * ms"
         elif hasattr(synapses, "transmit"):

@@ -7,6 +7,7 @@ import numpy as np
 
 from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.engine.blocks import Blocks, blocks_of
+from perceptlab.circuits.roles import role_of
 from perceptlab.circuits.wiring import Wiring
 
 SPARSE = "_synapse"  # ends the one axis of synapses that are not all to all within blocks
@@ -53,7 +54,7 @@ def layouts_of(wiring: Wiring) -> dict[str, Layout]:
         group, size = wiring.name_of(port.group), port.array.size
         is_synaptic = isinstance(port.group, brian2.Synapses) and not port.variable.scalar
         blocks, places = blocks_of(port.group) if is_synaptic else None, None
-        if is_synaptic and not blocks and (count := getattr(port.group, "_within_blocks", 0)):
+        if is_synaptic and not blocks and (count := role_of(port.group).sparse_blocks):
             pre, post = len(port.group.source) // count, len(port.group.target) // count
             blocks, places = (
                 Blocks(count, pre, post, 0, 0),

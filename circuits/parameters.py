@@ -82,6 +82,7 @@ class Parameters(BaseModel):
 
     error: ClassVar[type[ValueError]] = CircuitError
     is_a_choice: ClassVar[bool] = True  # among kinds, and not just a group of values
+    builds_from_parameters: ClassVar[bool] = False
 
     def __init__(self, **values: Any) -> None:
         fields = type(self).model_fields

@@ -16,6 +16,7 @@ from perceptlab.circuits.engine.blocks import WeightUpdate
 from perceptlab.circuits.parameters import CircuitError, Constants, Parameters
 from perceptlab.circuits.parts import Transmission, add_variables, declared, renamed, shared
 from perceptlab.circuits.parts import only_while as gated
+from perceptlab.circuits.roles import role_of
 
 OWN = "_of_rule"  # added to a name of the rule's that already means something else
 SUMS_EVERY = 20 * ms
@@ -40,6 +41,7 @@ class Rule(Parameters):
     prunes: ClassVar[Literal["for good", "while silent"] | None] = None
     tuned: ClassVar[Tuned] = {}  # defaults, by projection
     needs_spikes: ClassVar[bool] = False
+    builds_from_parameters = True
 
     low: float | None = Field(default=0.0, description="lower bound of a weight, or none")
     high: float | None = Field(default=1.0, description="upper bound of a weight, or none")
@@ -153,9 +155,9 @@ class Rule(Parameters):
         scopes = (Constants(r, known_as=each[2]) for r, each in zip(rules, written, strict=True))
         namespace = Constants(*scopes, connections.for_equations, transmission.namespace or {})
         synapses = transmission.synapses(source, target, name, model, namespace=namespace, **events)
-        synapses._learns = {"w": 0.0}  # with their first values
+        role_of(synapses).learned = {"w": 0.0}  # with their first values
         for number, (rule, (_, code, names)) in enumerate(zip(rules, written, strict=True)):
-            synapses._learns |= {
+            role_of(synapses).learned |= {
                 names.get(each, each): first for each, first in rule.memory.items()
             }
             for when in code:
@@ -163,7 +165,7 @@ class Rule(Parameters):
                     how = {"when": "end", "dt": rule.every, "name": f"{name}_learn_{number}"}
                     runner = synapses.run_regularly(code[when] + mask, **how)
                     if not re.search(ASSIGNS.format("low|high"), code[when], re.MULTILINE):
-                        runner._update = rule._promises(names, sends, only_where)
+                        role_of(runner).promise = rule._promises(names, sends, only_where)
                 else:
                     runner = getattr(synapses, f"learn_{when}_{number}")
                     runner.order += when == "on_pre"  # after the spike has been passed on
@@ -182,6 +184,7 @@ class SpikeRule(Rule):
     """
 
     needs_spikes = True
+    builds_from_parameters = True
     traces: ClassVar[str] = ""
     on_pre: ClassVar[str] = ""
     on_post: ClassVar[str] = ""

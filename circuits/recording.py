@@ -11,6 +11,7 @@ from perceptlab.circuits.dynamics.cell import OWN
 from perceptlab.circuits.engine.simulator import resize, value_of
 from perceptlab.circuits.parameters import CircuitError, unknown
 from perceptlab.circuits.quantities import unit_symbol
+from perceptlab.circuits.roles import role_of
 from perceptlab.circuits.wiring import Wiring
 
 SIGNALS = {"spikes": "spikes", "rates": "a", "voltages": "v"}
@@ -40,7 +41,7 @@ def variables_for(wiring: Wiring, signals: Sequence[str]) -> list[str]:
     for signal in signals:
         if signal in SIGNALS:
             own = (
-                getattr(g, "_voltage", "v") if signal == "voltages" else SIGNALS[signal]
+                role_of(g).voltage if signal == "voltages" else SIGNALS[signal]
                 for g in wiring.groups.values()
             )
             wanted = {f"{group}.{name}" for group, name in zip(wiring.groups, own, strict=True)}

@@ -1,4 +1,4 @@
-"""The rules that ship: the papers' three, then textbook ones to put in their place."""
+"""Textbook learning rules, to put in the place of the papers' own."""
 
 from collections.abc import Mapping
 from typing import ClassVar
@@ -6,40 +6,6 @@ from typing import ClassVar
 from pydantic import Field
 
 from perceptlab.circuits.plasticity import Rule, Tuned
-
-
-class Competitive(Rule):
-    """Leaky competitive learning: weights move towards the input (Gerganov et al.)."""
-
-    equation = "dw = (rate * a_post + loser_rate * (1 - a_post)) * (a_pre - w)"
-
-    rate: float = Field(default=0.1, ge=0, le=1, description="learning rate of a winner")
-    loser_rate: float = Field(default=0.001, ge=0, le=1, description="learning rate of the others")
-
-
-class Hebb(Rule):
-    """Hebbian growth against a constant decay (Gerganov et al.)."""
-
-    equation = "dw = rate * a_pre * a_post - decay * (1 - gated * (1 - a_pre) * (1 - a_post))"
-    prunes = "while silent"
-    tuned: ClassVar[Tuned] = {"recurrent": {"rate": 0.057, "decay": 0.048}}
-
-    rate: float = Field(default=0.05, ge=0, le=1, description="gain when both units are active")
-    decay: float = Field(default=0.009, ge=0, le=1, description="loss per presentation")
-    gated: bool = Field(
-        default=False, description="decay only where one of the two units is active"
-    )
-
-
-class Chen(Rule):
-    """Growth where both neurons are on, loss where one is, and a constant decay (Chen et al.)."""
-
-    equation = "dw = (3 * a_pre * a_post - a_pre - a_post) * rate * w - decay"
-    prunes = "for good"
-    tuned: ClassVar[Tuned] = {"feedforward": {"rate": 0.19, "decay": 0.014}}
-
-    rate: float = Field(default=0.25, ge=0, le=1, description="share of a weight gained or lost")
-    decay: float = Field(default=0.05, ge=0, le=1, description="loss per presentation")
 
 
 class Delta(Rule):

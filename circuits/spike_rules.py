@@ -231,3 +231,9 @@ class SynapticScaling(Rule):
 
     target: float = Field(default=8, gt=0, description="the sum that it seeks")
     tau: Milliseconds = Field(default=50_000, ge=50, description="its time constant, ms")
+
+
+ALL = (
+    *(PairSTDP, TripletSTDP, VoltageSTDP, InhibitorySTDP, RewardSTDP),
+    *(SoftSTDP, SymmetricSTDP, SynapticScaling),
+)

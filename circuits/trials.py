@@ -8,7 +8,7 @@ import numpy as np
 
 from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.built import BuiltCircuit
-from perceptlab.circuits.engine.loops import assigns
+from perceptlab.circuits.engine.loops import writes
 from perceptlab.circuits.engine.simulator import Action, Copy, Feed, Move, Run, Tap, value_of
 from perceptlab.circuits.parts import within
 from perceptlab.circuits.wiring import Period
@@ -166,6 +166,4 @@ def framed(film: Sequence[Any]) -> list[Any]:
 def _may_change(runner: Any, port: Any) -> bool:
     if not hasattr(runner, "abstract_code"):
         return hasattr(runner, "function")  # a `network_operation` may do anything
-    ends = (getattr(runner.group, name, runner.group) for name in ("source", "target"))
-    is_near = port.group.id in (runner.group.id, *(getattr(e, "source", e).id for e in ends))
-    return is_near and assigns(runner, port.variable.name)
+    return writes(runner, port.variable)

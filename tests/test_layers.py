@@ -28,7 +28,10 @@ PUBLIC = {
     for home, names in protocols._HOMES.items()
     for name in names
 }
-ENTERS_THE_COMMAND_LINE = "protocols.design.protocol", "protocols.commands"  # `protocol.main()`
+EXCEPTIONS = {
+    ("protocols.design.protocol", "protocols.commands"),  # `protocol.main()`
+    ("circuits.circuit", "circuits.dynamics.discrete"),  # the default dynamics
+}
 
 
 def imports_of(module):
@@ -37,7 +40,7 @@ def imports_of(module):
             for name in node.names:
                 full = f"{node.module}.{name.name}".removeprefix("perceptlab.")
                 found = PUBLIC.get(full) or (full if full in MODULES else full.rpartition(".")[0])
-                if (module, found) != ENTERS_THE_COMMAND_LINE:
+                if (module, found) not in EXCEPTIONS:
                     yield found
 
 

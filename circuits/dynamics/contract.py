@@ -40,6 +40,7 @@ class Dynamics(Parameters):
 
     level: ClassVar[str]  # the key of protocols' presets
     is_graded: ClassVar[bool] = True  # responses are rates, and only interneurons inhibit
+    answers_as_it_learns: ClassVar[bool] = False  # as in `Circuit`
     has_spikes: ClassVar[bool] = False
     usual_signals: ClassVar[tuple[str, ...]] = ()  # recorded unless others are asked for
     active_above: ClassVar[float] = 0.5  # the `response` above which a unit counts as active
@@ -125,14 +126,23 @@ class Dynamics(Parameters):
     def _cells(
         self, name: str, size: int, model: str, names: Names | None = None, **how: Any
     ) -> NeuronGroup:
-        """A group that sees the parameters, and in which no lesion is yet made."""
+        """A group that sees the parameters."""
         how = {"method": "euler", "namespace": Constants(self, names or {})} | how
-        cells = NeuronGroup(size, model, name=name, **how)
-        for taken in type(self).model_fields.keys() & {*cells.variables, "eta"}:
-            raise CircuitError(f"The circuit already has a parameter {taken!r}. Rename yours.")
-        for each in {"alive", "inhibition", "theta"} & cells.variables.keys():
-            setattr(cells, each, 1)
+        return self._intact(NeuronGroup(size, model, name=name, **how))
+
+    def _intact(self, cells: NeuronGroup) -> NeuronGroup:
+        """The cells, with no lesion yet made."""
+        taken = type(self).model_fields.keys() & {*cells.variables, "eta"}
+        if taken:
+            raise CircuitError(f"The circuit already has a parameter {min(taken)!r}. Rename yours.")
+        for name in {"alive", "inhibition", "theta"} & cells.variables.keys():
+            setattr(cells, name, 1)
         return cells
+
+
+def inhibitory_name(layer: str) -> str:
+    """The name of the synapses that inhibit a layer."""
+    return {"units": "inhibitory", "outputs": "output_inhibitory"}.get(layer, f"{layer}_inhibitory")
 
 
 def bias_of(contexts: Mapping[str, str] | None) -> str:

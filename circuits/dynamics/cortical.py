@@ -11,9 +11,9 @@ from pydantic import Field
 from perceptlab.circuits.dynamics.cell import Cell
 from perceptlab.circuits.dynamics.continuous import add_clearing, interneuron_name
 from perceptlab.circuits.dynamics.contract import Assembly, Names
-from perceptlab.circuits.dynamics.discrete import add_noise
 from perceptlab.circuits.dynamics.poisson import FOR_ATTRACTOR, FOR_CLUSTERS, poisson_retina
 from perceptlab.circuits.dynamics.spiking import ATTRACTOR, ATTRACTOR_INTERNEURONS, CLUSTER, Spiking
+from perceptlab.circuits.lesions import add_noise
 from perceptlab.circuits.parameters import CircuitError, Constants
 from perceptlab.circuits.parts import Transmission, connect_blocks, shared
 from perceptlab.circuits.quantities import as_text
@@ -61,6 +61,7 @@ BOUNDS = {"low": 0, "high": 1}
 class Cortical(Spiking):
     """Conductance-based cells, sparse wiring with delays, and STDP with homeostasis."""
 
+    builds_from_parameters = True
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "perceptual": {
             "blank_wins": False,

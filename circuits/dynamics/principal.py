@@ -15,16 +15,17 @@ from perceptlab.circuits.dynamics.continuous import (
     Continuous,
 )
 from perceptlab.circuits.dynamics.contract import Names
-from perceptlab.circuits.dynamics.discrete import LESIONS
 from perceptlab.circuits.dynamics.poisson import (
     READ,
     RECENT,
     SPIKED,
     TAU_RECENT,
 )
+from perceptlab.circuits.lesions import LESIONS
 from perceptlab.circuits.parameters import CircuitError, Constants, Milliseconds, unknown
 from perceptlab.circuits.parts import declared
 from perceptlab.circuits.quantities import as_text, from_text, unit_text
+from perceptlab.circuits.roles import role_of
 
 # All input adds up to `current`, at 1 of which a cell begins to fire. `s` is the share of its
 # synaptic channels that are open, which saturates.
@@ -210,7 +211,9 @@ class PrincipalCells(Continuous):
             )
         cell.start(cells)
         cells.resetter["spike"].when = "before_synapses"  # which pass on what it has `released`
-        cells._voltage, cells._learns = cell.voltage, {"rise": 0} if self.threshold_step else {}
+        role_of(cells).voltage = cell.voltage
+        if self.threshold_step:
+            role_of(cells).learned["rise"] = 0
         if scaled:
             cells.run_regularly(scaled, when="before_groups", order=1, name=f"{name}_scale")
         cells.run_regularly(READ, when="after_groups", name=f"{name}_read")

@@ -14,8 +14,8 @@ from perceptlab.circuits.dynamics.continuous import (
     add_clearing,
     interneuron_name,
 )
-from perceptlab.circuits.dynamics.contract import Assembly, Names, Timing, bias_of
-from perceptlab.circuits.dynamics.discrete import LESIONS, add_noise, inhibitory_name
+from perceptlab.circuits.dynamics.contract import Assembly, Names, Timing, bias_of, inhibitory_name
+from perceptlab.circuits.lesions import LESIONS, add_noise
 from perceptlab.circuits.parameters import Constants
 from perceptlab.circuits.parts import Transmission, connect_blocks, declared, shared
 
@@ -54,6 +54,7 @@ READ = "a = clip((r - least_active) / active_range, 0, 1)\nresponse += counting 
 class Rate(Continuous):
     """Continuous-time firing rates, with inhibitory interneurons."""
 
+    builds_from_parameters = True
     level = "rate"
     usual_signals = ("rates",)
     active_above = 0.2

@@ -13,17 +13,18 @@ from perceptlab.circuits.dynamics.continuous import (
     add_clearing,
     interneuron_name,
 )
-from perceptlab.circuits.dynamics.contract import Assembly, Names, Timing, bias_of
-from perceptlab.circuits.dynamics.discrete import add_noise, inhibitory_name
+from perceptlab.circuits.dynamics.contract import Assembly, Names, Timing, bias_of, inhibitory_name
 from perceptlab.circuits.dynamics.poisson import (
     FOR_ATTRACTOR,
     FOR_CLUSTERS,
     poisson_retina,
 )
 from perceptlab.circuits.dynamics.principal import COMMON, PrincipalCells
+from perceptlab.circuits.lesions import add_noise
 from perceptlab.circuits.parameters import Constants
 from perceptlab.circuits.parts import Transmission, connect_blocks, declared, shared
 from perceptlab.circuits.plasticity import Rule
+from perceptlab.circuits.roles import role_of
 
 # All units of a cluster divide by the same total input, so the division picks no winner. Context
 # and self-excitation multiply the input, so they cannot make a blank field fire.
@@ -72,6 +73,7 @@ ATTRACTOR_INTERNEURONS = 16
 class Spiking(PrincipalCells):
     """Leaky integrate-and-fire cells, a Poisson retina and inhibitory interneurons."""
 
+    builds_from_parameters = True
     level = "spiking"
     has_spikes = True
     usual_signals = ("spikes",)
@@ -117,7 +119,7 @@ class Spiking(PrincipalCells):
             synapses = self.inhibitory.synapses(
                 pool, cells, usual, name, blocks=blocks, connections=connections
             )
-            synapses._learns["w"] = 1.0
+            role_of(synapses).learned["w"] = 1.0
             return synapses
         acts = connections.transmission(usual, name, is_inhibitory=True)
         synapses = acts.synapses(

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from importlib.util import find_spec
 from typing import Any
 
+from perceptlab.circuits.engine.blocks import Promises
 from perceptlab.circuits.engine.builds import NoCompilerError, find_compiler
 from perceptlab.circuits.engine.compiled import CompiledSimulator
 from perceptlab.circuits.engine.runtime import RuntimeSimulator
@@ -15,11 +16,14 @@ __all__ = ["CompiledSimulator", "RuntimeSimulator", "Simulator", "find_compiler"
 
 
 def simulator_for(
-    network: Any, namespace: Mapping[str, Any] | None = None, lasting: Collection[Any] = ()
+    network: Any,
+    namespace: Mapping[str, Any] | None = None,
+    lasting: Collection[Any] = (),
+    promises: Promises | None = None,
 ) -> Simulator:
     """Compiled if that is possible. If not, its `notice` says why."""
     try:
-        return CompiledSimulator(network, namespace or {}, lasting)
+        return CompiledSimulator(network, namespace or {}, lasting, promises)
     except (NoCompilerError, NotCompilableError) as reason:
         notice = f"{reason}, so Brian2's numpy target runs instead. It takes far longer."
         is_chosen = os.environ.get("PERCEPTLAB_TARGET") == "numpy"

@@ -1,6 +1,8 @@
 """Finds synapses whose loops need no index arrays, which no compiler vectorises."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
+from uuid import UUID
 
 import numpy as np
 
@@ -22,7 +24,7 @@ class Blocks(NamedTuple):
 
 
 class WeightUpdate(NamedTuple):
-    """What `run_regularly` code on synapses promises, as its `_update`, so that it can be faster.
+    """What `run_regularly` code on synapses promises, so that it can be faster.
 
     It ends by clipping `w` between two constants.
     """
@@ -32,6 +34,9 @@ class WeightUpdate(NamedTuple):
     spares_itself: bool  # its last line is `w *= int(i != j)`
     prunes: bool  # while the lower bound is 0, a zero weight stays zero ...
     waking: str | None  # ... for good, or as long as this presynaptic variable is zero
+
+
+Promises = Mapping[UUID, WeightUpdate]  # by the id of the object that runs the code
 
 
 def blocks_of(synapses: Any) -> Blocks | None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.engine import queues
+from perceptlab.circuits.engine.blocks import Promises
 from perceptlab.circuits.engine.builds import load_library, require_compiler
 from perceptlab.circuits.engine.simulator import (
     Action,
@@ -42,7 +43,14 @@ def _addresses(arrays: Sequence[Array]) -> Array:
 
 
 class CompiledSimulator(Simulator):
-    def __init__(self, network: Any, namespace: Mapping[str, Any], lasting: Collection[Any] = ()):
+    def __init__(
+        self,
+        network: Any,
+        namespace: Mapping[str, Any],
+        lasting: Collection[Any] = (),
+        promises: Promises | None = None,
+    ):
+        self._promises = promises or {}
         super().__init__(network, namespace, lasting)
         made, self._error = self._made, None
         self._slots = self._pointers()
@@ -77,7 +85,7 @@ class CompiledSimulator(Simulator):
         require_compilable(active)
         require_compiler()
         with self._generating_for(BlockCodeObject):
-            self._made = translate(self.network, self.namespace, active)
+            self._made = translate(self.network, self.namespace, active, self._promises)
         self._library = load_library(self._made.source, self._made.options)
 
     def _pointers(self) -> Array:

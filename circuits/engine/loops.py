@@ -8,32 +8,50 @@ from typing import Any
 import brian2
 import numpy as np
 from brian2.core.variables import ArrayVariable
+from brian2.groups.group import CodeRunner
 
-from perceptlab.circuits.engine.blocks import Blocks, blocks_of, pruned_run
+from perceptlab.circuits.engine.blocks import Blocks, Promises, WeightUpdate, blocks_of, pruned_run
 
 Loop = dict[str, Any]  # what the templates need to know
 FEW_SYNAPSES = 64  # in a block, where looking for silent inputs costs more than it saves
 LONG_ROW = 72  # synapses, past which their sums no longer fit in the registers
 PRE, POST = "_presynaptic_idx", "_postsynaptic_idx"
+ASSIGNED = re.compile(r"(\w+)\s*[-+*/%]*=(?!=)")
 
 
-def assigns(runner: Any, name: str) -> bool:
-    """Whether an object's code may write to a variable of this name."""
-    code = f"{getattr(runner, 'abstract_code', '')}\n{getattr(runner, 'code', '')}"
-    return bool(re.search(rf"\b{name}(_pre|_post)?\s*[-+*/%]*=(?!=)", code))
+def writes(runner: CodeRunner, variable: ArrayVariable) -> bool:
+    """Whether an object's code may write to a variable, under its own name or through a link."""
+    group = runner.group
+    if variable is getattr(runner, "target_var", None):  # a summed variable
+        return True
+    code = [runner.abstract_code, getattr(runner, "code", "")]
+    if runner.template == "reset":
+        code.append(group.event_codes[runner.event])
+    names = set(ASSIGNED.findall("\n".join(code)))
+    if runner is getattr(group, "state_updater", None):
+        names |= group.equations.diff_eq_names
+    if runner.template == "synapses" and group.event_driven is not None:
+        names |= group.event_driven.names
+    return any(group.variables.get(name) is variable for name in names)
 
 
-def loops_for(objects: Sequence[Any], runners: Sequence[Any]) -> list[Loop]:
+def loops_for(objects: Sequence[Any], runners: Sequence[Any], promises: Promises) -> list[Loop]:
     wired = {each.id: blocks_of(each) for each in objects if isinstance(each, brian2.Synapses)}
+    # A promise about weights holds only if no other code writes to them.
+    kept = {
+        runner.id: promises[runner.id]
+        for runner in runners
+        if runner.id in promises
+        and sum(writes(other, runner.group.variables["w"]) for other in runners) == 1
+    }
     flags = {
-        each.group.id: _all_unpruned(len(each.group) // pruned_run(blocks))
-        for each in runners
-        if _prunes(each)
-        and (blocks := wired[each.group.id])
-        and _has_one_writer(each.group, "w", runners)
+        runner.group.id: _all_unpruned(len(runner.group) // pruned_run(blocks))
+        for runner in runners
+        if runner.id in kept and kept[runner.id].prunes and (blocks := wired[runner.group.id])
     }
     return [
-        _loop(each, wired.get(each.group.id), flags.get(each.group.id), runners) for each in runners
+        _loop(runner, wired.get(runner.group.id), flags.get(runner.group.id), kept.get(runner.id))
+        for runner in runners
     ]
 
 
@@ -42,29 +60,16 @@ def _all_unpruned(runs: int) -> Any:
     return np.packbits(np.arange(runs + -runs % 64) < runs, bitorder="little").view(np.uint64)
 
 
-def _prunes(runner: Any) -> bool:
-    return hasattr(runner, "_update") and runner._update.prunes
-
-
-def _has_one_writer(synapses: Any, name: str, runners: Sequence[Any]) -> bool:
-    def reaches(group: Any) -> bool:
-        ends = (getattr(group, end, group) for end in ("source", "target"))
-        return synapses.id in (group.id, *(each.id for each in ends))
-
-    writers = sum(assigns(each, name) for each in runners if reaches(each.group))
-    return bool(writers + (name in synapses.equations.diff_eq_names) == 1)
-
-
-def _loop(runner: Any, blocks: Blocks | None, pruned: Any, runners: Sequence[Any]) -> Loop:
+def _loop(runner: Any, blocks: Blocks | None, pruned: Any, update: WeightUpdate | None) -> Loop:
     loop: Loop = {"wiring": blocks, "pruned": pruned, "prunes": False, "silent": [], "skips": False}
     loop |= {"is_long": bool(blocks and blocks.post > LONG_ROW)}
     loop |= {"update": None, "spares_itself": False, "idle_without": {}}
     if blocks and pruned is not None:
-        loop |= {"prunes": _prunes(runner), "run": pruned_run(blocks)}
+        loop |= {"prunes": bool(update and update.prunes), "run": pruned_run(blocks)}
     if runner.template == "summed_variable":
         loop |= _sum(runner, blocks, pruned is not None)
-    elif blocks and hasattr(runner, "_update") and (loop["is_long"] or loop["prunes"]):
-        loop |= _update(runner, blocks, runners)
+    elif blocks and update and (loop["is_long"] or loop["prunes"]):
+        loop |= _update(runner, blocks, update)
     return loop
 
 
@@ -84,12 +89,12 @@ def _sum(runner: Any, blocks: Blocks | None, is_pruned: bool) -> Loop:
     return loop
 
 
-def _update(runner: Any, blocks: Blocks, runners: Sequence[Any]) -> Loop:
+def _update(runner: Any, blocks: Blocks, update: WeightUpdate) -> Loop:
     """A learning rule's mask, and a factor of `dw` that is the cell's at one end."""
-    update, variables = runner._update, runner.group.variables
+    variables = runner.group.variables
     is_square = blocks.pre == blocks.post > LONG_ROW and blocks.blocks == 1
     loop: Loop = {"update": update, "spares_itself": is_square and update.spares_itself}
-    if update.change and not update.prunes and _has_one_writer(runner.group, "w", runners):
+    if update.change and not update.prunes:
         ends = {variables.indices[n]: variables[n] for n in _factors(update.change, variables)}
         loop["idle_without"] = {end: ends[end] for end in (PRE, POST) if end in ends}
     return loop

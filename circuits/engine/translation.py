@@ -20,7 +20,7 @@ from brian2.groups.group import CodeRunner
 from brian2.parsing.rendering import CPPNodeRenderer
 
 from perceptlab.circuits.arrays import Array
-from perceptlab.circuits.engine.blocks import Blocks
+from perceptlab.circuits.engine.blocks import Blocks, Promises
 from perceptlab.circuits.engine.loops import loops_for
 from perceptlab.circuits.engine.rewriting import (
     with_vector_maths,
@@ -114,10 +114,12 @@ def require_compilable(objects: Sequence[Any]) -> None:
             raise NotCompilableError(f"The clock of {each.name} cannot be compiled")
 
 
-def translate(network: Any, namespace: Mapping[str, Any], objects: Sequence[Any]) -> Translation:
+def translate(
+    network: Any, namespace: Mapping[str, Any], objects: Sequence[Any], promises: Promises
+) -> Translation:
     """The objects must have `BlockCodeObject` as their `codeobj_class`."""
     made, runners = Translation(), [each for each in objects if isinstance(each, CodeRunner)]
-    loops = loops_for(objects, runners)
+    loops = loops_for(objects, runners, promises)
     made.unpruned = [
         Unpruned(runner.group.variables["w"], loop["run"], loop["pruned"], loop["pruned"].copy())
         for runner, loop in zip(runners, loops, strict=True)

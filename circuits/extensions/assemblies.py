@@ -5,9 +5,10 @@ from brian2 import NeuronGroup, defaultclock
 from pydantic import Field
 
 from perceptlab.circuits import PixelMemory, Rule, Transmission, Wiring, in_order, only_while
-from perceptlab.circuits.dynamics.discrete import LESIONS, add_noise, add_rivalry
 from perceptlab.circuits.extensions.recruiting import RunningMean
+from perceptlab.circuits.lesions import LESIONS, add_noise
 from perceptlab.circuits.parts import declared, shared
+from perceptlab.circuits.perceptual import add_rivalry
 
 COMPARE = """
     demand = vigilance - (vigilance - first_vigilance) / clip(wins, 1, inf)
@@ -45,6 +46,7 @@ class Assemblies(PixelMemory):
     """
 
     levels = ("discrete",)
+    builds_from_parameters = True
 
     assemblies: int = Field(default=192, ge=1, description="assembly units")
     eager: int = Field(default=128, ge=0, description="the first samples each start an assembly")

@@ -41,6 +41,7 @@ class Bipolar(PixelMemory):
     """
 
     levels = ("discrete",)
+    builds_from_parameters = True
 
     recurrent: Rule = Hopfield()
 

@@ -18,9 +18,10 @@ from perceptlab.circuits import (
     in_order,
     only_while,
 )
-from perceptlab.circuits.dynamics.discrete import STEP, add_rivalry
+from perceptlab.circuits.dynamics.discrete import STEP
 from perceptlab.circuits.extensions.recruiting import Recruiting
 from perceptlab.circuits.parts import declared
+from perceptlab.circuits.perceptual import add_rivalry
 
 HIDDEN = 0.5  # the input for a covered pixel: no evidence either way
 PREDICT = "\nexpected = 1 / (1 + exp(-clip(potential, -50, 50)))\nmiss = a - expected"
@@ -102,6 +103,8 @@ class Labelling(Classifier):
 class PartsToConcepts(Labelling, Recruiting):
     """The clusters' winners feed the attractor, and what it expects biases their competition."""
 
+    builds_from_parameters = True
+
     feedback: float = Field(
         default=2, ge=0, description="strength of the attractor's input to the units"
     )
@@ -127,6 +130,8 @@ class PartsToConcepts(Labelling, Recruiting):
 
 class PixelsToConcepts(Labelling):
     """The same attractor on raw pixels. Visible pixels stay clamped, which serves it best."""
+
+    builds_from_parameters = True
 
     size: int = Field(default=20, ge=1, description="side of the square retina, in pixels")
     recurrent: Rule = Delta(rate=0.03)

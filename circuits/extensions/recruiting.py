@@ -4,8 +4,10 @@ from brian2 import NeuronGroup, Synapses, defaultclock
 from pydantic import Field
 
 from perceptlab.circuits import Clusters, Rule, Transmission, Wiring, in_order, only_while
-from perceptlab.circuits.dynamics.discrete import LESIONS, STEP, add_noise, add_rivalry
+from perceptlab.circuits.dynamics.discrete import STEP
+from perceptlab.circuits.lesions import LESIONS, add_noise
 from perceptlab.circuits.parts import declared, shared
+from perceptlab.circuits.perceptual import add_rivalry
 
 MATCH = """
     drive_post = w * (a_pre - penalty) : 1 (summed)
@@ -38,6 +40,7 @@ class Recruiting(Clusters):
     """Ink that a unit expects and does not get counts against it, so parts stay distinct."""
 
     levels = ("discrete",)
+    builds_from_parameters = True
 
     penalty: float = Field(
         default=0.5, ge=0, lt=1, description="cost of expected ink that is missing"

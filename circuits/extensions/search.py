@@ -1,8 +1,9 @@
 """The perceptual circuit with response times: each winner's evidence rises to a threshold."""
 
 from collections.abc import Mapping
+from functools import partial
 
-from brian2 import defaultclock, ms
+from brian2 import BrianObject, NeuronGroup, ms
 from pydantic import Field
 
 from perceptlab.circuits import (
@@ -13,12 +14,10 @@ from perceptlab.circuits import (
     Period,
     Transmission,
     Wiring,
-    in_order,
 )
-from perceptlab.circuits.dynamics.discrete import STEP
 from perceptlab.circuits.parameters import Milliseconds
 from perceptlab.circuits.parts import declared
-from perceptlab.circuits.perceptual import BETWEEN_CLUSTERS
+from perceptlab.circuits.perceptual import wire
 
 EVIDENCE = """
     support = a * (drive / clip(ink, 1, inf) + feedback * expectation) : 1
@@ -37,6 +36,7 @@ class Search(Perceptual):
     """Learns as `Perceptual` does. In a test, outputs feed back through their positive weights."""
 
     levels = ("discrete",)
+    builds_from_parameters = True
 
     tau: Milliseconds = Field(default=50, ge=2, description="time constant of evidence, ms")
     feedback: float = Field(
@@ -48,35 +48,36 @@ class Search(Perceptual):
         default=200, ge=1, le=10_000, description="the longest latency, ms"
     )
 
-    def build(self) -> Wiring:
+    @property
+    def weight_axes(self) -> dict[str, tuple[str, ...]]:
+        return super().weight_axes | {"descending": ("post", "output")}
+
+    def unit_layer(self, model: str = "") -> NeuronGroup:
+        units = super().unit_layer(model + EVIDENCE + declared("expectation found latency"))
+        units.run_regularly(TIMING)
+        return units
+
+    def output_layer(self, units: NeuronGroup) -> list[BrianObject]:
+        outputs = self.dynamics.outputs(self.outputs, model=BELIEF + declared("verdict"))
+        up, down = Transmission(self.dynamics.driving().model + VERDICT), Transmission(EXPECTATION)
+        join = partial(self.output.synapses, connections=self.output_synapses, only_while="taught")
+        return [
+            join(units, outputs, up, "output"),
+            outputs,
+            join(outputs, units, down, "descending"),
+        ]
+
+    def wire(self, path: list[BrianObject]) -> Wiring:
         if not self.outputs:
             raise CircuitError("The search circuit needs categories to learn.")
-        dynamics, defaultclock.dt = self.dynamics, STEP
-        retina = dynamics.retina(self.clusters * self.field_inputs)
-        model, contexts = EVIDENCE + declared("expectation found latency"), {"context": "eta"}
-        units = dynamics.layer("units", self.clusters, self.units, contexts, model, self.constants)
-        units.run_regularly(TIMING)
-        outputs = dynamics.outputs(self.outputs, model=BELIEF + declared("verdict"))
-
-        feedforward = self.feedforward.synapses(
-            retina, units, dynamics.driving(), "feedforward", blocks=self.clusters
-        )
-        horizontal = self.horizontal.synapses(
-            units, units, dynamics.biasing("context"), "horizontal", only_where=BETWEEN_CLUSTERS
-        )
-        up, down = Transmission(dynamics.driving().model + VERDICT), Transmission(EXPECTATION)
-        output = self.output.synapses(units, outputs, up, "output", only_while="taught")
-        descending = self.output.synapses(outputs, units, down, "descending", only_while="taught")
-
-        objects = [retina, feedforward, horizontal, units, output, outputs, descending]
-        in_order(units.state_updater, outputs.state_updater, *objects)
-        return Wiring(
-            objects,
-            stimulus=retina.x,
-            teacher=outputs.teacher,
-            responses={"units": units.response, "out": outputs.response, "latency": units.latency},
+        groups = {group.name: group for group in path}
+        gathering = [groups[name].state_updater for name in ("units", "outputs")]
+        return wire(
+            self,
+            [*gathering, *path],
+            type(self).additions.__globals__,
+            responses={"latency": groups["units"].latency},
             testing=[Period(self.deadline * ms)],
-            axes={**self.weight_axes, "descending": ("post", "output")},
         )
 
     def read_out(self, raw: Mapping[str, Array]) -> dict[str, Labelled]:

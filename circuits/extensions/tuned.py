@@ -11,11 +11,11 @@ from perceptlab.circuits.choice import ChoiceRule
 from perceptlab.circuits.clusters import Clusters
 from perceptlab.circuits.connections import Connections
 from perceptlab.circuits.dynamics.contract import needs_of
-from perceptlab.circuits.dynamics.discrete import LESIONS, add_noise
+from perceptlab.circuits.lesions import LESIONS, add_noise
 from perceptlab.circuits.parts import Transmission, connect_blocks, declared
+from perceptlab.circuits.perceptual import Competitive, output_layer, wire
 from perceptlab.circuits.plasticity import Rule
-from perceptlab.circuits.rules import Competitive, Delta
-from perceptlab.circuits.timing import stopwatch
+from perceptlab.circuits.rules import Delta
 from perceptlab.circuits.wiring import Wiring
 
 MATCH = Transmission("drive_post = w * a_pre : 1 (summed)\nsquares_post = w**2 : 1 (summed)")
@@ -37,6 +37,7 @@ class Tuned(Clusters):
     """
 
     family = "perceptual"
+    builds_from_parameters = True
 
     softness: float = Field(default=0.03, ge=0.002, description="discrete: of the competition")
     choice: ChoiceRule = Field(default="softmax", description="or most-active, or ratio")
@@ -72,39 +73,23 @@ class Tuned(Clusters):
         return units
 
     def build(self) -> Wiring:
-        dynamics, timing = self.dynamics, self.dynamics.cluster_timing()
-        defaultclock.dt = timing.step
+        """The paper's wiring, without horizontal synapses."""
+        dynamics = self.dynamics
+        defaultclock.dt = dynamics.cluster_timing().step
         retina = dynamics.retina(self.clusters * self.field_inputs)
-        needs = needs_of((self.feedforward, Connections()), (self.output, Connections()))
         if dynamics.is_graded:
+            needs = needs_of((self.feedforward, Connections()), (self.output, Connections()))
             units = dynamics.layer("units", self.clusters, self.units, needs=needs)
-            acts = dynamics.driving()
+            driving = dynamics.driving()
         else:
-            units, acts = self._sharing_layer(), MATCH
+            units, driving = self._sharing_layer(), MATCH
         feedforward = self.feedforward.synapses(
-            retina, units, acts, "feedforward", blocks=self.clusters
+            retina, units, driving, "feedforward", blocks=self.clusters
         )
-        objects: list[Any] = [retina, feedforward, units]
-        responses, teacher = {"units": units.response}, None
+        path = [retina, feedforward, units]
         if self.outputs:
-            cells = dynamics.outputs(self.outputs, needs=needs)
-            acts = dynamics.driving()
-            objects += [
-                self.output.synapses(units, cells, acts, "output", only_while="taught"),
-                cells,
-            ]
-            responses |= {"out": cells.response, **stopwatch(cells, dynamics)}
-            teacher = cells.teacher
-        dynamics.pass_through(*objects)
-        return Wiring(
-            objects,
-            stimulus=retina.x,
-            teacher=teacher,
-            responses=responses,
-            axes=self.weight_axes,
-            training=timing.training,
-            testing=timing.testing,
-        )
+            path += output_layer(self, units, self.output, Connections())
+        return wire(self, path)
 
     def initial_weights(self, rng: np.random.Generator) -> Weights:
         shape = self.clusters, self.units, self.field_inputs

@@ -70,6 +70,7 @@ class Wholes(Classifier):
     """Learned parts feed units that stand for wholes, with attention to fields."""
 
     levels = ("discrete",)
+    builds_from_parameters = True
     answers_as_it_learns, graded_choice = True, "ratio"
     free: ClassVar[Mapping[str, tuple[float, float]]] = {
         "sensitivity": (0.5, 200),

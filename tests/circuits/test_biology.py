@@ -18,6 +18,7 @@ from perceptlab.circuits import (
 )
 from perceptlab.circuits.catalogue import configured, find, restored
 from perceptlab.circuits.checks import check, differs_from_brian2
+from perceptlab.circuits.roles import role_of
 
 CELLS, INK = Path(__file__).with_name("cells.py"), np.ones((10, 10), bool)
 
@@ -154,4 +155,4 @@ def test_the_cortical_circuits_run_as_in_stock_brian2(circuit):
 def test_no_cortical_rule_waits_for_the_clock_of_a_trial(plain):
     wiring = plain.under(dynamics=Cortical()).to_brian2()
     rules = [each for each in wiring.everything if "learn" in each.name]
-    assert rules and all(each._only_while <= {"taught"} for each in rules)
+    assert rules and all(role_of(each).switches <= {"taught"} for each in rules)

@@ -1,0 +1,14 @@
+"""What a group of cells needs so that a `Manipulation` can act on it."""
+
+from brian2 import NeuronGroup
+
+from perceptlab.circuits.parts import declared, only_while, shared
+
+# `alive` is 0 in a silenced cell, `jitter` is its noise, and `inhibition` scales its inhibition.
+LESIONS = declared("alive jitter") + shared("inhibition noise")
+
+
+def add_noise(cells: NeuronGroup) -> None:
+    """Draw each cell's `jitter` afresh in every time step of a phase with noise."""
+    drawing = cells.run_regularly("jitter = noise * randn()", name=f"{cells.name}_jitter")
+    only_while("noisy", drawing)
