@@ -20,6 +20,7 @@ protocol = Protocol(
         "samples": ",".join(f"2{thing}+3{thing}=5{thing}" for thing in "人牛羊鱼花书"),
         "novel": "2鸟+3鸟=5鸟",
     },
+    meanings=concepts.MEANINGS,
     materials=concepts.read_samples,
     presets=concepts.PRESETS,
     notes=[*Attractor.choices, "The addition network stores one sum. It does no arithmetic."],

@@ -51,6 +51,10 @@ protocol = Protocol(
     title="Infants' looking at circle and pacman after habituation",
     stimuli=paper_set("infant"),
     parameters={"part_speed": 0.01, "bond_speed": 0.3},
+    meanings={
+        "part_speed": "feed-forward learning in a glance, as a share of that in pretraining",
+        "bond_speed": "horizontal learning in a glance, as a share of that in pretraining",
+    },
     materials=read_study,
     presets=dict.fromkeys(("rate", "spiking"), FEWER_CYCLES)
     | {"cortical": {"bond_speed": 15.0, "rest.cycles": 450}},  # whose STDP is far slower

@@ -21,6 +21,7 @@ protocol = Protocol(
     Attractor(theta=30),
     title="The concept of a horse (Chen et al.)",
     parameters={"samples": "白马,黑马,红马,黄马,灰马,棕马", "novel": "蓝马"},
+    meanings=concepts.MEANINGS,
     materials=concepts.read_samples,
     presets=concepts.PRESETS,
     notes=Attractor.choices,

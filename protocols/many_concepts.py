@@ -85,6 +85,10 @@ protocol = Protocol(
     Assemblies(),
     title="Many concepts in one network (our extension)",
     parameters={"nouns": "马牛羊鱼花书人鸟", "companions": "random"},
+    meanings={
+        "nouns": "the characters that are the concepts",
+        "companions": "the characters that may stand beside a noun, or random for 2,000 at random",
+    },
     materials=read_nouns,
     notes=[
         "This protocol is in neither paper. Assembly units stand between the pixels; each keeps "

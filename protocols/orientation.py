@@ -72,6 +72,10 @@ protocol = Protocol(
     Tuned(size=16, field=8, units=16),
     title="Orientation discrimination in noise, over five days",
     parameters={"tilt": 10.0, "pixel_noise": 0.075},
+    meanings={
+        "tilt": "how far a patch leans to the left or right, in degrees",
+        "pixel_noise": "standard deviation of each pixel's noise, where white to black is 1",
+    },
     materials=read_display,
     presets={"rate": {"dynamics.gain": 6}},  # or faint Gabors leave the units silent
     notes=[

@@ -16,6 +16,10 @@ protocol = Protocol(
     PartsToConcepts(size=20, field=8, stride=4, units=32),
     title="Parts feeding concepts (our extension)",
     parameters={"glyphs": "马牛羊鱼花书人鸟山水", "data": "glyphs"},
+    meanings={
+        "glyphs": "the characters that are the classes",
+        "data": "glyphs, or digits for handwritten ones",
+    },
     materials=read_classes,
     notes=[
         "This protocol is in neither paper. Its clusters recruit units, and its attractor learns "

@@ -17,6 +17,7 @@ protocol = Protocol(
     Attractor(theta=30),
     title="The concept of three (Chen et al.)",
     parameters={"samples": "三人,三牛,三羊,三鱼,三花,三书", "novel": "三鸟"},
+    meanings=concepts.MEANINGS,
     materials=concepts.read_samples,
     presets=concepts.PRESETS,
     notes=Attractor.choices,

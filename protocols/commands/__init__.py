@@ -6,13 +6,15 @@ import io
 import signal
 import sys
 from collections.abc import Sequence
+from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer import Argument, Context, Option
+from typer import Argument, Context
 
-from perceptlab.protocols.commands import options as the
+from perceptlab import protocols
+from perceptlab.protocols.commands.options import Ink, assignments, keywords, option, shared
 
 if TYPE_CHECKING:
     from perceptlab.protocols.design.protocol import Protocol
@@ -27,9 +29,29 @@ app = typer.Typer(
 POINTS_FAILED, INTERRUPTED = 1, 130
 
 
-def _exit_by(failures: Sequence[str]) -> None:
-    if failures:
-        raise typer.Exit(POINTS_FAILED)
+ProtocolName = Annotated[
+    str,
+    Argument(
+        help="The experiment: a name that `perceptlab list` shows, a Python script, a trial table "
+        "or a folder of tables."
+    ),
+]
+Folder = Annotated[Path, Argument(help="The folder that holds the results.")]
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print("perceptlab", metadata.version("perceptlab"))
+        raise typer.Exit
+
+
+@app.callback()
+def _before_a_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def _start_workers(context: Context, one_run: bool = False) -> None:
@@ -44,220 +66,238 @@ def _start_workers(context: Context, one_run: bool = False) -> None:
 
 
 @app.command()
-def replicate(
-    context: Context,
-    out: the.Out = None,
-    participants: the.Participants = None,
-    seed: the.Seed = 0,
-    jobs: the.Jobs = None,
-    keep: the.Keep = "5",
-    reading: the.Reading = None,
-    dynamics: the.Dynamics = None,
-    force: the.Force = False,
-    scheduler: the.Scheduler = None,
-) -> None:
-    """Run both papers' experiments, readings and controls into one report."""
+@shared(without=["conditions", "circuit", "settings", "stimuli", "columns", "ink"])
+def replicate(context: Context, **options: Any) -> None:
+    """Run the experiments of both papers, and write one report."""
     _start_workers(context)
-    from perceptlab.protocols.cohorts import replication
-
-    replication.replicate(**the.chosen(context))
+    protocols.replicate(**keywords(options))
 
 
 @app.command()
-def run(
-    context: Context,
-    protocol: the.ProtocolName,
-    out: the.Out = None,
-    participants: the.Participants = None,
-    seed: the.Seed = 0,
-    jobs: the.Jobs = None,
-    keep: the.Keep = "5",
-    conditions: the.Conditions = None,
-    reading: the.Reading = None,
-    dynamics: the.Dynamics = None,
-    circuit: the.CircuitName = None,
-    settings: the.Settings = None,
-    stimuli: the.Stimuli = None,
-    columns: the.Columns = None,
-    ink: the.Ink = None,
-    force: the.Force = False,
-    scheduler: the.Scheduler = None,
-) -> None:
-    """Run one protocol over a cohort. --dynamics A,B sets several side by side."""
-    _start_workers(context, one_run="," not in (dynamics or ""))
-    from perceptlab.protocols.cohorts import runs, sweeps
+@shared()
+def run(context: Context, protocol: ProtocolName, **options: Any) -> None:
+    """Run one experiment with a cohort of simulated participants.
 
-    options, source = the.chosen(context), context.obj or protocol
-    if dynamics and "," in dynamics:
+    Several kinds of neuron, as in --dynamics discrete,rate, are compared side by side.
+    """
+    is_a_sweep = "," in (options["dynamics"] or "")
+    _start_workers(context, one_run=not is_a_sweep)
+    source = context.obj or protocol
+    if is_a_sweep:
         varied = {"dynamics": options.pop("dynamics").split(",")}
-        _exit_by(sweeps.sweep(source, varied, figures=True, **options).failures)
+        if protocols.sweep(source, varied, figures=True, **keywords(options)).failures:
+            raise typer.Exit(POINTS_FAILED)
     else:
-        runs.run(source, **options)
+        protocols.run(source, **keywords(options))
 
 
 @app.command()
+@shared(without=["conditions", "reading", "stimuli", "columns"])
 def concept(
     context: Context,
-    samples: Annotated[list[str], Argument(help="Texts or image files.")],
-    probe: Annotated[list[str] | None, Option(metavar="CUE", help="A cue; repeatable.")] = None,
+    samples: Annotated[list[str], Argument(help="The examples to learn: texts or image files.")],
+    probes: Annotated[
+        list[str] | None,
+        option(
+            "--probe CUE",
+            "Test what this text or image recalls. Repeat the option for several. By default "
+            "the samples are tested.",
+        ),
+    ] = None,
     concepts: Annotated[
-        int, Option(min=1, max=32, metavar="N", help="How many concepts the samples hold.")
+        int, option("--concepts N", "How many concepts the samples hold.", min=1, max=32)
     ] = 1,
-    font: the.Font = None,
-    out: the.Out = None,
-    participants: the.Participants = None,
-    seed: the.Seed = 0,
-    jobs: the.Jobs = None,
-    keep: the.Keep = "5",
-    dynamics: the.Dynamics = None,
-    circuit: the.CircuitName = None,
-    settings: the.Settings = None,
-    ink: the.Ink = None,
-    force: the.Force = False,
-    scheduler: the.Scheduler = None,
+    font: Annotated[
+        Path | None, option("--font FILE", "Draw the texts in this font, and not in Unifont.")
+    ] = None,
+    **options: Any,
 ) -> None:
     """Form a concept from your own samples, and cue it."""
     _start_workers(context, one_run=True)
-    from perceptlab.protocols.cohorts import runs
     from perceptlab.protocols.paradigms.own_concept import own_concept_protocol
 
-    protocol = own_concept_protocol(samples, probe or (), font, concepts)
-    runs.run(protocol, **the.chosen(context))
+    protocols.run(own_concept_protocol(samples, probes or (), font, concepts), **keywords(options))
 
 
 @app.command()
+@shared()
 def sweep(
     context: Context,
-    protocol: the.ProtocolName,
-    vary: Annotated[list[str], Option(metavar="NAME=V1,V2", help="Values to try; repeatable.")],
-    out: the.Out = None,
-    participants: the.Participants = None,
-    seed: the.Seed = 0,
-    jobs: the.Jobs = None,
-    keep: the.Keep = "5",
-    conditions: the.Conditions = None,
-    reading: the.Reading = None,
-    dynamics: the.Dynamics = None,
-    circuit: the.CircuitName = None,
-    settings: the.Settings = None,
-    stimuli: the.Stimuli = None,
-    columns: the.Columns = None,
-    ink: the.Ink = None,
-    force: the.Force = False,
-    scheduler: the.Scheduler = None,
-    figures: Annotated[bool, Option("--figures", help="Draw each point's own figures.")] = False,
+    protocol: ProtocolName,
+    vary: Annotated[
+        list[str],
+        option(
+            "--vary NAME=V1,V2",
+            "Try these values of a parameter, reading, dynamics or rule. Repeat the option to "
+            "try every combination of several.",
+        ),
+    ],
+    figures: Annotated[
+        bool, option("--figures", "Also draw the protocol's own figures for each combination.")
+    ] = False,
+    **options: Any,
 ) -> None:
-    """Map where a protocol's claims hold, over parameters, readings, dynamics or rules."""
+    """Map under which values a protocol's claims hold."""
     _start_workers(context)
-    from perceptlab.protocols.cohorts import sweeps
-
     varied = {
         name: [value.strip() for value in values.split(",") if value.strip()]
-        for name, values in the.assignments("--vary", vary).items()
+        for name, values in assignments("--vary", vary).items()
     }
-    _exit_by(sweeps.sweep(protocol, varied, figures=figures, **the.chosen(context)).failures)
+    if protocols.sweep(protocol, varied, figures=figures, **keywords(options)).failures:
+        raise typer.Exit(POINTS_FAILED)
 
 
 @app.command()
+@shared(without=["participants", "keep", "conditions"])
 def fit(
-    context: Context,
-    table: Annotated[Path, Argument(help="A log with responses, or a folder of them.")],
+    table: Annotated[
+        Path, Argument(help="A trial table or log with people's responses, or a folder of them.")
+    ],
     free: Annotated[
-        list[str] | None, Option(metavar="NAME=LOW:HIGH", help="A parameter to fit; repeatable.")
+        list[str] | None,
+        option(
+            "--free NAME=LOW:HIGH",
+            "Fit this parameter of the circuit, within this range. Repeat the option for "
+            "several. By default the circuit's usual ones are fitted.",
+        ),
     ] = None,
     folds: Annotated[
-        int | None, Option(metavar="K", help="Groups held out in turn [default: 5].")
+        int | None,
+        option(
+            "--folds K",
+            "Split the people into K groups, and predict each from a fit to the others. The "
+            "default is 5, and 1 holds out nobody.",
+        ),
     ] = None,
-    per_person: Annotated[bool, Option("--per-person", help="Fit each person apart.")] = False,
+    per_person: Annotated[
+        bool, option("--per-person", "Fit values for each person, and not one set for all.")
+    ] = False,
     features: Annotated[
-        str | None, Option(metavar="A,B", help="Columns for the rivals [default: pixels].")
+        str | None,
+        option(
+            "--features A,B",
+            "The table's columns that describe a stimulus to the standard models. By default "
+            "they get its pixels.",
+        ),
     ] = None,
     rivals: Annotated[
-        str | None, Option(metavar="A,B|none", help="guessing, prototype, exemplar, alcove.")
+        str | None,
+        option(
+            "--rivals A,B|none",
+            "Which standard models the circuit is compared with. By default all are: guessing, "
+            "prototype, exemplar and alcove.",
+        ),
     ] = None,
     starts: Annotated[
-        int | None, Option(metavar="N", help="Starts of the search [default: 3].")
+        int | None,
+        option(
+            "--starts N",
+            "How many starting points the search tries. More are slower, and less likely to "
+            "miss the best fit. The default is 3.",
+        ),
     ] = None,
     samples: Annotated[
-        int | None, Option(metavar="N", help="Runs of a random circuit [default: 8].")
+        int | None,
+        option(
+            "--samples N",
+            "How many runs are averaged, if the circuit has random weights or noise. The "
+            "default is 8.",
+        ),
     ] = None,
     recover: Annotated[
-        bool, Option("--recover", help="Simulate each fitted model, and fit again.")
+        bool,
+        option(
+            "--recover",
+            "Check that the models can be told apart: simulate responses from each fitted "
+            "model, and fit all models to those.",
+        ),
     ] = False,
     truth: Annotated[
         list[str] | None,
-        Option(metavar="NAME=VALUE", help="Fit responses simulated with this value."),
+        option(
+            "--truth NAME=VALUE",
+            "Check that a value can be recovered: fit responses that the circuit gives with it, "
+            "in place of people's. Repeat the option for several.",
+        ),
     ] = None,
-    out: the.Out = None,
-    seed: the.Seed = 0,
-    jobs: the.Jobs = None,
-    reading: the.Reading = None,
-    dynamics: the.Dynamics = None,
-    circuit: the.CircuitName = None,
-    settings: the.Settings = None,
-    stimuli: the.Stimuli = None,
-    columns: the.Columns = None,
-    ink: the.Ink = None,
-    force: the.Force = False,
-    scheduler: the.Scheduler = None,
+    **options: Any,
 ) -> None:
-    """Fit a circuit and the standard models to people's responses, and compare them."""
-    from perceptlab.protocols.fitting import fits
-
-    own = "free", "folds", "per_person", "features", "rivals", "starts", "samples", "recover"
-    fits.fit(table, truth=the.assignments("--truth", truth), **the.chosen(context, *own))
+    """Fit a circuit and the standard models to people's responses."""
+    options |= {"free": free, "folds": folds, "per_person": per_person, "starts": starts}
+    options |= {"features": features, "rivals": rivals, "samples": samples, "recover": recover}
+    protocols.fit(table, truth=assignments("--truth", truth), **keywords(options))
 
 
 @app.command()
 def preview(
-    image: Annotated[Path, Argument(help="An image file.")],
-    size: Annotated[int, Option(help="Side of the retina.")] = 15,
-    field: Annotated[int | None, Option(help="Side of a field, for the grid.")] = None,
-    text: Annotated[bool, Option("--text", help="Print bare rows of # and . instead.")] = False,
-    out: Annotated[Path | None, Option(metavar="FILE", help="Also save a PNG or SVG.")] = None,
-    ink: the.Ink = None,
+    image: Annotated[Path, Argument(help="The image file to look at.")],
+    size: Annotated[int, option("--size N", "The side of the retina, in pixels.")] = 15,
+    field: Annotated[
+        int | None,
+        option("--field N", "The side of a receptive field, in pixels, for the grid lines."),
+    ] = None,
+    text: Annotated[bool, option("--text", "Print bare rows of # and . without a grid.")] = False,
+    out: Annotated[
+        Path | None, option("--out FILE", "Also save the picture in this PNG or SVG file.")
+    ] = None,
+    ink: Ink = None,
 ) -> None:
-    """Show what the retina gets from an image, with the grid of receptive fields."""
+    """Show what the retina gets from an image, field by field."""
     from perceptlab.protocols.commands.showing import show_preview
 
     show_preview(image, size, field, ink, text, out)
 
 
 @app.command()
-def report(folder: Annotated[Path, Argument(help="A results folder.")]) -> None:
+def report(folder: Folder) -> None:
     """Rebuild the tables, figures and report from saved results."""
-    from perceptlab.protocols.cohorts.rebuilding import rebuild_report
-
-    rebuild_report(folder)
+    protocols.rebuild_report(folder)
 
 
 @app.command()
-def export(folder: Annotated[Path, Argument(help="The results folder of a run.")]) -> None:
+def export(folder: Folder) -> None:
     """Write a run's recordings as NWB and Neo files."""
-    from perceptlab.protocols.results.export import export
-
-    print(*export(folder), sep="\n")
+    print(*protocols.export(folder), sep="\n")
 
 
 @app.command()
 def check(
-    file: Annotated[Path, Argument(help="Defines rules, dynamics or circuits.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="For the plot of a cell.")] = Path(
-        "results/check"
-    ),
+    file: Annotated[
+        Path, Argument(help="The Python file that defines your rules, dynamics or circuits.")
+    ],
+    out: Annotated[
+        Path, option("--out DIR", "Save the plot of a spiking cell's firing rate in this folder.")
+    ] = Path("results/check"),
 ) -> None:
-    """Test your own rule, dynamics or circuit, also against stock Brian2."""
+    """Test your own rule, dynamics or circuit.
+
+    Among other things, its results are compared with those of stock Brian2.
+    """
     from perceptlab.protocols.commands.checking import check_file
 
     check_file(file, out)
 
 
 @app.command("list")
-def list_(protocol: Annotated[str | None, Argument(help="Only this protocol.")] = None) -> None:
-    """List protocols, conditions, readings, dynamics, rules and parameters."""
-    from perceptlab.protocols.commands.listing import show_everything, show_protocol
+def list_(
+    name: Annotated[
+        str | None,
+        Argument(
+            help="Show the parameters of this protocol, circuit, dynamics or rule. A protocol "
+            "may also be your script or trial table."
+        ),
+    ] = None,
+) -> None:
+    """List the protocols, circuits, dynamics and rules.
 
-    show_protocol(protocol) if protocol else show_everything()
+    With a name, it shows the parameters of that one, each with its value and meaning.
+    """
+    from perceptlab.protocols.commands.listing import show_one, show_overview
+
+    if name:
+        show_one(name)
+    else:
+        show_overview()
 
 
 def main(arguments: Sequence[str] | None = None, **how: Any) -> None:

@@ -1,127 +1,177 @@
-"""`perceptlab list`."""
+"""`perceptlab list`: what is built in, and the parameters of a protocol or of a part."""
 
-import re
-from collections.abc import Iterable
+import inspect
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from rich.table import Table
 
-from perceptlab.circuits import (
-    Circuit,
-    Classifier,
-    Connections,
-    Dynamics,
-    Manipulation,
-    Perceptual,
-    Rule,
-)
+from perceptlab.circuits import Circuit, Connections, Dynamics, Manipulation, Rule
 from perceptlab.circuits.catalogue import by_name
-from perceptlab.circuits.parameters import Parameters
-from perceptlab.protocols.cohorts.loading import BENCHMARKS, EXTENSIONS, PAPERS, load_protocol
-from perceptlab.protocols.design.gaze import Gaze
+from perceptlab.circuits.parameters import Parameters, unknown
+from perceptlab.protocols.cohorts.loading import (
+    BENCHMARKS,
+    BUILT_IN,
+    EXTENSIONS,
+    PAPERS,
+    load_protocol,
+)
+from perceptlab.protocols.design.errors import ProtocolError
+from perceptlab.protocols.design.looking import Looking
 from perceptlab.protocols.design.options import Options
-from perceptlab.protocols.design.plan import FOLLOW_THE_STIMULI, plan
+from perceptlab.protocols.design.phases import Phase
+from perceptlab.protocols.design.plan import FOLLOW_THE_STIMULI, Plan, plan
 from perceptlab.protocols.design.protocol import Protocol
 from perceptlab.protocols.report.terminal import console
 
+Row = tuple[str, str]  # a name or a setting, and what it means
 
-def _section(title: str, rows: Iterable[tuple[str, str]]) -> None:
-    table = Table(box=None, show_header=False)
-    table.add_column(style="cyan", no_wrap=True)
+PROTOCOLS = {
+    "Protocols of the two papers": PAPERS,
+    "Protocols that go beyond them": EXTENSIONS,
+    "Protocols that are compared with people": BENCHMARKS,
+}
+FAMILIES: dict[str, type[Parameters]] = {
+    "Circuits, for --circuit": Circuit,
+    "Dynamics, for --dynamics": Dynamics,
+    "Rules, as in --set horizontal=oja": Rule,
+}
+PHASE_MEANINGS = {
+    "cycles": "shuffled passes through the stimuli",
+    "draws": "independent draws of a stimulus, in place of cycles",
+    "most": "the most trials that it may take; in habituation, the most looks",
+    "criterion": "it ends once the last looks are this share of the first ones",
+    "window": "how many looks count as the first ones, and as the last",
+    "longest": "the longest that one look may last, in seconds",
+    "duration": "how long the pair is shown each time, in seconds",
+    "trials": "how many times the pair is shown",
+    "start": "the staircase's first level",
+    "step": "the factor by which the level changes",
+    "down": "right answers in a row that lower the level",
+    "up": "wrong answers in a row that raise the level",
+    "reversals": "it ends after so many changes of direction",
+}
+
+
+def _section(title: str, rows: Iterable[Row], wraps: bool = True) -> None:
+    table = Table(box=None, show_header=False, expand=True)
+    table.add_column(style="cyan", overflow="fold", max_width=36)
+    table.add_column(ratio=1, no_wrap=not wraps)
     for row in rows:
         table.add_row(*row)
-    console().print(f"\n{title}", style="bold")
-    console().print(table)
+    if table.rows:
+        console().print(f"\n{title}", style="bold")
+        console().print(table)
 
 
-def _parameters(described: Parameters, prefix: str = "") -> Iterable[tuple[str, str]]:
-    for name, value in described:
+def _summary(kind: type) -> str:
+    return (inspect.getdoc(kind) or "").partition("\n")[0]
+
+
+def show_overview() -> None:
+    """A line for each name. The protocols come last, so that they stay on the screen."""
+    for title, family in FAMILIES.items():
+        rows = [(name, _summary(kind)) for name, kind in by_name(family).items()]
+        _section(title, rows, wraps=False)
+    for title, names in PROTOCOLS.items():
+        _section(title, [(name, load_protocol(name).title) for name in names], wraps=False)
+    console().print("\n`perceptlab list NAME` shows the parameters of any of these.")
+
+
+def show_one(name: str) -> None:
+    """Show all that has this name. A built-in name wins over a file's, as it does in `run`."""
+    parts = by_name(Parameters)
+    path = Path(name)
+    if name not in (*BUILT_IN, *parts) and not path.exists() and not path.suffix:
+        choices = unknown("protocol, circuit, dynamics or rule", name, sorted({*BUILT_IN, *parts}))
+        raise ProtocolError(f"{choices} Or give the path of a script or of a trial table.")
+    if name in BUILT_IN or name not in parts:
+        _show_protocol(load_protocol(name))
+    if name in parts:
+        part = parts[name]()
+        console().print(f"\n{name}: {_summary(type(part))}")
+        if isinstance(part, Rule):
+            _show_parameters("Its parameters, as in horizontal.high", part, "PROJECTION.")
+        elif isinstance(part, Dynamics):
+            _show_parameters("Its parameters", part, "dynamics.")
+        else:
+            _show_parameters("Its parameters", part)
+
+
+def _show_protocol(protocol: Protocol) -> None:
+    plans = plan(protocol, Options())
+    first = next(iter(plans.values()))
+    console().print(f"{protocol.name}: {protocol.title}".removesuffix(": "))
+    _section("Conditions", [(name, _outline(protocol, plans[name])) for name in plans])
+    _section("Claims", [(claim.name, claim.words) for claim in protocol.claims.values()])
+    own = protocol.parameters.items()
+    _section(
+        "Parameters of the protocol",
+        [(f"{name}={value}", protocol.meanings.get(name, "")) for name, value in own],
+    )
+    title = f"Parameters of its {first.circuit.kind()} circuit, in the condition {first.condition}"
+    _show_parameters(title, first.circuit)
+    phases: dict[str, Phase] = {}
+    for planned in plans.values():
+        for phase in planned.phases:
+            phases.setdefault(phase.name, phase)
+    _section("Parameters of its phases, where they first occur", _phase_rows(phases.values()))
+
+
+def _outline(protocol: Protocol, planned: Plan) -> str:
+    """A condition's description, and below it the phases with their lengths."""
+    schedule = ", ".join(
+        f"{phase.name} ({'' if phase.is_fixed else 'up to '}{trials} trials)"
+        for phase, trials in zip(planned.phases, planned.trial_counts, strict=True)
+    )
+    return f"{protocol.conditions[planned.condition].description}\n{schedule}".strip()
+
+
+def _phase_rows(phases: Iterable[Phase]) -> Iterator[Row]:
+    for phase in phases:
+        for name in phase.SETTINGS:
+            if name in PHASE_MEANINGS:
+                yield f"{phase.name}.{name}={getattr(phase, name)}", PHASE_MEANINGS[name]
+        if isinstance(phase, Looking):
+            yield from _rows(phase.gaze, f"{phase.name}.")
+        if phase.manipulation:
+            yield from _rows(phase.manipulation, f"{phase.name}.")
+    yield from _rows(Manipulation(), "PHASE.")
+    yield "PHASE.record=0,-1", "which trials to record; negative numbers count from the end"
+    yield "PHASE.signals=spikes,rates", "also voltages, weights, field, or one such as units.gi"
+
+
+def _show_parameters(title: str, part: Parameters, prefix: str = "") -> None:
+    _section(title, _rows(part, prefix))
+    if any(isinstance(value, Connections) for _, value in part):
+        _section("Parameters of synapses, for NAME above, by default", _rows(Connections()))
+    if isinstance(part, Circuit) and len(part.readings) > 1:
+        changes = {
+            reading: ", ".join(f"{name}={value}" for name, value in settings.items())
+            for reading, settings in part.readings.items()
+        }
+        rows = [(reading, text or "the default") for reading, text in changes.items()]
+        _section("Readings, for --reading", rows)
+
+
+def _rows(part: Parameters, prefix: str = "") -> Iterator[Row]:
+    """Each parameter as `--set` takes it, with its meaning."""
+    for name, value in part:
+        setting = prefix + name
         if isinstance(value, Rule):
-            yield f"{name}={value.kind()}", "the rule of this projection"
-            yield from _parameters(value, f"{name}.")
+            yield f"{setting}={value.kind()}", "the rule of this projection"
+            yield from _rows(value, f"{setting}.")
+        elif isinstance(value, Dynamics):
+            yield from _rows(value, f"{setting}.")
         elif isinstance(value, Connections):
-            yield f"{prefix}{name}.NAME", "see the parameters of synapses"
-        elif name in ("cell_values", "cell_spread"):
-            constants = ", ".join(getattr(described, "namespace", ()))
-            if name == "cell_values":
-                yield f"{prefix}NAME", f"with its unit: dt, {constants}".removesuffix(", ")
-            elif constants:
-                yield f"{prefix}{name}.NAME", "that constant's relative spread across cells"
+            yield f"{setting}.NAME", "one of the parameters of synapses"
+        elif name == "cell_values":
+            constants = ", ".join(["dt", *getattr(part, "namespace", ())])
+            yield f"{prefix}NAME", f"a constant of the cell, with its unit: {constants}"
+        elif name == "cell_spread":
+            if getattr(part, "namespace", None):
+                yield f"{setting}.NAME", "that constant's relative spread across cells"
         elif name == "bias":
             yield "bias.CATEGORY=1", "softmax and ratio: multiplies the odds of that answer"
-        elif name not in (*FOLLOW_THE_STIMULI, "dynamics"):
-            yield f"{prefix}{name}={value}", type(described).model_fields[name].description or ""
-
-
-def _name(row: tuple[str, str]) -> str:
-    return re.split("[.=]", row[0])[0]
-
-
-def _about(kind: type) -> str:
-    return (kind.__doc__ or "").strip().partition("\n")[0]
-
-
-def _conditions(protocol: Protocol) -> str:
-    return f"{protocol.title}\nconditions: {', '.join(protocol.conditions)}"
-
-
-def show_everything() -> None:
-    """The protocols come last, so that they stay on the screen."""
-    common = [row for row in _parameters(Perceptual()) if _name(row) in Classifier.model_fields]
-    _section("Parameters of every circuit with a retina, unless it lists another value", common)
-    for name, kind in by_name(Circuit).items():  # type: ignore[type-abstract]
-        if len(kind.readings) > 1:
-            changes = {
-                r: ", ".join(f"{k}={v}" for k, v in s.items()) for r, s in kind.readings.items()
-            }
-            _section(
-                f"Readings of the {name} circuit",
-                [(r, c or "the default") for r, c in changes.items()],
-            )
-        own = (row for row in _parameters(kind()) if row not in common)
-        _section(f"Parameters of the {name} circuit", own)
-    levels = by_name(Dynamics)  # type: ignore[type-abstract]
-    _section("Dynamics", [(name, _about(kind)) for name, kind in levels.items()])
-    for name, level in levels.items():
-        if level.model_fields:
-            _section(f"Parameters of {name} dynamics", _parameters(level(), "dynamics."))
-    _section("Parameters of synapses, as in horizontal_synapses.delay", _parameters(Connections()))
-    _section(
-        "Rules, as in --set horizontal=oja --set horizontal.rate=0.02",
-        [(name, f"{_about(rule)}\n{rule()!r}") for name, rule in by_name(Rule).items()],
-    )
-    _section(
-        "Parameters of a phase",
-        [
-            ("PHASE.cycles, PHASE.draws", "shuffled passes, or independent draws"),
-            ("PHASE.most", "the cap of an adaptive phase"),
-            *_parameters(Manipulation(), "PHASE."),
-            *_parameters(Gaze(), "PHASE."),
-            ("PHASE.record=0,-1", "trials to record"),
-            (
-                "PHASE.signals=spikes,rates",
-                "also voltages, weights, field, or a variable such as units.gi",
-            ),
-        ],
-    )
-    for title, names in (
-        ("Protocols of the papers", PAPERS),
-        ("Our extensions", EXTENSIONS),
-        ("Against people", BENCHMARKS),
-    ):
-        _section(title, [(name, _conditions(load_protocol(name))) for name in names])
-    console().print("\n`perceptlab list PROTOCOL` shows one protocol's phases, claims and values.")
-
-
-def show_protocol(source: str) -> None:
-    protocol = load_protocol(source)
-    plans, rows = plan(protocol, Options()), []
-    for name, each in plans.items():
-        phases = zip(each.phases, each.trial_counts, strict=True)
-        schedule = ", ".join(
-            f"{p.name} ({'up to ' * (not p.is_fixed)}{n} trials)" for p, n in phases
-        )
-        rows.append((name, f"{protocol.conditions[name].description}\n{schedule}".strip()))
-    _section(f"Conditions of {protocol.name}", rows)
-    _section("Claims", [(claim.name, claim.words) for claim in protocol.claims.values()])
-    own = [(f"{name}={value}", "") for name, value in protocol.parameters.items()]
-    _section("Parameters", [*own, *_parameters(next(iter(plans.values())).circuit)])
+        elif name not in FOLLOW_THE_STIMULI:
+            yield f"{setting}={value}", type(part).model_fields[name].description or ""

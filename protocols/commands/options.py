@@ -1,69 +1,136 @@
 """The options that several commands share, and their translation into keyword arguments."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
-import typer
-from typer import Option
+from typer import BadParameter, Option
 
-Out = Annotated[Path | None, Option(metavar="DIR", help="Results folder [default: results/NAME].")]
-Participants = Annotated[
-    int | None,
-    Option(metavar="N", help="Size of the cohort [default: mostly 30; one per subject]."),
-]
-Seed = Annotated[int, Option(metavar="S", help="Seed of the cohort.")]
-Jobs = Annotated[int | None, Option(metavar="J", help="Worker processes [default: all cores].")]
-Keep = Annotated[str, Option(metavar="N|all", help="Participants whose weights are saved.")]
-Conditions = Annotated[
-    list[str] | None, Option("--condition", metavar="NAME", help="Only this condition; repeatable.")
-]
-Reading = Annotated[str | None, Option(metavar="NAME", help="literal, completed or gated.")]
-Dynamics = Annotated[
-    str | None, Option(metavar="NAME", help="Such as rate, spiking, cortical or FILE.py.")
-]
-CircuitName = Annotated[
-    str | None, Option(metavar="NAME", help="In place of the protocol's own; or FILE.py.")
-]
-Settings = Annotated[
-    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change a parameter; repeatable.")
-]
-Stimuli = Annotated[Path | None, Option(metavar="DIR", help="Laid out like the protocol's own.")]
-Columns = Annotated[
-    list[str] | None,
-    Option("--column", metavar="ROLE=NAME", help="What a table's column holds; repeatable."),
-]
+Command = TypeVar("Command", bound=Callable[..., None])
+
+
+def option(usage: str, meaning: str, **limits: int) -> Any:
+    """Declare an option by how it is written, such as "--out DIR", and by its help text."""
+    flag, _, placeholder = usage.partition(" ")
+    return Option(flag, metavar=placeholder or None, help=meaning, **limits)  # type: ignore[call-overload]
+
+
 Ink = Annotated[
-    str | None, Option(metavar="dark|light", help="Read images as drawings in this ink.")
-]
-Font = Annotated[Path | None, Option(metavar="FILE", help="A font for text [default: Unifont].")]
-Force = Annotated[bool, Option("--force", help="Simulate again, replacing earlier results.")]
-Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
-ProtocolName = Annotated[
-    str, typer.Argument(help="A built-in name, a script, a trial table or a folder of them.")
+    str | None,
+    option("--ink dark|light", "Read images as black and white drawings, with this tone as ink."),
 ]
 
-SHARED = "participants seed jobs keep conditions reading dynamics circuit stimuli ink force".split()  # noqa: SIM905
+
+def _shared(
+    out: Annotated[
+        Path | None,
+        option("--out DIR", "Write the results into this folder, and not into one under results/."),
+    ] = None,
+    participants: Annotated[
+        int | None,
+        option(
+            "--participants N",
+            "How many participants are simulated. Usually 30, and for a log, one per person.",
+        ),
+    ] = None,
+    seed: Annotated[
+        int, option("--seed S", "Fixes the random numbers: the same seed gives the same results.")
+    ] = 0,
+    jobs: Annotated[
+        int | None,
+        option("--jobs J", "How many processes work at once. By default there is one per core."),
+    ] = None,
+    keep: Annotated[
+        str, option("--keep N|all", "How many participants have weights and recordings saved.")
+    ] = "5",
+    conditions: Annotated[
+        list[str] | None,
+        option("--condition NAME", "Run only this condition. Repeat the option for several."),
+    ] = None,
+    reading: Annotated[
+        str | None,
+        option(
+            "--reading NAME",
+            "How the gaps in the paper of Gerganov et al. are filled: literal, completed or gated.",
+        ),
+    ] = None,
+    dynamics: Annotated[
+        str | None,
+        option(
+            "--dynamics NAME",
+            "The kind of neuron, such as discrete, rate or spiking, or your own in a FILE.py.",
+        ),
+    ] = None,
+    circuit: Annotated[
+        str | None,
+        option("--circuit NAME", "Use another network: a built-in one, or your own in a FILE.py."),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        option(
+            "--set NAME=VALUE",
+            "Give a parameter another value; `perceptlab list PROTOCOL` shows them. Repeat the "
+            "option for several.",
+        ),
+    ] = None,
+    stimuli: Annotated[
+        Path | None,
+        option(
+            "--stimuli DIR",
+            "Take the images from this folder. They need the names that the protocol or the "
+            "table uses.",
+        ),
+    ] = None,
+    columns: Annotated[
+        list[str] | None,
+        option(
+            "--column ROLE=NAME",
+            "Say which column of a trial table has a role, as in category=corrAns. Repeat the "
+            "option for several.",
+        ),
+    ] = None,
+    ink: Ink = None,
+    force: Annotated[
+        bool, option("--force", "Start afresh, and replace the earlier results in the folder.")
+    ] = False,
+    scheduler: Annotated[
+        str | None,
+        option("--scheduler ADDRESS", "Work on the Dask cluster whose scheduler has this address."),
+    ] = None,
+) -> None:
+    """Its signature declares the shared options."""
 
 
-def assignments(option: str, given: Iterable[str] | None) -> dict[str, str]:
+def shared(without: Iterable[str] = ()) -> Callable[[Command], Command]:
+    """Give a command the shared options after its own. They arrive in its `**options`."""
+    added = [p for name, p in signature(_shared).parameters.items() if name not in without]
+
+    def extend(command: Command) -> Command:
+        own = [p for p in signature(command).parameters.values() if p.kind != Parameter.VAR_KEYWORD]
+        command.__signature__ = Signature([*own, *added])  # type: ignore[attr-defined]
+        return command
+
+    return extend
+
+
+def assignments(flag: str, given: Iterable[str] | None) -> dict[str, str]:
+    """Turn the NAME=VALUE texts of a repeated option into a dictionary."""
     pairs: dict[str, str] = {}
-    for each in given or ():
-        name, equals, value = (part.strip() for part in each.partition("="))
+    for text in given or ():
+        name, equals, value = (part.strip() for part in text.partition("="))
         if not (name and equals and value):
-            raise typer.BadParameter(f"write NAME=VALUE, not {each!r}.", param_hint=option)
+            raise BadParameter(f"write NAME=VALUE, not {text!r}.", param_hint=flag)
         if pairs.setdefault(name, value) != value:
-            raise typer.BadParameter(f"{name} is given twice.", param_hint=option)
+            raise BadParameter(f"{name} is given twice.", param_hint=flag)
     return pairs
 
 
-def chosen(context: typer.Context, *own: str) -> dict[str, Any]:
-    """The shared options of the running command and its `own`, as `run` takes them."""
-    given = context.params
-    options = {
-        name: given[name] for name in (*SHARED, *own) if given.get(name) not in (None, (), [])
-    }
-    if columns := assignments("--column", given.get("columns")):
-        options["columns"] = columns
-    settings = assignments("--set", given.get("settings"))
-    return options | {"settings": settings, "out": given["out"], "client": given.get("scheduler")}
+def keywords(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Give the options that were used as `run`, `sweep`, `replicate` and `fit` take them."""
+    given = {name: value for name, value in options.items() if value is not None}
+    for name, flag in (("settings", "--set"), ("columns", "--column")):
+        if name in given:
+            given[name] = assignments(flag, given[name])
+    given["client"] = given.pop("scheduler", None)
+    return given

@@ -74,6 +74,7 @@ class Protocol:
     notes: Sequence[str] = ()  # choices and limits that the report states
     stimuli: str | Path | None = None  # the folder that `--stimuli` replaces
     parameters: Mapping[str, str | int | float | bool] = field(default_factory=dict)
+    meanings: Mapping[str, str] = field(default_factory=dict)  # of the parameters, for `list`
     materials: Callable[[Setup], Any] | None = None
     presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by level, or dynamics
     participants: int | None = None  # unless a run says how many

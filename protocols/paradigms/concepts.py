@@ -19,6 +19,10 @@ from perceptlab.stimuli.stimulus import pixels_of
 
 LEARNING, RECALL = "learning", "recall"
 PRESETS = {level: {"theta": None} for level in ("rate", "spiking")}  # gains then scale
+MEANINGS = {
+    "samples": "the texts that are learned, equally long and with commas between",
+    "novel": "a text that is never learned, and is a cue in the test",
+}
 CELL = 16  # the side of a character
 BASIN_SHARES = np.linspace(0, 1, 11)
 

@@ -1,15 +1,21 @@
+import re
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from typer.main import get_command
 
+from perceptlab.circuits.catalogue import by_name
+from perceptlab.circuits.parameters import Parameters
 from perceptlab.protocols import ProtocolError
-from perceptlab.protocols.cohorts.loading import load_protocol
+from perceptlab.protocols.cohorts.loading import BUILT_IN, load_protocol
+from perceptlab.protocols.commands import app
 from perceptlab.protocols.design.options import Options
 from perceptlab.protocols.design.plan import plan
 from perceptlab.stimuli import paper_set, read_image, text
@@ -51,6 +57,7 @@ FEW = "--participants", 2, "--jobs", 1, "--out", "out"
         ("concept 白牛 黑牛 --probe 🐂牛", "🐂"),
         ("concept a.png b.png", "a.png"),
         (f"concept {'马' * 200} {'牛' * 200}", "GB"),
+        ("list spikng", "Did you mean 'spiking'"),
         ("report .", "no perceptlab results"),
         ("preview none.png", "none.png"),
     ],
@@ -62,23 +69,53 @@ def test_bad_input_gets_one_message_before_any_work(arguments, message, perceptl
     assert not list(tmp_path.iterdir())
 
 
-def test_help_imports_nothing_heavy():
-    script = "import sys, perceptlab.protocols.commands; sys.exit('numpy' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+@pytest.mark.parametrize(
+    ("flag", "answer"),
+    [("--help", "replicate"), ("--version", f"perceptlab {version('perceptlab')}")],
+)
+def test_help_and_version_import_nothing_heavy(flag, answer):
+    script = "from perceptlab.protocols.commands import main; main()"
+    command = [sys.executable, "-X", "importtime", "-c", script, flag]
+    ran = subprocess.run(command, capture_output=True, text=True)
+    assert ran.returncode == 0 and answer in ran.stdout
+    assert "typer" in ran.stderr and "numpy" not in ran.stderr
 
 
-def test_list(perceptlab):
-    everything, one = perceptlab("list").out, perceptlab("list", "horse").out
-    names = (
-        "no-horizontal",
-        "transfer",
-        "gated",
-        "spiking",
-        "triplet-stdp",
-        "horizontal.decay=0.009",
-    )
-    assert all(name in everything for name in names)
-    assert "theta=30" in one and "recalls-novel" in one
+def test_every_option_is_explained_in_a_sentence():
+    for command in get_command(app).commands.values():
+        for option in command.params:
+            assert re.fullmatch(r"[A-Z]\w*( \S+){4,}\.", option.help), option.name
+
+
+def test_list_has_one_line_for_each_name(perceptlab):
+    lines = perceptlab("list").out.splitlines()
+    names = [line.split()[0] for line in lines if line.startswith(" ")]
+    assert sorted(names) == sorted([*BUILT_IN, *by_name(Parameters)])
+    assert len(lines) < 70
+
+
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [
+        ("horse", "24-samples recalls-novel theta=30 novel=蓝马 never learning.draws=150"),
+        ("infant", "horizontal.decay=0.009 literal density=1 PHASE.silence=0 PHASE.record"),
+        ("habituation", "test.glance=0.5 habituation.window=3"),
+        (INPUTS / "trials.csv", "wholes=16 trials"),
+        ("search", "deadline=200 gated"),
+        ("adex", "dynamics.gain=6 DeltaT dynamics.cell_spread.NAME density=1"),
+        ("triplet-stdp", "tau_x=101"),
+        ("parts-to-concepts", "beats-pixels units=32 units=8"),  # a protocol, and a circuit
+    ],
+)
+def test_list_shows_the_parameters_of_one(name, shown, perceptlab):
+    listed = perceptlab("list", name).out
+    assert [word for word in shown.split() if word not in listed] == []
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_the_parameters_of_a_built_in_protocol_have_meanings(name):
+    protocol = load_protocol(name)
+    assert protocol.meanings.keys() == protocol.parameters.keys()
 
 
 def test_a_protocol_runs_as_a_script_and_is_the_same_experiment(perceptlab, tmp_path):
