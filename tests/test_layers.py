@@ -49,7 +49,7 @@ GRAPH = {module: set(imports_of(module)) for module in MODULES if module != "pro
 
 def depth(module):
     top, _, rest = module.partition(".")
-    folder = rest.partition(".")[0]
+    folder = rest.partition(".")[0] or "commands"  # the whole package reaches every layer
     if top != "protocols":
         return len(LAYERS)
     return LAYERS.index(folder if (ROOT / top / folder).is_dir() else "scripts")
