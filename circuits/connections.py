@@ -14,6 +14,35 @@ RECEPTORS = ("ampa", "nmda", "gaba")
 
 
 class Connections(Parameters):
+    """How a projection is wired and what its synapses are like, whatever rule they learn by.
+
+    By default every synapse exists and acts at once. Delays, depletion and receptors need
+    spiking dynamics.
+
+    Parameters
+    ----------
+    density
+        The chance that a synapse exists. The synapses are drawn afresh for each participant.
+    reach
+        The distance in pixels over which that chance falls: the standard deviation of a Gaussian.
+    delay, delay_spread
+        The least delay, and the most that is added to it at random, both in ms.
+    depletion, recovery
+        Short-term depression: the share of its vesicles that a spike uses, and the time constant
+        in ms with which they come back.
+    ampa, nmda, gaba
+        Conductances in units of the leak, which replace the usual transmission. NMDA has its
+        magnesium block. Only interneurons release GABA.
+    homeostasis
+        A second rule on the same synapses, such as `SynapticScaling`.
+
+    Examples
+    --------
+    >>> from perceptlab.circuits import Perceptual, Spiking
+    >>> sparse = Connections(density=0.5, delay=2, nmda=0.2)
+    >>> circuit = Perceptual(horizontal_synapses=sparse).under(dynamics=Spiking())
+    """
+
     is_a_choice = False
     builds_from_parameters = True
 
@@ -40,16 +69,22 @@ class Connections(Parameters):
 
     @property
     def receptors(self) -> list[str]:
+        """The names of the receptors that have a conductance."""
         return [name for name in RECEPTORS if self.has(name)]
 
     @property
     def for_equations(self) -> Constants:
+        """The parameters, as the `namespace` of the synapses."""
         return Constants(self, hidden=["delay"])  # which is a variable of Brian2's own
 
     def transmission(
         self, usual: Transmission, name: str, is_inhibitory: bool = False
     ) -> Transmission:
-        """The dynamics' own, with these receptors in its place, and with this depletion."""
+        """The `usual` transmission of the dynamics, with these receptors and this depletion.
+
+        `name` is the projection's, for messages. `is_inhibitory` says that its source is an
+        interneuron.
+        """
         spiking = self.receptors or self.delay or self.delay_spread or self.depletion
         if spiking and not usual.on_pre:
             raise CircuitError(f"Delays, depletion and receptors of {name} need spiking dynamics.")
@@ -67,7 +102,10 @@ class Connections(Parameters):
         return usual._replace(model=model, on_pre=on_pre, spread_delays=self.delay_spread > 0)
 
     def connect(self, synapses: Synapses, blocks: int, squared_distance: str | None = None) -> Any:
-        """Within blocks. The distance is an expression in `i` and `j`, in pixels."""
+        """Connect the synapses within `blocks` equal runs of cells, set their delays, return them.
+
+        `squared_distance` is an expression in `i` and `j`, in squared pixels. `reach` needs it.
+        """
         if self.density == 1 and self.reach is None:
             connect_blocks(synapses, blocks)
         else:

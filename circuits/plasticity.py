@@ -25,11 +25,44 @@ ASSIGNS = r"^\s*({})\s*[-+*/]?=(?!=)"
 
 
 class Rule(Parameters):
-    """Brian2 code that sets `dw` from `w`, `a_pre`, `a_post` and the rule's parameters.
+    """A learning rule that changes each weight once per trial, from the two cells' activities.
 
-    The weight then becomes `clip(w + dw, low, high)`. `memory` names further variables of each
-    synapse, with their first values; for one called `m`, the code also sets `dm`. `sums` names
-    expressions that are summed over all the synapses onto a cell.
+    To write one, subclass it and give its `equation`. Its annotated fields are its parameters,
+    which the equation can name and `--set` can change.
+
+    Parameters
+    ----------
+    low, high
+        The weight becomes `clip(w + dw, low, high)`. `None` is no bound.
+
+    Attributes
+    ----------
+    equation
+        Brian2 code that sets `dw`. It can read the weight `w`, the activities `a_pre` and `a_post`
+        (from 0 to 1), any other variable of the two cells, and `reward`.
+    memory
+        Further variables of each synapse, with their first values. They are saved with the
+        weights. For one called `m`, the equation also sets `dm`.
+    sums
+        Expressions that are summed over all the synapses onto a cell, by name.
+    namespace
+        Constants, which may have units.
+    every
+        If this time is given, the equation runs so often, all through learning trials.
+    tuned
+        Other defaults of the parameters, by the name of the projection.
+    prunes
+        A promise that lets the engine skip zero weights while `low` is 0. A zero weight stays zero
+        "for good", or "while silent", which is as long as `a_pre` is zero.
+
+    Examples
+    --------
+    >>> class Instar(Rule):
+    ...     equation = "dw = rate * a_post * (a_pre - w)"
+    ...     rate: float = 0.1
+    >>> print(Instar(rate=0.2))
+    Instar(low=0.0, high=1.0, rate=0.2)
+    dw = rate * a_post * (a_pre - w)
     """
 
     equation: ClassVar[str] = ""
@@ -61,6 +94,7 @@ class Rule(Parameters):
         return "\n".join([repr(self), *self._code().values()])
 
     def constant(self, name: str) -> Any:
+        """The value of a constant in the rule's code, or None if there is no such constant."""
         value = super().constant(name)
         if value is None:
             return {"low": -math.inf, "high": math.inf, "every": self.every, **self.namespace}.get(
@@ -72,6 +106,7 @@ class Rule(Parameters):
         return {"equation": inspect.cleandoc(self.equation)}
 
     def reads(self, *names: str) -> bool:
+        """Whether the rule's code has any of these names."""
         return not get_identifiers(
             " ".join([*self._code().values(), *self.sums.values()])
         ).isdisjoint(names)
@@ -135,9 +170,29 @@ class Rule(Parameters):
         only_while: str = "",
         sends: str = "a",
     ) -> Synapses:
-        """Synapses that learn by this rule, connected in `blocks`, or not yet if that is None.
+        """Make Brian2 `Synapses` that learn by this rule.
 
-        Where `only_where` is false, a weight stays zero. `sends` is what the rule sees as `a_pre`.
+        Parameters
+        ----------
+        source, target
+            The two groups of cells.
+        transmission
+            How the synapses act on the target, such as `dynamics.driving()`.
+        name
+            The name of the Brian2 object.
+        blocks
+            The groups are cut into so many equal runs of cells, and each pair of runs is joined.
+            With `None`, the synapses are left for you to connect.
+        connections
+            Their density, delays and receptors, and a second rule.
+        squared_distance
+            An expression in `i` and `j`, in squared pixels. `Connections.reach` needs it.
+        only_where
+            A condition such as "i != j". Where it is false, a weight stays zero.
+        only_while
+            Further switches that must be on for learning, with spaces between.
+        sends
+            The variable of the source that the rule sees as `a_pre`.
         """
         connections = connections or Connections()
         transmission = connections.transmission(transmission, name, transmission.is_inhibitory)
@@ -178,9 +233,31 @@ class Rule(Parameters):
 
 
 class SpikeRule(Rule):
-    """A rule that acts on spikes. `on_pre` and `on_post` set `dw`, or change `w` themselves.
+    """A learning rule that acts on spikes, written as the arguments of Brian2's `Synapses`.
 
-    `traces` holds the equations of the synapse. In the code, a weight of 1 is `full_weight`.
+    It needs spiking dynamics. It may also have all that a `Rule` has.
+
+    Parameters
+    ----------
+    always
+        Whether spikes count all through a learning trial, and not only in its response window.
+
+    Attributes
+    ----------
+    traces
+        The equations of the synapse, which Brian2 calls its `model`.
+    on_pre, on_post
+        What a spike of the source, or of the target, does. The code changes `w` or sets `dw`.
+    full_weight
+        The `w`, with its unit, that counts as the circuit's strongest.
+
+    Examples
+    --------
+    >>> class Causal(SpikeRule):
+    ...     traces = "dlead/dt = -lead / (20 * ms) : 1 (event-driven)"
+    ...     on_pre = "lead += 1"
+    ...     on_post = "dw = rate * lead"
+    ...     rate: float = 0.01
     """
 
     needs_spikes = True

@@ -9,7 +9,17 @@ from perceptlab.circuits.plasticity import Rule, Tuned
 
 
 class Delta(Rule):
-    """Error-driven: weights change by what their unit missed of its target (Widrow and Hoff)."""
+    """The delta rule: weights change by what their unit missed of its target.
+
+    After Widrow and Hoff (1960). It is for the `output` projection, whose units have a teacher.
+
+    Parameters
+    ----------
+    rate
+        The change per trial, for a fully active input and a full miss.
+    low, high
+        The bounds of a weight. By default there are none, which needs discrete dynamics.
+    """
 
     equation = "dw = rate * miss_post * a_pre"
 
@@ -19,7 +29,20 @@ class Delta(Rule):
 
 
 class Oja(Rule):
-    """Hebbian growth that normalises itself. A linear unit finds the first principal component."""
+    """Hebbian growth that normalises itself. A linear unit finds the first principal component.
+
+    After Oja (1982).
+
+    Parameters
+    ----------
+    rate
+        The learning rate, per trial.
+
+    Examples
+    --------
+    >>> from perceptlab.circuits import Perceptual
+    >>> circuit = Perceptual(horizontal=Oja(rate=0.02))
+    """
 
     equation = "dw = rate * a_post * (a_pre - a_post * w)"
 
@@ -27,7 +50,20 @@ class Oja(Rule):
 
 
 class BCM(Rule):
-    """Growth above a sliding threshold and loss below it, which makes a unit selective."""
+    """Growth above a sliding threshold and loss below it, which makes a unit selective.
+
+    After Bienenstock, Cooper and Munro (1982). The threshold is a running mean of the unit's
+    squared activity, divided by `target`.
+
+    Parameters
+    ----------
+    rate
+        The learning rate, per trial.
+    target
+        The mean activity that the threshold seeks, from 0 to 1.
+    window
+        The number of trials that the threshold averages.
+    """
 
     equation = """
         dw = rate * a_pre * a_post * (a_post - sliding)
@@ -48,7 +84,17 @@ class BCM(Rule):
 
 
 class Covariance(Rule):
-    """Weights follow the covariance of the two activities."""
+    """Weights follow the covariance of the two activities.
+
+    After Sejnowski (1977). Each activity is taken relative to its running mean.
+
+    Parameters
+    ----------
+    rate
+        The learning rate, per trial.
+    window
+        The number of trials that the means average.
+    """
 
     equation = """
         dw = rate * (a_pre - usual_in) * (a_post - usual_out)

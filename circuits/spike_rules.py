@@ -23,7 +23,25 @@ TRIPLET_AMPLITUDES = (
 
 
 class PairSTDP(SpikeRule):
-    """Spike timing: growth when the input leads, loss when it lags; all pairs count."""
+    """Spike timing: growth when the input leads, loss when it lags; all pairs count.
+
+    After Song, Miller and Abbott (2000). The change falls exponentially with the time between
+    the two spikes.
+
+    Parameters
+    ----------
+    potentiation, depression
+        The gain for an input just before an output spike, and the loss for one just after.
+    offset
+        The loss at every output spike. It weakens synapses from inputs that hardly fire.
+    tau_plus, tau_minus
+        The time constants of gain and loss, in ms.
+
+    Examples
+    --------
+    >>> from perceptlab.circuits import Perceptual, Spiking
+    >>> circuit = Perceptual(horizontal=PairSTDP(tau_plus=15)).under(dynamics=Spiking())
+    """
 
     traces = PAIR_TRACES
     on_pre = """
@@ -53,7 +71,23 @@ class PairSTDP(SpikeRule):
 
 
 class TripletSTDP(SpikeRule):
-    """Spike timing in which a recent earlier spike adds to the effect, so fast pairing gains."""
+    """Spike timing in which a recent earlier spike adds to the effect, so fast pairing gains.
+
+    After Pfister and Gerstner (2006), with all spikes interacting.
+
+    Parameters
+    ----------
+    potentiation, depression
+        The gain and the loss of a lone pair of spikes.
+    triplet_potentiation, triplet_depression
+        The further gain for each recent output spike, and the further loss for each recent input.
+    offset
+        The loss at every output spike. It weakens synapses from inputs that hardly fire.
+    tau_plus, tau_minus
+        The time constants of a pair's gain and loss, in ms.
+    tau_x, tau_y
+        The time constants with which earlier input and output spikes are forgotten, in ms.
+    """
 
     traces = (
         PAIR_TRACES
@@ -102,6 +136,17 @@ class VoltageSTDP(SpikeRule):
 
     After Clopath, Büsing, Vasilaki and Gerstner (2010), with a spike as the depolarisation that
     potentiates. Voltage runs from 0 at rest to 1 at threshold, and is smoothed over 10 ms.
+
+    Parameters
+    ----------
+    potentiation, depression
+        The gain at an output spike and the loss at an input spike, per unit of that voltage.
+    offset
+        The loss at every output spike. It weakens synapses from inputs that hardly fire.
+    theta_minus
+        The smoothed voltage below which spike timing changes nothing.
+    tau_plus
+        The time constant with which input spikes are forgotten, in ms.
     """
 
     traces = "dlead/dt = -lead / (tau_plus * ms) : 1 (event-driven)"
@@ -127,7 +172,24 @@ class VoltageSTDP(SpikeRule):
 class InhibitorySTDP(SpikeRule):
     """Inhibition grows onto a cell that fires above a target rate, and shrinks onto one below.
 
-    After Vogels, Sprekeler, Zenke, Clopath and Gerstner (2011).
+    After Vogels, Sprekeler, Zenke, Clopath and Gerstner (2011). It is for the interneurons'
+    synapses, whose weights start at 1.
+
+    Parameters
+    ----------
+    rate
+        The gain for two spikes at the same time.
+    target
+        The firing rate that it seeks, in Hz.
+    tau
+        The time constant of the window, in ms. It is the same for either order of the spikes.
+    high
+        The upper bound of a weight.
+
+    Examples
+    --------
+    >>> from perceptlab.circuits import Spiking
+    >>> dynamics = Spiking(inhibitory=InhibitorySTDP(target=15))
     """
 
     traces = """
@@ -150,9 +212,20 @@ class InhibitorySTDP(SpikeRule):
 
 
 class RewardSTDP(SpikeRule):
-    """Spike pairs only mark a synapse. The reward that ends the trial turns the mark into change.
+    """Spike pairs mark a synapse, and the reward that ends the trial turns the mark into change.
 
     After Izhikevich (2007). The reward is 1 for a right answer, and -1 for a wrong one.
+
+    Parameters
+    ----------
+    rate
+        The change of the weight for a mark of 1, which an input just before a spike leaves.
+    depression
+        How much an input just after a spike takes from the mark.
+    tau_plus, tau_minus
+        The time constants of these two windows, in ms.
+    tau_mark
+        The time constant with which a mark fades, in ms.
     """
 
     traces = (
@@ -186,7 +259,17 @@ class RewardSTDP(SpikeRule):
 class SoftSTDP(SpikeRule):
     """At an output spike, inputs that just fired gain, and all lose in proportion to their weight.
 
-    It needs the `spike_trace` that cortical cells have, which a spike sets to 1.
+    It is the feed-forward rule of `Cortical` dynamics. It needs their cells' `spike_trace`, which
+    a spike sets to 1 and which fades with a time constant of 20 ms.
+
+    Parameters
+    ----------
+    rate
+        The share of the way to its goal that a weight goes at each output spike.
+    usual_trace
+        The input's trace at which that goal is 1. The goal is in proportion to the trace.
+    always
+        Whether spikes count all through a learning trial, and not only in its response window.
     """
 
     on_post = "dw = rate * (spike_trace_pre / usual_trace - w)"
@@ -200,7 +283,21 @@ class SoftSTDP(SpikeRule):
 class SymmetricSTDP(SpikeRule):
     """Spikes close in time, in either order, strengthen a synapse, and a lone spike weakens it.
 
-    Changes are in proportion to the weight, which also fades. It too needs `spike_trace`.
+    It is the horizontal, recurrent and output rule of `Cortical` dynamics, and needs their cells'
+    `spike_trace`. Changes are in proportion to the weight, which also fades.
+
+    Parameters
+    ----------
+    rate
+        The share of a weight by which it changes per spike, for each unit of the partner's trace.
+    offset
+        The partner's trace at which a spike changes nothing, from 0 to 1.
+    head_start
+        What is added to the weight before that share is taken, so that a zero weight can grow.
+    fading
+        The loss per second.
+    always
+        Whether spikes count all through a learning trial, and not only in its response window.
     """
 
     on_pre = "dw = rate * (w + head_start) * (spike_trace_post - offset)"
@@ -223,7 +320,22 @@ class SymmetricSTDP(SpikeRule):
 
 
 class SynapticScaling(Rule):
-    """All weights onto a cell change by one factor, until their sum is at a target."""
+    """All weights onto a cell change by one factor, until their sum is at a target.
+
+    It acts every 50 ms, and goes beside another rule.
+
+    Parameters
+    ----------
+    target
+        The sum of the weights that it seeks.
+    tau
+        The time constant with which the sum gets there, in ms.
+
+    Examples
+    --------
+    >>> from perceptlab.circuits import Connections
+    >>> synapses = Connections(homeostasis=SynapticScaling(target=3))
+    """
 
     equation = "dw = w * (target / (summed + 1e-9) - 1) * every / (tau * ms)"
     sums: ClassVar[Mapping[str, str]] = {"summed": "w"}

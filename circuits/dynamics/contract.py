@@ -32,10 +32,33 @@ class Assembly(NamedTuple):
 
 
 class Dynamics(Parameters):
-    """Makes named Brian2 groups, each of which contains its own interneurons.
+    """What a circuit's cells are like, and how a trial unfolds in time.
 
-    Every group has an activity `a` in 0..1, and a retina takes the stimulus as `x`. A layer also
-    has `response`, `alive` (0 if silenced), and the shared variables `inhibition` and `noise`.
+    A circuit asks its dynamics for named Brian2 groups, each of which contains its own
+    interneurons, and for the `Transmission` between them. So one circuit runs with binary units,
+    rates or spikes. To change only the cell, subclass `Rate` or `Spiking` instead.
+
+    Every group has an activity `a` from 0 to 1, and a retina takes the stimulus as `x`. A layer
+    also has `response`, `alive` (0 if silenced), and the shared variables `inhibition` and `noise`.
+
+    Attributes
+    ----------
+    level
+        The key under which protocols keep their presets for it, such as "spiking".
+    is_graded
+        Whether responses are rates, and only interneurons inhibit.
+    answers_as_it_learns
+        Whether a learning trial also gives the answer that a test just before it would give.
+    has_spikes
+        Whether its cells spike, so that a `SpikeRule` can act.
+    usual_signals
+        What is recorded unless other signals are asked for.
+    active_above
+        The `response` above which a unit counts as active.
+    runaway_above
+        The `response` that no healthy attractor holds.
+    presets
+        For each kind of circuit, the settings that it needs in place of the papers'.
     """
 
     level: ClassVar[str]  # the key of protocols' presets
@@ -49,13 +72,19 @@ class Dynamics(Parameters):
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
 
     @abstractmethod
-    def cluster_timing(self) -> Timing: ...
+    def cluster_timing(self) -> Timing:
+        """The time step of competing clusters, and the periods of a learning and a test trial."""
 
     @abstractmethod
-    def attractor_timing(self, size: int, one_at_a_time: bool) -> Timing: ...
+    def attractor_timing(self, size: int, one_at_a_time: bool) -> Timing:
+        """The time step of an assembly of `size` cells, and the periods of its trials.
+
+        With `one_at_a_time`, its cells are updated in turn.
+        """
 
     @abstractmethod
-    def retina(self, size: int, name: str = "retina") -> NeuronGroup: ...
+    def retina(self, size: int, name: str = "retina") -> NeuronGroup:
+        """Make a group of `size` cells, one for each pixel, which take the stimulus as `x`."""
 
     @abstractmethod
     def layer(
@@ -68,18 +97,34 @@ class Dynamics(Parameters):
         namespace: Names | None = None,
         needs: set[str] | None = None,
     ) -> NeuronGroup:
-        """Clusters of `size` competing units, each of which knows its `cluster`.
+        """Make a group of units that compete within clusters. Each unit knows its `cluster`.
 
-        `contexts` names the inputs that bias the competition, each with the expression for its
-        strength. `model` holds further equations, and `namespace` the constants of both.
-        `needs` is what `needs_of` gives for the projections that end here.
+        Parameters
+        ----------
+        name
+            The name of the Brian2 group.
+        clusters, size
+            The number of clusters, and of units in each.
+        contexts
+            The inputs that bias the competition, each with the expression for its strength.
+        model
+            Further equations of a unit.
+        namespace
+            The constants of `contexts` and `model`.
+        needs
+            The optional variables that the projections onto the layer ask for: any of "smoothed",
+            "voltage", "trace" and "conductances".
         """
 
     @abstractmethod
     def outputs(
         self, size: int, name: str = "outputs", model: str = "", needs: set[str] | None = None
     ) -> NeuronGroup:
-        """One cell per category, with a `teacher` and the `miss` that the delta rule needs."""
+        """Make one cell for each of `size` categories.
+
+        Each has a `teacher`, and the `miss` that the delta rule reads. The other parameters are
+        as in `layer`.
+        """
 
     @abstractmethod
     def assembly(
@@ -89,29 +134,35 @@ class Dynamics(Parameters):
         name: str = "units",
         needs: set[str] | None = None,
     ) -> Assembly:
-        """They have the shared variable `theta`, their threshold."""
+        """Make the attractor's `size` cells, whose threshold is the shared variable `theta`.
+
+        With `one_at_a_time`, they are updated in turn. `name` and `needs` are as in `layer`.
+        """
 
     @abstractmethod
     def driving(self) -> Transmission:
-        """From a retina or layer to the next layer, or to outputs."""
+        """How a retina or a layer acts on the next layer, or on outputs."""
 
     @abstractmethod
     def biasing(self, context: str) -> Transmission:
-        """From a layer to one of a layer's `contexts`."""
+        """How a layer acts on the input called `context`, one of a layer's `contexts`."""
 
     @abstractmethod
     def recurring(self) -> Transmission:
-        """Within an assembly."""
+        """How the cells of an assembly act on each other."""
 
     def pass_through(self, *objects: Any) -> None:
-        """Names the path of a stimulus. In continuous time it takes its own time over it."""
+        """Name the groups and synapses that a stimulus passes, in order.
+
+        Discrete dynamics then run them within one time step. In continuous time this does nothing.
+        """
 
     def test_repeats(self, circuit: str) -> int:
-        """How often a test is repeated; the response is the median."""
+        """How often that kind of circuit repeats a test. The response is the median."""
         return 1
 
     def admit(self, rule: Rule, projection: str) -> None:
-        """Refuse a rule that does not fit."""
+        """Raise a `CircuitError` if the rule cannot serve that projection under these dynamics."""
         if rule.needs_spikes and not self.has_spikes:
             raise CircuitError(
                 f"The rule {rule.kind()} acts on spikes, and {self.kind()} dynamics have none. "

@@ -59,7 +59,26 @@ BOUNDS = {"low": 0, "high": 1}
 
 
 class Cortical(Spiking):
-    """Conductance-based cells, sparse wiring with delays, and STDP with homeostasis."""
+    """Conductance-based cells, sparse wiring with delays, and STDP with homeostasis.
+
+    Principal cells have 200 pF and 10 nS, with AMPA, NMDA and GABA receptors. The magnesium block
+    is that of Jahr and Stevens (1990). The time step is 0.5 ms. Its presets put `SoftSTDP` and
+    `SymmetricSTDP` in the place of the papers' rules. `Spiking` has the other parameters.
+
+    Parameters
+    ----------
+    gain, self_excitation, competition
+        In clusters, the conductances of feed-forward NMDA, of the NMDA of a cell's synapse onto
+        itself and of GABA, in units of the leak.
+    recurrent_gain
+        In the attractor, the total recurrent NMDA conductance, in units of the leak.
+
+    Examples
+    --------
+    >>> from perceptlab.circuits import Attractor
+    >>> Attractor().under(dynamics=Cortical()).recurrent.kind()
+    'symmetric-stdp'
+    """
 
     builds_from_parameters = True
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {

@@ -113,6 +113,7 @@ class PrincipalCells(Continuous):
 
     @property
     def cell(self) -> Cell:
+        """The principal cell's equations and constants, with the values that were given."""
         values = {name: from_text(text) for name, text in self.cell_values.items()}
         dt, names = values.pop("dt", self.dt), {**self.namespace, **values}
         neuron = equations_text(self.neuron)
@@ -123,7 +124,7 @@ class PrincipalCells(Continuous):
         return Cell(*code, names, self.method, dt, self.initial, self.voltage, self.input)
 
     def response(self) -> Response:
-        """The firing rate of a cell that names its `input`, against a steady one."""
+        """Measure the firing rate against steady input, for a cell that names its `input`."""
         return respond(self.cell)
 
     def _membrane(

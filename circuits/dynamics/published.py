@@ -9,7 +9,26 @@ from perceptlab.circuits.dynamics.spiking import Spiking
 
 
 class Adex(Spiking):
-    """The adaptive exponential cell of Brette and Gerstner (2005), regular spiking."""
+    """The adaptive exponential cell of Brette and Gerstner (2005), regular spiking.
+
+    It takes the place of the principal cells of `Spiking`, which has the other parameters. The
+    time step is 0.1 ms. Its constants are given with their units.
+
+    Parameters
+    ----------
+    C, gL, EL
+        The capacitance (281 pF), leak conductance (30 nS) and resting potential (-70.6 mV).
+    VT, DeltaT
+        The threshold (-50.4 mV) and the sharpness (2 mV) of the exponential upswing.
+    a, b, tauw
+        The adaptation's coupling to voltage (4 nS), jump at a spike (0.0805 nA) and time constant
+        (144 ms).
+
+    Examples
+    --------
+    >>> from brian2 import nA
+    >>> more_adapting = Adex(b=0.1 * nA)
+    """
 
     neuron = """
         dv/dt = (gL * (EL - v) + gL * DeltaT * exp((v - VT) / DeltaT) + I - w) / C : volt
@@ -27,7 +46,22 @@ class Adex(Spiking):
 
 
 class Izhikevich(Spiking):
-    """The simple model of Izhikevich (2003), regular spiking."""
+    """The simple model of Izhikevich (2003), regular spiking.
+
+    It takes the place of the principal cells of `Spiking`, which has the other parameters. The
+    time step is 0.1 ms.
+
+    Parameters
+    ----------
+    a, b
+        The recovery variable's rate per ms (0.02), and its coupling to voltage (0.2).
+    c, d
+        The voltage after a spike (-65 mV), and the recovery variable's jump then (8 mV).
+
+    Examples
+    --------
+    >>> fast_spiking = Izhikevich(a=0.1, d="2 mV")
+    """
 
     neuron = """
         dv/dt = (0.04 * v**2 / mV + 5 * v + 140 * mV - u + I) / ms : volt
@@ -42,7 +76,26 @@ class Izhikevich(Spiking):
 
 
 class HodgkinHuxley(Spiking):
-    """Sodium and potassium channels of the Hodgkin-Huxley kind, after Traub and Miles (1991)."""
+    """Sodium and potassium channels of the Hodgkin-Huxley kind, after Traub and Miles (1991).
+
+    It takes the place of the principal cells of `Spiking`, which has the other parameters. The
+    time step is 0.1 ms. Its constants are given with their units.
+
+    Parameters
+    ----------
+    Cm
+        The capacitance (200 pF).
+    gl, gna, gk
+        The leak (10 nS), and the greatest sodium (20 uS) and potassium (6 uS) conductances.
+    El, ENa, EK
+        Their reversal potentials (-70, 50 and -90 mV).
+    VT
+        The voltage from which the channels' rates are reckoned (-63 mV). It sets the threshold.
+
+    Examples
+    --------
+    >>> less_potassium = HodgkinHuxley(gk="5 uS")
+    """
 
     neuron = """
         dv/dt = (gl * (El - v) + gna * m**3 * h * (ENa - v) + gk * n**4 * (EK - v) + I) / Cm : volt

@@ -52,7 +52,29 @@ READ = "a = clip((r - least_active) / active_range, 0, 1)\nresponse += counting 
 
 
 class Rate(Continuous):
-    """Continuous-time firing rates, with inhibitory interneurons."""
+    """Continuous-time firing rates, with inhibitory interneurons.
+
+    A unit's rate `r` follows its rectified input. Each cluster has one interneuron, and nothing
+    else picks its winner. The time step is 1 ms, and 5 ms in the attractor.
+
+    Parameters
+    ----------
+    gain, self_excitation, competition
+        In clusters, the strengths of feed-forward input, of a unit's input to itself and of
+        inhibition. They have no unit.
+    recurrent_gain
+        In the attractor, the strength of recurrence.
+
+    Attributes
+    ----------
+    neuron
+        The equation of `r`, which reads the total input as `current`. A subclass may replace it.
+
+    Examples
+    --------
+    >>> from perceptlab.circuits import Perceptual
+    >>> circuit = Perceptual().under(dynamics=Rate(competition=3))
+    """
 
     builds_from_parameters = True
     level = "rate"

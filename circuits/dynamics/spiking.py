@@ -71,7 +71,56 @@ ATTRACTOR_INTERNEURONS = 16
 
 
 class Spiking(PrincipalCells):
-    """Leaky integrate-and-fire cells, a Poisson retina and inhibitory interneurons."""
+    """Leaky integrate-and-fire cells, a Poisson retina and inhibitory interneurons.
+
+    To put in another cell, subclass it and copy the arguments of your `NeuronGroup`.
+
+    Parameters
+    ----------
+    gain, self_excitation, competition
+        In clusters, the strengths of feed-forward input, of a cell's input to itself and of
+        inhibition. An input of 1 just makes a cell fire.
+    background
+        In clusters, the strength of each cell's own noise, which breaks ties.
+    recurrent_gain
+        In the attractor, the strength of recurrence.
+    inhibitory, inhibitory_synapses
+        A rule for the interneurons' synapses, which are otherwise fixed, and their `Connections`.
+    threshold_step, threshold_recovery
+        An adaptive threshold: its rise per spike, as a share of its distance from rest, and its
+        time constant in ms.
+    cell_spread
+        For constants of the `namespace`, the relative spread of their log-normal variation across
+        cells.
+    cell_values
+        Other values for `dt` and those constants, as text. They can also be given by name, as in
+        `Adex(b=0.1 * nA)`.
+
+    Attributes
+    ----------
+    neuron, threshold, reset, refractory, namespace, method, dt
+        As in Brian2's `NeuronGroup`, where `neuron` is called `model`.
+    initial
+        First values of the cell's variables, as quantities or expressions.
+    voltage
+        The name of its membrane potential.
+    input
+        The name of the current that it takes, which `neuron` declares with its unit. The circuit
+        measures the cell and scales its drive to it. Without one, the equations read `current`, and
+        should fire from about 1.
+
+    Examples
+    --------
+    >>> from brian2 import ms, mV
+    >>> class Leaky(Spiking):
+    ...     neuron = '''
+    ...         dv/dt = (-70 * mV - v + drive) / (10 * ms) : volt
+    ...         drive : volt
+    ...     '''
+    ...     threshold, reset = "v > -50 * mV", "v = -70 * mV"
+    ...     initial = {"v": -70 * mV}
+    ...     input = "drive"
+    """
 
     builds_from_parameters = True
     level = "spiking"
