@@ -1,9 +1,7 @@
 """Partial and noisy cues."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from perceptlab.stimuli.stimulus import Stimulus, StimulusError
 
@@ -39,7 +37,7 @@ def partial(
     if within is not None:
         candidates &= within if isinstance(within, Stimulus) else Stimulus("within", within)
     ink = rng.permutation(candidates.grey.ravel().nonzero()[0])
-    _in_a_row(pixels)[ink[round(share * len(ink)) :]] = 0
+    pixels[np.unravel_index(ink[round(share * len(ink)) :], stimulus.shape)] = 0
     return Stimulus(f"{stimulus.name} {share * 100:g}% kept", pixels)
 
 
@@ -63,14 +61,10 @@ def noisy(stimulus: Stimulus, share: float, rng: np.random.Generator) -> Stimulu
     <Stimulus 'blank 5% flipped', 10x10, 5 ink pixels>
     """
     _check_share(share)
-    each = _in_a_row(pixels := stimulus.pixels.copy())
-    flipped = rng.permutation(len(each))[: round(share * len(each))]
-    each[flipped] = 1 - each[flipped]
+    pixels, count = stimulus.pixels.copy(), stimulus.shape[0] * stimulus.shape[1]
+    flipped = np.unravel_index(rng.permutation(count)[: round(share * count)], stimulus.shape)
+    pixels[flipped] = 1 - pixels[flipped]
     return Stimulus(f"{stimulus.name} {share * 100:g}% flipped", pixels)
-
-
-def _in_a_row(pixels: NDArray[Any]) -> NDArray[Any]:
-    return pixels.reshape(-1, *pixels.shape[2:])
 
 
 def _check_share(share: float) -> None:

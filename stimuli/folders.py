@@ -8,6 +8,8 @@ from functools import cache, reduce
 from itertools import chain
 from pathlib import Path, PureWindowsPath
 
+from PIL import Image
+
 from perceptlab.stimuli.image_sets import read_images
 from perceptlab.stimuli.stimulus import FilePath, Size, Stimulus, StimulusError
 
@@ -113,7 +115,8 @@ class Locator:
                 return alike[0] if len(alike) == 1 else found
             # File managers hide extensions, so people leave them out.
             parent = self._resolved(found.parent)
-            if parent.is_dir() and (named := self.images_named(parent, found.name)):
+            named = self.images_named(parent, found.name) if parent.is_dir() else []
+            if named:
                 return _only(named)
         except OSError as error:
             raise StimulusError(
@@ -168,8 +171,6 @@ def _images_by_stem(folder: Path) -> dict[str, list[Path]]:
 
 @cache
 def _image_suffixes() -> set[str]:
-    from PIL import Image
-
     return (set(Image.registered_extensions()) | _OTHER_PICTURES) - _NOT_PICTURES
 
 

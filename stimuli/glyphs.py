@@ -1,21 +1,16 @@
 """Text as a row of 16x16 cells."""
 
-from __future__ import annotations
-
 import unicodedata
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL.ImageFont import FreeTypeFont, Layout, truetype
 
 from perceptlab.stimuli.stimulus import MAX_SIDE, FilePath, Pixels, Stimulus, StimulusError, ink_at
 
-if TYPE_CHECKING:
-    from PIL.ImageFont import FreeTypeFont
-
-CELL = 16
+CELL = 16  # the side of a character, in pixels
 MAX_CHARACTERS = MAX_SIDE // CELL
 _UNASSIGNED = "\U0010ffff"  # Not a character, so a font draws its missing-glyph box for it.
 
@@ -66,12 +61,10 @@ def _bundled_face() -> FreeTypeFont:
 
 
 def _open_face(path: Path) -> FreeTypeFont:
-    from PIL import ImageFont
-
     try:
         # The basic layout is in every Pillow build, so all machines draw the same pixels.
         with path.open("rb") as file:
-            return ImageFont.truetype(file, CELL, layout_engine=ImageFont.Layout.BASIC)
+            return truetype(file, CELL, layout_engine=Layout.BASIC)
     except OSError as error:
         raise StimulusError(
             f"{path}: cannot be read as a font ({error.strerror or error}). "

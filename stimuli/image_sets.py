@@ -1,18 +1,24 @@
 """Images that are shown together are read alike: as drawings, in grey or in colour."""
 
-import unicodedata
 import warnings
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from itertools import combinations
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
-from numpy.typing import NDArray
 
 from perceptlab.stimuli.images import Drawing, read_drawing, read_tones
-from perceptlab.stimuli.stimulus import FilePath, Size, Stimulus, StimulusError, rows_and_cols
+from perceptlab.stimuli.stimulus import (
+    FilePath,
+    Size,
+    Stimulus,
+    StimulusError,
+    Tones,
+    rows_and_cols,
+)
 
 OTHER_TONE = 32  # grey levels between two drawings' inks or papers
 COLOURED = 0.06  # between a pixel's channels
@@ -49,73 +55,71 @@ class ImageSet:
     ) -> Pictures:
         """With `categories`, the retina must tell them apart. Without, it should tell all apart."""
         alone = {path: self.examine(path) for path in paths}
-        is_light = 2 * sum(each.is_light and each.is_drawing for each in alone.values()) > len(
-            alone
-        )
+        light = [drawing for drawing in alone.values() if drawing.is_light and drawing.is_drawing]
+        is_light = 2 * len(light) > len(alone)
         ink = self._ink or ("light" if is_light else "dark")
-        drawn = {
-            path: each
-            if each.is_light == (ink == "light")
-            else read_drawing(path, self._shape, ink)
-            for path, each in alone.items()
-        }
-        pixels = {path: each.pixels for path, each in drawn.items()}
-        colours = [each.colours for each in drawn.values() if each.colours and each.is_marked]
-        papers = [each.colours[:3] for each in drawn.values() if each.colours]
-        has_tones = not self._only_drawings and (
-            not all(each.is_drawing for each in drawn.values())
-            or any(each and np.ptp(each, axis=0).max() > OTHER_TONE for each in (colours, papers))
-        )
-        merged = [] if has_tones else list(self._merged(pixels))
+        drawn = {path: self._drawn_in(ink, path) for path in alone}
+        pixels: dict[Path, Tones] = {path: drawing.pixels for path, drawing in drawn.items()}
+        has_tones = not self._only_drawings and _differ_in_tone(drawn.values())
+        merged = [] if has_tones else self._merged(pixels)
         mattering = [pair for pair in merged if not categories or _differ(pair, categories)]
         if has_tones or (mattering and not self._only_drawings):
             tones = self._tones(alone, ink)
-            still = list(self._merged(tones))
-            if has_tones or not all(
-                _are_alike(tones, pair, self._span(pair)) for pair in mattering
-            ):
-                pixels, merged, has_tones = tones, still, True
-        for path in () if has_tones or blanks else pixels:
-            self._check_inked(path, drawn[path])
-        for pair in (each for each in merged if categories and _differ(each, categories)):
-            raise StimulusError(f"{self._too_coarse(pair)} They have different categories.")
-        kind = "in colour" if any(each.ndim == 3 for each in pixels.values()) else "in grey"
-        how = [kind] * has_tones + ["with light as the ink"] * is_light
+            if has_tones or not all(self._are_alike(tones, pair) for pair in mattering):
+                pixels, merged, has_tones = tones, self._merged(tones), True
+        if not (has_tones or blanks):
+            for path, drawing in drawn.items():
+                self._check_inked(path, drawing)
+        confused = [pair for pair in merged if _differ(pair, categories or {})]
+        if confused:
+            raise StimulusError(f"{self._too_coarse(confused[0])} They have different categories.")
+        how = []
+        if has_tones:
+            how.append("in colour" if any(p.ndim == 3 for p in pixels.values()) else "in grey")
+        if is_light:
+            how.append("with light as the ink")
         return Pictures(
-            {p: Stimulus(unicodedata.normalize("NFC", p.stem), each) for p, each in pixels.items()},
+            {path: Stimulus(normalize("NFC", path.stem), pixels[path]) for path in pixels},
             f"The images were read {', '.join(how)}." if how and not self._ink else "",
             self._too_coarse(merged[0], len(merged) - 1) if merged else "",
         )
 
-    def _tones(self, paths: Iterable[Path], ink: str) -> dict[Path, NDArray[Any]]:
-        tones = {path: read_tones(path, self._shape, ink) for path in paths}
-        coloured = (np.ptp(each, axis=2).max() for each in tones.values() if each.ndim == 3)
-        if max(coloured, default=0) > COLOURED:
-            return tones
-        return {path: each.mean(axis=2) if each.ndim == 3 else each for path, each in tones.items()}
+    def _drawn_in(self, ink: str, path: Path) -> Drawing:
+        alone = self._alone[path]
+        return alone if alone.is_light == (ink == "light") else read_drawing(path, self._shape, ink)
 
-    def _span(self, pair: Pair) -> float:
-        return max(self._alone[path].span for path in pair)
+    def _tones(self, paths: Iterable[Path], ink: str) -> dict[Path, Tones]:
+        """In colour if any of the pictures has some, and otherwise in grey."""
+        read = {path: read_tones(path, self._shape, ink) for path in paths}
+        in_channels = {path: tones for path, tones in read.items() if tones.ndim == 3}
+        if any(np.ptp(tones, axis=2).max() > COLOURED for tones in in_channels.values()):
+            return read
+        return read | {path: tones.mean(axis=2) for path, tones in in_channels.items()}
 
-    def _merged(self, pixels: Mapping[Path, NDArray[Any]]) -> Iterator[Pair]:
-        """Different pictures that are one input. Copies of a picture are no such pair."""
-        same: dict[Any, list[Path]] = defaultdict(list)
-        for path, each in pixels.items():
-            same[each.shape, hash(each.tobytes())].append(path)
+    def _are_alike(self, pixels: Mapping[Path, Tones], pair: Pair) -> bool:
+        one, other = (np.atleast_3d(pixels[path]) for path in pair)
+        span = max(self._alone[path].span for path in pair)
+        return one.shape[:2] == other.shape[:2] and bool(np.abs(one - other).max() <= ALIKE * span)
+
+    def _merged(self, pixels: Mapping[Path, Tones]) -> list[Pair]:
+        """Find different pictures that are one input. Copies of a picture are no such pair."""
+        same: dict[Hashable, list[Path]] = defaultdict(list)
+        for path, tones in pixels.items():
+            same[tones.shape, hash(tones.tobytes())].append(path)
         pairs = [(first, other) for first, *others in same.values() for other in others]
-        if len(same) <= MOST_COMPARED and any(each.dtype != bool for each in pixels.values()):
+        if len(same) <= MOST_COMPARED and any(tones.dtype != bool for tones in pixels.values()):
             distinct = combinations((first for first, *_ in same.values()), 2)
-            pairs += [pair for pair in distinct if _are_alike(pixels, pair, self._span(pair))]
-        return (pair for pair in pairs if len({self._alone[path].digest for path in pair}) > 1)
+            pairs += [pair for pair in distinct if self._are_alike(pixels, pair)]
+        return [pair for pair in pairs if len({self._alone[path].digest for path in pair}) > 1]
 
     def _too_coarse(self, pair: Pair, others: int = 0) -> str:
         rows, cols = self._alone[pair[0]].pixels.shape
+        more = f" (as do {others:,} more pairs)" if others else ""
+        without_ink = ", or leave out --ink" if self._ink else ""
         return (
             f"{pair[0]} and {pair[1]} differ, but become the same input at {rows}x{cols} pixels"
-            + f" (as do {others:,} more pairs)" * bool(others)
-            + f". Use a larger retina (--set size={2 * max(rows, cols)}), or crop the images"
-            + ", or leave out --ink" * bool(self._ink)
-            + "."
+            f"{more}. Use a larger retina (--set size={2 * max(rows, cols)}), or crop the images"
+            f"{without_ink}."
         )
 
     def _check_inked(self, path: Path, drawing: Drawing) -> None:
@@ -136,9 +140,13 @@ def _differ(pair: Pair, categories: Categories) -> bool:
     return bool(one and other and one != other)
 
 
-def _are_alike(pixels: Mapping[Path, NDArray[Any]], pair: Pair, span: float) -> bool:
-    one, other = (np.atleast_3d(pixels[path]) for path in pair)
-    return one.shape[:2] == other.shape[:2] and bool(np.abs(one - other).max() <= ALIKE * span)
+def _differ_in_tone(drawings: Collection[Drawing]) -> bool:
+    """Whether black and white would lose something: shades, or a difference of ink or paper."""
+    if not all(drawing.is_drawing for drawing in drawings):
+        return True
+    inks = [drawing.colours for drawing in drawings if drawing.colours and drawing.is_marked]
+    papers = [drawing.colours[:3] for drawing in drawings if drawing.colours]
+    return any(colours and np.ptp(colours, axis=0).max() > OTHER_TONE for colours in (inks, papers))
 
 
 def read_images(
@@ -160,11 +168,11 @@ def read_images(
         Makes black and white drawings, in which this tone is the ink. By default, drawings are
         recognised as such, and other pictures keep their grey levels or colours.
     """
-    files = [Path(each) for each in paths]
+    files = [Path(path) for path in paths]
     pictures = ImageSet(size, ink).read(files)
     if pictures.merged:
         warnings.warn(pictures.merged, stacklevel=2)
-    return tuple(pictures.stimuli[each] for each in files)
+    return tuple(pictures.stimuli[file] for file in files)
 
 
 def read_image(

@@ -1,20 +1,17 @@
 """One image file on a retina: as a drawing, or with its tones."""
 
-from __future__ import annotations
-
 import hashlib
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image, ImageOps, UnidentifiedImageError
 
+from perceptlab.stimuli.ink import Inked, find_ink, flattened, is_deep
 from perceptlab.stimuli.resizing import fit, fit_tones
 from perceptlab.stimuli.stimulus import Pixels, StimulusError
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
 
 MAX_PIXELS = 64_000_000
 
@@ -33,8 +30,6 @@ class Drawing(NamedTuple):
 
 
 def read_drawing(path: Path, shape: tuple[int, int] | None, ink: str | None) -> Drawing:
-    from perceptlab.stimuli.ink import Inked, find_ink, flattened, is_deep  # This loads Pillow.
-
     try:
         image = _decode(path)
         flat = flattened(image, ink)
@@ -52,14 +47,11 @@ def read_drawing(path: Path, shape: tuple[int, int] | None, ink: str | None) -> 
 
 def read_tones(path: Path, shape: tuple[int, int] | None, ink: str) -> NDArray[np.float32]:
     """How dark each pixel is, or how light if that is the ink. Only colour has a third axis."""
-    from perceptlab.stimuli.ink import flattened, is_deep
-
     image = _decode(path)
+    white = 1 if image.mode == "F" else 65535
     values = np.asarray(image, np.float32) if is_deep(image) else None
-    if values is not None and 0 <= values.min() <= values.max() <= (
-        1 if image.mode == "F" else 65535
-    ):
-        light = values / (1 if image.mode == "F" else 65535)
+    if values is not None and 0 <= values.min() <= values.max() <= white:
+        light = values / white
     else:
         light = np.asarray(flattened(image, None), np.float32) / 255
     if light.ndim == 3 and (light == light[..., :1]).all():
@@ -68,15 +60,12 @@ def read_tones(path: Path, shape: tuple[int, int] | None, ink: str) -> NDArray[n
     return np.asarray(fitted if ink == "light" else 1 - fitted, np.float32).clip(0, 1)
 
 
-def _decode(path: Path) -> Image:
+def _decode(path: Path) -> Image.Image:
     """The file's one picture, turned upright."""
-    import PIL.Image
-    from PIL import ImageOps
-
     try:
         # Pillow warns of odd metadata, which is harmless, and of sizes that are refused here.
         with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
-            image = PIL.Image.open(file)
+            image = Image.open(file)
             if image.width * image.height > MAX_PIXELS:
                 raise StimulusError(_TOO_LARGE)
             if getattr(image, "is_animated", False) and image.format not in _ONE_PICTURE:
@@ -86,9 +75,9 @@ def _decode(path: Path) -> Image:
             return image
     except StimulusError:
         raise
-    except PIL.Image.DecompressionBombError as error:
+    except Image.DecompressionBombError as error:
         raise StimulusError(_TOO_LARGE) from error
-    except PIL.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise StimulusError("is not an image of a known format. Export it as PNG.") from error
     except Exception as error:  # Decoders raise errors of many types for a damaged file.
         if isinstance(error, OSError) and error.strerror:

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from perceptlab.stimuli.shapes import Point
 from perceptlab.stimuli.stimulus import Size, Stimulus, StimulusError, ink_at, rows_and_cols
 
-Point = tuple[float, float]
 GREY = 0.5
 # How far a dot may move, as the larger of its two offsets, and how often it moves so far in the
 # trials of Hu and Nosofsky (2024).

@@ -4,7 +4,9 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
+from perceptlab.stimuli.paper import on_border
 from perceptlab.stimuli.stimulus import Pixels
 
 _MAX_DETAIL = 7  # samples along a retina pixel; odd, so that one of them is its middle
@@ -31,10 +33,6 @@ def fit(drawn: Pixels, shape: tuple[int, int]) -> Pixels:
 
 def fit_tones(tones: NDArray[np.float32], shape: tuple[int, int]) -> NDArray[np.float32]:
     """Each pixel is the mean of what it covers. Margins get the tone of the border."""
-    from PIL import Image
-
-    from perceptlab.stimuli.paper import on_border
-
     if tones.ndim == 3:
         return np.dstack([fit_tones(tones[..., channel], shape) for channel in range(3)])
     rows, cols, place = _place(tones.shape, shape)
@@ -52,7 +50,6 @@ def _enlarge(drawn: Pixels, rows: int, cols: int) -> Pixels:
 
 def _shrink(drawn: Pixels, rows: int, cols: int) -> Pixels:
     """Ink the pixels that are mostly ink, then restore what that drops, as font renderers do."""
-    from PIL import Image
     from scipy import ndimage
 
     cover = Image.fromarray(drawn).convert("L").resize((cols, rows), Image.Resampling.BOX)

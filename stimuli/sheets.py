@@ -9,9 +9,16 @@ from collections.abc import Callable, Sequence
 from datetime import datetime, time
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
+
+import webencodings
 
 from perceptlab.stimuli.stimulus import StimulusError
+
+if TYPE_CHECKING:
+    from openpyxl import Workbook
+    from openpyxl.cell import Cell
+    from openpyxl.worksheet.worksheet import Worksheet
 
 MAX_BYTES = 250_000_000
 MAX_UNPACKED_BYTES = 250_000_000
@@ -58,8 +65,6 @@ def too_large(path: Path, limit: str) -> StimulusError:
 
 
 def _text_rows(path: Path, data: bytes, header_score: HeaderScore) -> Rows:
-    import webencodings
-
     try:
         content, _ = webencodings.decode(data, "utf-8", errors="strict")
     except UnicodeDecodeError as error:
@@ -70,7 +75,8 @@ def _text_rows(path: Path, data: bytes, header_score: HeaderScore) -> Rows:
 
     separators = _SEPARATORS
     # Excel obeys this line and does not show it, so it is not a row.
-    if declared := re.match(r'"?sep=([^"\r\n])[^\r\n]*(\r\n|\r|\n)', content, re.IGNORECASE):
+    declared = re.match(r'"?sep=([^"\r\n])[^\r\n]*(\r\n|\r|\n)', content, re.IGNORECASE)
+    if declared:
         separators, content = declared[1], content[declared.end() :]
 
     def rows_under(separator: str, count: int, length: int | None = None) -> Rows:
@@ -101,11 +107,8 @@ def _text_rows(path: Path, data: bytes, header_score: HeaderScore) -> Rows:
 
 
 def _workbook_rows(path: Path, data: bytes, header_score: HeaderScore) -> Rows:
-    sheets = [
-        sheet
-        for sheet in _load_workbook(path, data, formulas=False).worksheets
-        if sheet.sheet_state == "visible"
-    ]
+    workbook = _load_workbook(path, data, formulas=False)
+    sheets = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
     tables = [s for s in sheets if any(map(header_score, _sheet_rows(s, HEADER_WITHIN)))]
     if len(tables) > 1:
         names = ", ".join(repr(sheet.title) for sheet in tables)
@@ -122,7 +125,8 @@ def _workbook_rows(path: Path, data: bytes, header_score: HeaderScore) -> Rows:
         raise too_large(path, f"{MAX_COLUMNS} columns")
 
     # A formula that a script wrote has no stored result, and would pass for an empty cell.
-    if empty := [c for c in _cells(sheet) if c.value is None and c.data_type == "n"]:
+    empty = [cell for cell in _cells(sheet) if cell.value is None and cell.data_type == "n"]
+    if empty:
         written = _load_workbook(path, data, formulas=True)[sheet.title]
         for cell in empty:
             if written[cell.coordinate].data_type == "f":
@@ -133,7 +137,7 @@ def _workbook_rows(path: Path, data: bytes, header_score: HeaderScore) -> Rows:
     return _sheet_rows(sheet, LAST_ROW)
 
 
-def _load_workbook(path: Path, data: bytes, formulas: bool) -> Any:
+def _load_workbook(path: Path, data: bytes, formulas: bool) -> "Workbook":
     import openpyxl
 
     try:
@@ -147,16 +151,17 @@ def _load_workbook(path: Path, data: bytes, formulas: bool) -> Any:
     raise too_large(path, f"{MAX_UNPACKED_BYTES // 10**6} MB unpacked")
 
 
-def _cells(sheet: Any) -> list[Any]:
+def _cells(sheet: "Worksheet") -> list["Cell"]:
     # The public iterators create every cell up to the last formatted one, often millions.
     return list(sheet._cells.values())
 
 
-def _sheet_rows(sheet: Any, count: int) -> Rows:
+def _sheet_rows(sheet: "Worksheet", count: int) -> Rows:
     """The first `count` rows as text, all equally wide."""
     texts = {(c.row, c.column): _shown(c) for c in _cells(sheet) if c.value is not None}
     for merged in sheet.merged_cells.ranges:  # A label that spans rows holds for each of them.
-        if label := texts.get((merged.min_row, merged.min_col)):
+        label = texts.get((merged.min_row, merged.min_col))
+        if label:
             for row in range(merged.min_row, min(merged.max_row, count) + 1):
                 texts[row, merged.min_col] = label
     height = min(max((row for row, _ in texts), default=0), count)
@@ -164,7 +169,7 @@ def _sheet_rows(sheet: Any, count: int) -> Rows:
     return [[texts.get((r, c), "") for c in range(1, width + 1)] for r in range(1, height + 1)]
 
 
-def _shown(cell: Any) -> str:
+def _shown(cell: "Cell") -> str:
     """A cell's value as text, close to what the spreadsheet shows."""
     value = cell.value
     if isinstance(value, bool):

@@ -12,8 +12,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from PIL import Image
 
 Pixels = NDArray[np.bool_]
+Tones = NDArray[Any]  # of ink: bool in a drawing, and otherwise float32
 Size = int | tuple[int, int]
 FilePath = str | PathLike[str]
 
@@ -27,7 +29,7 @@ class StimulusError(ValueError):
 
 def rows_and_cols(size: Size) -> tuple[int, int]:
     """Check a retina's size, given as one side or as (rows, cols)."""
-    sides: Any = size if isinstance(size, tuple | list) else (size, size)
+    sides = size if isinstance(size, tuple | list) else (size, size)
     try:
         rows, cols = map(operator.index, sides)
     except (TypeError, ValueError):
@@ -63,7 +65,7 @@ class Stimulus:
     """
 
     name: str
-    pixels: NDArray[Any]
+    pixels: Tones
 
     def __init__(self, name: str, pixels: ArrayLike) -> None:
         if not isinstance(name, str):
@@ -98,7 +100,7 @@ class Stimulus:
         return rows, cols
 
     @property
-    def grey(self) -> NDArray[Any]:
+    def grey(self) -> Tones:
         """The ink at each (row, col), with colour averaged into grey."""
         return self.pixels.mean(axis=2) if self.pixels.ndim == 3 else self.pixels
 
@@ -114,9 +116,7 @@ class Stimulus:
         """
         if not (float(down).is_integer() and float(right).is_integer()):
             raise StimulusError(f"Move {self.name!r} by whole pixels, not by ({down}, {right}).")
-        rows, cols = (
-            np.arange(n) - int(by) for n, by in zip(self.shape, (down, right), strict=True)
-        )
+        rows, cols = np.arange(self.shape[0]) - int(down), np.arange(self.shape[1]) - int(right)
         moved = self.pixels.take(rows, 0, mode="clip").take(cols, 1, mode="clip")
         moved[(rows < 0) | (rows >= len(rows))] = moved[:, (cols < 0) | (cols >= len(cols))] = 0
         if self.pixels.any() and not moved.any():
@@ -132,8 +132,6 @@ class Stimulus:
 
     def save(self, path: FilePath) -> None:
         """Write it pixel for pixel, dark on white, in the format of the extension of `path`."""
-        from PIL import Image
-
         light = ~self.pixels if self.pixels.dtype == bool else np.uint8(255.5 - 255 * self.pixels)
         try:
             Image.fromarray(light).save(Path(path))
@@ -153,7 +151,7 @@ class Stimulus:
             return NotImplemented
         return Stimulus(f"{self.name}&{other.name}", np.minimum(*self._aligned(other)))
 
-    def _aligned(self, other: Stimulus) -> NDArray[Any]:
+    def _aligned(self, other: Stimulus) -> Tones:
         if other.shape != self.shape:
             raise StimulusError(
                 f"{self.name!r} has {self.shape} pixels and {other.name!r} has {other.shape}. "
@@ -173,7 +171,7 @@ class Stimulus:
     def _hash(self) -> int:
         return hash((self.name, self.shape, self.pixels.tobytes()))
 
-    def __reduce__(self) -> tuple[type[Stimulus], tuple[str, Pixels]]:
+    def __reduce__(self) -> tuple[type[Stimulus], tuple[str, Tones]]:
         # Going through __init__ keeps the pixels read-only in copies and worker processes.
         return Stimulus, (self.name, self.pixels)
 
@@ -184,15 +182,15 @@ class Stimulus:
         return f"<Stimulus {self.name!r}, {rows}x{cols}, {kind}>"
 
 
-def pixels_of(stimuli: Sequence[Stimulus]) -> NDArray[Any]:
+def pixels_of(stimuli: Sequence[Stimulus]) -> Tones:
     """Stack the stimuli into one array of (stimulus, row, col), in colour if any of them is."""
     return stacked([stimulus.pixels for stimulus in stimuli])
 
 
-def stacked(pictures: list[NDArray[Any]]) -> NDArray[Any]:
+def stacked(pictures: list[Tones]) -> Tones:
     """As one array: in colour if any of them is."""
-    if 3 in map(operator.attrgetter("ndim"), pictures):
-        pictures = [each if each.ndim == 3 else np.dstack([each] * 3) for each in pictures]
+    if any(picture.ndim == 3 for picture in pictures):
+        pictures = [np.dstack([tones] * 3) if tones.ndim == 2 else tones for tones in pictures]
     return np.array(pictures)
 
 

@@ -23,7 +23,7 @@ from perceptlab.stimuli.table_cells import (
 from perceptlab.stimuli.table_roles import assign_roles
 
 
-class Sheet(NamedTuple):
+class TableFile(NamedTuple):
     rows: list[int]  # their numbers, as a spreadsheet shows them
     columns: dict[str, Sequence[str]]
     roles: dict[str, str]
@@ -38,7 +38,7 @@ def at_row(path: Path, row: int) -> Iterator[None]:
         raise StimulusError(f"{path}, row {row}: {error}") from error
 
 
-def read_columns(path: Path, asked: Mapping[str, str]) -> Sheet:
+def read_columns(path: Path, asked: Mapping[str, str]) -> TableFile:
     image_column = column_key(asked.get("stimulus", "stimulus"))
     rows = read_sheet(path, partial(header_score, image_column))
     header_row = _header(path, rows, image_column) + 1
@@ -47,7 +47,8 @@ def read_columns(path: Path, asked: Mapping[str, str]) -> Sheet:
     keys, tidied = [column_key(name) for name in names], cache(tidy)
     body: dict[int, list[str]] = {}
     for row, raw in enumerate(rows[header_row:], header_row + 1):
-        if not any(cells := [*map(tidied, raw)] + [""] * (len(names) - len(raw))):
+        cells = [*map(tidied, raw)] + [""] * (len(names) - len(raw))
+        if not any(cells):
             continue
         with at_row(path, row):
             if any(cells[len(names) :]):
@@ -64,16 +65,15 @@ def read_columns(path: Path, asked: Mapping[str, str]) -> Sheet:
     if not body:
         raise StimulusError(f"{path}: has no trials below its header. Add a row for each trial.")
     columns: dict[str, Sequence[str]] = {}
-    for index, (name, own) in enumerate(
-        zip(names, zip(*body.values(), strict=False), strict=False)
-    ):
+    by_column = zip(*body.values(), strict=False)
+    for index, (name, own) in enumerate(zip(names, by_column, strict=False)):
         if name or any(own):
             name = name or f"column {index + 1}"
             while name in columns:
                 name += "'"
             columns[name] = own
     with at_row(path, header_row):
-        return Sheet(list(body), columns, *assign_roles(columns, asked))
+        return TableFile(list(body), columns, *assign_roles(columns, asked))
 
 
 def _header(path: Path, rows: Rows, image_column: str) -> int:
@@ -82,7 +82,8 @@ def _header(path: Path, rows: Rows, image_column: str) -> int:
     Where none does, it is the fullest row above the first image file.
     """
     top = rows[:HEADER_WITHIN]
-    if any(scores := [header_score(image_column, cells) for cells in top]):
+    scores = [header_score(image_column, cells) for cells in top]
+    if any(scores):
         first, best = next(i for i, score in enumerate(scores) if score), scores.index(max(scores))
         column = [column_key(cell) for cell in rows[first]].index(image_column)
         has_trials = any(cells[column:] and tidy(cells[column]) for cells in rows[first + 1 : best])

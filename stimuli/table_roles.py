@@ -27,8 +27,9 @@ _ACCURACY = {"0", "1", "0.0", "1.0", "true", "false", "yes", "no", "correct", "i
 
 
 def check_roles(asked: Mapping[str, str]) -> None:
-    for role in asked.keys() - set(ROLES):
-        raise StimulusError(f"A column has no role {role!r}. Choose from: {', '.join(ROLES)}.")
+    for role in asked:
+        if role not in ROLES:
+            raise StimulusError(f"A column has no role {role!r}. Choose from: {', '.join(ROLES)}.")
 
 
 def assign_roles(columns: Columns, asked: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:

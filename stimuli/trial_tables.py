@@ -26,7 +26,7 @@ from perceptlab.stimuli.table_cells import (
     parse_repeats,
     parse_time,
 )
-from perceptlab.stimuli.table_columns import Sheet, at_row, read_columns
+from perceptlab.stimuli.table_columns import TableFile, at_row, read_columns
 from perceptlab.stimuli.table_roles import check_roles
 
 MAX_IMAGES = 200_000
@@ -250,7 +250,7 @@ class _Reader:
         }
 
     def _shown(
-        self, path: Path, sheet: Sheet, cells: Mapping[str, Sequence[str]]
+        self, path: Path, sheet: TableFile, cells: Mapping[str, Sequence[str]]
     ) -> dict[int, Path | None]:
         """The image of each row that is a trial, by the row's place; None for a blank."""
         nothing = [""] * len(sheet.rows)

@@ -74,4 +74,4 @@ def test_cues_change_an_exact_number_of_pixels(share, seed):
 def test_importing_loads_no_heavy_library():
     code = "import sys, perceptlab.stimuli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"PIL", "openpyxl", "scipy", "pandas", "brian2", "matplotlib"} & set(loaded)
+    assert not {"openpyxl", "scipy", "pandas", "brian2", "matplotlib"} & set(loaded)
