@@ -12,7 +12,7 @@ ChoiceRule = Literal["most-active", "softmax", "ratio"]
 
 
 def most_active(out: Array) -> Array:
-    """Along the last axis. A tie is no answer."""
+    """Give the index of the greatest output along the last axis, or `UNDECIDED` for a tie."""
     is_single = (out == out.max(axis=-1, keepdims=True)).sum(axis=-1) == 1
     return np.where(is_single, out.argmax(axis=-1), UNDECIDED)
 
@@ -37,7 +37,12 @@ def probabilities(
     lapse: float = 0,
     bias: Collection[float] = (),
 ) -> Array:
-    """Of each answer, along the last axis. In a lapse all answers are equally likely."""
+    """Give the probability of each answer, from the outputs along the last axis.
+
+    Under "softmax" it grows as `exp(out / temperature)`, and under "ratio" as
+    `(out + baseline) ** gamma`; `bias` multiplies either. In a share `lapse` of the trials, all
+    answers are equally likely.
+    """
     if rule == "most-active":
         shares = shares_of_most_active(out)
     else:
@@ -52,6 +57,6 @@ def probabilities(
 
 
 def sampled(shares: Array, rng: np.random.Generator) -> Array:
-    """One answer from each row of probabilities."""
+    """Draw one answer from each row of probabilities."""
     passed = shares.cumsum(axis=-1)[..., :-1] <= rng.random((*shares.shape[:-1], 1))
     return np.asarray(passed.sum(axis=-1))

@@ -11,7 +11,7 @@ from perceptlab.circuits.parameters import CircuitError
 
 
 def in_channels(images: Array, channels: int) -> Array:
-    """(image, row, col), with a last axis for more channels than one. Grey fills all alike."""
+    """Give (image, row, col), with a last axis if there are several channels. Grey fills all."""
     if images.ndim == 3:
         return images if channels == 1 else np.repeat(images[..., None], channels, axis=3)
     if images.shape[3] != channels:
@@ -20,7 +20,7 @@ def in_channels(images: Array, channels: int) -> Array:
 
 
 def blurred(images: Array, deviation: float) -> Array:
-    """(image, row, col, ...) under a Gaussian. Beyond the edge, the edge continues."""
+    """Blur (image, row, col, ...) by a Gaussian, in pixels. Beyond the edge, the edge continues."""
     if not deviation:
         return images
     from scipy.ndimage import gaussian_filter
@@ -31,7 +31,7 @@ def blurred(images: Array, deviation: float) -> Array:
 
 
 def centred(images: Array, share: float) -> Array:
-    """Each image moved so far towards having its ink's centre in the middle. Paper comes in."""
+    """Move each image this share of the way to having its ink's centre in the middle."""
     if not share:
         return images
     planes = np.moveaxis(images.reshape(*images.shape[:3], -1), 3, 1)
@@ -48,15 +48,23 @@ def _shifting(ink: Array, share: float) -> Array:
 
 
 def through_the_eye(images: Array, blur: float, centring: float) -> Array:
+    """Blur the images, and then let gaze follow their ink."""
     return centred(blurred(images, blur), centring)
 
 
 class Retina(NamedTuple):
+    """A square of pixels that is cut into square receptive fields.
+
+    `size` is its side, `field` the side of a field, and `stride` the step from one field to the
+    next, all in pixels. Fields overlap if the stride is less than their side.
+    """
+
     size: int
     field: int
     stride: int
 
     def check(self) -> None:
+        """Raise a `CircuitError` unless the fields cover the retina exactly."""
         if (
             not 1 <= self.stride <= self.field <= self.size
             or (self.size - self.field) % self.stride
@@ -68,44 +76,46 @@ class Retina(NamedTuple):
 
     @property
     def side(self) -> int:
-        """Fields along one edge."""
+        """The number of fields along one edge."""
         return (self.size - self.field) // self.stride + 1
 
     @property
     def fields(self) -> int:
+        """The number of fields in all."""
         return self.side**2
 
     def fragments(self, images: Array) -> Array:
-        """(..., row, col) to (..., field, pixel)."""
+        """Cut images of (..., row, col) into (..., field, pixel)."""
         return images.reshape(*images.shape[:-2], -1)[..., _places(self)]
 
     def inputs(self, images: Array) -> Array:
-        """(image, row, col, ...) to (image, field, input). Channel follows channel in a field."""
+        """Cut (image, row, col, ...) into (image, field, input), channel after channel."""
         if images.ndim == 3:
             return self.fragments(images)
         planes = self.fragments(np.moveaxis(images, 3, 1))
         return planes.swapaxes(1, 2).reshape(len(images), self.fields, -1)
 
     def tiling(self) -> Array:
-        """The fields that lie side by side, as they would without overlap."""
+        """List the fields that lie side by side, as they would without overlap."""
         along = np.flatnonzero(np.arange(self.side) * self.stride % self.field == 0)
         return np.add.outer(along * self.side, along).ravel()
 
     def picture(self, fragments: Array) -> Array:
-        """(field, pixel) back to (row, col); where fields overlap, their mean."""
-        if (channels := fragments.size // _places(self).size) > 1:
-            return np.dstack([self.picture(each) for each in np.split(fragments, channels, 1)])
+        """Put (field, pixel) together again as (row, col). Where fields overlap, average them."""
         places = _places(self).ravel()
+        channels = fragments.size // places.size
+        if channels > 1:
+            return np.dstack([self.picture(plane) for plane in np.split(fragments, channels, 1)])
         total = np.bincount(places, fragments.ravel()) / np.bincount(places)
         return total.reshape(self.size, self.size)
 
     def percept(self, feedforward: Array, active: Array) -> Array:
-        """The active units' weights laid out on the retina."""
+        """Lay out the weights (field, unit, pixel) of the active (field, unit) on the retina."""
         share = active / np.maximum(active.sum(axis=1, keepdims=True), 1)
         return self.picture((share[:, None] @ feedforward)[:, 0])
 
     def detectors(self, feedforward: Array, output: Array) -> Array:
-        """For each output, the picture that its positive weights look for."""
+        """Give for each output the picture that its positive weights look for."""
         positive = np.maximum(output, 0).reshape(len(output), *feedforward.shape[:2])
         return np.array([self.picture(p) for p in np.einsum("kfu,fup->kfp", positive, feedforward)])
 
@@ -114,5 +124,6 @@ class Retina(NamedTuple):
 def _places(retina: Retina) -> Array:
     """(field, pixel): where each lies in the flattened image."""
     corners, within = np.arange(retina.side) * retina.stride, np.arange(retina.field)
-    starts, offsets = (np.add.outer(each * retina.size, each).ravel() for each in (corners, within))
+    starts = np.add.outer(corners * retina.size, corners).ravel()
+    offsets = np.add.outer(within * retina.size, within).ravel()
     return np.asarray(np.add.outer(starts, offsets))

@@ -1,8 +1,8 @@
 """How long a circuit takes to answer. None of this is in the papers."""
 
-from typing import Any
-
 import numpy as np
+from brian2 import NeuronGroup
+from brian2.core.variables import VariableView
 
 from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.dynamics.contract import Dynamics
@@ -16,8 +16,11 @@ STOPWATCH = """
 """
 
 
-def stopwatch(outputs: Any, dynamics: Dynamics) -> dict[str, Any]:
-    """To add to a circuit's responses: in continuous time, when each output decided, or 0."""
+def stopwatch(outputs: NeuronGroup, dynamics: Dynamics) -> dict[str, VariableView]:
+    """Time the outputs, in continuous dynamics. Add what this returns to a circuit's responses.
+
+    The response `decided` holds the seconds after which each output decided, or 0 if it did not.
+    """
     if not dynamics.is_graded:
         return {}
     for name in ("gathered", "waited", "decided"):
@@ -28,7 +31,7 @@ def stopwatch(outputs: Any, dynamics: Dynamics) -> dict[str, Any]:
 
 
 def first_decision(decided: Array) -> Array:
-    """NaN where no output decided while the stimulus was shown."""
+    """Give the time of the earliest decision, or NaN if none came while the stimulus showed."""
     return np.asarray(np.fmin.reduce(np.where(decided > 0, decided, np.nan), axis=-1))
 
 

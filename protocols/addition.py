@@ -1,16 +1,8 @@
 """Chen et al., figure 5: sums of many things leave the bare sum."""
 
-from functools import partial
-
 from perceptlab.circuits import Attractor
-from perceptlab.protocols import Phase, Protocol, Test, Track, Train
+from perceptlab.protocols import Protocol
 from perceptlab.protocols.paradigms import concepts
-from perceptlab.protocols.paradigms.concepts import (
-    block_is_exact,
-    connections,
-    cue_recalls,
-    share_left,
-)
 
 protocol = Protocol(
     "addition",
@@ -25,31 +17,8 @@ protocol = Protocol(
     presets=concepts.PRESETS,
     notes=[*Attractor.choices, "The addition network stores one sum. It does no arithmetic."],
 )
-
-
-def schedule(sums: concepts.Samples) -> list[Phase]:
-    return [
-        Train("learning", sums.samples, draws=150, track=[Track("connections", connections)]),
-        Test("recall", partial(sums.cues, partial=0.8, negative=0.2)),
-    ]
-
-
-protocol.condition("main", schedule, "2 + 3 = 5, of six kinds of thing.")
-
-paper = partial(protocol.claim, source="paper")
-paper("pruned", "Some connections remain, but under 5%.")(lambda p: 0 < share_left(p) < 0.05)
-paper("concept-block", "The shared characters' pixel pairs get weight 1.")(block_is_exact)
-paper("recalls-sample", "Every sample recalls the concept.", headline=True)(
-    lambda p: cue_recalls(p, "samples")
-)
-paper("recalls-partial", "80% of the concept recalls it.")(lambda p: cue_recalls(p, "partial"))
-paper("recalls-novel", "An unseen sample recalls it.", headline=True)(
-    lambda p: cue_recalls(p, "novel")
-)
-paper("rejects-negative", "20% of the concept does not recall it, though a sample does.")(
-    lambda p: cue_recalls(p, "trained") and not cue_recalls(p, "negative")
-)
-concepts.show_recall(protocol)
+protocol.condition("main", concepts.schedule, "2 + 3 = 5, of six kinds of thing.")
+concepts.score_recall(protocol)
 
 if __name__ == "__main__":
     protocol.main()

@@ -86,7 +86,7 @@ def same_parts(participant: Participant) -> bool:
     """Untrained weights are all alike too, so each winner must also stand for its fragment."""
     assert participant.partner
     shown = retina_of(participant).fragments(pixels_of(participant.materials.wholes))
-    own, other = (_winning_weights(each, shown) for each in (participant, participant.partner))
+    own, other = (_winning_weights(who, shown) for who in (participant, participant.partner))
     stand_for = cosines(np.array([own, other]), shown[shown.any(axis=2)])
     return bool((cosines(own, other) >= 0.95).all() and (stand_for >= 0.8).all())
 

@@ -1,7 +1,6 @@
 """Three prototypes of dots, learned from distortions of them, against people's test scores."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -21,11 +20,11 @@ CORRECT = {
     "high": (0.532, 0.636, 0.637, 0.587, 0.512),
     "mixed": (0.697, 0.806, 0.760, 0.696, 0.593),
 }
-FITTED: dict[str, Any] = {"blur": 2, "sensitivity": 22, "gamma": 2, "baseline": 2.1}
+FITTED = {"blur": 2, "sensitivity": 22, "gamma": 2, "baseline": 2.1}
 
 protocol = Protocol(
     "dot-patterns",
-    Wholes(size=25, units=25, wholes=270, rate=0, attention_rate=0, choice="ratio", **FITTED),
+    Wholes(size=25, units=25, wholes=270, rate=0, attention_rate=0, choice="ratio").changed(FITTED),
     title="Dot patterns of low, medium, high and mixed distortion",
     participants=60,
     notes=[
@@ -53,7 +52,8 @@ def training(levels: tuple[str, ...], size: int, rng: np.random.Generator) -> li
 
 
 def transfer(levels: tuple[str, ...], size: int, rng: np.random.Generator) -> list[Stimulus]:
-    (prototypes, trained), stimuli = _study(levels, rng), []
+    prototypes, trained = _study(levels, rng)
+    stimuli = []
     for category, prototype in prototypes.items():
         own = [dots for label, dots in trained if label == category]
         shown = [("old", own[at]) for at in rng.choice(len(own), IN_A_BLOCK, replace=False)]
@@ -91,8 +91,8 @@ protocol.human = Human(
 @protocol.measure("share_correct", axes={"pattern": KINDS})
 def share_correct(participant: Participant) -> list[float]:
     trials = participant.trials("test")
-    right = np.array([each.probabilities[str(each.category)] for each in trials])
-    kinds = np.array([each.stimulus.name.partition(" ")[2] for each in trials])
+    right = np.array([trial.probabilities[str(trial.category)] for trial in trials])
+    kinds = np.array([trial.stimulus.name.partition(" ")[2] for trial in trials])
     return [right[kinds == kind].mean() for kind in KINDS]
 
 

@@ -30,7 +30,7 @@ protocol = Protocol(
 
 
 def schedule(passes: int, setup: Setup) -> list[Phase]:
-    stimuli = [benchmarks.featured(each, setup.circuit.shape[0]) for each in PATTERNS]
+    stimuli = [benchmarks.featured(pattern, setup.circuit.shape[0]) for pattern in PATTERNS]
     taught, stop = stimuli[: len(TAUGHT)], Correct(len(TAUGHT), every=len(TAUGHT))
     return [
         Train("learning", taught, categories=TAUGHT, cycles=passes, until=stop),

@@ -39,10 +39,9 @@ def read_study(setup: Setup) -> Study:
     # A new whole of known parts: in continuous time, unknown parts may leave the units silent.
     lines = list(compress(shapes.pretraining, shapes.straight)) or shapes.pretraining
     cross = (lines[0] | lines[-1]).named("new shape")
-    glancing = slowed("feedforward", setup["part_speed"]) | slowed(
-        "horizontal", setup["bond_speed"]
-    )
-    return Study(shapes, cross, slowed("feedforward", 0), glancing)
+    parts = slowed("feedforward", setup["part_speed"])
+    bonds = slowed("horizontal", setup["bond_speed"])
+    return Study(shapes, cross, resting=slowed("feedforward", 0), glancing=parts | bonds)
 
 
 protocol = Protocol(
@@ -77,11 +76,12 @@ def schedule(study: Study, pacmen: bool = True, habituated: bool = True) -> list
         if pacmen
         else Train("continued", shapes.pretraining, cycles=40)
     )
+    habituation = Habituate("habituation", [shapes.ambiguous], rules=rules)
     return [
         Train("pretraining", shapes.pretraining, cycles=2000),
         experience,
         Train("rest", [blank(shapes.circle.shape)], cycles=REST, rules=study.resting),
-        *[Habituate("habituation", [shapes.ambiguous], rules=rules)] * habituated,
+        *([habituation] if habituated else []),
         Preference("test", [shapes.circle, shapes.pacman], rules=rules),
         Adaptive("new shape", lambda infant: infant.look(study.cross), most=120, rules=rules),
     ]

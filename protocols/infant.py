@@ -76,12 +76,10 @@ def no_pretraining(shapes: Shapes) -> list[Phase]:
 
 
 def equal_exposure(shapes: Shapes) -> list[Phase]:
-    circles = [
-        Stimulus(
-            f"{each.name} as a circle", each.pixels & ~shapes.pacman.pixels | shapes.circle.pixels
-        )
-        for each in shapes.familiarisation
-    ]
+    circles = []
+    for figure in shapes.familiarisation:
+        pixels = figure.pixels & ~shapes.pacman.pixels | shapes.circle.pixels
+        circles.append(Stimulus(f"{figure.name} as a circle", pixels))
     both = [*shapes.familiarisation, *circles]
     return pretrained(shapes, Train("familiarisation", both, cycles=200))
 
@@ -148,9 +146,8 @@ def context_decides(participant: Participant) -> bool:
 
 @paper("pacman-after", "The same figure is then seen as a pacman.", headline=True)
 def pacman_after(participant: Participant) -> bool:
-    return circle_first(participant) and is_seen_as(
-        participant, AFTER, participant.materials.pacman
-    )
+    shapes: Shapes = participant.materials
+    return circle_first(participant) and is_seen_as(participant, AFTER, shapes.pacman)
 
 
 @paper("arc-survives", "The outcompeted arc keeps its unit.")

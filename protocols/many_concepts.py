@@ -1,9 +1,9 @@
 """Our extension: one network learns eight concepts from interleaved, unlabelled samples."""
 
+import math
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, lru_cache, partial
+from functools import partial
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,19 +11,18 @@ from perceptlab import stimuli
 from perceptlab.circuits import Array, Attractor
 from perceptlab.circuits.extensions import Assemblies, Bipolar, Storkey
 from perceptlab.protocols import Participant, Phase, Protocol, Setup, Test, Train, Trial, figures
-from perceptlab.protocols.design.participant import generator_for
-from perceptlab.protocols.paradigms.concepts import CELL
+from perceptlab.protocols.paradigms.concepts import NEGATIVE_SHARE, PARTIAL_SHARE
 from perceptlab.protocols.paradigms.glyph_sets import CJK_BLOCK, read_glyphs
 from perceptlab.protocols.results.overlap import RECALLED_FROM, jaccard
 from perceptlab.stimuli import Stimulus
+from perceptlab.stimuli.glyphs import CELL
 from perceptlab.stimuli.stimulus import pixels_of
 
 COMPANIONS, CUES, CUE_NOISE = 2000, 40, 0.02
-SAMPLES_EACH, PARTIAL_SHARE, NEGATIVE_SHARE = 60, 0.8, 0.2
+SAMPLES_EACH = 60
 CAPACITIES, CAPACITY_POOL = (1, 2, 4, 8, 16, 32), "capacity"
-SPARE_NOUNS = (
-    "车船门窗桌椅灯床天地风雨雪星河海房路桥城店楼园井米竹刀衣茶纸笔琴"  # to measure capacity
-)
+# Further concepts, with which capacity is measured.
+SPARE_NOUNS = "车船门窗桌椅灯床天地风雨雪星河海房路桥城店楼园井米竹刀衣茶纸笔琴"
 
 
 def _pairs(lefts: list[Stimulus], rights: list[Stimulus]) -> list[Stimulus]:
@@ -46,7 +45,7 @@ class Nouns:
 
     @property
     def cued(self) -> tuple[Stimulus, ...]:
-        return self.nouns * -(-CUES // len(self.nouns))
+        return self.nouns * math.ceil(CUES / len(self.nouns))
 
     def cues(self, share: float, rng: np.random.Generator) -> list[Stimulus]:
         cues = [self._beside(stimuli.partial(noun, share, rng), rng) for noun in self.cued]
@@ -59,25 +58,19 @@ class Nouns:
             Test("negative", partial(self.cues, NEGATIVE_SHARE)),
         ]
 
-    @cached_property
-    def _bare(self) -> Array:
-        return np.pad(pixels_of(self.cued), [(0, 0), (0, 0), (CELL, 0)])
-
     def shares_recalled(self, trials: list[Trial]) -> list[float]:
         """Cues that bring back the noun without its companion, and with or without it."""
         recalled = np.array([trial["recalled"] for trial in trials])
-        overlaps = (jaccard(recalled[..., at:], self._bare[..., at:]) for at in (0, CELL))
-        return [float(np.mean(each >= RECALLED_FROM)) for each in overlaps]
+        bare = np.pad(pixels_of(self.cued), [(0, 0), (0, 0), (CELL, 0)])
+        overlaps = (jaccard(recalled[..., left:], bare[..., left:]) for left in (0, CELL))
+        return [float(np.mean(overlap >= RECALLED_FROM)) for overlap in overlaps]
 
 
 def read_nouns(setup: Setup) -> Nouns:
     characters = setup["companions"]
     if characters == "random":
         characters = map(chr, setup.rng.choice(CJK_BLOCK, COMPANIONS, replace=False))
-    return Nouns(read_glyphs(setup, "nouns"), tuple(map(_glyph, characters)))
-
-
-_glyph = cache(stimuli.text)
+    return Nouns(read_glyphs(setup, "nouns"), tuple(map(stimuli.text, characters)))
 
 
 protocol = Protocol(
@@ -123,33 +116,6 @@ def recalls_all(participant: Participant) -> bool:
     return share_recalled(participant) >= 0.9 and is_silent
 
 
-class Load(NamedTuple):
-    """So many concepts, for one network to learn at once and for another to add to its own."""
-
-    nouns: Nouns
-    mixed: Train
-    added: Train
-    cues: list[Stimulus]
-
-
-@lru_cache(maxsize=1)  # a participant gets the same stimuli in every condition
-def _loads(own: Nouns, seed: int, index: int) -> list[Load]:
-    def lesson(name: str, taught: tuple[Stimulus, ...], shuffled: bool) -> Train:
-        rng = generator_for(seed, index, CAPACITY_POOL, "stimuli", name)
-        return Train(name, replace(own, nouns=taught).samples(rng), cycles=1, shuffled=shuffled)
-
-    nouns = tuple(dict.fromkeys([*own.nouns, *map(_glyph, SPARE_NOUNS)]))
-    return [
-        Load(
-            some := replace(own, nouns=nouns[:count]),
-            lesson("learning", nouns[:count], shuffled=True),
-            lesson(f"up to {count}", nouns[known:count], shuffled=False),
-            some.cues(PARTIAL_SHARE, generator_for(seed, index, "", "capacity", count)),
-        )
-        for known, count in pairwise((0, *CAPACITIES))
-    ]
-
-
 @protocol.measure(
     "capacity",
     axes={"order": None, "concepts": CAPACITIES, "scoring": None},
@@ -157,12 +123,19 @@ def _loads(own: Nouns, seed: int, index: int) -> list[Load]:
 )
 def capacity(participant: Participant) -> Array:
     """(order, concepts, scoring): the share of cues recalled by fresh networks of this circuit."""
-    who = participant.seed, participant.index
-    fresh = partial(Participant, participant.circuit, *who, pool=CAPACITY_POOL)
+    fresh = partial(
+        Participant, participant.circuit, participant.seed, participant.index, pool=CAPACITY_POOL
+    )
+    own: Nouns = participant.materials
+    nouns = tuple(dict.fromkeys([*own.nouns, *map(stimuli.text, SPARE_NOUNS)]))
     in_turn, shares = fresh(), []
-    for nouns, mixed, added, cues in _loads(participant.materials, *who):
-        tested = fresh().run(mixed).probe(cues), in_turn.run(added).probe(cues)
-        shares.append(list(map(nouns.shares_recalled, tested)))
+    for known, count in pairwise((0, *CAPACITIES)):
+        whole, added = replace(own, nouns=nouns[:count]), replace(own, nouns=nouns[known:count])
+        at_once = fresh().run(Train("learning", whole.samples, cycles=1))
+        in_turn.run(Train(f"up to {count}", added.samples, cycles=1, shuffled=False))
+        cues = whole.cues(PARTIAL_SHARE, participant.rng("capacity", count))
+        tests = at_once.probe(cues), in_turn.probe(cues)
+        shares.append([whole.shares_recalled(trials) for trials in tests])
     return np.swapaxes(shares, 0, 1)
 
 

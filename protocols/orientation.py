@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -89,11 +88,14 @@ protocol = Protocol(
 )
 
 
-def schedule(display: Display, then: int = NEW, practice: bool = True, **more: Any) -> list[Phase]:
+def schedule(
+    display: Display, then: int = NEW, practice: bool = True, fixed_units: bool = False
+) -> list[Phase]:
+    rules = {"feedforward.rate": 0} if fixed_units else {}
     phases: list[Phase] = [Train("pretraining", display.all_tilts, cycles=1)]
     for name, place in (dict.fromkeys(DAYS, TRAINED) | {TRANSFER: then}).items():
         make, learn = partial(display.trial, place), practice or name == DAYS[0]
-        phases.append(Staircase(name, make, list(SIDES), learn=learn, **more))
+        phases.append(Staircase(name, make, list(SIDES), learn=learn, rules=rules))
     return phases
 
 
@@ -112,7 +114,7 @@ protocol.condition(
 )
 protocol.condition(
     "fixed-units",
-    partial(schedule, rules={"feedforward.rate": 0}),
+    partial(schedule, fixed_units=True),
     "After pretraining only the outputs learn.",
     control=True,
 )

@@ -70,7 +70,7 @@ def equal_before(participant: Participant) -> bool:
 )
 def diagnostic_faster(participant: Participant) -> bool:
     both = filter(None, (participant, participant.partner))
-    return all(advantage(each) >= LEAST_ADVANTAGE and equal_before(each) for each in both)
+    return all(advantage(who) >= LEAST_ADVANTAGE and equal_before(who) for who in both)
 
 
 protocol.measure("time for diagnostic parts (ms)")(

@@ -33,7 +33,7 @@ protocol = Protocol(
 
 
 def schedule(classes: Classes, cycles: int, with_parts: bool) -> list[Phase]:
-    labels = {each.name: each.name for each in classes.split(np.random.default_rng(0))[0]}
+    labels = {sample.name: sample.name for sample in classes.split(np.random.default_rng(0))[0]}
     training, testing = (lambda rng, at=at: classes.split(rng)[at] for at in (0, 1))
     phases: list[Phase] = [
         Train("parts", training, cycles=2, same_draw_as="concepts"),
@@ -43,7 +43,8 @@ def schedule(classes: Classes, cycles: int, with_parts: bool) -> list[Phase]:
     return phases if with_parts else phases[1:]
 
 
-parts, pixels = (partial(schedule, cycles=5, with_parts=each) for each in (True, False))
+parts = partial(schedule, cycles=5, with_parts=True)
+pixels = partial(schedule, cycles=5, with_parts=False)
 digits = {"data": "digits", "size": 8}
 add = protocol.condition
 add("main", parts, "Moved glyphs; parts, with feedback.", partner="pixels")

@@ -43,14 +43,14 @@ def in_blocks(stimuli: list[Stimulus], rng: np.random.Generator) -> list[Stimulu
 
 
 def schedule(categories: str, setup: Setup) -> list[Phase]:
-    stimuli = [benchmarks.featured(each, setup.circuit.shape[0]) for each in PATTERNS]
+    stimuli = [benchmarks.featured(pattern, setup.circuit.shape[0]) for pattern in PATTERNS]
     labels, stop = dict(zip(PATTERNS, categories, strict=True)), Correct(32, every=8)
     return [TrialList("learning", partial(in_blocks, stimuli), categories=labels, until=stop)]
 
 
 schedules = {
-    f"type-{number}": (partial(schedule, each), f"The patterns 000 to 111 are {each}.")
-    for number, each in enumerate(TYPES, 1)
+    f"type-{number}": (partial(schedule, labels), f"The patterns 000 to 111 are {labels}.")
+    for number, labels in enumerate(TYPES, 1)
 }
 protocol.human = Human(
     "share_of_errors",
@@ -65,7 +65,7 @@ protocol.human = Human(
 @protocol.measure("share_of_errors", axes={"block": range(1, BLOCKS + 1)})
 def share_of_errors(participant: Participant) -> Array:
     errors, trials = np.zeros(BLOCKS * BLOCK), participant.trials("learning")
-    errors[: len(trials)] = [1 - each.probabilities[str(each.category)] for each in trials]
+    errors[: len(trials)] = [1 - trial.probabilities[str(trial.category)] for trial in trials]
     return np.asarray(errors.reshape(BLOCKS, BLOCK).mean(axis=1))
 
 

@@ -1,6 +1,7 @@
 """Our extension: pacmen at other places on the retina change how the ambiguous figure is seen."""
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -29,13 +30,11 @@ protocol = Protocol(
 
 def elsewhere(shapes: Shapes, on_grid: bool) -> list[Stimulus]:
     """The pacman at every other place where it fits whole: moved by whole fields, or not."""
-    ink, (size, field, _) = np.argwhere(shapes.pacman.pixels), shapes.retina
-    down, right = (
-        range(-low, size - high) for low, high in zip(ink.min(0), ink.max(0), strict=True)
-    )
-    moves = [
-        (d, r) for d in down for r in right if (d or r) and on_grid == (d % field == r % field == 0)
-    ]
+    size, field, _ = shapes.retina
+    ink = np.argwhere(shapes.pacman.pixels)
+    (top, left), (bottom, right) = ink.min(axis=0), ink.max(axis=0)
+    fitting = product(range(-top, size - bottom), range(-left, size - right))
+    moves = [(d, r) for d, r in fitting if (d or r) and on_grid == (d % field == r % field == 0)]
     if not moves:
         raise ProtocolError("The pacman fits nowhere else on this retina. Draw it smaller.")
     return [shapes.pacman.moved(*move).named(f"pacman {move}") for move in moves]

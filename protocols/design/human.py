@@ -2,26 +2,48 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 
 @dataclass(frozen=True)
 class Human:
-    """`measure` has one axis, and `figures` has the people's mean at each point, by condition."""
+    """People's published results, against which a protocol's report draws the simulated ones.
+
+    Assign it to `protocol.human`.
+
+    Parameters
+    ----------
+    measure : str
+        The name of the protocol's measure that is compared. It must have one axis.
+    figures : dict of str to list of float
+        For each condition, the people's mean at each point of that axis, in the measure's unit.
+    source : str
+        The publication that the figures come from.
+    fitted : str
+        A sentence for the report on which parameters were fitted to these figures.
+    controls : dict of str to str
+        For each control condition, the condition whose figures it is compared with.
+    is_a_curve : bool
+        Whether the points form a curve, such as errors by block, and are joined by lines.
+
+    Examples
+    --------
+    >>> human = Human("errors", {"main": [0.4, 0.2, 0.1]}, "Our pilot", "Nothing was fitted.")
+    >>> human.of("main")["values"]
+    [0.4, 0.2, 0.1]
+    """
 
     measure: str
     figures: Mapping[str, Sequence[float]]
     source: str
-    fitted: str  # which parameters were fitted to these figures
-    controls: Mapping[str, str] = field(default_factory=dict)  # each with the condition it repeats
+    fitted: str
+    controls: Mapping[str, str] = field(default_factory=dict)
     is_a_curve: bool = False
 
-    def of(self, condition: str) -> dict[str, Any] | None:
-        """What the result file of a condition says of it."""
+    def of(self, condition: str) -> dict[str, object] | None:
+        """Give what the result file of a `condition` says of people, or None if nothing."""
         repeated = self.controls.get(condition, condition)
         if repeated not in self.figures:
             return None
-        about = {
-            name: getattr(self, name) for name in ("measure", "source", "fitted", "is_a_curve")
-        }
+        names = "measure", "source", "fitted", "is_a_curve"
+        about: dict[str, object] = {name: getattr(self, name) for name in names}
         return about | {"condition": repeated, "values": list(self.figures[repeated])}

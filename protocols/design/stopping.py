@@ -15,7 +15,25 @@ def require_counts(what: str, **counts: object) -> None:
 
 @dataclass(frozen=True)
 class Correct:
-    """`n` right answers in a row, or among the last `of`; looked at after `every` answers."""
+    """A criterion that ends training, as in `Train(..., until=Correct(8))`.
+
+    Trials without a category do not count.
+
+    Parameters
+    ----------
+    n : int
+        How many right answers are needed.
+    of : int, optional
+        They must be among this many latest answers. By default they must come in a row.
+    every : int
+        The criterion is checked only after each so many answers, such as a block's length.
+
+    Examples
+    --------
+    >>> nine_of_ten = Correct(9, of=10)
+    >>> nine_of_ten.still_needed([False, False] + [True] * 8)
+    1
+    """
 
     n: int
     _: KW_ONLY
@@ -29,10 +47,14 @@ class Correct:
 
     @property
     def window(self) -> int:
+        """How many of the latest answers are looked at."""
         return self.n if self.of is None else self.of
 
     def still_needed(self, right: Sequence[bool]) -> int:
-        """The fewest further answers that could meet it, so that those can run as a batch."""
+        """Count the fewest further answers that could meet it, or 0 if it is met.
+
+        `right` says of each answer so far whether it was right.
+        """
         recent = [*right[-self.window :]]
         ahead = max(self.window - len(recent), 0)
         # Each further answer is at best right, and pushes the oldest out of the window.

@@ -39,5 +39,5 @@ def read_patterns(setup: Setup) -> Patterns:
 def error(stimuli: Sequence[Stimulus], labels: Sequence[str], participant: Participant) -> float:
     """The mean squared distance of the outputs from the teacher, without learning."""
     out = np.array([trial["out"] for trial in participant.probe(stimuli)])
-    teacher = [[label == each for each in participant.categories] for label in labels]
+    teacher = [[label == category for category in participant.categories] for label in labels]
     return float(((out - teacher) ** 2).sum() / out.size)

@@ -24,26 +24,25 @@ def shared_share(concept: Array, samples: Array) -> float:
     """How much of the samples' ink the concept is, in the best window of half a square."""
     side, ink = min(concept.shape), samples.mean(axis=0)
     half = max(1, side // 2)
-    shared, whole = (
-        np.array(
-            [uniform_filter(x, size, mode="constant") for size in ((side, half), (half, side))]
-        )
-        for x in (concept * ink, ink)
-    )
+    windows = (side, half), (half, side)
+    shared = np.array([uniform_filter(concept * ink, size, mode="constant") for size in windows])
+    whole = np.array([uniform_filter(ink, size, mode="constant") for size in windows])
     return float((shared / (whole + STRAY_INK)).max())
 
 
 def chance_share(texts: Sequence[str | None], font: Path | None) -> float:
     """For texts, from others with random characters of the same kinds. None is a picture."""
-    if len(texts) < 2 or None in texts:
-        return AGREEMENT ** (len(texts) - 1) * (len(texts) > 1)
+    if len(texts) < 2:
+        return 0.0
+    if None in texts:
+        return AGREEMENT ** (len(texts) - 1)
     rng, glyph, shares = np.random.default_rng(0), cache(stimuli.text), []
 
     def others(column: Sequence[str]) -> Array:
         """For the characters in one place, others that all differ."""
         first, drawn = column[0], np.array([glyph(" ").pixels] * len(column))
         usual = CHINESE if ord(first) in CJK_BLOCK else string.ascii_letters
-        alphabet = list(next((each for each in ALPHABETS if first in each), usual))
+        alphabet = list(next((letters for letters in ALPHABETS if first in letters), usual))
         for place, other in enumerate(np.resize(rng.permutation(alphabet), len(column))):
             with suppress(stimuli.StimulusError):  # a font may lack some
                 drawn[place] = glyph(str(other), font).pixels & (not column[place].isspace())

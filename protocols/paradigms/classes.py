@@ -1,6 +1,5 @@
 """Labelled pictures for classification: moved glyphs, and handwritten digits."""
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -24,19 +23,13 @@ MOVES = list(product(range(-REACH, REACH + 1), repeat=2))
 NEW_MOVES, NOISE = 5, 0.01
 DIGITS_TRAINED, DIGITS_TESTED, DIGIT_INK = 50, 10, 8  # per class; ink from this grey level of 16
 PERCEIVED_FROM = 0.4
+# A participant's own training and test samples, each named after its class. The classes come in
+# the same order for everyone.
 Split = tuple[list[Stimulus], list[Stimulus]]
 
 
-class Classes(ABC):
-    """Each participant has a split of their own. A stimulus is named after its class."""
-
-    @abstractmethod
-    def split(self, rng: np.random.Generator) -> Split:
-        """The training and the test samples; the order of classes is the same for everyone."""
-
-
 @dataclass(frozen=True)
-class Glyphs(Classes):
+class Glyphs:
     glyphs: tuple[Stimulus, ...]
 
     def split(self, rng: np.random.Generator) -> Split:
@@ -45,8 +38,8 @@ class Glyphs(Classes):
         for glyph in self.glyphs:
             framed = np.pad(glyph.pixels, REACH)
             moved = [np.roll(framed, MOVES[at], (0, 1)) for at in rng.permutation(len(MOVES))]
-            trained += [_noisy(glyph.name, each, rng) for each in moved[NEW_MOVES:]]
-            tested += [_noisy(glyph.name, each, rng) for each in moved]
+            trained += [_noisy(glyph.name, view, rng) for view in moved[NEW_MOVES:]]
+            tested += [_noisy(glyph.name, view, rng) for view in moved]
         return trained, tested
 
 
@@ -55,20 +48,22 @@ def _noisy(name: str, pixels: Array, rng: np.random.Generator) -> Stimulus:
 
 
 @dataclass(frozen=True)
-class Digits(Classes):
+class Digits:
     images: Array  # all different
     digits: Array
 
     def split(self, rng: np.random.Generator) -> Split:
         trained, tested = [], []
         for digit in range(10):
-            chosen = rng.permutation(self.images[self.digits == digit])
-            samples = [
-                Stimulus(str(digit), each) for each in chosen[: DIGITS_TRAINED + DIGITS_TESTED]
-            ]
+            images = rng.permutation(self.images[self.digits == digit])
+            chosen = images[: DIGITS_TRAINED + DIGITS_TESTED]
+            samples = [Stimulus(str(digit), image) for image in chosen]
             trained += samples[:DIGITS_TRAINED]
             tested += samples[DIGITS_TRAINED:]
         return trained, tested
+
+
+Classes = Glyphs | Digits
 
 
 def read_classes(setup: Setup) -> Classes:
@@ -83,13 +78,9 @@ def read_classes(setup: Setup) -> Classes:
     return Digits(images, data.target[first])
 
 
-def _is_correct(trial: Trial) -> bool:
-    return trial.choice == trial.stimulus.name
-
-
 def accuracy(participant: Participant, trials: list[Trial] | None = None) -> float:
     trials = trials or participant.trials("unseen")
-    return float(np.mean([_is_correct(trial) for trial in trials]))
+    return float(np.mean([trial.choice == trial.stimulus.name for trial in trials]))
 
 
 def accuracy_at_new_moves(participant: Participant) -> float:
@@ -100,16 +91,15 @@ def accuracy_at_new_moves(participant: Participant) -> float:
 def nearest_neighbour(participant: Participant) -> float:
     """A yardstick that stores every training sample; no circuit is involved."""
     trained, tested = (participant.history[phase].stimuli for phase in ("concepts", "unseen"))
-    known, asked = (pixels_of(each).reshape(len(each), -1) * 1.0 for each in (trained, tested))
+    known, asked = (pixels_of(group).reshape(len(group), -1) * 1.0 for group in (trained, tested))
     nearest = (known.sum(axis=1) - 2 * asked @ known.T).argmin(axis=1)
-    return float(
-        np.mean([trained[at].name == each.name for at, each in zip(nearest, tested, strict=True)])
-    )
+    pairs = zip(nearest, tested, strict=True)
+    return float(np.mean([trained[index].name == sample.name for index, sample in pairs]))
 
 
 def _half_hidden(participant: Participant) -> tuple[list[Stimulus], list[Trial]]:
     """One trained view of each class, and the responses to it with a random half covered."""
-    views = list({each.name: each for each in participant.history["concepts"].stimuli}.values())
+    views = list({view.name: view for view in participant.history["concepts"].stimuli}.values())
     rng, covered = participant.rng("occluder"), []
     for view in views:
         pixels = view.pixels.copy()

@@ -1,7 +1,7 @@
-"""The samples and cues of Chen et al., and what is measured of the attractor that they leave."""
+"""The procedure of Chen et al., and their claims about the attractor that it leaves."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -12,9 +12,11 @@ from perceptlab.protocols import figures
 from perceptlab.protocols.design.episode import Trial
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.participant import Participant
+from perceptlab.protocols.design.phases import Phase, Test, Track, Train
 from perceptlab.protocols.design.protocol import Protocol
 from perceptlab.protocols.design.setup import Setup
 from perceptlab.stimuli import Stimulus
+from perceptlab.stimuli.glyphs import CELL
 from perceptlab.stimuli.stimulus import pixels_of
 
 LEARNING, RECALL = "learning", "recall"
@@ -23,7 +25,8 @@ MEANINGS = {
     "samples": "the texts that are learned, equally long and with commas between",
     "novel": "a text that is never learned, and is a cue in the test",
 }
-CELL = 16  # the side of a character
+DRAWS = 150  # of a sample, in learning
+PARTIAL_SHARE, NEGATIVE_SHARE = 0.8, 0.2  # of the concept, in the cues B and D
 BASIN_SHARES = np.linspace(0, 1, 11)
 
 
@@ -40,12 +43,10 @@ class Samples:
     def with_companions(self, characters: str) -> Self:
         """More samples, each with one of these characters in every cell that is not shared."""
         cells = self.shared.shape[1] // CELL
-        added = [
-            Stimulus(
-                f"{each}…", np.where(self.shared, self.concept, stimuli.text(each * cells).pixels)
-            )
-            for each in characters
-        ]
+        added = []
+        for character in characters:
+            companions = stimuli.text(character * cells).pixels
+            added.append(Stimulus(f"{character}…", np.where(self.shared, self.concept, companions)))
         return replace(self, samples=(*self.samples, *added))
 
     def weakened(self, share: float, rng: np.random.Generator) -> Stimulus:
@@ -53,13 +54,16 @@ class Samples:
         sample = self.samples[rng.integers(len(self.samples))]
         return stimuli.partial(sample, share, rng, within=self.shared)
 
-    def cues(self, rng: np.random.Generator, partial: float, negative: float) -> list[Stimulus]:
+    def cues(self, rng: np.random.Generator) -> list[Stimulus]:
         """The paper's cues A to D, then the other samples."""
-        partial_cue = self.weakened(partial, rng).named("partial (B)")
-        negative_cue = self.weakened(negative, rng).named("negative (D)")
-        trained, novel = self.samples[0], self.novel
-        trained, novel = trained.named(f"{trained.name} (A)"), novel.named(f"{novel.name} (C)")
-        return [trained, partial_cue, novel, negative_cue, *self.samples[1:]]
+        trained, *others = self.samples
+        return [
+            trained.named(f"{trained.name} (A)"),
+            self.weakened(PARTIAL_SHARE, rng).named("partial (B)"),
+            self.novel.named(f"{self.novel.name} (C)"),
+            self.weakened(NEGATIVE_SHARE, rng).named("negative (D)"),
+            *others,
+        ]
 
 
 def read_samples(setup: Setup) -> Samples:
@@ -67,10 +71,8 @@ def read_samples(setup: Setup) -> Samples:
         samples, novel = setup.folder("samples"), setup.image("novel")
     else:
         texts = setup["samples"].replace("，", ",").split(",")
-        samples, novel = (
-            tuple(stimuli.text(each.strip()) for each in texts),
-            stimuli.text(setup["novel"]),
-        )
+        samples = tuple(stimuli.text(text.strip()) for text in texts)
+        novel = stimuli.text(setup["novel"])
     rows, cols = novel.shape
     if rows != CELL or cols % CELL or any(sample.shape != novel.shape for sample in samples):
         raise ProtocolError(
@@ -90,6 +92,13 @@ def connections(participant: Participant) -> int:
     return participant.connections("recurrent")
 
 
+def schedule(materials: Samples) -> list[Phase]:
+    # Independent draws: shuffled passes would keep pixels that most companions share.
+    pruning = Track("connections", connections)
+    learning = Train(LEARNING, materials.samples, draws=DRAWS, track=[pruning])
+    return [learning, Test(RECALL, materials.cues)]
+
+
 def recalls(participant: Participant, trial: Trial) -> bool:
     """Whether the cue settled with the shared characters exactly right."""
     materials: Samples = participant.materials
@@ -98,19 +107,23 @@ def recalls(participant: Participant, trial: Trial) -> bool:
 
 
 def _trials(participant: Participant, cue: str) -> list[Trial]:
-    trained, partial, novel, negative, *others = participant.trials(RECALL)
-    single = {"trained": trained, "partial": partial, "novel": novel, "negative": negative}
+    """The cue is "trained", "partial", "novel", "negative", or all the "samples"."""
+    trained, weak, novel, negative, *others = participant.trials(RECALL)
+    single = {"trained": trained, "partial": weak, "novel": novel, "negative": negative}
     return [trained, *others] if cue == "samples" else [single[cue]]
 
 
-def cue_recalls(participant: Participant, cue: str) -> bool:
-    """The cue is "trained", "partial", "novel", "negative", or all the "samples"."""
+def _cue_recalls(cue: str, participant: Participant) -> bool:
     return all(recalls(participant, trial) for trial in _trials(participant, cue))
 
 
-def share_left(participant: Participant) -> float:
-    first, *_, last = 2 * [*participant.tracked("connections").values()]
-    return float(last / max(1, first.item()))
+def _rejects_negative(participant: Participant) -> bool:
+    return _cue_recalls("trained", participant) and not _cue_recalls("negative", participant)
+
+
+def _is_pruned(participant: Participant) -> bool:
+    counts = list(participant.tracked("connections").values())
+    return bool(0 < counts[-1] / max(1, counts[0].item()) < 0.05)
 
 
 def block_is_exact(participant: Participant) -> bool:
@@ -134,8 +147,19 @@ def _formed(participant: Participant) -> Array:
     return np.asarray(np.all(recalled, axis=0, keepdims=True))
 
 
-def show_recall(protocol: Protocol) -> None:
-    """The columns, measures and figures that the paper's three experiments have in common."""
+def score_recall(protocol: Protocol) -> None:
+    """Add the claims, measures and figures that the paper's three experiments have in common."""
+    paper = partial(protocol.claim, source="paper")
+    paper("pruned", "Some connections remain, but under 5%.")(_is_pruned)
+    paper("concept-block", "The shared characters' pixel pairs get weight 1.")(block_is_exact)
+    for name, words, cue, headline in (
+        ("recalls-sample", "Every sample recalls the concept.", "samples", True),
+        ("recalls-partial", "80% of the concept recalls it.", "partial", False),
+        ("recalls-novel", "An unseen sample recalls it.", "novel", True),
+    ):
+        paper(name, words, headline=headline)(partial(_cue_recalls, cue))
+    words = "20% of the concept does not recall it, though a sample does."
+    paper("rejects-negative", words)(_rejects_negative)
     protocol.column("recalls")(recalls)
     protocol.measure("basin", axes={"share": BASIN_SHARES}, conditions=["main"])(_basin)
     protocol.measure("concept", axes=["which", "row", "col"])(_formed)

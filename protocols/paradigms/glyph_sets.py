@@ -5,9 +5,9 @@ import re
 from perceptlab import stimuli
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.setup import Setup
-from perceptlab.protocols.paradigms.concepts import CELL
 from perceptlab.stimuli import Stimulus
 from perceptlab.stimuli.folders import images_in
+from perceptlab.stimuli.glyphs import CELL
 
 CJK_BLOCK = range(0x4E00, 0x9FA6)
 

@@ -22,6 +22,7 @@ from perceptlab.protocols.design.setup import Setup
 from perceptlab.protocols.paradigms.chance import chance_share, shared_share
 from perceptlab.protocols.paradigms.concepts import (
     BASIN_SHARES,
+    DRAWS,
     LEARNING,
     RECALL,
     connections,
@@ -31,8 +32,8 @@ from perceptlab.stimuli import Stimulus
 from perceptlab.stimuli.stimulus import pixels_of
 
 LARGEST_IMAGE = 32 * 32  # pixels; a larger one is shrunk to about this many
-PICTURE_SUFFIXES = {f".{each}" for each in "png jpg jpeg gif bmp tif tiff webp pbm pgm".split()}  # noqa: SIM905
-PAPER_DRAWS, SAMPLES_EACH = 150, 60  # for one concept, and for each of several
+PICTURES = {".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".pbm", ".pgm"}
+SAMPLES_EACH = 60  # draws for each of several concepts
 FLIPPED_SHARES = BASIN_SHARES / 2
 DRAWS_BY_SAMPLES = {2: 20_000, 3: 3_000, 4: 3_000}
 
@@ -50,7 +51,7 @@ def _is_image(given: str) -> bool:
     """A mistyped file name is an error, not text to be drawn."""
     path = Path(given)
     return len(given.encode()) < 256 * len(path.parts) and (
-        path.suffix.lower() in PICTURE_SUFFIXES or (bool(path.suffix) and path.is_file())
+        path.suffix.lower() in PICTURES or (bool(path.suffix) and path.is_file())
     )
 
 
@@ -65,8 +66,9 @@ def _image_shape(paths: Sequence[str], ink: str | None) -> tuple[int, int]:
 def _read(
     samples: Sequence[str], probes: Sequence[str], font: Path | None, concepts: int, setup: Setup
 ) -> OwnSamples:
-    texts = {each: stimuli.text(each, font) for each in (*samples, *probes) if not _is_image(each)}
-    shapes = {drawn.shape: each for each, drawn in texts.items()}
+    given = (*samples, *probes)
+    texts = {word: stimuli.text(word, font) for word in given if not _is_image(word)}
+    shapes = {drawn.shape: word for word, drawn in texts.items()}
     for shape in shapes:
         check_size(setup.circuit.fitted(shape, 0))
     if len(shapes) > 1:
@@ -76,15 +78,14 @@ def _read(
             "shorter with spaces, so that the shared characters line up."
         )
     size = next(iter(shapes), None) or setup.circuit.image_size or _image_shape(samples, setup.ink)
-    files = [each for each in (*samples, *probes) if each not in texts]
+    files = [word for word in given if word not in texts]
     known = texts | dict(zip(files, setup.read_drawings([*map(Path, files)], size), strict=True))
-    drawn = [tuple(known[each] for each in group) for group in (samples, probes)]
-    distinct = list(
-        {each.pixels.tobytes(): name for each, name in zip(drawn[0], samples, strict=True)}.values()
-    )
-    kinds = [each if each in texts else None for each in distinct[: -(-len(distinct) // concepts)]]
-    draws = concepts * SAMPLES_EACH if concepts > 1 else _draws(drawn[0], setup.circuit)
-    return OwnSamples(drawn[0], drawn[1] or drawn[0], draws, concepts, chance_share(kinds, font))
+    shown, cues = (tuple(known[word] for word in words) for words in (samples, probes))
+    distinct = list({known[word].pixels.tobytes(): word for word in samples}.values())
+    of_one_concept = distinct[: math.ceil(len(distinct) / concepts)]
+    chance = chance_share([word if word in texts else None for word in of_one_concept], font)
+    draws = concepts * SAMPLES_EACH if concepts > 1 else _draws(shown, setup.circuit)
+    return OwnSamples(shown, cues or shown, draws, concepts, chance)
 
 
 def _draws(samples: Sequence[Stimulus], circuit: Circuit) -> int:
@@ -100,8 +101,8 @@ def _draws(samples: Sequence[Stimulus], circuit: Circuit) -> int:
         and not circuit.dynamics.is_graded
         and 0 < circuit.theta_share * shared <= own
     ):
-        return DRAWS_BY_SAMPLES.get(len(np.unique(images, axis=0)), PAPER_DRAWS)
-    return PAPER_DRAWS
+        return DRAWS_BY_SAMPLES.get(len(np.unique(images, axis=0)), DRAWS)
+    return DRAWS
 
 
 def _schedule(own: OwnSamples) -> list[Phase]:
@@ -112,7 +113,7 @@ def _schedule(own: OwnSamples) -> list[Phase]:
 def concepts_of(participant: Participant) -> Array:
     """One concept is what every sample recalls. Several are the pictures that most samples do."""
     own: OwnSamples = participant.materials
-    samples = list({each.pixels.tobytes(): each for each in own.samples}.values())
+    samples = list({sample.pixels.tobytes(): sample for sample in own.samples}.values())
     recalled = np.array([trial["recalled"] for trial in participant.probe(samples, RECALL)])
     if own.concepts == 1:
         candidates, least = [recalled.min(axis=0)], len(samples) / 2
@@ -122,9 +123,11 @@ def concepts_of(participant: Participant) -> Array:
     found: list[Array] = []
     for picture in candidates:
         recalling = jaccard(recalled, picture) >= RECALLED_FROM
-        is_new = all(jaccard(picture, each) < RECALLED_FROM for each in found)
-        if is_new and recalling.sum() >= least:
-            found += [picture] * (shared_share(picture, pixels_of(samples)[recalling]) > own.chance)
+        is_new = all(jaccard(picture, concept) < RECALLED_FROM for concept in found)
+        if not is_new or recalling.sum() < least:
+            continue
+        if shared_share(picture, pixels_of(samples)[recalling]) > own.chance:
+            found.append(picture)
     return np.array([*found, *np.zeros((own.concepts, *recalled.shape[1:]), bool)][: own.concepts])
 
 
@@ -138,8 +141,8 @@ def _basin(flipping: bool, participant: Participant) -> Array:
         return np.full(len(BASIN_SHARES), np.nan)
     damage = stimuli.noisy if flipping else stimuli.partial
     cues = [damage(concept, share, rng) for share in (FLIPPED_SHARES if flipping else BASIN_SHARES)]
-    trials = participant.probe(cues, RECALL)
-    return jaccard(np.array([each["recalled"] for each in trials]), concept.pixels) >= RECALLED_FROM
+    recalled = np.array([trial["recalled"] for trial in participant.probe(cues, RECALL)])
+    return jaccard(recalled, concept.pixels) >= RECALLED_FROM
 
 
 def own_concept_protocol(

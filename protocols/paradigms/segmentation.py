@@ -62,7 +62,7 @@ class Shapes:
 
     @cached_property
     def straight(self) -> Array:
-        return np.array([_is_straight(each) for each in self.pretraining])
+        return np.array([_is_straight(shape) for shape in self.pretraining])
 
     @cached_property
     def candidates(self) -> Array:
@@ -74,7 +74,7 @@ class Shapes:
     @cached_property
     def rival_arcs(self) -> list[tuple[Stimulus, Array]]:
         """Each circle with another's arc added in the critical field, and its own fragments."""
-        circles = [each for each in self.familiar[~self.straight] if each[self.critical].any()]
+        circles = [parts for parts in self.familiar[~self.straight] if parts[self.critical].any()]
         trials = []
         for own, other in permutations(circles, 2):
             added = np.zeros_like(other)
@@ -131,9 +131,8 @@ def ambiguous_winners(participant: Participant, phase: str) -> Array:
 def is_seen_as(participant: Participant, phase: str, shape: Stimulus) -> bool:
     """Whether the ambiguous figure activates units that stand for all of a shape's fragments."""
     fragments = participant.materials.retina.fragments(shape.pixels)
-    return bool(
-        stand_for(participant, phase, ambiguous_winners(participant, phase), fragments).all()
-    )
+    units = ambiguous_winners(participant, phase)
+    return bool(stand_for(participant, phase, units, fragments).all())
 
 
 def circle_preference(participant: Participant, phase: str = AFTER) -> float:

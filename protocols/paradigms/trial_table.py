@@ -35,8 +35,13 @@ USUAL, PAPERS = Wholes(size=16), Perceptual(size=16, field=8, output=Delta(rate=
 def _fragments(circuit: Clusters | Wholes, stimuli: Iterable[Stimulus]) -> int:
     """The most that any field gets, as a number of units."""
     fields = circuit.retina.inputs(pixels_of([*stimuli][:MOST_COUNTED])).swapaxes(0, 1)
-    most = max(len({each.tobytes() for each in own if each.any()}) for own in fields)
+    most = max(len({part.tobytes() for part in field if part.any()}) for field in fields)
     return min(max(most, LEAST_UNITS), MOST_UNITS)
+
+
+def _lessons(rows: Rows) -> Rows:
+    """The rows that teach a category."""
+    return [row for row in rows if row.learn and row.category]
 
 
 def sized_for(circuit: Circuit, table: TrialTable) -> tuple[Circuit, list[str]]:
@@ -46,22 +51,18 @@ def sized_for(circuit: Circuit, table: TrialTable) -> tuple[Circuit, list[str]]:
         return circuit, []
     sizes, taught = {"units": _fragments(circuit, learned)}, 0
     if isinstance(circuit, Wholes):
-        lessons = [
-            [r for r in own if r.learn and r.category] for own in table.by_subject().values()
-        ]
+        lessons = [_lessons(rows) for rows in table.by_subject().values()]
         taught = max(len({row.stimulus for row in own}) for own in lessons)
         if circuit.is_noisy:  # no two showings are alike
             taught = max(sum(row.repeats for row in own) for own in lessons)
             sizes["units"] = MOST_UNITS
-        channels = 3 if any(each.pixels.ndim == 3 for each in learned) else 1
+        channels = 3 if any(stimulus.pixels.ndim == 3 for stimulus in learned) else 1
         sizes["units"] = min(sizes["units"], circuit.retina.field**2 * channels)
         sizes["wholes"] = min(max(taught, LEAST_WHOLES), MOST_WHOLES)
     circuit = circuit.changed({name: n for name, n in sizes.items() if circuit.is_open(name)})
     most = getattr(circuit, "wholes", taught)
-    return circuit, [
-        f"Of the {taught:,} pictures that are taught, only {most:,} can recruit a whole. For more, "
-        "set wholes."
-    ] * (taught > most)
+    note = f"Of the {taught:,} pictures that are taught, only {most:,} can recruit a whole."
+    return circuit, [f"{note} For more, set wholes."] if taught > most else []
 
 
 def _read(path: Path, setup: Setup) -> TrialTable:
@@ -90,12 +91,11 @@ class Taught:
 
 def _taught(rows: Rows) -> Taught:
     """The labelled stimuli that are learned from, once each or a sample, and their labels."""
-    pairs = [*dict.fromkeys((r.stimulus, r.category) for r in rows if r.learn and r.category)]
+    pairs = list(dict.fromkeys((row.stimulus, str(row.category)) for row in _lessons(rows)))
     if len(pairs) > MOST_TESTED:
-        pairs = [
-            pairs[at] for at in np.random.default_rng(0).choice(len(pairs), MOST_TESTED, False)
-        ]
-    return Taught([each for each, _ in pairs], [label for _, label in pairs])
+        chosen = np.random.default_rng(0).choice(len(pairs), MOST_TESTED, replace=False)
+        pairs = [pairs[index] for index in chosen]
+    return Taught([stimulus for stimulus, _ in pairs], [label for _, label in pairs])
 
 
 def _stretches(rows: Rows) -> list[tuple[str, Rows]]:
@@ -108,12 +108,13 @@ def _schedule(path: Path, setup: Setup) -> Sequence[Phase] | Groups:
     outline, *others = {tuple(name for name, _ in own) for own in stretches.values()}
     if others or len(outline) > MOST_PHASES:
         stretches = {subject: [(UNNAMED, rows)] for subject, rows in people.items()}
-    places = [[rows for _, rows in each] for each in zip(*stretches.values(), strict=True)]
+    places = [[rows for _, rows in place] for place in zip(*stretches.values(), strict=True)]
     # The error is taken at the same trials for everyone, wherever anyone learns.
-    has_labels = any(row.learn and row.category for rows in people.values() for row in rows)
+    has_labels = any(_lessons(rows) for rows in people.values())
     spacings = [
         max(1, max(sum(row.repeats for row in rows) for rows in place) // CURVE_POINTS)
-        * (has_labels and any(row.learn for rows in place for row in rows))
+        if has_labels and any(row.learn for rows in place for row in rows)
+        else 0
         for place in places
     ]
     phases = {s: _phases(own, spacings, _taught(people[s])) for s, own in stretches.items()}
@@ -147,25 +148,26 @@ def _phases(
     return phases
 
 
-def _taught_to(participant: Participant) -> Taught | None:
+def _taught_to(participant: Participant) -> Taught:
     tracks = (track for e in participant.history.values() if e.phase for track in e.phase.track)
-    return next((t.measure for t in tracks if isinstance(t.measure, Taught)), None)
+    return next((t.measure for t in tracks if isinstance(t.measure, Taught)), Taught([], []))
 
 
 def _final_error(participant: Participant) -> float:
-    return taught(participant) if (taught := _taught_to(participant)) else np.nan
+    return _taught_to(participant)(participant)
 
 
 def _detectors_formed(participant: Participant) -> float:
     """An output counts if it leads for most of its own pictures, and for under half the others."""
     if not participant.categories:
         return np.nan
-    if not (taught := _taught_to(participant)) or not taught.stimuli:
+    taught = _taught_to(participant)
+    if not taught.stimuli:
         return 0.0
     out = np.array([trial["out"] for trial in participant.probe(taught.stimuli)])
     leads = most_active(out)[:, None] == np.arange(len(participant.categories))
     own = np.array(taught.labels)[:, None] == participant.categories
-    hits, false_alarms = ((leads & each).sum(0) / each.sum(0).clip(1) for each in (own, ~own))
+    hits, false_alarms = ((leads & some).sum(0) / some.sum(0).clip(1) for some in (own, ~own))
     has_weights = participant.weights("output").max(axis=1) > LEAST_WEIGHT
     return float((has_weights & (hits > 0.5) & (false_alarms < 0.5)).mean())
 
