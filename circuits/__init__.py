@@ -1,9 +1,9 @@
 """Brian2 networks: the circuits, their dynamics and their learning rules."""
 
-from perceptlab.circuits.importing import importing_brian2
+# ruff: noqa: E402
+from perceptlab.circuits.importing import import_brian2
 
-with importing_brian2():
-    import brian2  # noqa: F401
+import_brian2()
 
 from perceptlab.circuits.arrays import Array, Labelled, Weights
 from perceptlab.circuits.attractor import Attractor, Chen

@@ -18,6 +18,7 @@ from perceptlab.circuits.dynamics.discrete import Discrete
 from perceptlab.circuits.dynamics.published import Adex, HodgkinHuxley, Izhikevich
 from perceptlab.circuits.dynamics.rate import Rate
 from perceptlab.circuits.dynamics.spiking import Spiking
+from perceptlab.circuits.neighbours import Neighbours
 from perceptlab.circuits.parameters import CircuitError, Parameters, is_built_in, unknown
 from perceptlab.circuits.perceptual import Competitive, Hebb, Perceptual
 from perceptlab.circuits.plasticity import Rule
@@ -42,19 +43,22 @@ def defined_in(path: Path) -> list[type[Parameters]]:
     """Run a Python file, and list the rules, dynamics and circuits that it defines."""
     if not path.is_file():
         raise CircuitError(f"There is no file {path}.")
+    neighbours = Neighbours(path.resolve())
     try:
-        with building(BRIAN2_DT, 0):  # its `defaultclock.dt` is then its circuits' alone
-            names, dt = runpy.run_path(str(path), run_name="extension"), brian2.defaultclock.dt_
+        # Within `building`, the file's `defaultclock.dt` is its circuits' alone.
+        with neighbours.importable(), building(BRIAN2_DT, 0):
+            names = runpy.run_path(str(path), run_name="extension")
+            dt = brian2.defaultclock.dt_
     except Exception as error:
         raise CircuitError(f"{path} fails to load: {type(error).__name__}: {error}") from error
-    classes = [each for each in names.values() if inspect.isclass(each)]
-    for each in (c for c in classes if issubclass(c, Circuit) and c.__module__ == "extension"):
-        each.default_dt = dt
-    return [
-        c
-        for c in classes
-        if issubclass(c, Rule | Dynamics | Circuit) and c.__module__ == "extension"
-    ]
+    classes = filter(inspect.isclass, names.values())
+    parts = [kind for kind in classes if issubclass(kind, Rule | Dynamics | Circuit)]
+    defined = [kind for kind in parts if kind.__module__ == names["__name__"]]  # and not imported
+    for kind in defined:
+        kind.__neighbours__ = neighbours  # type: ignore[union-attr]
+        if issubclass(kind, Circuit):
+            kind.default_dt = dt
+    return [*defined]
 
 
 def find(family: type[Part], name: str) -> Part:

@@ -81,3 +81,15 @@ def launch(tmp_path):
 def no_figures(monkeypatch):
     """Drawing takes most of a small run's time, and has tests of its own."""
     monkeypatch.setattr("perceptlab.protocols.report.run_report.draw", lambda *_: None)
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """The index of each participant, or part of a fit, that is computed in this process."""
+    from perceptlab.protocols.cohorts import scheduler
+
+    indices, perform = [], scheduler.perform
+    monkeypatch.setattr(
+        scheduler, "perform", lambda *task: indices.append(task[2]) or perform(*task)
+    )
+    return indices

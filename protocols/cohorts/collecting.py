@@ -2,19 +2,21 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from perceptlab.protocols.cohorts.cohort import Cohort
-from perceptlab.protocols.cohorts.conductor import conducting
+from perceptlab.protocols.cohorts.conducting import conduct
 from perceptlab.protocols.cohorts.locking import holding
-from perceptlab.protocols.design.errors import BAD_INPUT, ProtocolError
+from perceptlab.protocols.cohorts.run_store import RunStore
+from perceptlab.protocols.cohorts.store import different_experiment
+from perceptlab.protocols.design.errors import BAD_INPUT
 from perceptlab.protocols.design.options import Options
 from perceptlab.protocols.report.overview import write_overview
-from perceptlab.protocols.report.summary import Summary
 from perceptlab.protocols.report.terminal import announce
 from perceptlab.protocols.results.collection import Collection, Member, read_collection
-from perceptlab.protocols.results.folder import FIGURES, MANIFEST, REMEDY, RunFolder
+from perceptlab.protocols.results.folder import FIGURES, MANIFEST, RunFolder
 from perceptlab.protocols.results.reading import Report
 
 CohortOf = Callable[[Member], Cohort]
@@ -23,45 +25,57 @@ CohortOf = Callable[[Member], Cohort]
 def collect(
     collection: Collection, cohort_of: CohortOf, path: Path, options: Options, client: Any
 ) -> Report:
-    ready = _prepare(collection, cohort_of)
+    """Run each member into its own folder under `path`, and write the report of them all."""
+    ready = [
+        (member, RunStore(cohort, path / member.folder))
+        for member, cohort in _prepare(collection, cohort_of)
+    ]
     with holding(path):
         folder = RunFolder(path)
-        folder.refuse_a_fit()
-        stored = read_collection(folder, may_be_damaged=True)
-        if stored:
-            now = {member.folder for member in collection.members}
-            collection.earlier = [
-                m for m in (*stored.members, *stored.earlier) if m.folder not in now
-            ]
-        reason = _conflict(folder, stored, collection, cohort_of)
-        if reason and not options.force:
-            raise ProtocolError(f"{path} holds a different experiment: {reason}. {REMEDY}")
-        folder.recognise(folder.survey()[0].values(), stored.figures if stored else ())
-        maps = [
-            each for each in path.glob(f"{FIGURES}/*") if each.stem.startswith(("curves", "map-"))
-        ]
-        reports = [path / name for name in ("report.html", "claims.csv", MANIFEST)]
-        folder.ledger.require_free(reports + maps * collection.is_sweep)
-        cohorts, summaries = [each for _, each in ready], []
-        with conducting(cohorts, options, client, go_on=collection.is_sweep) as conductor:
-            if reason:
+        conflict = _claim(folder, collection, cohort_of, options.force)
+
+        def clear_the_way() -> None:
+            if conflict:
                 for member in collection.earlier:
                     RunFolder(path / member.folder).clear()
                 folder.clear()
                 collection.earlier = []
             folder.withdraw_report()
             collection.save(folder)
-            for (member, _), end in zip(ready, conductor.complete(), strict=True):
-                if isinstance(end, Summary):
-                    end.varied = member.varied
-                    summaries.append(end)
-                else:
-                    member.error = _cause(end)
+
+        stores = [store for _, store in ready]
+        finished, errors = conduct(stores, options, client, clear_the_way, collection.is_sweep)
+        summaries = []
+        for member, store in ready:
+            if store in errors:
+                member.error = _cause(errors[store])
+            else:
+                summaries.append(replace(finished[store], varied=member.varied))
         collection.finished = True
         write_overview(folder, collection, summaries)
     if not options.quiet:
         announce(summaries, path, collection)
     return Report(path.absolute())
+
+
+def _claim(folder: RunFolder, wanted: Collection, cohort_of: CohortOf, force: bool) -> str | None:
+    """Refuse a folder that cannot be used. With `force`, returns why what it holds must go."""
+    folder.refuse_a_fit()
+    stored = read_collection(folder, may_be_damaged=True)
+    if stored:
+        chosen = {member.folder for member in wanted.members}
+        known = *stored.members, *stored.earlier
+        wanted.earlier = [member for member in known if member.folder not in chosen]
+    conflict = _conflict(folder, stored, wanted, cohort_of)
+    if conflict and not force:
+        raise different_experiment(folder.path, conflict)
+    folder.recognise(folder.survey()[0].values(), stored.figures if stored else ())
+    needed = [folder.path / name for name in ("report.html", "claims.csv", MANIFEST)]
+    if wanted.is_sweep:
+        figures = folder.path.glob(f"{FIGURES}/*")
+        needed += [path for path in figures if path.stem.startswith(("curves", "map-"))]
+    folder.ledger.require_free(needed)
+    return conflict
 
 
 def _cause(error: Exception) -> str:
@@ -86,13 +100,14 @@ def _conflict(
     folder: RunFolder, stored: Collection | None, wanted: Collection, cohort_of: CohortOf
 ) -> str | None:
     if stored is None:
-        return "it is a single run" if any(folder.survey()) or folder.journal.conditions() else None
+        return "it is a single run" if any(folder.survey()) or folder.journal.names() else None
     if stored.identity != wanted.identity:
         return f"it is {stored.title}"
     for member in wanted.earlier:
         # It failed then too, or was a Python object that a label cannot bring back.
         with suppress(*BAD_INPUT):
-            (earlier := cohort_of(member)).survey()
-            for reason in earlier.objections.values():
-                return f"at {member.folder}, {reason}"
+            store = RunStore(cohort_of(member), folder.path / member.folder)
+            store.survey()
+            if store.conflicts:
+                return f"at {member.folder}, {next(iter(store.conflicts.values()))}"
     return None

@@ -6,10 +6,10 @@ from copy import copy
 from importlib import import_module
 from pathlib import Path
 
+from perceptlab.circuits.neighbours import Neighbours
 from perceptlab.circuits.parameters import unknown
 from perceptlab.protocols.design.command import Command
 from perceptlab.protocols.design.errors import ProtocolError, blamed_on
-from perceptlab.protocols.design.neighbours import Neighbours
 from perceptlab.protocols.design.protocol import Protocol
 
 PAPERS = ("infant", "categories", "horse", "three", "addition")

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from perceptlab.circuits.importing import interruptible
 from perceptlab.circuits.parameters import unknown
 from perceptlab.protocols.cohorts.cohort import Cohort
 from perceptlab.protocols.cohorts.collecting import collect
@@ -17,6 +18,7 @@ from perceptlab.protocols.results.reading import Report
 NOT_ON_THE_COMMAND_LINE = "conditions", "circuit", "settings", "stimuli", "ink", "columns"
 
 
+@interruptible()
 def replicate(out: str | Path | None = None, *, client: Any = None, **options: Any) -> Report:
     """Every protocol of the two papers, under every reading, with its controls."""
     chosen, folder = Options(**options), Path(out) if out else RESULTS / "replication"
@@ -33,8 +35,7 @@ def replicate(out: str | Path | None = None, *, client: Any = None, **options: A
 
     def cohort_of(member: Member) -> Cohort:
         protocol = load_protocol(member.protocol).asked_for(options | member.varied)
-        place = (folder / member.folder).absolute()
-        return Cohort(protocol, chosen.changed(member.varied), place)
+        return Cohort(protocol, chosen.changed(member.varied))
 
     title = "Replication of Gerganov et al. and Chen et al."
     collection = Collection(title=title, identity="replicate", is_sweep=False, members=members)

@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+from perceptlab.circuits.importing import interruptible
 from perceptlab.protocols.cohorts.cohort import Cohort
-from perceptlab.protocols.cohorts.conductor import conducting
+from perceptlab.protocols.cohorts.conducting import conduct
 from perceptlab.protocols.cohorts.loading import load_protocol
 from perceptlab.protocols.cohorts.locking import holding
+from perceptlab.protocols.cohorts.run_store import RunStore
 from perceptlab.protocols.design.options import Options
 from perceptlab.protocols.design.protocol import Protocol
-from perceptlab.protocols.report.summary import Summary
 from perceptlab.protocols.report.terminal import announce
 from perceptlab.protocols.results.collection import clear_collection
 from perceptlab.protocols.results.files import file_name
@@ -18,6 +19,7 @@ from perceptlab.protocols.results.reading import Results
 RESULTS = Path("results")
 
 
+@interruptible()
 def run(
     protocol: Protocol | str | Path,
     out: str | Path | None = None,
@@ -33,10 +35,9 @@ def run(
     """
     chosen, protocol = Options(**options), load_protocol(protocol).asked_for(options)
     folder = Path(out) if out else RESULTS / file_name(protocol.name)
-    cohort = Cohort(protocol, chosen, folder.absolute())
-    with holding(folder), conducting([cohort], chosen, client) as conductor:
-        clear_collection(folder)
-        summaries = conductor.complete()
+    store = RunStore(Cohort(protocol, chosen), folder)
+    with holding(folder):
+        summaries, _ = conduct([store], chosen, client, lambda: clear_collection(folder))
     if not chosen.quiet:
-        announce([each for each in summaries if isinstance(each, Summary)], folder)
+        announce([summaries[store]], folder)
     return Results(folder.absolute())

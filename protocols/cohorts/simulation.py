@@ -1,48 +1,29 @@
 """A worker's job: one participant through several conditions."""
 
-import pickle
-from collections.abc import Sequence
-from functools import lru_cache
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
 
-from perceptlab.circuits.built import unchanging
-from perceptlab.protocols.cohorts.evidence import files_read
 from perceptlab.protocols.cohorts.scoring import outcome_of
 from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.design.plan import Plan
-from perceptlab.protocols.results.outcome import Packed
 
 
-class Simulated(NamedTuple):
-    outcomes: dict[str, Packed]  # by condition
-    notices: list[str]  # for the user, once
-
-
-@lru_cache(maxsize=4)
-def _unpacked(sent: bytes) -> Any:
-    return *pickle.loads(sent)[:-1], {}
-
-
-def simulate(sent: bytes, index: int, conditions: Sequence[str]) -> Simulated:
-    """The plans are pickled by the process that asks, once for the whole cohort."""
-    plans, tasks, neighbours, all_files = _unpacked(sent)
+def simulate(
+    plans: Mapping[str, Plan], index: int, conditions: Sequence[str]
+) -> tuple[dict[str, object], list[str]]:
+    """The fields of the participant's `Outcome` in each condition, and notices for the user."""
     done: dict[str, tuple[Plan, Participant]] = {}
-    simulated = Simulated({}, [])
+    outcomes: dict[str, object] = {}
+    notices: list[str] = []
     for name in conditions:
         plan = plans[name].of(index)
-        with files_read() as files, neighbours.importable(), unchanging(plans):
-            participant = _through(plan, index, done)
-            if plan.partner:
-                participant.partner = _through(plan.partner.of(index), index, done)
-            outcome = outcome_of(plan, participant)
-        # A cached reader opens its file only once, so each file counts for all who follow.
-        all_files |= files
-        outcome.evidence = {"task": tasks[name], "files": dict(all_files)}
-        simulated.outcomes[name] = Packed(outcome.packed(), outcome.evidence, outcome.counts)
-        simulated.notices.extend(filter(None, [participant.learner.built.simulator.notice]))
+        participant = _through(plan, index, done)
+        if plan.partner:
+            participant.partner = _through(plan.partner.of(index), index, done)
+        outcomes[name] = vars(outcome_of(plan, participant))
+        notices.extend(filter(None, [participant.learner.built.simulator.notice]))
     for _, participant in done.values():
         participant.partner = None  # a cycle would hold the weights until the next collection
-    return simulated
+    return outcomes, notices
 
 
 def _through(plan: Plan, index: int, done: dict[str, tuple[Plan, Participant]]) -> Participant:

@@ -7,6 +7,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from perceptlab.circuits.importing import interruptible
 from perceptlab.circuits.parameters import Parameters
 from perceptlab.protocols.cohorts.cohort import Cohort
 from perceptlab.protocols.cohorts.collecting import collect
@@ -24,6 +25,7 @@ LONGEST_NAME = 120
 WHOLE_OPTIONS = {"reading", "dynamics", "circuit"}  # varied like parameters, though they are none
 
 
+@interruptible()
 def sweep(
     protocol: Protocol | str | Path,
     vary: Mapping[str, Iterable[Any]],
@@ -56,7 +58,7 @@ def sweep(
         whole: dict[str, Any] = {name: values.pop(name) for name in WHOLE_OPTIONS if name in values}
         point = chosen.changed({**whole, "settings": chosen.settings | values})
         asked = loaded.asked_for(options | whole | {"settings": point.settings})
-        return Cohort(asked, point, (folder / member.folder).absolute(), figures)
+        return Cohort(asked, point, figures)
 
     points = [dict(zip(axes, labels, strict=True)) for labels in product(*axes.values())]
     members = [

@@ -1,20 +1,25 @@
-"""Where participants are simulated: in this process, on local cores, or on a Dask cluster."""
+"""Where work is done: in this process, on local cores, or on a Dask cluster."""
 
-import gc
 import logging
+import os
+import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
-from perceptlab.protocols.cohorts.pool import parent_takes_one, pool_of, spare_the_memory_managers
+from perceptlab.circuits.engine import notes
+from perceptlab.protocols.cohorts.processes import start_worker
 from perceptlab.protocols.design.errors import ProtocolError
-from perceptlab.protocols.design.machine import core_count
+from perceptlab.protocols.design.resources import core_count
 
 CONNECT_SECONDS = 10
-RESUME = "Finished participants are saved; to resume, run the same again"
+RESUME = "Finished work is saved; to resume, run the same again"
 DASK_LOGS = "distributed", "distributed.client", "tornado.application"
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 class InThisProcess(Executor):
@@ -32,50 +37,42 @@ class Workers(NamedTuple):
     queue_length: Callable[[], int]  # enough to keep all busy, and little enough to hold in memory
     share_the_disk: bool
     failures: tuple[type[Exception], ...]  # of the workers themselves, and not of their work
-    want_help: bool = False  # this process is to take the tasks that their queue has no room for
-    are_ready_to_report: bool = False
 
-    @property
-    def leave_us_idle(self) -> bool:
-        return not (self.want_help or isinstance(self.executor, InThisProcess))
 
-    def need_help(self, running: int, waiting: int) -> bool:
-        """Near the end, this process takes as many tasks as wait for the others."""
-        return self.want_help and running >= max(1, min(self.queue_length(), waiting))
+def workers_for(client: Any, jobs: int | None, most: int) -> AbstractContextManager[Workers]:
+    """`client` is a Dask client or a scheduler's address. Without one, `jobs` processes work."""
+    if client:
+        return _cluster(client)
+    jobs = min(jobs or core_count(), most)
+    return _local(jobs) if jobs > 1 else nullcontext(Workers(InThisProcess(), lambda: 1, False, ()))
 
 
 @contextmanager
-def workers_for(
-    client: Any, jobs: int | None, most: int, can_help: bool = False
-) -> Iterator[Workers]:
-    """With few jobs, a process that helps saves the time and memory of starting another."""
-    jobs, thresholds = min(jobs or core_count(), most), gc.get_threshold()
-    helps = can_help and parent_takes_one(jobs)
-    spare_the_memory_managers()
-    try:
-        if client or jobs > 1:
-            with _cluster(client) if client else _local(jobs - helps, helps) as workers:
-                yield workers
-        else:
-            yield Workers(InThisProcess(), lambda: 1, True, ())
-    finally:
-        gc.set_threshold(*thresholds)
+def _local(jobs: int) -> Iterator[Workers]:
+    # Unlike multiprocessing, loky can serve notebooks and scripts that have no guard.
+    import loky
 
-
-@contextmanager
-def _local(jobs: int, want_help: bool) -> Iterator[Workers]:
-    pool = pool_of(jobs)
+    from_workers, to_parent = Pipe(duplex=False)
+    threading.Thread(target=_repeat_notes, args=(from_workers,), daemon=True).start()
+    executor = loky.ProcessPoolExecutor(
+        jobs, initializer=start_worker, initargs=(os.getpid(), to_parent), env=ONE_THREAD
+    )
     try:
-        queued = (2 + 2 * want_help) * jobs
-        yield Workers(
-            pool.executor, lambda: queued, True, (BrokenExecutor,), want_help, pool.will_report
-        )
+        yield Workers(executor, lambda: 4 * jobs, True, (BrokenExecutor,))
     except BrokenExecutor as error:
         raise ProtocolError(
             f"A worker process died, perhaps for lack of memory. {RESUME}, with fewer --jobs."
         ) from error
     finally:
-        pool.close()
+        executor.shutdown(kill_workers=True)
+        to_parent.close()
+
+
+def _repeat_notes(from_workers: Connection) -> None:
+    """Say what workers say, since a notebook does not show their own output."""
+    with from_workers, suppress(EOFError, OSError):
+        while True:
+            notes.say(from_workers.recv())
 
 
 @contextmanager

@@ -1,7 +1,5 @@
 """The command line. Heavy imports wait until a command runs."""
 
-import atexit
-import gc
 import io
 import signal
 import sys
@@ -54,22 +52,10 @@ def _before_a_command(
     pass
 
 
-def _start_workers(context: Context, one_run: bool = False) -> None:
-    """Ahead of the imports, unless a user's code may first set up something that they need."""
-    from perceptlab.protocols.cohorts.pool import head_start
-
-    given = context.params
-    if not (given["scheduler"] or context.obj or ".py" in str(given).lower()):
-        context.with_resource(
-            head_start(given["jobs"], given["participants"] if one_run else None, one_run)
-        )
-
-
 @app.command()
 @shared(without=["conditions", "circuit", "settings", "stimuli", "columns", "ink"])
 def replicate(context: Context, **options: Any) -> None:
     """Run the experiments of both papers, and write one report."""
-    _start_workers(context)
     protocols.replicate(**keywords(options))
 
 
@@ -81,7 +67,6 @@ def run(context: Context, protocol: ProtocolName, **options: Any) -> None:
     Several kinds of neuron, as in --dynamics discrete,rate, are compared side by side.
     """
     is_a_sweep = "," in (options["dynamics"] or "")
-    _start_workers(context, one_run=not is_a_sweep)
     source = context.obj or protocol
     if is_a_sweep:
         varied = {"dynamics": options.pop("dynamics").split(",")}
@@ -113,7 +98,6 @@ def concept(
     **options: Any,
 ) -> None:
     """Form a concept from your own samples, and cue it."""
-    _start_workers(context, one_run=True)
     from perceptlab.protocols.paradigms.own_concept import own_concept_protocol
 
     protocols.run(own_concept_protocol(samples, probes or (), font, concepts), **keywords(options))
@@ -138,7 +122,6 @@ def sweep(
     **options: Any,
 ) -> None:
     """Map under which values a protocol's claims hold."""
-    _start_workers(context)
     varied = {
         name: [value.strip() for value in values.split(",") if value.strip()]
         for name, values in assignments("--vary", vary).items()
@@ -305,9 +288,9 @@ def main(arguments: Sequence[str] | None = None, **how: Any) -> None:
         signal.signal(stop_signal, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has Chinese
-    # At its usual pace, the collector takes a fifth of the time to start, and as long to stop.
-    gc.set_threshold(1_000_000)
-    atexit.register(gc.freeze)
+    from perceptlab.protocols.cohorts.processes import collect_garbage_rarely
+
+    collect_garbage_rarely()
     try:
         app(arguments, prog_name="perceptlab", **how)
     except SystemExit as stop:
@@ -330,13 +313,13 @@ def main(arguments: Sequence[str] | None = None, **how: Any) -> None:
 
 
 def run_as_script(protocol: "Protocol") -> None:
+    from perceptlab.circuits.neighbours import Neighbours
     from perceptlab.protocols.cohorts.loading import is_loading
     from perceptlab.protocols.design.command import Command
-    from perceptlab.protocols.design.neighbours import Neighbours
 
     if not is_loading.get():
         if (script := Path(sys.argv[0]).resolve()).is_file():
             protocol.neighbours = Neighbours(script)
-            protocol.neighbours.adopt_imported()
+            protocol.neighbours.take_from_python()
             protocol.command = Command(program=["python", sys.argv[0]])
         main(["run", protocol.name, *sys.argv[1:]], obj=protocol)

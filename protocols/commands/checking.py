@@ -5,6 +5,8 @@ from pathlib import Path
 from perceptlab.circuits import CircuitError, Spiking
 from perceptlab.circuits.catalogue import defined_in
 from perceptlab.circuits.checks import SERVES, check
+from perceptlab.circuits.importing import interruptible
+from perceptlab.circuits.neighbours import importable, neighbours_of
 from perceptlab.protocols.figures.cells import rate_against_input
 from perceptlab.protocols.report.drawing import draw
 from perceptlab.protocols.results.ledger import Ledger
@@ -17,6 +19,7 @@ def _plot(cell: Spiking, out: Path) -> None:
     print(f"  {problem or f'Its rate against its input: {path}'}")
 
 
+@interruptible()
 def check_file(file: Path, out: Path) -> None:
     if not (kinds := defined_in(file)):
         raise CircuitError(
@@ -25,11 +28,12 @@ def check_file(file: Path, out: Path) -> None:
     problems = []
     for kind in kinds:
         print(kind.kind())
-        for requirement, problem in check(kind):
-            print(f"  {'FAILS' if problem else 'ok':6}{requirement}")
-            if problem:
-                problems.append(f"{kind.kind()} in {file}: {problem}")
-            if requirement == SERVES and issubclass(kind, Spiking):
-                _plot(kind(), out)
+        with importable(*neighbours_of(kind)):
+            for requirement, problem in check(kind):
+                print(f"  {'FAILS' if problem else 'ok':6}{requirement}")
+                if problem:
+                    problems.append(f"{kind.kind()} in {file}: {problem}")
+                if requirement == SERVES and issubclass(kind, Spiking):
+                    _plot(kind(), out)
     if problems:
         raise CircuitError("\n".join(problems))

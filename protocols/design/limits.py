@@ -7,8 +7,8 @@ from perceptlab.circuits.built import BuiltCircuit
 from perceptlab.circuits.engine import find_compiler
 from perceptlab.circuits.recording import variables_for
 from perceptlab.protocols.design.errors import ProtocolError
-from perceptlab.protocols.design.machine import free_memory
 from perceptlab.protocols.design.phases import MOST_TRIALS, Phase, Test
+from perceptlab.protocols.design.resources import free_memory
 
 MOST_SYNAPSES = 2**31 - 1  # Brian2 numbers them with 32 bits
 PROCESS_BYTES = 300e6

@@ -13,6 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from perceptlab.circuits import Circuit, Classifier, Manipulation, Wiring
 from perceptlab.circuits.built import built, unchanging
 from perceptlab.circuits.catalogue import configured, in_place_of
+from perceptlab.circuits.neighbours import importable, neighbours_of
 from perceptlab.circuits.parameters import unknown
 from perceptlab.circuits.recording import variables_for
 from perceptlab.protocols.design.episode import Trial
@@ -72,6 +73,11 @@ class Plan:
     def schedules(self) -> list[Sequence[Phase]]:
         return list(self.groups.schedules.values()) if self.groups else [self.phases]
 
+    @property
+    def subject_count(self) -> int:
+        """How many subjects a trial table gives their own sequences."""
+        return len(self.schedules) if self.groups and self.groups.column == "subject" else 0
+
     @cached_property
     def phase_names(self) -> list[str]:
         """A place at which the groups have different phases is known by its number."""
@@ -110,7 +116,7 @@ class Plan:
 
 def plan(protocol: Protocol, options: Options) -> dict[str, Plan]:
     """The chosen conditions. Every error that can be found without simulating is raised here."""
-    with protocol.neighbours.importable(), unchanging(object()):
+    with importable(*neighbours_of(options), protocol.neighbours), unchanging(object()):
         return _plans(protocol, options)
 
 
@@ -272,7 +278,8 @@ def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[
     if isinstance(circuit, Classifier) and any(s.pixels.ndim == 3 for own in stimuli for s in own):
         circuit = circuit.changed({"channels": 3})
     check_size(circuit)
-    objects = built(circuit)
+    with importable(*neighbours_of(circuit)):
+        objects = built(circuit)
     if not objects.uses_dynamics and (
         options.dynamics or any("dynamics." in n for n in for_circuit)
     ):

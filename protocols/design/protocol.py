@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from perceptlab.circuits import Circuit, Dynamics
+from perceptlab.circuits.neighbours import Neighbours
 from perceptlab.protocols.design.command import PER_FOLDER, Command
 from perceptlab.protocols.design.episode import Trial
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.groups import Groups
 from perceptlab.protocols.design.human import Human
-from perceptlab.protocols.design.neighbours import Neighbours
 from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.design.phases import Phase
 from perceptlab.protocols.design.setup import Setup
@@ -86,7 +86,7 @@ class Protocol:
             raise ProtocolError(
                 'A protocol needs a name and a circuit: Protocol("x", Perceptual()).'
             )
-        self.neighbours = Neighbours()
+        self.neighbours: Neighbours | None = None  # of its script, once it is loaded
         self.command = Command(obstacles=["its protocol"])  # that runs it, once it is loaded
         self.conditions: dict[str, Condition] = {}
         self.claims: dict[str, Claim] = {}

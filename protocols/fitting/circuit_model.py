@@ -10,6 +10,7 @@ import numpy as np
 
 from perceptlab.circuits import Array, Classifier, Learner
 from perceptlab.circuits.built import unchanging
+from perceptlab.circuits.neighbours import neighbours_of
 from perceptlab.circuits.parameters import is_built_in, unknown
 from perceptlab.circuits.retina import through_the_eye
 from perceptlab.protocols.design.errors import ProtocolError
@@ -101,6 +102,7 @@ class CircuitModel(Model):
 
     def __init__(self, circuit: Classifier, ranges: dict[str, Range], seed: int) -> None:
         self.circuit, self.ranges, self.seed = circuit, ranges, seed
+        self.neighbours = [*neighbours_of(circuit)]
         flat = circuit.flattened()
         self.first_guess = {
             n: flat[n] if isinstance(flat[n], Real) else r.low for n, r in ranges.items()

@@ -10,11 +10,13 @@ import numpy as np
 
 from perceptlab.circuits import Array
 from perceptlab.circuits.choice import sampled
-from perceptlab.protocols.fitting.jobs import Jobs
+from perceptlab.circuits.neighbours import importable
 from perceptlab.protocols.fitting.model import Model, Predictor, Values
 from perceptlab.protocols.fitting.options import FitOptions
 from perceptlab.protocols.fitting.people import Person
 from perceptlab.protocols.fitting.search import best_starts, climb, screen, screen_points
+from perceptlab.protocols.fitting.stages import Stages
+from perceptlab.protocols.report.words import counted
 
 Who = tuple[int, ...]  # places among the people
 SCREENED_TOGETHER, Z, AT_A_BOUND = 10, 1.96, 0.01
@@ -42,7 +44,8 @@ class Fitted:
     def predictions(self) -> list[Array]:
         """For each person, (answered trial, category)."""
         groups = ((self.values(who), [self.people[at] for at in who]) for who in self.optima)
-        return [p[0] for values, own in groups for p in Predictor(self.model, own)([values])]
+        with importable(*self.model.neighbours):
+            return [p[0] for values, own in groups for p in Predictor(self.model, own)([values])]
 
     @cached_property
     def losses(self) -> Array:
@@ -83,7 +86,11 @@ def _stratified(people: Sequence[Person], folds: int, seed: int) -> list[Who]:
 
 
 def compare(
-    models: Sequence[Model], people: Sequence[Person], options: FitOptions, jobs: Jobs, label: str
+    models: Sequence[Model],
+    people: Sequence[Person],
+    options: FitOptions,
+    stages: Stages,
+    label: str,
 ) -> list[Fitted]:
     """Held-out people play no part in a fold's fit, not even in where it starts."""
     everyone, folds = tuple(range(len(people))), options.folds or 1
@@ -96,13 +103,14 @@ def compare(
     def chosen(who: Sequence[int]) -> list[Person]:
         return [people[at] for at in who]
 
+    label += f" from {counted(options.starts, 'start')}"
     points = {m: screen_points(m, options.starts, options.seed) for m in models if m.ranges}
     screening = {
         (model, at): partial(screen, model, people[at : at + SCREENED_TOGETHER], own)
         for model, own in points.items()
         for at in everyone[::SCREENED_TOGETHER]
     }
-    screened = jobs.complete(f"{label}: screening", screening)
+    screened = stages.results(f"{label}, screening", screening)
     climbing = {}
     for model, own in points.items():
         losses = np.concatenate([each for (m, _), each in screened.items() if m is model])
@@ -110,7 +118,7 @@ def compare(
             for number, start in enumerate(best_starts(own, losses[[*who]], count)):
                 climbing[model, who, number] = partial(climb, model, chosen(who), start)
     best: dict[tuple[Model, Who], dict[str, Any]] = {}
-    for (model, who, _), found in jobs.complete(f"{label}: searching", climbing).items():
+    for (model, who, _), found in stages.results(f"{label}, searching", climbing).items():
         best[model, who] = min(best.get((model, who), found), found, key=lambda each: each["loss"])
 
     fitted = []
@@ -119,7 +127,8 @@ def compare(
         held_out = np.full(len(people), np.nan)
         for others, who in zip(left_out, trained, strict=True):
             values = model.values(optima[who]["places"])
-            held_out[[*others]] = Predictor(model, chosen(others)).losses([values])[:, 0]
+            with importable(*model.neighbours):
+                held_out[[*others]] = Predictor(model, chosen(others)).losses([values])[:, 0]
         fitted.append(Fitted(model, people, {who: optima[who] for who in groups}, held_out))
     return fitted
 

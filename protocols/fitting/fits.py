@@ -6,27 +6,28 @@ from typing import Any
 
 import pandas as pd
 
-from perceptlab.protocols.cohorts.conductor import progress_bars
+from perceptlab.circuits.importing import interruptible
 from perceptlab.protocols.cohorts.locking import holding
 from perceptlab.protocols.cohorts.runs import RESULTS
-from perceptlab.protocols.cohorts.sending import digest_of
-from perceptlab.protocols.cohorts.workers import workers_for
+from perceptlab.protocols.cohorts.scheduler import scheduling
 from perceptlab.protocols.design.command import Command
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.limits import jobs_that_fit
 from perceptlab.protocols.fitting import tables
 from perceptlab.protocols.fitting.comparison import Fitted, answering, compare
 from perceptlab.protocols.fitting.findings import findings_of_fit, methods_of_fit
-from perceptlab.protocols.fitting.jobs import SAVED, Jobs
+from perceptlab.protocols.fitting.folder import FitFolder
 from perceptlab.protocols.fitting.options import FitOptions
 from perceptlab.protocols.fitting.problem import Problem, problem_of
-from perceptlab.protocols.fitting.report import Fit, command_for, files_of, write_fit
+from perceptlab.protocols.fitting.report import Fit, command_for, write_fit
+from perceptlab.protocols.fitting.stages import Stages
 from perceptlab.protocols.results.files import file_name
-from perceptlab.protocols.results.folder import MANIFEST, REMEDY, RunFolder
+from perceptlab.protocols.results.folder import RunFolder
 
 OF_RUNS = "participants", "keep", "conditions"
 
 
+@interruptible()
 def fit(
     table: pd.DataFrame | str | Path,
     out: str | Path | None = None,
@@ -41,51 +42,46 @@ def fit(
     `settings`, `dynamics`, `reading`, `columns`, `stimuli`, `ink`, `seed`, `jobs`, `force` and
     `quiet`. `client` is a Dask client or a scheduler's address.
     """
-    for name in options.keys() & {*OF_RUNS}:
-        raise ProtocolError(f"A fit takes no {name}. It replays all that the table holds.")
-    source = table if isinstance(table, pd.DataFrame) else Path(table)
-    name = "data" if not isinstance(source, Path) else source.resolve().stem
+    for name in OF_RUNS:
+        if name in options:
+            raise ProtocolError(f"A fit takes no {name}. It replays all that the table holds.")
+    chosen = FitOptions(**options)
+    if isinstance(table, pd.DataFrame):
+        name, word, obstacles = "data", "TABLE", ["the table"]
+    else:
+        name, word, obstacles = Path(table).resolve().stem, str(table), []
     path = Path(out) if out else RESULTS / file_name(f"{name}-fit")
-    problem = problem_of(source, FitOptions(**options))
-    chosen, people = problem.options, problem.study.people
-    models = [problem.circuit, *problem.rivals]
-    most = jobs_that_fit(problem.circuit.circuit.synapse_count, 0)
+    problem = problem_of(table if isinstance(table, pd.DataFrame) else Path(table), chosen)
     with holding(path):
-        _claim(folder := RunFolder(path), problem)
-        with workers_for(client, chosen.jobs, most) as workers, progress_bars(chosen.quiet) as bars:
-            for note in problem.notes:
-                bars.console.print(note, soft_wrap=True, markup=False, highlight=False, emoji=False)
-            jobs, refits = Jobs(workers, folder.ledger, bars), {}
-            fits = compare(models, people, chosen, jobs, "Fitting")
-            for number, each in enumerate(fits if chosen.recover else ()):
-                simulated = answering(people, each.predictions, [chosen.seed, number, 1])
-                label = f"Recovering {each.model.name}"
-                refits[each] = compare(models, simulated, chosen.changed({"folds": 1}), jobs, label)
-        words = [str(table) if isinstance(source, Path) else "TABLE", *_words(options)]
-        is_file = isinstance(source, Path)
-        command = Command(
-            program=["perceptlab", "fit"],
-            arguments=words[:1],
-            obstacles=["the table"] * (not is_file),
-        )
-        title = f"Models of the responses in {name}"
+        folder = FitFolder(path, problem)
+        fits, refits = _fit_all(problem, folder, client)
+        command = Command(program=["perceptlab", "fit"], arguments=[word], obstacles=obstacles)
+        title, words = f"Models of the responses in {name}", [word, *_words(options)]
+        folder.make_way_for_report()
         _report(folder, title, problem, fits, refits, words, command.with_options(options))
     return Fit(path.absolute())
 
 
-def _claim(folder: RunFolder, problem: Problem) -> None:
-    """Refuse a folder that holds other results, or files of the user's where ours would go."""
-    ledger, options, marker = folder.ledger, problem.options, folder.path / SAVED / "identity"
-    if folder.survey()[0] or (folder.path / MANIFEST).exists():
-        raise ProtocolError(f"{folder.path} holds the results of a run. Choose another --out.")
-    asked = problem.study, problem.circuit, options.per_person, options.features
-    identity = digest_of(asked).encode()
-    if ledger.entry(marker) and marker.read_bytes() != identity and not options.force:
-        raise ProtocolError(f"{folder.path} holds a fit of other data or settings. {REMEDY}")
-    ledger.require_free([marker, *files_of(folder)])
-    saved = [path for path in ledger.entries if path.parent.name == SAVED and options.force]
-    ledger.remove([*files_of(folder), *saved])
-    ledger.write(marker, identity)
+def _fit_all(
+    problem: Problem, folder: FitFolder, client: Any
+) -> tuple[list[Fitted], dict[Fitted, list[Fitted]]]:
+    """Each model's fit, and with `recover`, the fits of all to the responses of each."""
+    options, people, circuit = problem.options, problem.study.people, problem.circuit.circuit
+    models, refits = [problem.circuit, *problem.rivals], {}
+    most_jobs = jobs_that_fit(circuit.synapse_count, 0)
+    saved_starts = folder.claim()
+    with scheduling(options, client, most_jobs) as scheduler:
+        scheduler.say(problem.notes)
+        stages = Stages(scheduler, folder.searches, problem.circuit.neighbours)
+        if saved_starts < options.starts:  # the saved fit is replaced only if it still holds
+            compare(models, people, options.changed({"starts": saved_starts}), stages, "Fitting")
+        fits = compare(models, people, options, stages, "Fitting")
+        if options.recover:
+            for number, fitted in enumerate(fits):
+                simulated = answering(people, fitted.predictions, [options.seed, number, 1])
+                label, unfolded = f"Recovering {fitted.model.name}", options.changed({"folds": 1})
+                refits[fitted] = compare(models, simulated, unfolded, stages, label)
+    return fits, refits
 
 
 def _words(options: dict[str, Any]) -> Iterator[str]:

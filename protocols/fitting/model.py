@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from perceptlab.circuits import Array
+from perceptlab.circuits.neighbours import Neighbours
 from perceptlab.protocols.fitting.people import Person
 from perceptlab.protocols.fitting.ranges import Range
 
@@ -40,6 +41,7 @@ class Model(ABC):
     first_guess: Values
     choosing: frozenset[str] = frozenset(CHOOSING)
     samples = 1
+    neighbours: Sequence[Neighbours] = ()  # of the files that define it
 
     @abstractmethod
     def tuned(self, values: Values) -> Tuned: ...

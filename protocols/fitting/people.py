@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
@@ -30,6 +30,15 @@ class Person:
     learn: Array
     responses: Array
     blocks: Array
+
+    def __getstate__(self) -> dict[str, object]:
+        """Without what is cached, or its digest would depend on what has been looked at."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def arrays(self) -> tuple[Array, ...]:
+        """All that a model gets, or is scored on."""
+        return self.images, self.features, self.teachers, self.order, self.learn, self.responses
 
     @cached_property
     def answered(self) -> Array:

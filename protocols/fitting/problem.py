@@ -10,6 +10,7 @@ import pandas as pd
 
 from perceptlab.circuits import Classifier
 from perceptlab.circuits.catalogue import configured, in_place_of
+from perceptlab.circuits.neighbours import importable, neighbours_of
 from perceptlab.circuits.parameters import unknown
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.limits import check_size
@@ -63,7 +64,7 @@ def _folds(options: FitOptions, people: int) -> int:
     return 1 if options.per_person else options.folds or min(USUAL_FOLDS, people)
 
 
-def _doubts(table: TrialTable) -> Iterator[str]:
+def _warnings(table: TrialTable) -> Iterator[str]:
     if any(
         row.learn and row.category and "test" in (row.phase or "").lower() for row in table.rows
     ):
@@ -71,9 +72,21 @@ def _doubts(table: TrialTable) -> Iterator[str]:
 
 
 def problem_of(source: pd.DataFrame | Path, options: FitOptions) -> Problem:
-    for name in (each for each in options.rivals if each not in RIVAL_MODELS):
-        raise ProtocolError(unknown("rival", name, RIVAL_MODELS))
+    for name in options.rivals:
+        if name not in RIVAL_MODELS:
+            raise ProtocolError(unknown("rival", name, RIVAL_MODELS))
     circuit, settings, notes = _circuit(options)
+    with importable(*neighbours_of(circuit)):
+        return _problem(source, options, circuit, settings, notes)
+
+
+def _problem(
+    source: pd.DataFrame | Path,
+    options: FitOptions,
+    circuit: Classifier,
+    settings: dict[str, Any],
+    notes: list[str],
+) -> Problem:
     if isinstance(source, Path):
         table = read_trials(source, circuit.shape, options.ink, options.columns, options.stimuli)
     else:
@@ -106,5 +119,5 @@ def problem_of(source: pd.DataFrame | Path, options: FitOptions) -> Problem:
     rivals: list[Model] = [
         RIVAL_MODELS[n](circuit.size, options.features, study.categories) for n in names
     ]
-    notes += [*table.notes, *warnings, *_doubts(table)]
+    notes += [*table.notes, *warnings, *_warnings(table)]
     return Problem(study, model, rivals, options, settings, truth, notes)

@@ -15,9 +15,9 @@ from perceptlab.protocols.results.netcdf import opened, read_header
 MANIFEST = "collection.json"  # marks the folder of a sweep or a replication
 PARTICIPANTS = "participants.csv"  # where they differ in group, parameters or trials
 HUMAN_TABLES = "human.csv", "human-controls.csv"
-FIT = "fit.csv", ".fit/identity"  # of a finished fit, and of any
+PARTIAL = ".partial"  # the journal of an unfinished run
+FIT_SETTINGS = ".fit/identity"  # marks the folder of a fit
 EXPORTS, FIGURES = "exports", "figures"
-REMEDY = "Choose another folder with --out, or replace what it holds with --force."
 HDF5 = b"\x89HDF\r\n\x1a\n"
 # How each kind of file begins. That is all there is to go by in a folder without a ledger.
 BEGINNINGS = {
@@ -48,7 +48,7 @@ def _beginning(path: Path) -> bytes:
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
-        self.path, self.ledger, self.journal = path, Ledger(path), Journal(path)
+        self.path, self.ledger, self.journal = path, Ledger(path), Journal(path / PARTIAL)
 
     def result_file(self, condition: str) -> Path:
         return self.path / f"{file_name(condition)}.nc"
@@ -123,19 +123,17 @@ class RunFolder:
         """Delete what perceptlab wrote here, and nothing else."""
         self.recognise(self.survey()[0].values())
         self.ledger.remove(self.ledger.entries)
-        for condition in self.journal.conditions():
-            self.journal.remove(condition)
+        self.journal.clear()
         self.ledger.forget()
 
     def refuse_a_fit(self) -> None:
         """Even with --force, since a run's report would replace the fit's."""
-        if any(
-            self.path / name in self.ledger.entries for name in FIT if (self.path / name).exists()
-        ):
+        marks = self.path / "fit.csv", self.path / FIT_SETTINGS
+        if any(path in self.ledger.entries and path.exists() for path in marks):
             raise ProtocolError(f"{self.path} holds a fit. Choose another folder with --out.")
 
     def check_finished(self) -> None:
-        if self.journal.conditions() and not (self.path / "claims.csv").exists():
+        if self.journal.names() and not (self.path / "claims.csv").exists():
             raise ProtocolError(f"The run in {self.path} is unfinished. Repeat its command first.")
 
 

@@ -1,51 +1,58 @@
-"""Holds each finished participant, in a file of their own, until the cohort is complete."""
+"""Holds each finished participant, or each finished search of a fit, in a file of its own."""
 
 import re
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 from perceptlab.protocols.results.files import file_name
-from perceptlab.protocols.results.outcome import Outcome
+from perceptlab.protocols.results.packing import unpack
 
-SUFFIX = ".outcome"
-# Also the journals of format 1, which carry no evidence, and what their interrupted writes left.
-OURS = re.compile(rf"\.?(\d+|plan)(\.tmp)?({re.escape(SUFFIX)}|\.npz|\.json)?")
+# Also what earlier versions saved, which is not read and so is simulated again.
+OURS = re.compile(r"\.?(\d+|plan)(\.tmp)?(\.npz|\.outcome|\.json)?")
 
 
 class Journal:
-    def __init__(self, folder: Path) -> None:
-        self._path = folder / ".partial"
+    """Entries are numbered within a name, as participants are within a condition."""
 
-    def entry(self, condition: str, index: int) -> Path:
-        return self._path / file_name(condition) / f"{index}{SUFFIX}"
+    def __init__(self, path: Path) -> None:
+        self.path = path
 
-    def conditions(self) -> list[str]:
-        folders = sorted(each for each in self._path.glob("*") if any(each.glob("[0-9]*")))
-        return [unquote(each.name) for each in folders]
+    def entry(self, name: str, index: int) -> Path:
+        return self.path / file_name(name) / f"{index}.npz"
 
-    def indices(self, condition: str) -> list[int]:
-        entries = self.entry(condition, 0).parent.glob(f"*{SUFFIX}")
-        return sorted(int(each.stem) for each in entries if each.stem.isdecimal())
+    def names(self) -> list[str]:
+        folders = sorted(folder for folder in self.path.glob("*") if any(folder.glob("[0-9]*")))
+        return [unquote(folder.name) for folder in folders]
 
-    def read(self, condition: str, index: int) -> Outcome | None:
-        """None if the entry is damaged."""
-        try:
-            return Outcome.read(self.entry(condition, index))
-        except (OSError, ValueError):
-            return None
+    def evidence(self, name: str) -> dict[int, Any]:
+        """What each sound entry was made from, by its index."""
+        found = {}
+        for path in (self.path / file_name(name)).glob("*.npz"):
+            with suppress(Exception):  # damage shows in many ways, and the entry is made again
+                found[int(path.stem)] = unpack(path)["evidence"]
+        return dict(sorted(found.items()))
 
-    def save(self, condition: str, index: int, packed: bytes) -> None:
-        """One that is cut short fails its checksum, and so is made again."""
-        (path := self.entry(condition, index)).parent.mkdir(parents=True, exist_ok=True)
+    def read(self, name: str, index: int, with_arrays: bool = True) -> Any:
+        return unpack(self.entry(name, index), with_arrays)["value"]
+
+    def save(self, name: str, index: int, packed: bytes) -> None:
+        path = self.entry(name, index)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(packed)
 
-    def remove(self, condition: str, below: int | None = None) -> None:
-        folder = self.entry(condition, 0).parent
-        for path in filter(lambda each: OURS.fullmatch(each.name), folder.glob("*")):
-            is_later = path.suffix == SUFFIX and path.stem.isdecimal() and below is not None
-            if not (is_later and int(path.stem) >= (below or 0)):
+    def remove(self, name: str, below: int | None = None) -> None:
+        """Delete all the entries of a name, or those with an index below some number."""
+        folder = self.path / file_name(name)
+        for path in folder.glob("*"):
+            is_later = below is not None and path.stem.isdecimal() and int(path.stem) >= below
+            if OURS.fullmatch(path.name) and not is_later:
                 path.unlink()
-        with suppress(OSError):  # unless they are empty
+        with suppress(OSError):  # they go only if they are empty
             folder.rmdir()
-            self._path.rmdir()
+            self.path.rmdir()
+
+    def clear(self) -> None:
+        for name in self.names():
+            self.remove(name)

@@ -1,54 +1,52 @@
-"""Arrays and a JSON header as one checked run of bytes. An `.npz` takes longer to read."""
+"""Nested lists and dictionaries of numbers, text and arrays, as the content of an `.npz` file."""
 
+import io
 import json
-import math
-from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from isal.isal_zlib import crc32
 
 from perceptlab.circuits import Array
 
-WORD = 8  # bytes, on which every array starts
-SPARSE_FROM = 100_000  # bytes of a matrix, past which its rows of zeros are left out
+ARRAY = "npz member"  # the key of the JSON object that stands for an array
 
 
-def rows_in_use(values: Array) -> Array:
-    """Those with any bit set."""
-    bits = np.bitwise_or.reduce(values.view(f"u{values.itemsize}"), tuple(range(1, values.ndim)))
-    return np.asarray(bits != 0)
+def pack(values: object) -> bytes:
+    """Tuples become lists. An array that occurs twice is stored once. Nothing is pickled."""
+    arrays: dict[str, Any] = {}
+    members: dict[int, str] = {}
+
+    def set_apart(array: Array) -> dict[str, str]:
+        member = members.setdefault(id(array), str(len(members)))
+        arrays[member] = array
+        return {ARRAY: member}
+
+    text = json.dumps(values, default=set_apart).encode()
+    file = io.BytesIO()
+    np.savez(file, json=np.frombuffer(text, np.uint8), **arrays)
+    return file.getvalue()
 
 
-def pack(header: Any, arrays: Sequence[Array]) -> bytes:
-    listed, parts = [], []
-    for each in arrays:
-        is_sparse = each.ndim == 2 and each.nbytes >= SPARSE_FROM
-        listed.append((each.dtype.str, each.shape, is_sparse))
-        parts += [(used := rows_in_use(each)), each[used]] if is_sparse else [each]
-    text = json.dumps([header, listed]).encode()
-    pieces = [len(text).to_bytes(WORD), text, *(each.tobytes() for each in parts)]
-    body = b"".join(piece for each in pieces for piece in (each, bytes(-len(each) % WORD)))
-    return crc32(body).to_bytes(WORD) + body
+def unpack(source: Path | bytes, with_arrays: bool = True) -> Any:
+    """What was packed. Reading is much quicker without the arrays."""
+    with (
+        io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file,
+        np.load(file, allow_pickle=False) as members,
+    ):
+        text = members["json"].tobytes()
+        if not with_arrays:
+            return json.loads(text)
+        arrays = dict(members)
+    return json.loads(text, object_hook=lambda part: arrays[part[ARRAY]] if ARRAY in part else part)
 
 
-def unpack(packed: bytes) -> tuple[Any, list[Array]]:
-    """The arrays are read-only. Raises ValueError if anything is damaged."""
-    if len(packed) <= WORD or int.from_bytes(packed[:WORD]) != crc32(memoryview(packed)[WORD:]):
-        raise ValueError("The checksum does not match.")
-    place = 2 * WORD
-
-    def take(dtype: Any, *shape: int) -> Array:
-        nonlocal place
-        values = np.frombuffer(packed, dtype, math.prod(shape), place).reshape(shape)
-        place += values.nbytes + -values.nbytes % WORD
-        return values
-
-    header, listed = json.loads(take("u1", int.from_bytes(packed[WORD:place])).tobytes())
-    arrays = []
-    for dtype, shape, is_sparse in listed:
-        if is_sparse:
-            used, whole = take(bool, shape[0]), np.zeros(shape, dtype)
-            whole[used] = take(dtype, int(used.sum()), shape[1])
-        arrays.append(whole if is_sparse else take(dtype, *shape))
-    return header, arrays
+def is_repeated(saved: Any, fresh: Any) -> bool:
+    """Whether two such values agree, up to the last digits, which another C library may change."""
+    if isinstance(saved, dict):
+        return saved.keys() == fresh.keys() and all(is_repeated(saved[k], fresh[k]) for k in saved)
+    saved, fresh = np.asarray(saved), np.asarray(fresh)
+    if np.array_equal(saved, fresh):
+        return True
+    is_comparable = saved.shape == fresh.shape and saved.dtype.kind == "f"
+    return is_comparable and np.allclose(saved, fresh, rtol=1e-12, atol=0, equal_nan=True)

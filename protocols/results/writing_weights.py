@@ -8,7 +8,6 @@ import numpy as np
 from perceptlab.circuits import Array
 from perceptlab.circuits.layout import SPARSE
 from perceptlab.protocols.results.outcome import Outcome
-from perceptlab.protocols.results.packing import rows_in_use
 from perceptlab.protocols.results.variables import GZIP, NewGroup, write_chunk
 
 WINDOW = 2048  # weights; gzip finds a snapshot's repeat only so far back
@@ -65,3 +64,9 @@ def _write_bands(dataset: Any, corner: tuple[int, int], snapshots: list[Array]) 
         for place, weights in zip(chunk, snapshots, strict=False):
             place[: len(weights) - row] = weights[row : row + band]
         write_chunk(dataset, (*corner, row), chunk)
+
+
+def rows_in_use(values: Array) -> Array:
+    """Whether each row has any bit set."""
+    bits = np.bitwise_or.reduce(values.view(f"u{values.itemsize}"), tuple(range(1, values.ndim)))
+    return np.asarray(bits != 0)

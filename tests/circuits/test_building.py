@@ -147,15 +147,13 @@ def test_an_infinite_weight_behind_a_silent_input_is_a_runaway():
 
 
 SCRIPT = """
-import signal, sys, numpy
+import numpy
 numpy.random.seed(1); expected = numpy.random.rand(); numpy.random.seed(1)
-before = signal.getsignal(signal.SIGINT), sys.excepthook
 from perceptlab.circuits import Attractor, Learner, Manipulation
 import brian2
 learner = Learner(Attractor(rows=2, cols=4), {"w_recurrent": numpy.ones((8, 8))})
 learner.begin(numpy.random.default_rng(), Manipulation(noise=1e-9))
 print(learner.test(numpy.ones((1, 2, 4), bool))["recalled"].values.sum())
-assert before == (signal.getsignal(signal.SIGINT), sys.excepthook)
 assert numpy.random.rand() == expected and brian2.defaultclock.dt == 0.1 * brian2.ms
 """
 

@@ -24,7 +24,6 @@ from perceptlab.protocols import (
     rebuild_report,
     run,
 )
-from perceptlab.protocols.cohorts import conductor
 from perceptlab.protocols.cohorts.locking import holding
 from perceptlab.stimuli import noisy, paper_set, read_folder
 
@@ -76,16 +75,13 @@ def own_draws():
     return protocol
 
 
-def test_more_participants_extend_a_run(tmp_path, monkeypatch):
+def test_more_participants_extend_a_run(tmp_path, computed):
     options = {"jobs": 1, "quiet": True, "keep": 3}
     whole = run(own_draws(), tmp_path / "whole", participants=4, **options)
     run(own_draws(), tmp_path / "grown", participants=2, **options)
-    simulated, simulate = [], conductor.simulate
-    monkeypatch.setattr(
-        conductor, "simulate", lambda *task: simulated.append(task[1]) or simulate(*task)
-    )
+    computed.clear()
     grown = run(own_draws(), tmp_path / "grown", participants=4, **options)
-    assert simulated == [1, 2, 3]  # one saved participant is checked
+    assert computed == [1, 2, 3]  # one saved participant is checked
     xr.testing.assert_identical(load(grown.folder), load(whole.folder))
     xr.testing.assert_identical(grown.recordings()[0], whole.recordings()[0])
     assert grown.recordings(participant=3) == []

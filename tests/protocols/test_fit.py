@@ -3,6 +3,7 @@
 import html
 import re
 import shlex
+import shutil
 import sys
 from itertools import product
 from pathlib import Path
@@ -11,9 +12,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from perceptlab.protocols import ProtocolError, fit, run
+from perceptlab.protocols import Fit, ProtocolError, fit, run
+from perceptlab.protocols.cohorts import scheduler
 from perceptlab.protocols.design.errors import BAD_INPUT
-from perceptlab.protocols.fitting import jobs, rivals
+from perceptlab.protocols.fitting import rivals
 from perceptlab.protocols.fitting.comparison import Fitted, answering
 from perceptlab.protocols.fitting.model import Predictor
 from perceptlab.protocols.fitting.options import FitOptions
@@ -195,28 +197,96 @@ def test_each_person_apart_on_a_circuit_with_initial_weights(log, tmp_path):
 
 
 @pytest.mark.usefixtures("undrawn")
-def test_it_resumes_and_replaces_nothing_else(log, tmp_path, monkeypatch):
-    calls, call = [], jobs.call
+def test_it_resumes_and_replaces_nothing_else(log, tmp_path, monkeypatch, computed):
+    perform = scheduler.perform
 
-    def counted(sent):
-        calls.append(sent)
-        if len(calls) == 4:
+    def interrupted(*task):
+        if len(computed) == 3:
             raise KeyboardInterrupt
-        return call(sent)
+        return perform(*task)
 
-    monkeypatch.setattr(jobs, "call", counted)
-    with pytest.raises(KeyboardInterrupt):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(scheduler, "perform", interrupted)
         fit(log, tmp_path, folds=2, **QUICKLY)
+    computed.clear()
     resumed = fit(log, tmp_path, folds=2, **QUICKLY).models
-    assert len(calls) == 6  # two to screen and three to search, of which one was begun twice
-    with pytest.raises(ProtocolError, match="other data or settings"):
-        fit(log, tmp_path, settings={"blur": 1}, **QUICKLY)
+    assert computed == [1, 0, 1, 2]  # a spot check of each stage, and the two searches left
+    with pytest.raises(ProtocolError, match="its blur is 0"):
+        fit(log, tmp_path, settings={"blur": 1}, folds=2, **QUICKLY)
     assert fit(log, tmp_path, folds=2, force=True, **QUICKLY).models.equals(resumed)
     (tmp_path / "fit.csv").write_text("mine")
     with pytest.raises(ProtocolError, match="has changed"):
         fit(log, tmp_path, force=True, **QUICKLY)
     with pytest.raises(ProtocolError, match="results of a run"):
         fit(log, log.with_name("run"), force=True, **QUICKLY)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.glob("[!.]*.*")}
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_a_fit_may_grow_and_other_settings_are_refused(log, tmp_path):
+    table = pd.read_csv(log).head(160)
+    options = QUICKLY | {"folds": 1, "stimuli": log.parent}
+    fit(table, tmp_path, **options)
+    options |= {"recover": True, "starts": 2}
+    fit(table, tmp_path, **options)
+    before = contents(tmp_path)
+    for name, other in {"rivals": "none", "recover": False, "starts": 1, "folds": 2}.items():
+        with pytest.raises(ProtocolError, match=f"its {name} is"):
+            fit(table, tmp_path, **options | {name: other})
+    with pytest.raises(ProtocolError, match="table"):
+        fit(table.head(150), tmp_path, **options)
+    assert contents(tmp_path) == before and tmp_path / "recovery.csv" in before
+    fit(table, tmp_path, **options | {"recover": False, "force": True})
+    assert not (tmp_path / "recovery.csv").exists()
+
+
+SCALED = """
+from pathlib import Path
+import top
+from perceptlab.circuits.extensions import Wholes
+
+class Scaled(Wholes):
+    def encode(self, images):
+        import late
+        scale = float(Path(__file__).with_name("scale.txt").read_text())
+        return super().encode(images) * scale * top.SCALE * late.SCALE
+"""
+
+
+@pytest.mark.usefixtures("undrawn")
+@pytest.mark.parametrize(("file", "starts"), [("scale.txt", 1), ("top.py", 1), ("late.py", 2)])
+def test_an_edit_to_what_the_circuit_uses_is_noticed(file, starts, log, tmp_path):
+    files = {"scale.txt": "1.0", "top.py": "SCALE = 1.0", "late.py": "SCALE = 1.0"}
+    for name, text in (files | {"scaled.py": SCALED}).items():
+        (tmp_path / name).write_text(text)
+    table, out = pd.read_csv(log).head(80), tmp_path / "out"
+    options = QUICKLY | {"circuit": tmp_path / "scaled.py", "stimuli": log.parent}
+    options["free"] = {"sensitivity": (0.5, 50)}
+    first = fit(table, out, **options).settings["sensitivity"]
+    (tmp_path / file).write_text(files[file] + "0")
+    assert fit(table, out, **options).settings["sensitivity"] == first
+    (tmp_path / file).write_text(files[file].replace("1.0", "0.3"))
+    before = contents(out)
+    with pytest.raises(ProtocolError, match="comes out differently"):
+        fit(table, out, **options | {"starts": starts})
+    assert contents(out) == before
+    assert fit(table, out, force=True, **options).settings["sensitivity"] != first
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_a_fit_of_the_last_version_opens_and_is_replaced_only_by_force(log, tmp_path):
+    shutil.copytree(Path(__file__).with_name("fit-0.2"), tmp_path, dirs_exist_ok=True)
+    saved, before = Fit(tmp_path), contents(tmp_path)
+    assert list(saved.models["model"]) == ["circuit", "guessing"]
+    assert saved.settings["rate"] == pytest.approx(saved.parameters["estimate"].item())
+    with pytest.raises(ProtocolError, match="force=True"):
+        fit(log, tmp_path, folds=1, **QUICKLY)
+    assert contents(tmp_path) == before
+    assert len(fit(log, tmp_path, folds=1, force=True, **QUICKLY).parameters) == 2
+    assert not list(tmp_path.glob(".fit/*.json"))
 
 
 @pytest.mark.parametrize(

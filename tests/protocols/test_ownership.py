@@ -16,7 +16,7 @@ from perceptlab.protocols import (
     run,
     sweep,
 )
-from perceptlab.protocols.cohorts import cohort, conductor
+from perceptlab.protocols.cohorts import conducting
 from perceptlab.protocols.cohorts.locking import holding
 from perceptlab.stimuli import paper_set, read_folder
 
@@ -92,21 +92,18 @@ def test_a_damaged_result_is_named_and_alone_redone(damage, tmp_path):
 
 
 @pytest.mark.parametrize("damage", [cut_short, zero_a_page, lambda _: b""])
-def test_a_damaged_participant_is_alone_redone(damage, tmp_path, monkeypatch):
+def test_a_damaged_participant_is_alone_redone(damage, tmp_path, monkeypatch, computed):
     options = QUICK | {"participants": 4, "conditions": "pacman"}
     whole = xr.load_dataset(run("infant", tmp_path / "whole", **options).files["pacman"])
     with monkeypatch.context() as stopped, pytest.raises(ZeroDivisionError):
-        stopped.setattr(cohort.Cohort, "finish", lambda _: 1 / 0)
+        stopped.setattr(conducting, "_finish", lambda _: 1 / 0)
         run("infant", tmp_path / "out", **options)
-    entry = tmp_path / "out" / ".partial" / "pacman" / "1.outcome"
+    entry = tmp_path / "out" / ".partial" / "pacman" / "1.npz"
     entry.write_bytes(damage(entry.read_bytes()))
-    indices, simulate = [], conductor.simulate
-    monkeypatch.setattr(
-        conductor, "simulate", lambda *task: indices.append(task[1]) or simulate(*task)
-    )
+    computed.clear()
     resumed = run("infant", tmp_path / "out", **options)
     xr.testing.assert_identical(xr.load_dataset(resumed.files["pacman"]), whole)
-    assert indices == [3, 1]  # a spot check, and the damaged one
+    assert computed == [3, 1]  # a spot check, and the damaged one
 
 
 @pytest.mark.parametrize("name", ["collection.json", ".written.jsonl", "eta=0.1/.written.jsonl"])

@@ -1,13 +1,18 @@
 """Saved work is reused only on evidence."""
 
 import os
+import shutil
 import sys
 
 import pytest
 
-from perceptlab.circuits import Attractor
+from perceptlab.circuits import Attractor, CircuitError
 from perceptlab.protocols import Protocol, ProtocolError, Test, run
-from perceptlab.protocols.cohorts import cohort, conductor
+from perceptlab.protocols.cohorts import cohort
+from perceptlab.protocols.cohorts.loading import load_protocol
+from perceptlab.protocols.cohorts.tasks import perform
+from perceptlab.protocols.design.options import Options
+from perceptlab.protocols.results.packing import unpack
 from perceptlab.stimuli import Stimulus
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -81,15 +86,6 @@ def study(tmp_path, monkeypatch):
     return tmp_path / "a" / "study.py"
 
 
-@pytest.fixture
-def simulated(monkeypatch):
-    indices, simulate = [], conductor.simulate
-    monkeypatch.setattr(
-        conductor, "simulate", lambda *task: indices.append(task[1]) or simulate(*task)
-    )
-    return indices
-
-
 def edit(path, old, new):
     assert old in path.read_text()
     path.write_text(path.read_text().replace(old, new))
@@ -126,39 +122,39 @@ def test_an_edit_that_changes_one_participant_is_noticed(
 
 
 def test_another_process_trusts_the_work_after_a_figure_was_edited(
-    study, launch, tmp_path, simulated
+    study, launch, tmp_path, computed
 ):
     process = launch("run", study, "--participants", 6, "--jobs", 2, "--out", "out")
     assert process.wait() == 0, process.communicate()
     edit(study, "    pass", "    pass\n    pass")
     edit(study, "Some words.", "Other words.")
     results = run(study, tmp_path / "out", **QUICK | {"participants": 8})
-    assert simulated == [5, 6, 7] and "Other words." in results.report.read_text("utf-8")
+    assert computed == [5, 6, 7] and "Other words." in results.report.read_text("utf-8")
 
 
-def test_a_harmless_edit_is_checked_in_full_and_once(study, tmp_path, simulated):
+def test_a_harmless_edit_is_checked_in_full_and_once(study, tmp_path, computed):
     passed(study, tmp_path / "out")
     edit(study, "attribute = 9", "attribute = 8")
     assert passed(study, tmp_path / "out") == passed(study, tmp_path / "out") == 6
-    assert simulated == [*range(6), *range(6), 5]
+    assert computed == [*range(6), *range(6), 5]
 
 
-def test_force_always_simulates_and_spares_the_results_if_it_cannot(study, tmp_path, simulated):
+def test_force_always_simulates_and_spares_the_results_if_it_cannot(study, tmp_path, computed):
     passed(study, tmp_path / "out")
-    simulated.clear()
+    computed.clear()
     passed(study, tmp_path / "out", force=True)
-    assert set(simulated) == set(range(6))
+    assert set(computed) == set(range(6))
     edit(study, "import late", "1 / 0")
     with pytest.raises(ProtocolError, match="ZeroDivisionError"):
         passed(study, tmp_path / "out", force=True)
     assert (tmp_path / "out" / "main.nc").exists() and (tmp_path / "out" / "claims.csv").exists()
 
 
-def test_another_version_must_repeat_everyone(tmp_path, monkeypatch, simulated):
+def test_another_version_must_repeat_everyone(tmp_path, monkeypatch, computed):
     run("three", tmp_path, **QUICK | {"participants": 3})
     monkeypatch.setattr(cohort, "software", lambda: "another version")
     run("three", tmp_path, **QUICK | {"participants": 4})
-    assert simulated == [0, 1, 2, 0, 1, 2, 3]
+    assert computed == [0, 1, 2, 0, 1, 2, 3]
     monkeypatch.setattr(cohort, "software", lambda: "a third, which draws other numbers")
     monkeypatch.setattr("perceptlab.protocols.design.participant.seed_words", lambda *_: [1])
     with pytest.raises(ProtocolError, match="comes out differently"):
@@ -194,3 +190,56 @@ def test_a_notebooks_class_goes_on_seeing_its_globals(tmp_path):
     assert passed(protocol, tmp_path) == 6
     cell["BOUND"] = 2
     assert passed(protocol, tmp_path, force=True) == 2
+
+
+PARTS = {
+    "circuit": "class Mine(Perceptual):\n eta: float = top.VALUE\n"
+    " def encode(self, images):\n  import late\n  return super().encode(images) * late.VALUE",
+    "rule": "class Mine(Hebb):\n rate: float = top.VALUE",
+    "dynamics": "class Mine(Discrete):\n def admit(self, *rule):\n  assert top.VALUE",
+}
+
+
+def part_file(folder, kind):
+    folder.mkdir()
+    imports = "import top\nfrom perceptlab.circuits import Discrete, Hebb, Perceptual\n"
+    (folder / "mine.py").write_text(imports + PARTS[kind])
+    for name in ("top.py", "late.py"):
+        (folder / name).write_text("VALUE = 0.5")
+    file = str(folder / "mine.py")
+    return {"settings": {"horizontal": file}} if kind == "rule" else {kind: file}
+
+
+@pytest.mark.parametrize(
+    ("kind", "edited", "jobs"),
+    [("circuit", "late.py", 2), ("circuit", "top.py", 1), ("rule", "top.py", 1)],
+)
+def test_a_part_imports_the_modules_beside_its_file(kind, edited, jobs, tmp_path):
+    options = QUICK | part_file(tmp_path / "a", kind) | {"conditions": "ab-cd", "jobs": jobs}
+    run("categories", tmp_path / "out", **options)
+    assert not {"top", "late"} & sys.modules.keys()
+    edit(tmp_path / "a" / edited, "0.5", "0.2")
+    with pytest.raises(ProtocolError, match="different experiment"):
+        run("categories", tmp_path / "out", **options)
+
+
+@pytest.mark.parametrize("kind", ["circuit", "dynamics"])
+def test_a_part_and_its_modules_reach_a_worker_without_their_folder(kind, tmp_path):
+    options = Options(conditions="ab-cd", **part_file(tmp_path / "a", kind))
+    (task,) = cohort.Cohort(load_protocol("categories"), options).tasks([0])
+    shutil.rmtree(tmp_path / "a")
+    results, _ = perform(task, str(tmp_path), 0, {"ab-cd": ""})
+    assert unpack(results["ab-cd"].packed)["value"]["variables"]["active"][1].any()
+
+
+def test_two_modules_of_one_name_are_not_mistaken_for_each_other(study, tmp_path):
+    options = part_file(tmp_path / "b", "circuit")
+    with pytest.raises(CircuitError, match="both have a module late"):
+        run(study, tmp_path / "out", **QUICK | options)
+
+
+def test_an_unfinished_run_of_the_last_version_is_simulated_again(tmp_path, computed):
+    (tmp_path / ".partial" / "main").mkdir(parents=True)
+    (tmp_path / ".partial" / "main" / "0.outcome").write_bytes(b"its own format")
+    assert set(run("three", tmp_path, **QUICK | {"participants": 2}).claims["n"]) == {2}
+    assert computed == [0, 1] and not (tmp_path / ".partial").exists()

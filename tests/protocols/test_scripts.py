@@ -19,7 +19,7 @@ from perceptlab.protocols import (
     run,
 )
 from perceptlab.protocols.cohorts.loading import load_protocol
-from perceptlab.protocols.design import episode, machine
+from perceptlab.protocols.design import episode, resources
 from perceptlab.protocols.design.options import Options
 from perceptlab.protocols.design.plan import plan
 from perceptlab.protocols.results.statistics import estimate
@@ -188,13 +188,13 @@ def test_a_containers_or_batch_jobs_memory_is_respected(limit, tmp_path, monkeyp
     if limit == "SLURM":
         monkeypatch.setenv("SLURM_MEM_PER_NODE", "400")
     else:
-        (job / machine.MEMORY_FILES[controller][0]).write_text("400000000\n")
+        (job / resources.MEMORY_FILES[controller][0]).write_text("400000000\n")
         (job / "memory.stat").write_text("anon 1000\ntotal_rss 1000\n")
-    monkeypatch.setattr(machine, "GROUPS", tmp_path)
-    monkeypatch.setattr(machine, "MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(resources, "GROUPS", tmp_path)
+    monkeypatch.setattr(resources, "MEMBERSHIP", tmp_path / "membership")
     assert "GB of memory" in perceptlab("concept", "马" * 16, "牛" * 16).err
 
 
 def test_a_batch_jobs_cores_are_respected(monkeypatch):
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
-    assert machine.core_count() == 1
+    assert resources.core_count() == 1

@@ -2,6 +2,8 @@
 
 import pickle
 from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import h5py
 import numpy as np
@@ -22,6 +24,7 @@ from perceptlab.protocols import (
 )
 from perceptlab.protocols.cohorts.loading import load_protocol
 from perceptlab.protocols.results.files import csv_cells, csv_lines
+from perceptlab.protocols.results.journal import Journal
 from perceptlab.protocols.results.netcdf import opened
 from perceptlab.protocols.results.packing import pack, unpack
 from perceptlab.protocols.results.variables import NewGroup, variables_of
@@ -131,14 +134,18 @@ def test_axes_that_grow_are_empty_or_share_a_name(tmp_path):
     st.lists(arrays(scalar_dtypes(), array_shapes(min_dims=0, min_side=0)), max_size=3), st.data()
 )
 def test_a_packed_outcome_comes_back_whole_or_not_at_all(small, data):
-    sparse = np.zeros((200, 100), order="F")
-    sparse[[3, 150], 7] = -0.0, 2
-    packed = pack({"name": "马"}, [*small, sparse])
-    header, back = unpack(packed)
-    assert header == {"name": "马"} and len(packed) < sparse.nbytes / 10
-    for was, now in zip([*small, sparse], back, strict=True):
-        assert (was.dtype, was.shape, was.tobytes()) == (now.dtype, now.shape, now.tobytes())
+    def bits(values):
+        return [(array.dtype, array.shape, array.tobytes()) for array in values["arrays"]]
+
+    values = {"name": "马", "arrays": [*small, *small]}
+    packed = pack(values)
+    back = unpack(packed)
+    assert back["name"] == "马" and bits(back) == bits(values)
+    assert not small or back["arrays"][0] is back["arrays"][len(small)]
     at = data.draw(st.integers(0, len(packed) - 1))
-    for damaged in (packed[:at], packed[:at] + bytes([packed[at] ^ 1]) + packed[at + 1 :]):
-        with pytest.raises(ValueError, match="checksum"):
-            unpack(damaged)
+    with TemporaryDirectory() as folder:
+        journal = Journal(Path(folder))
+        packed = pack({"evidence": "made from", "value": values})
+        for damaged in (packed[:at], packed[:at] + bytes([packed[at] ^ 1]) + packed[at + 1 :]):
+            journal.save("main", 0, damaged)
+            assert not journal.evidence("main") or bits(journal.read("main", 0)) == bits(values)

@@ -13,7 +13,6 @@ import xarray as xr
 
 from perceptlab.circuits import Oja
 from perceptlab.protocols import ProtocolError, rebuild_report, sweep
-from perceptlab.protocols.cohorts import conductor
 from perceptlab.stimuli import paper_set
 
 QUICK = {"conditions": "ab-cd", "participants": 2, "jobs": 1, "quiet": True}
@@ -50,16 +49,12 @@ def test_a_map_over_two_parameters(perceptlab, tmp_path):
     assert (tmp_path / "claims.csv").read_bytes() == saved
 
 
-def test_only_what_is_new_is_computed(tmp_path, monkeypatch):
-    simulated, simulate = [], conductor.simulate
-    monkeypatch.setattr(
-        conductor, "simulate", lambda *task: simulated.append(task[1]) or simulate(*task)
-    )
+def test_only_what_is_new_is_computed(tmp_path, computed):
     sweep("categories", {"eta": [0, 0.1]}, tmp_path, **QUICK)
     claims = sweep(
         "categories", {"eta": [0, 0.1, 0.2]}, tmp_path, **QUICK | {"participants": 3}
     ).claims
-    assert simulated == [0, 1, 0, 1, 1, 1, 2, 2, 0, 1, 2] and (claims["n"] == 3).all()
+    assert computed == [0, 1, 0, 1, 1, 1, 2, 2, 0, 1, 2] and (claims["n"] == 3).all()
     assert (tmp_path / "figures" / "curves.svg").exists()
     for vary, change in (({"eta": [0.3]}, {"seed": 1}), ({"units": [4]}, {})):
         with pytest.raises(ProtocolError, match="different experiment"):
@@ -151,7 +146,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(
     assert local["verdict"].str.contains("ZeroDivisionError").sum() == 1
 
     def kill_one_midway():
-        while not list(tmp_path.glob("remote/*/.partial/main/5.outcome")):
+        while not list(tmp_path.glob("remote/*/.partial/main/5.npz")):
             time.sleep(0.005)
         workers[0].kill()
 
@@ -181,7 +176,7 @@ def test_a_scheduler_that_stops_gives_a_message_and_the_run_resumes(
     client, _ = cluster
     arguments = "run", script, "--participants", 150, "--out", "out"
     process = launch(*arguments, "--scheduler", client.scheduler.address)
-    while not list(tmp_path.glob("out/.partial/main/5.outcome")):
+    while not list(tmp_path.glob("out/.partial/main/5.npz")):
         assert process.poll() is None, process.communicate()
         time.sleep(0.005)
     client.cluster.close()

@@ -13,7 +13,6 @@ import xarray as xr
 
 from perceptlab.circuits.engine import notes
 from perceptlab.protocols import ProtocolError, run
-from perceptlab.protocols.cohorts import pool
 from perceptlab.protocols.cohorts.workers import workers_for
 from perceptlab.protocols.results import sharing
 from perceptlab.protocols.results.files import file_name
@@ -104,23 +103,58 @@ def test_first_imports_take_turns(tmp_path, monkeypatch):
     assert [each.wait() for each in runs] == [0] * 3
 
 
-@pytest.mark.parametrize("jobs", [2, 3])
-def test_a_head_start_is_used_if_it_fits_and_never_left_running(jobs, monkeypatch):
-    monkeypatch.setattr(pool, "core_count", lambda: 4)
-    monkeypatch.setattr(pool, "free_memory", lambda: 10**12)
-    with pool.head_start(2):
-        early = pool._waiting[0].executor.submit(os.getpid).result()
-        with workers_for(None, jobs, jobs, can_help=True) as workers:
-            assert (workers.executor.submit(os.getpid).result() == early) == (jobs == 2)
-    assert not psutil.pid_exists(early)
+HOST = """
+import gc, signal, sys
+before = gc.get_threshold(), sys.path[:], sys.dont_write_bytecode
+from perceptlab.circuits import Perceptual
+from perceptlab.protocols import Participant, Protocol, Test, run
+from perceptlab.stimuli import Stimulus
+import brian2
+brian2.prefs.codegen.target = "numpy"
+
+def own_run(_=None):
+    press = brian2.NetworkOperation(lambda: signal.raise_signal(signal.SIGINT))
+    network = brian2.Network(press)
+    network.run(1 * brian2.second, namespace={})
+    return network.t < 1 * brian2.ms
+
+def is_stopped(work):
+    try:
+        work()
+    except KeyboardInterrupt:
+        return True
+
+def presenting():
+    signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
+    participant.present(ink)
+    signal.setitimer(signal.ITIMER_REAL, 0.05)
+    for _ in range(100_000):
+        participant.present(ink)
+
+assert own_run()
+ink, circuit = Stimulus("ink", [[1] * 4] * 4), Perceptual(size=4, field=2, units=2)
+participant = Participant(circuit)
+assert is_stopped(presenting)
+protocol = Protocol("host", circuit)
+protocol.condition("main", [Test("test", [ink])])
+protocol.measure("own")(own_run)
+assert is_stopped(lambda: run(protocol, "out", participants=1, quiet=True))
+assert own_run() and before == (gc.get_threshold(), sys.path, sys.dont_write_bytecode)
+"""
+IN_A_THREAD = """
+import concurrent.futures, importlib, signal
+before = signal.signal
+with concurrent.futures.ThreadPoolExecutor() as threads:
+    threads.submit(importlib.import_module, "perceptlab.circuits").result()
+assert signal.signal is before
+"""
 
 
-@pytest.mark.parametrize("own", [False, True])
-def test_a_run_has_a_head_start_unless_a_users_code_comes_first(own, perceptlab, monkeypatch):
-    started, start = [], pool.head_start
-    monkeypatch.setattr(pool, "head_start", lambda *how: started.append(how) or start(*how))
-    Path("rule.py").write_text("from perceptlab.circuits import Hebb\nclass Mine(Hebb): ...")
-    options = "--participants", 3, "--jobs", 2, *["--set", "output=rule.py"] * own
-    assert perceptlab("run", "categories", *options).status == 0
-    assert started == [(2, 3, True)] * (not own) and not pool._waiting
-    assert Path("results/categories/report.html").is_file()
+@pytest.mark.skipif(os.name == "nt", reason="it presses Ctrl+C with a POSIX timer")
+def test_ctrl_c_ends_a_users_own_run_cleanly_and_interrupts_ours(tmp_path, monkeypatch):
+    monkeypatch.setenv("PERCEPTLAB_TARGET", "numpy")
+    subprocess.run([sys.executable, "-c", HOST], cwd=tmp_path, check=True)
+
+
+def test_the_first_import_may_be_in_any_thread():
+    subprocess.run([sys.executable, "-c", IN_A_THREAD], check=True)
