@@ -5,31 +5,10 @@ from functools import partial
 import numpy as np
 
 from perceptlab.circuits import Array, Perceptual
-from perceptlab.protocols import (
-    Participant,
-    Phase,
-    Protocol,
-    Test,
-    Track,
-    Train,
-    Trial,
-    figures,
-    novelty,
-)
-from perceptlab.protocols.paradigms.percepts import winners
-from perceptlab.protocols.paradigms.segmentation import (
-    AFTER,
-    BEFORE,
-    FEWER_CYCLES,
-    Shapes,
-    ambiguous_winners,
-    circle_preference,
-    is_seen_as,
-    meanings_of,
-    read_shapes,
-    stand_for,
-    winners_in,
-)
+from perceptlab.protocols import Participant, Phase, Protocol, Test, Track, Train, Trial, figures
+from perceptlab.protocols.paradigms import segmentation as scored
+from perceptlab.protocols.paradigms.percepts import novelty, winners
+from perceptlab.protocols.paradigms.segmentation import AFTER, BEFORE, Shapes, read_shapes
 from perceptlab.stimuli import Stimulus, paper_set
 
 protocol = Protocol(
@@ -38,7 +17,7 @@ protocol = Protocol(
     title="Infants' parsing of an ambiguous figure (Gerganov et al.)",
     stimuli=paper_set("infant"),
     materials=read_shapes,
-    presets=dict.fromkeys(("rate", "spiking"), FEWER_CYCLES),
+    presets=dict.fromkeys(("rate", "spiking"), scored.FEWER_CYCLES),
     notes=[
         *Perceptual.choices,
         "Novelty, one minus the cosine between a shape and the percept of the ambiguous figure, "
@@ -102,13 +81,13 @@ paper, ours = partial(protocol.claim, source="paper"), partial(protocol.claim, s
 @paper("specialisation", "Each line and arc gets a unit of its own.")
 def specialisation(participant: Participant) -> bool:
     shapes: Shapes = participant.materials
-    units = winners_in(participant, participant.probe(shapes.pretraining, BEFORE))
-    return bool(stand_for(participant, BEFORE, units, shapes.familiar).all())
+    units = scored.winners_in(participant, participant.probe(shapes.pretraining, BEFORE))
+    return bool(scored.stand_for(participant, BEFORE, units, shapes.familiar).all())
 
 
 @paper("circle-first", "The ambiguous figure is first seen as a circle.", headline=True)
 def circle_first(participant: Participant) -> bool:
-    return is_seen_as(participant, BEFORE, participant.materials.circle)
+    return scored.is_seen_as(participant, BEFORE, participant.materials.circle)
 
 
 @paper("two-lines", "Beside the circle, exactly two lines are seen.")
@@ -116,7 +95,7 @@ def two_lines(participant: Participant) -> bool:
     shapes: Shapes = participant.materials
     active = participant.trial(BEFORE, "ambiguous")["active"][shapes.scored_fields]
     outside = ~shapes.arcs.any(axis=1)
-    meanings = meanings_of(participant, BEFORE, winners(active))
+    meanings = scored.meanings_of(participant, BEFORE, winners(active))
     is_line = (shapes.familiar[shapes.straight] == meanings).all(axis=2).any(axis=0)
     lines = is_line & meanings.any(axis=1) & outside
     return circle_first(participant) and bool(active[outside].sum() == lines.sum() == 2)
@@ -129,7 +108,7 @@ def continuity_stored(participant: Participant) -> bool:
     if not circle_first(participant) or min(clusters, len(fields)) < 2:
         return False
     first = participant.materials.scored_fields[fields] * per_cluster
-    units = first + ambiguous_winners(participant, BEFORE)[fields]
+    units = first + scored.ambiguous_winners(participant, BEFORE)[fields]
     among = participant.weights("horizontal", BEFORE)[np.ix_(units, units)]
     return bool(among[~np.eye(len(units), dtype=bool)].mean() >= 0.5)
 
@@ -140,30 +119,35 @@ def context_decides(participant: Participant) -> bool:
     if not shapes.rival_arcs:
         return False
     shown, own = zip(*shapes.rival_arcs, strict=True)
-    units = winners_in(participant, participant.probe(shown, BEFORE))
-    return bool(stand_for(participant, BEFORE, units, np.array(own))[:, shapes.critical].all())
+    units = scored.winners_in(participant, participant.probe(shown, BEFORE))
+    is_own = scored.stand_for(participant, BEFORE, units, np.array(own))
+    return bool(is_own[:, shapes.critical].all())
 
 
 @paper("pacman-after", "The same figure is then seen as a pacman.", headline=True)
 def pacman_after(participant: Participant) -> bool:
     shapes: Shapes = participant.materials
-    return circle_first(participant) and is_seen_as(participant, AFTER, shapes.pacman)
+    return circle_first(participant) and scored.is_seen_as(participant, AFTER, shapes.pacman)
 
 
 @paper("arc-survives", "The outcompeted arc keeps its unit.")
 def arc_survives(participant: Participant) -> bool:
     shapes: Shapes = participant.materials
-    still = stand_for(participant, AFTER, ambiguous_winners(participant, BEFORE), shapes.arcs)
+    units = scored.ambiguous_winners(participant, BEFORE)
+    still = scored.stand_for(participant, AFTER, units, shapes.arcs)
     return pacman_after(participant) and bool(still[shapes.critical].all())
 
 
 @ours("preference-flips", "Novelty moves from the pacman to the circle.")
 def preference_flips(participant: Participant) -> bool:
-    return circle_preference(participant, BEFORE) < 0.5 < circle_preference(participant, AFTER)
+    before, after = (scored.circle_preference(participant, phase) for phase in (BEFORE, AFTER))
+    return before < 0.5 < after
 
 
-protocol.measure("preference for the circle, before")(partial(circle_preference, phase=BEFORE))
-protocol.measure("preference for the circle, after")(circle_preference)
+protocol.measure("preference for the circle, before")(
+    partial(scored.circle_preference, phase=BEFORE)
+)
+protocol.measure("preference for the circle, after")(scored.circle_preference)
 
 
 @protocol.column("novelty")

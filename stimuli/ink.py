@@ -90,7 +90,7 @@ def _colours(image: Image.Image, marks: Pixels) -> tuple[int, ...]:
     paper = np.median(_sample(image, ~marks | marks.all()), axis=0)
     inks = _sample(image, marks) if marks.any() else paper[None]
     strong = inks[np.abs(inks - paper).max(axis=1).argsort()[int(0.95 * len(inks))]]
-    return tuple(int(each) for colour in (paper, strong) for each in np.resize(colour, 3))
+    return tuple(int(level) for colour in (paper, strong) for level in np.resize(colour, 3))
 
 
 def _off_colour(image: Image.Image, marks: Pixels, strongest: float) -> Pixels:

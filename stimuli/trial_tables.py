@@ -153,7 +153,7 @@ def read_trials(
     reader = _Reader(columns or {}, Path(images) if images else None, path.is_dir())
     # All cells are checked before the first image is read, which is the slow part.
     trials = [trial for table in _tables(path) for trial in reader.trials(table)]
-    absent = MISSING - {(each.fields["category"] or "").casefold() for each in trials}
+    absent = MISSING - {(trial.fields["category"] or "").casefold() for trial in trials}
     labels: dict[Path, set[str]] = {}
     for trial in trials:
         if (trial.fields["response"] or "").casefold() in absent:
@@ -165,12 +165,12 @@ def read_trials(
                 pictures.examine(trial.image)
         labels.setdefault(trial.image, set()).update(filter(None, [trial.fields["category"]]))
     read = pictures.read(labels, labels if any(labels.values()) else None)
-    taken = [nothing.name] * any(each.image is None for each in trials)
+    taken = [nothing.name] if any(trial.image is None for trial in trials) else []
     names = _distinct_names(list(labels), (path if path.is_dir() else path.parent).resolve(), taken)
     stimuli = {None: nothing} | {file: read.stimuli[file].named(n) for file, n in names.items()}
     skipped = f"Skipped {reader.skipped:,} row{'s' * (reader.skipped > 1)} without an image."
     return TrialTable(
-        tuple(TableRow(stimulus=stimuli[each.image], **each.fields) for each in trials),
+        tuple(TableRow(stimulus=stimuli[trial.image], **trial.fields) for trial in trials),
         tuple(filter(None, [*reader.notes, skipped * bool(reader.skipped), read.how, read.merged])),
     )
 
@@ -183,7 +183,7 @@ def _tables(path: Path) -> list[Path]:
     ]
     if not found:
         raise StimulusError(f"{path}: the folder has no tables. Put a CSV file per person in it.")
-    return sorted(found, key=lambda each: natural_order(each.name))
+    return sorted(found, key=lambda table: natural_order(table.name))
 
 
 class _Reader:
@@ -217,9 +217,11 @@ class _Reader:
         for at, image in shown.items():
             own, row = defaultdict(str, {role: c[at] for role, c in cells.items()}), sheet.rows[at]
             with at_row(path, row):
-                if not (subject := own["subject"] or usual) and people:
+                subject = own["subject"] or usual
+                if people and not subject:
                     raise StimulusError("subject is empty. Say in every row whose trial it is.")
-                first_row_saying.setdefault(learn := parse_learn(own["learn"]), row)
+                learn = parse_learn(own["learn"])
+                first_row_saying.setdefault(learn, row)
                 fields = self._fields(own, subject) | {"row": row, "learn": learn is not False}
             yield _Trial(path, image, fields | {"extra": {n: c[at] for n, c in others.items()}})
         if set(first_row_saying) == {True, None}:
@@ -238,7 +240,8 @@ class _Reader:
         self._total += repeats
         if self._total > MAX_TRIALS:
             raise StimulusError(f"the table passes {MAX_TRIALS:,} trials. Lower the repeats.")
-        if (rt := parse_time(cells["rt"])) is None and cells["rt"].casefold() not in MISSING:
+        rt = parse_time(cells["rt"])
+        if rt is None and cells["rt"].casefold() not in MISSING:
             self.notes["Response times that are not one number count as missing."] = None
         return {
             "category": cells["category"] or None,
@@ -263,7 +266,8 @@ class _Reader:
         failed: dict[int, StimulusError] = {}
         found = {cell: self._locate(folder, cell) for cell in dict.fromkeys(written)}
         for at, cell in enumerate(written):
-            if isinstance(image := found[cell], StimulusError):
+            image = found[cell]
+            if isinstance(image, StimulusError):
                 failed[at] = image
             else:
                 shown[at] = image

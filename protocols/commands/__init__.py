@@ -28,11 +28,7 @@ POINTS_FAILED, INTERRUPTED = 1, 130
 
 
 ProtocolName = Annotated[
-    str,
-    Argument(
-        help="The experiment: a name that `perceptlab list` shows, a Python script, a trial table "
-        "or a folder of tables."
-    ),
+    str, Argument(help="The experiment: a built-in name, a script, a table or a folder of tables.")
 ]
 Folder = Annotated[Path, Argument(help="The folder that holds the results.")]
 
@@ -81,20 +77,9 @@ def run(context: Context, protocol: ProtocolName, **options: Any) -> None:
 def concept(
     context: Context,
     samples: Annotated[list[str], Argument(help="The examples to learn: texts or image files.")],
-    probes: Annotated[
-        list[str] | None,
-        option(
-            "--probe CUE",
-            "Test what this text or image recalls. Repeat the option for several. By default "
-            "the samples are tested.",
-        ),
-    ] = None,
-    concepts: Annotated[
-        int, option("--concepts N", "How many concepts the samples hold.", min=1, max=32)
-    ] = 1,
-    font: Annotated[
-        Path | None, option("--font FILE", "Draw the texts in this font, and not in Unifont.")
-    ] = None,
+    probes: Annotated[list[str] | None, option("--probe CUE")] = None,
+    concepts: Annotated[int, option("--concepts N", least=1, most=32)] = 1,
+    font: Annotated[Path | None, option("--font FILE")] = None,
     **options: Any,
 ) -> None:
     """Form a concept from your own samples, and cue it."""
@@ -108,17 +93,8 @@ def concept(
 def sweep(
     context: Context,
     protocol: ProtocolName,
-    vary: Annotated[
-        list[str],
-        option(
-            "--vary NAME=V1,V2",
-            "Try these values of a parameter, reading, dynamics or rule. Repeat the option to "
-            "try every combination of several.",
-        ),
-    ],
-    figures: Annotated[
-        bool, option("--figures", "Also draw the protocol's own figures for each combination.")
-    ] = False,
+    vary: Annotated[list[str], option("--vary NAME=V1,V2")],
+    figures: Annotated[bool, option("--figures")] = False,
     **options: Any,
 ) -> None:
     """Map under which values a protocol's claims hold."""
@@ -133,76 +109,16 @@ def sweep(
 @app.command()
 @shared(without=["participants", "keep", "conditions"])
 def fit(
-    table: Annotated[
-        Path, Argument(help="A trial table or log with people's responses, or a folder of them.")
-    ],
-    free: Annotated[
-        list[str] | None,
-        option(
-            "--free NAME=LOW:HIGH",
-            "Fit this parameter of the circuit, within this range. Repeat the option for "
-            "several. By default the circuit's usual ones are fitted.",
-        ),
-    ] = None,
-    folds: Annotated[
-        int | None,
-        option(
-            "--folds K",
-            "Split the people into K groups, and predict each from a fit to the others. The "
-            "default is 5, and 1 holds out nobody.",
-        ),
-    ] = None,
-    per_person: Annotated[
-        bool, option("--per-person", "Fit values for each person, and not one set for all.")
-    ] = False,
-    features: Annotated[
-        str | None,
-        option(
-            "--features A,B",
-            "The table's columns that describe a stimulus to the standard models. By default "
-            "they get its pixels.",
-        ),
-    ] = None,
-    rivals: Annotated[
-        str | None,
-        option(
-            "--rivals A,B|none",
-            "Which standard models the circuit is compared with. By default all are: guessing, "
-            "prototype, exemplar and alcove.",
-        ),
-    ] = None,
-    starts: Annotated[
-        int | None,
-        option(
-            "--starts N",
-            "How many starting points the search tries. More are slower, and less likely to "
-            "miss the best fit. The default is 3.",
-        ),
-    ] = None,
-    samples: Annotated[
-        int | None,
-        option(
-            "--samples N",
-            "How many runs are averaged, if the circuit has random weights or noise. The "
-            "default is 8.",
-        ),
-    ] = None,
-    recover: Annotated[
-        bool,
-        option(
-            "--recover",
-            "Check that the models can be told apart: simulate responses from each fitted "
-            "model, and fit all models to those.",
-        ),
-    ] = False,
-    truth: Annotated[
-        list[str] | None,
-        option(
-            "--truth NAME=VALUE",
-            "Check that a value can be recovered: fit responses that the circuit gives with it, "
-            "in place of people's. Repeat the option for several.",
-        ),
-    ] = None,
+    table: Annotated[Path, Argument(help="A log of people's responses, or a folder of them.")],
+    free: Annotated[list[str] | None, option("--free NAME=LOW:HIGH")] = None,
+    folds: Annotated[int | None, option("--folds K")] = None,
+    per_person: Annotated[bool, option("--per-person")] = False,
+    features: Annotated[str | None, option("--features A,B")] = None,
+    rivals: Annotated[str | None, option("--rivals A,B|none")] = None,
+    starts: Annotated[int | None, option("--starts N")] = None,
+    samples: Annotated[int | None, option("--samples N")] = None,
+    recover: Annotated[bool, option("--recover")] = False,
+    truth: Annotated[list[str] | None, option("--truth NAME=VALUE")] = None,
     **options: Any,
 ) -> None:
     """Fit a circuit and the standard models to people's responses."""
@@ -214,15 +130,10 @@ def fit(
 @app.command()
 def preview(
     image: Annotated[Path, Argument(help="The image file to look at.")],
-    size: Annotated[int, option("--size N", "The side of the retina, in pixels.")] = 15,
-    field: Annotated[
-        int | None,
-        option("--field N", "The side of a receptive field, in pixels, for the grid lines."),
-    ] = None,
-    text: Annotated[bool, option("--text", "Print bare rows of # and . without a grid.")] = False,
-    out: Annotated[
-        Path | None, option("--out FILE", "Also save the picture in this PNG or SVG file.")
-    ] = None,
+    size: Annotated[int, option("--size N")] = 15,
+    field: Annotated[int | None, option("--field N")] = None,
+    text: Annotated[bool, option("--text")] = False,
+    out: Annotated[Path | None, option("--out FILE")] = None,
     ink: Ink = None,
 ) -> None:
     """Show what the retina gets from an image, field by field."""
@@ -245,12 +156,8 @@ def export(folder: Folder) -> None:
 
 @app.command()
 def check(
-    file: Annotated[
-        Path, Argument(help="The Python file that defines your rules, dynamics or circuits.")
-    ],
-    out: Annotated[
-        Path, option("--out DIR", "Save the plot of a spiking cell's firing rate in this folder.")
-    ] = Path("results/check"),
+    file: Annotated[Path, Argument(help="The Python file that defines what is tested.")],
+    out: Annotated[Path, option("--out FOLDER")] = Path("results/check"),
 ) -> None:
     """Test your own rule, dynamics or circuit.
 
@@ -264,11 +171,7 @@ def check(
 @app.command("list")
 def list_(
     name: Annotated[
-        str | None,
-        Argument(
-            help="Show the parameters of this protocol, circuit, dynamics or rule. A protocol "
-            "may also be your script or trial table."
-        ),
+        str | None, Argument(help="A built-in name, or your own script or trial table.")
     ] = None,
 ) -> None:
     """List the protocols, circuits, dynamics and rules.

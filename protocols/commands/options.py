@@ -7,97 +7,36 @@ from typing import Annotated, Any, TypeVar
 
 from typer import BadParameter, Option
 
+from perceptlab.protocols.commands.option_help import OPTION_HELP
+
 Command = TypeVar("Command", bound=Callable[..., None])
 
 
-def option(usage: str, meaning: str, **limits: int) -> Any:
-    """Declare an option by how it is written, such as "--out DIR", and by its help text."""
+def option(usage: str, least: int | None = None, most: int | None = None) -> Any:
+    """Declare an option by the way that it is written, such as "--out DIR"."""
     flag, _, placeholder = usage.partition(" ")
-    return Option(flag, metavar=placeholder or None, help=meaning, **limits)  # type: ignore[call-overload]
+    return Option(flag, metavar=placeholder or None, help=OPTION_HELP[usage], min=least, max=most)
 
 
-Ink = Annotated[
-    str | None,
-    option("--ink dark|light", "Read images as black and white drawings, with this tone as ink."),
-]
+Ink = Annotated[str | None, option("--ink dark|light")]
 
 
 def _shared(
-    out: Annotated[
-        Path | None,
-        option("--out DIR", "Write the results into this folder, and not into one under results/."),
-    ] = None,
-    participants: Annotated[
-        int | None,
-        option(
-            "--participants N",
-            "How many participants are simulated. Usually 30, and for a log, one per person.",
-        ),
-    ] = None,
-    seed: Annotated[
-        int, option("--seed S", "Fixes the random numbers: the same seed gives the same results.")
-    ] = 0,
-    jobs: Annotated[
-        int | None,
-        option("--jobs J", "How many processes work at once. By default there is one per core."),
-    ] = None,
-    keep: Annotated[
-        str, option("--keep N|all", "How many participants have weights and recordings saved.")
-    ] = "5",
-    conditions: Annotated[
-        list[str] | None,
-        option("--condition NAME", "Run only this condition. Repeat the option for several."),
-    ] = None,
-    reading: Annotated[
-        str | None,
-        option(
-            "--reading NAME",
-            "How the gaps in the paper of Gerganov et al. are filled: literal, completed or gated.",
-        ),
-    ] = None,
-    dynamics: Annotated[
-        str | None,
-        option(
-            "--dynamics NAME",
-            "The kind of neuron, such as discrete, rate or spiking, or your own in a FILE.py.",
-        ),
-    ] = None,
-    circuit: Annotated[
-        str | None,
-        option("--circuit NAME", "Use another network: a built-in one, or your own in a FILE.py."),
-    ] = None,
-    settings: Annotated[
-        list[str] | None,
-        option(
-            "--set NAME=VALUE",
-            "Give a parameter another value; `perceptlab list PROTOCOL` shows them. Repeat the "
-            "option for several.",
-        ),
-    ] = None,
-    stimuli: Annotated[
-        Path | None,
-        option(
-            "--stimuli DIR",
-            "Take the images from this folder. They need the names that the protocol or the "
-            "table uses.",
-        ),
-    ] = None,
-    columns: Annotated[
-        list[str] | None,
-        option(
-            "--column ROLE=NAME",
-            "Say which column of a trial table has a role, as in category=corrAns. Repeat the "
-            "option for several.",
-        ),
-    ] = None,
+    out: Annotated[Path | None, option("--out DIR")] = None,
+    participants: Annotated[int | None, option("--participants N")] = None,
+    seed: Annotated[int, option("--seed S")] = 0,
+    jobs: Annotated[int | None, option("--jobs J")] = None,
+    keep: Annotated[str, option("--keep N|all")] = "5",
+    conditions: Annotated[list[str] | None, option("--condition NAME")] = None,
+    reading: Annotated[str | None, option("--reading NAME")] = None,
+    dynamics: Annotated[str | None, option("--dynamics NAME")] = None,
+    circuit: Annotated[str | None, option("--circuit NAME")] = None,
+    settings: Annotated[list[str] | None, option("--set NAME=VALUE")] = None,
+    stimuli: Annotated[Path | None, option("--stimuli DIR")] = None,
+    columns: Annotated[list[str] | None, option("--column ROLE=NAME")] = None,
     ink: Ink = None,
-    force: Annotated[
-        bool, option("--force", "Start afresh, and replace the earlier results in the folder.")
-    ] = False,
-    scheduler: Annotated[
-        str | None,
-        option("--scheduler ADDRESS", "Work on the Dask cluster whose scheduler has this address."),
-    ] = None,
+    force: Annotated[bool, option("--force")] = False,
+    scheduler: Annotated[str | None, option("--scheduler ADDRESS")] = None,
 ) -> None:
     """Its signature declares the shared options."""
 

@@ -1,0 +1,54 @@
+"""What `--help` says of each option, by the way that the option is written."""
+
+OPTION_HELP = {
+    "--ink dark|light": "Read images as black and white drawings, with this tone as ink.",
+    "--out DIR": "Write the results into this folder, and not into one under results/.",
+    "--participants N": "How many participants are simulated. Usually 30, and for a log, one per "
+    "person.",
+    "--seed S": "Fixes the random numbers: the same seed gives the same results.",
+    "--jobs J": "How many processes work at once. By default there is one per core.",
+    "--keep N|all": "How many participants have weights and recordings saved.",
+    "--condition NAME": "Run only this condition. Repeat the option for several.",
+    "--reading NAME": "How the gaps in the paper of Gerganov et al. are filled: literal, completed "
+    "or gated.",
+    "--dynamics NAME": "The kind of neuron, such as discrete, rate or spiking, or your own in a "
+    "FILE.py.",
+    "--circuit NAME": "Use another network: a built-in one, or your own in a FILE.py.",
+    "--set NAME=VALUE": "Give a parameter another value; `perceptlab list PROTOCOL` shows them. "
+    "Repeat the option for several.",
+    "--stimuli DIR": "Take the images from this folder. They need the names that the protocol or "
+    "the table uses.",
+    "--column ROLE=NAME": "Say which column of a trial table has a role, as in category=corrAns. "
+    "Repeat the option for several.",
+    "--force": "Start afresh, and replace the earlier results in the folder.",
+    "--scheduler ADDRESS": "Work on the Dask cluster whose scheduler has this address.",
+    "--probe CUE": "Test what this text or image recalls. Repeat the option for several. By "
+    "default the samples are tested.",
+    "--concepts N": "How many concepts the samples hold.",
+    "--font FILE": "Draw the texts in this font, and not in Unifont.",
+    "--vary NAME=V1,V2": "Try these values of a parameter, reading, dynamics or rule. Repeat the "
+    "option to try every combination of several.",
+    "--figures": "Also draw the protocol's own figures for each combination.",
+    "--free NAME=LOW:HIGH": "Fit this parameter of the circuit, within this range. Repeat the "
+    "option for several. By default the circuit's usual ones are fitted.",
+    "--folds K": "Split the people into K groups, and predict each from a fit to the others. The "
+    "default is 5, and 1 holds out nobody.",
+    "--per-person": "Fit values for each person, and not one set for all.",
+    "--features A,B": "The table's columns that describe a stimulus to the standard models. By "
+    "default they get its pixels.",
+    "--rivals A,B|none": "Which standard models the circuit is compared with. By default all are: "
+    "guessing, prototype, exemplar and alcove.",
+    "--starts N": "How many starting points the search tries. More are slower, and less likely to "
+    "miss the best fit. The default is 3.",
+    "--samples N": "How many runs are averaged, if the circuit has random weights or noise. The "
+    "default is 8.",
+    "--recover": "Check that the models can be told apart: simulate responses from each fitted "
+    "model, and fit all models to those.",
+    "--truth NAME=VALUE": "Check that a value can be recovered: fit responses that the circuit "
+    "gives with it, in place of people's. Repeat the option for several.",
+    "--size N": "The side of the retina, in pixels.",
+    "--field N": "The side of a receptive field, in pixels, for the grid lines.",
+    "--text": "Print bare rows of # and . without a grid.",
+    "--out FILE": "Also save the picture in this PNG or SVG file.",
+    "--out FOLDER": "Save the plot of a spiking cell's firing rate in this folder.",
+}
