@@ -55,7 +55,7 @@ PHASE_MEANINGS = {
 
 def _section(title: str, rows: Iterable[Row], wraps: bool = True) -> None:
     table = Table(box=None, show_header=False, expand=True)
-    table.add_column(style="cyan", overflow="fold", max_width=36)
+    table.add_column(style="cyan", overflow="fold", max_width=42)
     table.add_column(ratio=1, no_wrap=not wraps)
     for row in rows:
         table.add_row(*row)
