@@ -50,7 +50,7 @@ def _before_a_command(
 
 @app.command()
 @shared(without=["conditions", "circuit", "settings", "stimuli", "columns", "ink"])
-def replicate(context: Context, **options: Any) -> None:
+def replicate(**options: Any) -> None:
     """Run the experiments of both papers, and write one report."""
     protocols.replicate(**keywords(options))
 
@@ -75,7 +75,6 @@ def run(context: Context, protocol: ProtocolName, **options: Any) -> None:
 @app.command()
 @shared(without=["conditions", "reading", "stimuli", "columns"])
 def concept(
-    context: Context,
     samples: Annotated[list[str], Argument(help="The examples to learn: texts or image files.")],
     probes: Annotated[list[str] | None, option("--probe CUE")] = None,
     concepts: Annotated[int, option("--concepts N", least=1, most=32)] = 1,
@@ -91,7 +90,6 @@ def concept(
 @app.command()
 @shared()
 def sweep(
-    context: Context,
     protocol: ProtocolName,
     vary: Annotated[list[str], option("--vary NAME=V1,V2")],
     figures: Annotated[bool, option("--figures")] = False,
@@ -198,10 +196,8 @@ def main(arguments: Sequence[str] | None = None, **how: Any) -> None:
         app(arguments, prog_name="perceptlab", **how)
     except SystemExit as stop:
         if stop.code == INTERRUPTED:
-            print(
-                "\nInterrupted. The same command, without --force, finishes the rest.",
-                file=sys.stderr,
-            )
+            remedy = "The same command, without --force, finishes the rest."
+            print(f"\nInterrupted. {remedy}", file=sys.stderr)
         raise
     except OSError as error:
         print(f"Error: {error}. Once that is mended, repeat the command.", file=sys.stderr)
@@ -221,7 +217,8 @@ def run_as_script(protocol: "Protocol") -> None:
     from perceptlab.protocols.design.command import Command
 
     if not is_loading.get():
-        if (script := Path(sys.argv[0]).resolve()).is_file():
+        script = Path(sys.argv[0]).resolve()
+        if script.is_file():
             protocol.neighbours = Neighbours(script)
             protocol.neighbours.take_from_python()
             protocol.command = Command(program=["python", sys.argv[0]])
