@@ -16,7 +16,6 @@ from perceptlab.circuits.dynamics.discrete import Discrete
 from perceptlab.circuits.dynamics.published import Adex, HodgkinHuxley, Izhikevich
 from perceptlab.circuits.dynamics.rate import Rate
 from perceptlab.circuits.dynamics.spiking import Spiking
-from perceptlab.circuits.learner import Learner
 from perceptlab.circuits.manipulation import Manipulation
 from perceptlab.circuits.parameters import CircuitError
 from perceptlab.circuits.parts import Transmission, connect_blocks, in_order, only_while
@@ -24,6 +23,7 @@ from perceptlab.circuits.perceptual import Competitive, Hebb, Perceptual
 from perceptlab.circuits.pixel_memory import PixelMemory
 from perceptlab.circuits.plasticity import Rule, SpikeRule
 from perceptlab.circuits.rules import BCM, Covariance, Delta, Oja
+from perceptlab.circuits.running.learner import Learner
 from perceptlab.circuits.spike_rules import (
     InhibitorySTDP,
     PairSTDP,

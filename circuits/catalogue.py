@@ -19,7 +19,7 @@ from perceptlab.circuits.dynamics.published import Adex, HodgkinHuxley, Izhikevi
 from perceptlab.circuits.dynamics.rate import Rate
 from perceptlab.circuits.dynamics.spiking import Spiking
 from perceptlab.circuits.neighbours import Neighbours
-from perceptlab.circuits.parameters import CircuitError, Parameters, is_built_in, unknown
+from perceptlab.circuits.parameters import CircuitError, Parameters, unknown
 from perceptlab.circuits.perceptual import Competitive, Hebb, Perceptual
 from perceptlab.circuits.plasticity import Rule
 from perceptlab.circuits.scope import BRIAN2_DT, building
@@ -83,7 +83,7 @@ def find(family: type[Part], name: str) -> Part:
 
 def in_place_of(usual: Circuit, chosen: Circuit) -> Circuit:
     """`chosen`, with those values of a protocol's usual circuit that it does not give itself."""
-    own = (each for each in type(chosen).__mro__ if not is_built_in(each))
+    own = set(type(chosen).__mro__).difference(*(kind.__mro__ for kind in BUILT_IN))
     given = {name for each in own for name in vars(each).get("__annotations__", ())}
     names = usual.model_fields_set - given
     return chosen.changed({name: getattr(usual, name) for name in names if chosen.is_open(name)})

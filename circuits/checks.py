@@ -10,7 +10,6 @@ import numpy as np
 
 from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.attractor import Attractor
-from perceptlab.circuits.built import built
 from perceptlab.circuits.circuit import Circuit, Classifier
 from perceptlab.circuits.connections import Connections
 from perceptlab.circuits.dynamics.contract import Dynamics, needs_of
@@ -18,11 +17,12 @@ from perceptlab.circuits.dynamics.cortical import Cortical
 from perceptlab.circuits.dynamics.spiking import Spiking
 from perceptlab.circuits.engine.runtime import drawing_from
 from perceptlab.circuits.engine.simulator import Draws, own_arrays, value_of
-from perceptlab.circuits.learner import Learner
 from perceptlab.circuits.manipulation import Manipulation
 from perceptlab.circuits.parameters import CircuitError, Parameters
 from perceptlab.circuits.perceptual import Perceptual
 from perceptlab.circuits.plasticity import Rule
+from perceptlab.circuits.running.learner import Learner
+from perceptlab.circuits.running.machine import machine_for
 from perceptlab.circuits.scope import fresh_brian2
 
 TRIALS, COMPARED_TRIALS, SIDE = 150, 2, 10
@@ -69,9 +69,9 @@ def _learns(circuit: Circuit, names: str = "") -> str | None:
 def differs_from_brian2(circuit: Circuit, trials: int = COMPARED_TRIALS) -> str | None:
     """Learning trials on the engine, against the same in stock Brian2's `Network.run`."""
     images, teachers = _lessons(circuit)
-    if built(circuit).wiring.rewarded:  # choosing is no part of the network
+    if machine_for(circuit).wiring.rewarded:  # choosing is no part of the network
         teachers = teachers[:, :0]
-    ours = _trained(circuit, trials, taught=teachers.size > 0).built.wiring
+    ours = _trained(circuit, trials, taught=teachers.size > 0).machine.wiring
     found = {(n, v.name): value_of(v).copy() for n, g in ours.groups.items() for v in own_arrays(g)}
     draws = Draws(np.random.PCG64(np.random.default_rng(1).integers(2**63)))
     with fresh_brian2(), np.errstate(all="ignore"):
@@ -125,7 +125,7 @@ def _is_healthy(circuit: Circuit) -> str | None:
 
 def _activities(circuit: Circuit, manipulation: Manipulation | None = None) -> dict[str, Array]:
     learner = _trained(circuit, 4).begin(np.random.default_rng(3), manipulation)
-    _, recording = learner.record(_lessons(circuit)[0][0], None, False, True, ["rates"])
+    recording = learner.record(_lessons(circuit)[0][0], ["rates"])
     return {name: each.values for name, each in recording.items() if name.endswith("_a")}
 
 
@@ -180,10 +180,10 @@ def _circuit_checks(circuit: Circuit) -> Iterator[Check]:
     if isinstance(circuit, Classifier):
         taught = circuit.fitted(circuit.shape, 2)
         try:
-            built(taught)
+            machine_for(taught)
         except CircuitError:
             with suppress(CircuitError):  # it may be one that has no outputs
-                built(circuit)
+                machine_for(circuit)
                 taught = circuit
         circuit = taught
     yield "its equations build", partial(_builds, circuit)

@@ -17,11 +17,6 @@ def most_active(out: Array) -> Array:
     return np.where(is_single, out.argmax(axis=-1), UNDECIDED)
 
 
-def most_active_of_one(out: list[float]) -> int:
-    """The same for one trial's finite outputs, ten times as fast."""
-    return out.index(top) if out.count(top := max(out)) == 1 else UNDECIDED
-
-
 def shares_of_most_active(out: Array) -> Array:
     """The probability of each answer, were a tie to be broken by a guess."""
     is_top = out == out.max(axis=-1, keepdims=True)

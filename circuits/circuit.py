@@ -12,7 +12,7 @@ from perceptlab.circuits.arrays import Array, Labelled, Weights
 from perceptlab.circuits.choice import ChoiceRule, most_active, probabilities, sampled
 from perceptlab.circuits.dynamics.contract import Dynamics
 from perceptlab.circuits.layout import layouts_of
-from perceptlab.circuits.parameters import CircuitError, Parameters, is_built_in, unknown
+from perceptlab.circuits.parameters import CircuitError, Parameters, unknown
 from perceptlab.circuits.plasticity import Rule
 from perceptlab.circuits.retina import in_channels, through_the_eye
 from perceptlab.circuits.scope import BRIAN2_DT, building, fresh_brian2, never_in_a_users_network
@@ -38,12 +38,14 @@ class Circuit(Parameters):
     tolerated_runaway: ClassVar[float] = 0  # the share of a phase's trials
     levels: ClassVar[tuple[str, ...]] = ("discrete", "rate", "spiking")
     default_dt: ClassVar[float] = BRIAN2_DT  # of `defaultclock`, where the class was written
+    # A promise that a lesson gives the responses of a test before it, which need not then run.
+    answers_as_it_learns: ClassVar[bool] = False
 
     dynamics: Dynamics = Field(default_factory=_discrete)
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        if "build" in vars(cls) and not is_built_in(cls):
+        if "build" in vars(cls):
             cls.default_dt = brian2.defaultclock.dt_
 
     @model_validator(mode="after")
@@ -185,8 +187,6 @@ class Circuit(Parameters):
 class Classifier(Circuit):
     """A circuit with a square retina, and an output for each category. It reads them as `out`."""
 
-    # Whether a discrete lesson gives the responses of a test before it, which need not then run.
-    answers_as_it_learns: ClassVar[bool] = False
     free: ClassVar[Mapping[str, tuple[float, float]]] = {}  # its own parameters that `fit` fits
     graded_choice: ClassVar[ChoiceRule] = "softmax"  # which `fit` puts in the place of most-active
 
@@ -247,7 +247,8 @@ class Classifier(Circuit):
     @property
     def answers_as_usual(self) -> bool:
         """Whether `out` is read out as it is, and nothing else decides the choice."""
-        return is_built_in(type(self).read_out) and is_built_in(type(self).decide)
+        kind = type(self)
+        return kind.read_out is Classifier.read_out and kind.decide is Classifier.decide
 
     @property
     def draws_its_choice(self) -> bool:
@@ -258,8 +259,16 @@ class Classifier(Circuit):
         values = self.temperature, self.gamma, self.baseline, self.lapse
         return probabilities(out, self.choice, *values, self.bias.values())
 
+    def drawn_choices(self, out: Array, rng: Chance) -> Array:
+        """One answer for each row of `out`, drawn with the generator that `rng` gives."""
+        return sampled(self.probabilities(out), rng()).astype(np.int16)
+
+    def read_layers(self, raw: Mapping[str, Array]) -> dict[str, Labelled]:
+        """As `read_out`, for the `raw` responses of the layers below the outputs."""
+        return super().read_out(raw)
+
     def read_out(self, raw: Mapping[str, Array]) -> dict[str, Labelled]:
-        responses = super().read_out({name: raw[name] for name in raw if name != "decided"})
+        responses = self.read_layers({name: raw[name] for name in raw if name != "decided"})
         if (out := raw.get("out")) is not None:
             if "decided" in raw:
                 deciding = first_decision(raw["decided"])
@@ -273,6 +282,5 @@ class Classifier(Circuit):
 
     def decide(self, responses: dict[str, Labelled], rng: Chance) -> dict[str, Labelled]:
         if "out" in responses and self.draws_its_choice:
-            chosen = sampled(responses["probabilities"].values, rng())
-            responses["choice"] = Labelled((), chosen.astype(np.int16))
+            responses["choice"] = Labelled((), self.drawn_choices(responses["out"].values, rng))
         return responses

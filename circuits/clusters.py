@@ -87,8 +87,8 @@ class Clusters(Classifier):
             return "runaway"
         return "silent" if 2 * (active == 0).sum() > len(active) else None
 
-    def read_out(self, raw: Mapping[str, Array]) -> dict[str, Labelled]:
-        responses = super().read_out({name: raw[name] for name in raw if name != "units"})
+    def read_layers(self, raw: Mapping[str, Array]) -> dict[str, Labelled]:
+        responses = super().read_layers({name: raw[name] for name in raw if name != "units"})
         if "units" in raw:
             activity = raw["units"].reshape(-1, self.retina.fields, self.units)
             responses["active"] = Labelled(("field", "unit"), activity > self.dynamics.active_above)

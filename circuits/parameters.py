@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Real
-from typing import Annotated, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from brian2 import ms
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -23,11 +23,6 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     names = list(known)
     meant = "".join(f" Did you mean {m!r}?" for m in difflib.get_close_matches(name, names, 1))
     return f"Unknown {kind} {name!r}.{meant} Choose from: {', '.join(names) or 'none'}."
-
-
-def is_built_in(definition: Any) -> bool:
-    """Of a class or function. A user's own may do anything, and so gets no shortcuts."""
-    return bool(definition.__module__.startswith("perceptlab."))
 
 
 _looked_at: ContextVar[set[tuple[int, str]] | None] = ContextVar("looked_at", default=None)
@@ -82,6 +77,8 @@ class Parameters(BaseModel):
 
     error: ClassVar[type[ValueError]] = CircuitError
     is_a_choice: ClassVar[bool] = True  # among kinds, and not just a group of values
+    # A promise that its part of a build reads no global variable and no file, so that the build can
+    # be used again. It passes to subclasses only as long as they add no code.
     builds_from_parameters: ClassVar[bool] = False
 
     def __init__(self, **values: Any) -> None:
@@ -102,6 +99,15 @@ class Parameters(BaseModel):
             if first["loc"]:
                 reason = f"{self.kind()} cannot take {first['loc'][0]}={first['input']}: {reason}."
             raise self.error(reason) from None
+
+    if not TYPE_CHECKING:  # which would then take any attribute
+
+        def __getattribute__(self, name: str) -> object:
+            """A build is shared only where it did not look at the values that differ."""
+            names = _looked_at.get()
+            if names is not None:
+                names.add((id(self), name))
+            return object.__getattribute__(self, name)
 
     @classmethod
     def _plain(cls, name: str, quantity: Any) -> float:
@@ -185,17 +191,9 @@ class Parameters(BaseModel):
 @contextmanager
 def noting_what_is_read() -> Iterator[set[tuple[int, str]]]:
     """Yields the id of the owner and the name, for each parameter that the block looks at."""
-
-    def noted(self: Parameters, name: str) -> Any:
-        if (names := _looked_at.get()) is not None:
-            names.add((id(self), name))
-        return object.__getattribute__(self, name)
-
-    is_outermost, token = _looked_at.get() is None, _looked_at.set(names := set[tuple[int, str]]())
-    Parameters.__getattribute__ = noted  # type: ignore[method-assign, assignment]
+    names: set[tuple[int, str]] = set()
+    token = _looked_at.set(names)
     try:
         yield names
     finally:
         _looked_at.reset(token)
-        if is_outermost:  # it would slow down every later look
-            del Parameters.__getattribute__

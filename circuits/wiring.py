@@ -1,7 +1,7 @@
 """A circuit's Brian2 objects, and how an experiment meets them."""
 
 import inspect
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -308,22 +308,22 @@ class Wiring:
         """The names of the groups that have the shared variable `reward`."""
         return [self.name_of(variable.owner) for variable in self.holders("reward")]
 
-    def during(
-        self, period: Period, on: Collection[str] = ()
-    ) -> tuple[list[BrianObject], list[tuple[ArrayVariable, float]]]:
-        """The objects that run in a `period`, and the value of each switch's variables.
+    def steps(self, periods: Sequence[Period]) -> int:
+        """The number of time steps in these `periods`."""
+        return round(sum(period.seconds for period in periods) / float(self.clock.dt_))
 
-        `on` names switches that are on besides the period's own.
-        """
-        on = {*on, *period.switches}
+    def running(self, period: Period) -> list[BrianObject]:
+        """The objects that run in a `period`."""
         awake = (part for part in self.everything if part.id not in self._asleep)
-        running = [part for part in awake if role_of(part).switches <= on]
-        values = [
-            (variable, float(period.values.get(name, name in on)))
+        return [part for part in awake if role_of(part).switches.issubset(period.switches)]
+
+    def values(self, period: Period) -> list[tuple[ArrayVariable, float]]:
+        """The variables of all switches, each with its value in a `period`."""
+        return [
+            (variable, float(period.values.get(name, name in period.switches)))
             for name in sorted(self.switches)
             for variable in self.holders(name)
         ]
-        return running, values
 
     def enter(self, period: Period, taught: bool = False) -> Quantity:
         """Set the switches for a `Network` of one's own, and return how long to run it for.
@@ -335,14 +335,13 @@ class Wiring:
         taught
             Whether a learning trial has a category.
         """
-        is_training = any(period is own for own in self.training)
-        lesson = ["taught" if taught else "untaught"] if is_training else []
-        running, values = self.during(period, lesson)
-        running_ids = {part.id for part in running}
+        if any(period is own for own in self.training):
+            period = period.switched("taught" if taught else "untaught", True)
+        running = {part.id for part in self.running(period)}
         # A group passes this on to its parts, so they come last.
         for part in sorted(self.everything, key=lambda part: not part.contained_objects):
-            part.active = part.id in running_ids
-        for variable, value in values:
+            part.active = part.id in running
+        for variable, value in self.values(period):
             variable.set_value(value)
         return period.duration
 

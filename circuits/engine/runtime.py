@@ -88,8 +88,9 @@ class RuntimeSimulator(Simulator):
                     case Feed(to, table):
                         to[:] = tables[table][row]
                     case Tap(source, table):
-                        tables[table][filled[table]] = source
-                        filled[table] += 1
+                        start, filled[table] = filled[table], filled[table] + source.nbytes
+                        written = np.frombuffer(source.tobytes(), np.uint8)
+                        tables[table].view(np.uint8).flat[start : filled[table]] = written
                     case _:
                         self._move(action)
         self._watch()

@@ -42,7 +42,7 @@ class Feed(NamedTuple):
 
 
 class Tap(NamedTuple):
-    """Appends an array to a table."""
+    """Appends the bytes of an array to a table."""
 
     source: Array
     table: int
@@ -60,6 +60,8 @@ class Move(IntEnum):
 
 
 Action = Run | Copy | Feed | Tap | Move
+Seed = int | list[int]
+Checkpoint = tuple[Array, Array, list[Any]]  # the state, the marked one, and the spikes in transit
 
 
 class Draws:
@@ -87,26 +89,34 @@ class SeededDraws(Draws):
     Most discrete trials draw nothing, so the generator is made when it is first asked for.
     """
 
-    def __init__(self, seed: Any) -> None:
-        self._seed, self._first, self._at_first = seed, None, np.zeros(7, np.uint64)
-        self._words = self._at_first.copy()
+    def __init__(self, seed: Seed, position: int | None = None, spare: float = 0) -> None:
+        self._seed, self._position, self._words = seed, position, np.zeros(7, np.uint64)
+        self.spare[0] = spare
 
     @cached_property
     def generator(self) -> Any:
-        generator: Any = np.random.PCG64(self._seed)
-        self._first = generator.state
+        generator = np.random.PCG64(self._seed)
+        if self._position is not None:
+            state: Any = generator.state
+            state["state"]["state"] = self._position
+            generator.state = state
         return generator
 
     @cached_property
     def address(self) -> int:
         state = self.generator.state["state"]
         wide = b"".join(state[name].to_bytes(16, "little") for name in ("state", "inc"))
-        self._words[3:] = self._at_first[3:] = np.frombuffer(wide, np.uint64)
+        self._words[3:] = np.frombuffer(wide, np.uint64)
         return self._words.ctypes.data
 
-    def rewind(self) -> None:
-        if self._first:
-            self._words[:], self.generator.state = self._at_first, self._first
+    def __reduce__(self) -> tuple[type["SeededDraws"], tuple[Seed, int | None, float]]:
+        """A copy goes on from here, also in another simulator."""
+        position = self._position
+        if "address" in vars(self):
+            position = int.from_bytes(self._words[3:5].tobytes(), "little")
+        elif "generator" in vars(self):
+            position = self.generator.state["state"]["state"]
+        return SeededDraws, (self._seed, position, float(self.spare[0]))
 
 
 def value_of(variable: Any) -> Array:
@@ -144,10 +154,10 @@ class Simulator(ABC):
             clock.set_interval(network.t, network.t)
         self._prepare()
         kept = {id(each) for each in lasting}
+        rewound = [each for each in self.objects if id(each) not in kept]
         changing = [
             variable
-            for owner in (*self.clocks, *self.objects)
-            if id(owner) not in kept
+            for owner in (*{each.clock.id: each.clock for each in rewound}.values(), *rewound)
             for variable in {id(each): each for each in own_arrays(owner)}.values()
             if not variable.constant
             and not (isinstance(owner, MONITORS) and isinstance(variable, DynamicArrayVariable))
@@ -196,12 +206,12 @@ class Simulator(ABC):
         self.arrays_changed()
         self.perform([self.routine([Run(float(duration), active)])])
 
-    def checkpoint(self) -> tuple[Array, Array, list[Any]]:
-        """The state and the marked state."""
+    def checkpoint(self) -> Checkpoint:
+        """All but the lasting variables. It fits any simulator of the same objects."""
         self.perform([self._there_and_back])
         return self._aside[0].copy(), self._marked[0].copy(), self._in_transit()
 
-    def restore(self, checkpoint: tuple[Array, Array, list[Any]]) -> None:
+    def restore(self, checkpoint: Checkpoint) -> None:
         self._marked[0][:] = checkpoint[0]
         self.perform([self._from_the_mark])
         self._marked[0][:] = checkpoint[1]

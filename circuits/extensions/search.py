@@ -80,6 +80,6 @@ class Search(Perceptual):
             testing=[Period(self.deadline * ms)],
         )
 
-    def read_out(self, raw: Mapping[str, Array]) -> dict[str, Labelled]:
+    def read_layers(self, raw: Mapping[str, Array]) -> dict[str, Labelled]:
         latency = raw["latency"].reshape(-1, self.retina.fields, self.units)
-        return super().read_out(raw) | {"latency": Labelled(("field", "unit"), latency)}
+        return super().read_layers(raw) | {"latency": Labelled(("field", "unit"), latency)}

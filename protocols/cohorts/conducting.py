@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from perceptlab.circuits.built import forget_built
 from perceptlab.circuits.neighbours import importable
+from perceptlab.circuits.running.machine import forget_machines
 from perceptlab.protocols.cohorts.run_store import RunStore
 from perceptlab.protocols.cohorts.scheduler import scheduling
 from perceptlab.protocols.cohorts.store import Store
@@ -36,7 +36,7 @@ def conduct(
     # The largest go first, so that no long task is left to run alone at the end.
     largest_first = sorted(stores, key=lambda store: -store.cohort.synapse_count)
     summaries: dict[RunStore, Summary] = {}
-    forget_built(above=10_000_000)  # planning built them here, where workers cannot use them
+    forget_machines(above=10_000_000)  # planning built them here, where workers cannot use them
     with scheduling(options, client, most_jobs, go_on) as scheduler:
 
         def finish(store: RunStore) -> None:

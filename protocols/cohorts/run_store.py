@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from perceptlab.circuits.built import forget_built
+from perceptlab.circuits.running.machine import forget_machines
 from perceptlab.protocols.cohorts.cohort import Cohort
 from perceptlab.protocols.cohorts.description import first_difference
 from perceptlab.protocols.cohorts.evidence import Evidence
@@ -146,7 +146,7 @@ class RunStore(Store):
             or self._evidence_of_file(name) != evidence
             or self._headers[name]["description"] != attributes["description"]
         ):
-            forget_built(above=10_000_000)  # writing takes as much memory again
+            forget_machines(above=10_000_000)  # writing takes as much memory again
             counts = [self.journal.read(name, index, with_arrays=False)["counts"] for index in new]
             outcomes = (Outcome.unpacked(self.journal.read(name, index)) for index in new)
             earlier = netcdf.read_outcomes(path, planned, range(new.start)) if new.start else ()

@@ -1,7 +1,8 @@
 """Gathers what a participant went through, and takes the protocol's claims and measures."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -28,13 +29,13 @@ def outcome_of(plan: Plan, participant: Participant) -> Outcome:
     numbers: dict[Stimulus, int] = {}
     shown, teachers, learned, recordings = [], [], [], []
     for phase, episode in zip(plan.phases, episodes, strict=True):
-        own = [numbers.setdefault(stimulus, len(numbers)) for stimulus in episode.stimuli]
-        shown.append(np.array(own, int)[order := episode.order])
+        drawn, labels, order = episode.gathered()
+        own = [numbers.setdefault(stimulus, len(numbers)) for stimulus in drawn]
+        shown.append(np.array(own, int)[order])
         learned.append(episode.learning)
-        teachers.append(teachers_for(tuple(episode.labels), plan.categories).astype(np.int8)[order])
+        teachers.append(teachers_for(tuple(labels), plan.categories).astype(np.int8)[order])
         for trial, recording in episode.recordings.items():
-            stimulus = episode.stimuli[order[trial]].name
-            about = {"phase": phase.name, "trial": trial, "stimulus": stimulus}
+            about = {"phase": phase.name, "trial": trial, "stimulus": drawn[order[trial]].name}
             recordings.append((about, recording))
     used, renumbered = in_order_of_showing(np.concatenate(shown))
     known = list(numbers)
@@ -61,7 +62,7 @@ def outcome_of(plan: Plan, participant: Participant) -> Outcome:
         capped = [each.is_capped for each in participant.history.values()]
         variables["capped"] = Labelled(("snapshot",), np.array(capped))
     variables |= _scores(plan, participant)
-    own_arrays = [(n, t) for episode in episodes for n, (_, t) in episode.tracks().items()]
+    own_arrays = [(n, t) for episode in episodes for n, t in episode.tracks().items()]
     own_arrays += [
         (m.name, Labelled(m.axes, _take(m, participant))) for m in plan.measures if m.axes
     ]
@@ -111,20 +112,22 @@ def _mastery(participant: Participant) -> Array:
     """For each category, the share of some taught stimuli that are right once teaching ends."""
     taught, last = defaultdict[str, dict[Stimulus, None]](dict), None
     for name, episode in participant.history.items():
-        if episode.phase and any(episode.labels):
+        stimuli, labels, order = episode.gathered()
+        if any(labels):
             learning = episode.learning
             if learning.any() or not len(learning):
                 taught.clear()  # a later phase may well undo an earlier one
-                last, seen = name, np.unique(episode.order[learning])
-                for at in seen if len(seen) else range(len(episode.stimuli)):
-                    taught[episode.labels[at] or ""][episode.stimuli[at]] = None
+                last, seen = name, np.unique(order[learning])
+                for at in seen if len(seen) else range(len(stimuli)):
+                    taught[labels[at] or ""][stimuli[at]] = None
     asked = [
         (stimulus, category)
         for category in participant.categories
         if (stimuli := list(taught[category])) and not participant.fault
         for stimulus in stimuli[:: -(-len(stimuli) // PROBES_PER_CATEGORY)]
     ]
-    trials = participant.probe([stimulus for stimulus, _ in asked], last) if asked else []
+    with participant.probing_apart():
+        trials = participant.probe([stimulus for stimulus, _ in asked], last) if asked else []
     right = defaultdict(list)
     for (_, category), trial in zip(asked, trials, strict=True):
         right[category].append(trial.choice == category)
@@ -152,14 +155,22 @@ def _scores(plan: Plan, participant: Participant) -> dict[str, Labelled]:
     if trials := [trial for phase in answered for trial in participant.trials(phase)]:
         table = np.full((len(trials), len(plan.columns)), np.nan)
         for place, (name, take) in enumerate({}.items() if faulty else plan.columns.items()):
-            with blamed_on(f"The column {name!r}"):
+            with _taking(f"The column {name!r}", participant):
                 table[:, place] = [take(participant, trial) for trial in trials]
         scores["scored"] = Labelled(("probe", "score"), table)
     return scores
 
 
+@contextmanager
+def _taking(what: str, participant: Participant) -> Iterator[None]:
+    """A block of the protocol's own code, whose probes do not depend on any other's."""
+    partner = participant.partner or participant
+    with blamed_on(what), participant.probing_apart(), partner.probing_apart():
+        yield
+
+
 def _holds(claim: Claim, participant: Participant) -> bool:
-    with blamed_on(f"The claim {claim.name!r}"):
+    with _taking(f"The claim {claim.name!r}", participant):
         held = claim.holds(participant)
     if not isinstance(held, bool | np.bool_):
         raise ProtocolError(f"The claim {claim.name!r} must give True or False, not {held!r}.")
@@ -167,7 +178,7 @@ def _holds(claim: Claim, participant: Participant) -> bool:
 
 
 def _take(measure: Measure, participant: Participant) -> Array:
-    with blamed_on(f"The measure {measure.name!r}"):
+    with _taking(f"The measure {measure.name!r}", participant):
         value = np.array(measure.take(participant), float)
     if value.ndim != len(measure.axes):
         raise ProtocolError(

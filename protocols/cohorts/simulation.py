@@ -20,7 +20,7 @@ def simulate(
         if plan.partner:
             participant.partner = _through(plan.partner.of(index), index, done)
         outcomes[name] = vars(outcome_of(plan, participant))
-        notices.extend(filter(None, [participant.learner.built.simulator.notice]))
+        notices.extend(filter(None, [participant.learner.machine.simulator.notice]))
     for _, participant in done.values():
         participant.partner = None  # a cycle would hold the weights until the next collection
     return outcomes, notices

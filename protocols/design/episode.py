@@ -1,10 +1,13 @@
-"""One phase as a participant goes through it, and all that is remembered of it."""
+"""All that is remembered of one phase of a participant."""
 
+import pickle
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from copy import copy, deepcopy
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any
+from itertools import groupby
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -12,23 +15,23 @@ from perceptlab.circuits import Array, Labelled, Weights
 from perceptlab.circuits.arrays import joined
 from perceptlab.circuits.choice import UNDECIDED
 from perceptlab.circuits.parameters import unknown
-from perceptlab.circuits.recording import Recording
-from perceptlab.circuits.stepping import Answer, Stepper
-from perceptlab.protocols.design.errors import ProtocolError, blamed_on
+from perceptlab.circuits.running.recording import Recording
+from perceptlab.circuits.running.responses import Answer, Responses
+from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.film import Film
 from perceptlab.protocols.design.gaze import Look
 from perceptlab.protocols.design.labels import Labels
-from perceptlab.protocols.design.phases import Phase, Track
-from perceptlab.protocols.design.stopping import Correct
+from perceptlab.protocols.design.phases import Phase
+from perceptlab.protocols.design.pickling import pickled
 from perceptlab.stimuli import Stimulus
-from perceptlab.stimuli.stimulus import pixels_of
 
 
 def teachers_for(labels: Labels, categories: Sequence[str]) -> Array:
     """One row per label: one-hot, or all zero where there is no category."""
-    for label in set(labels) - {*categories, None}:
+    strange = set(labels) - {*categories, None}
+    if strange:
         hint = "" if categories else " Name them all in the phase, or in Participant(categories=)."
-        raise ProtocolError(unknown("category", str(label), categories) + hint)
+        raise ProtocolError(unknown("category", min(map(str, strange)), categories) + hint)
     places = {label: at for at, label in enumerate([*categories, None])}
     chosen = np.fromiter(map(places.__getitem__, labels), int, len(labels))
     return np.asarray(chosen[:, None] == np.arange(len(categories)))
@@ -36,7 +39,23 @@ def teachers_for(labels: Labels, categories: Sequence[str]) -> Array:
 
 @dataclass(frozen=True)
 class Trial:
-    """A stimulus and the answer to it. `trial["active"]` and the like give the raw responses."""
+    """A stimulus, and a participant's answer to it from before they learned from it.
+
+    `trial["out"]`, `trial["active"]` and the like give the circuit's responses as arrays.
+
+    Parameters
+    ----------
+    phase
+        The name of the phase that it was part of.
+    stimulus
+        What was shown.
+    category
+        The right answer, or None if there was none.
+    responses
+        The circuit's responses by name, as in the result file.
+    categories
+        The label of each of the circuit's outputs.
+    """
 
     phase: str
     stimulus: Stimulus
@@ -45,81 +64,113 @@ class Trial:
     categories: tuple[str, ...] = ()
 
     def __getitem__(self, name: str) -> Array:
-        if (values := self.responses.get(name)) is None:
+        values = self.responses.get(name)
+        if values is None:
             raise ProtocolError(unknown("response", name, self.responses))
         return values
 
     @property
     def choice(self) -> str | None:
-        """None without categories, or if the outputs tie."""
-        if (chosen := getattr(self.responses, "choice", None)) is None:
-            chosen = int(self.responses.get("choice", UNDECIDED))
+        """The label that was chosen. It is None without categories, or if the outputs tie."""
+        responses = self.responses
+        if isinstance(responses, Answer):  # which knows it without reading out the rest
+            chosen = responses.choice
+        else:
+            chosen = int(responses.get("choice", UNDECIDED))
         return None if chosen == UNDECIDED or not self.categories else self.categories[chosen]
 
     @property
     def correct(self) -> bool | None:
+        """Whether the choice was right, or None if the trial had no category."""
         return None if self.category is None else self.choice == self.category
 
     @property
     def response_time(self) -> float:
-        """In seconds. NaN without categories, or if no output decided in time."""
+        """The time to answer, in seconds. It is NaN without categories, or if none was chosen."""
         return float(self.responses.get("response_time", np.nan))
 
     @property
     def probabilities(self) -> dict[str, float]:
+        """The probability of each answer, by its label."""
         shares = self.responses.get("probabilities", ())
         return dict(zip(self.categories, map(float, shares), strict=False))
 
 
-def trials_from(
-    phase: str, shown: Sequence[Any], responses: Mapping[str, Labelled], categories: tuple[str, ...]
-) -> list[Trial]:
-    """`shown` has each trial's stimulus and category."""
-    return [
-        Trial(phase, stimulus, category, Answer(responses, row), categories)
-        for row, (stimulus, category) in enumerate(shown)
-    ]
+class Shown(NamedTuple):
+    """Trials that ran as one batch."""
 
-
-class CapReached(BaseException):
-    """Ends a phase's own loop, whatever errors that catches."""
+    stimuli: Sequence[Stimulus]
+    labels: Labels
+    order: Array  # the stimulus of each trial
+    learn: Array
+    responses: Responses
+    end: int  # the number of trials in the phase, with these
 
 
 class Episode:
-    """Without a phase it holds only weights: the initial ones, or those from a result file."""
+    """A record that only grows. Without a phase it holds only weights, such as the initial ones."""
 
     def __init__(
         self, weights: Weights, phase: Phase | None = None, categories: Sequence[str] = ()
-    ):
+    ) -> None:
         self.weights, self.phase, self._categories = weights, phase, tuple(categories)
-        self.stimuli: list[Stimulus] = []
-        self.labels: list[str | None] = []
-        self.count, self.most, self.is_capped = 0, 0, False
-        self.recordings: dict[int, Recording] = {}
-        self.film: Film | None = None
-        self.fault: str | None = None
+        self.batches: list[Shown] = []
         self.looks: list[Look] = []
+        self.tracked: dict[str, dict[int, Array]] = defaultdict(dict)  # by the trials done
+        self.film: Film | None = None
+        self.is_capped = False
+        self.fault: str | None = None
         self._marks: dict[str, dict[int, float]] = defaultdict(dict)
-        self._order: list[Any] = [np.arange(0)]
-        self._learning: list[Any] = [np.zeros(0, bool)]
-        self._answers: list[Mapping[str, Labelled]] = []
-        self._teachers: dict[str | None, Array] = {}
-        self._tracked: dict[Track, dict[int, Array]] = defaultdict(dict)
         self._trials: list[Trial] = []
         self._first: dict[str | Stimulus, Trial] = {}
 
     @property
-    def order(self) -> Array:
-        """The stimulus of each trial."""
-        return np.concatenate(self._order)
+    def count(self) -> int:
+        """The number of trials so far."""
+        return self.batches[-1].end if self.batches else 0
+
+    def gathered(self) -> tuple[list[Stimulus], list[str | None], Array]:
+        """The stimuli of all batches, their labels, and the place among them of each trial's."""
+        stimuli: list[Stimulus] = []
+        labels: list[str | None] = []
+        orders, previous = [np.arange(0)], None
+        for batch in self.batches:
+            if batch.stimuli is not previous:  # the parts of a batch that was cut have the same
+                stimuli += batch.stimuli
+                labels += batch.labels
+            orders.append(batch.order + (len(stimuli) - len(batch.stimuli)))
+            previous = batch.stimuli
+        return stimuli, labels, np.concatenate(orders)
+
+    @property
+    def stimuli(self) -> list[Stimulus]:
+        """Those that the phase drew or presented."""
+        return self.gathered()[0]
 
     @property
     def learning(self) -> Array:
-        return np.concatenate(self._learning)
+        """For each trial, whether it changed the weights."""
+        return np.concatenate([np.zeros(0, bool), *(batch.learn for batch in self.batches)])
+
+    @property
+    def recordings(self) -> dict[int, Recording]:
+        """By the number of the trial."""
+        made = {batch.end - 1: batch.responses.recording for batch in self.batches}
+        return {trial: recording for trial, recording in made.items() if recording}
+
+    def _answers(self, after: int = 0) -> list[tuple[Responses, list[Shown]]]:
+        """The batches after so many trials, joined for as long as the circuit stayed the same."""
+        if not (self.phase and self.phase.answers):
+            return []
+        first = bisect_right(self.batches, after, key=lambda batch: batch.end)
+        runs = groupby(self.batches[first:], lambda batch: id(batch.responses.circuit))
+        alike = [list(batches) for _, batches in runs]
+        return [(Responses.joined([b.responses for b in batches]), batches) for batches in alike]
 
     @property
     def responses(self) -> dict[str, Labelled]:
-        return joined(self._answers)
+        """Those of all trials, by name."""
+        return joined([responses for responses, _ in self._answers()])
 
     def mark(self, **values: float) -> None:
         """Note numbers of the latest trial."""
@@ -127,150 +178,58 @@ class Episode:
             self._marks[name][self.count - 1] = value
 
     def marked(self, name: str) -> Array:
-        """For each trial; NaN where nothing was noted."""
+        """For each trial, the number noted under a name, or NaN."""
         values, noted = np.full(self.count, np.nan), self._marks.get(name, {})
         values[list(noted)] = list(noted.values())
         return values
 
-    def tracks(self) -> dict[str, tuple[list[int], Labelled]]:
-        """By name: the numbers of trials that had passed, and the values then."""
+    def tracks(self) -> dict[str, Labelled]:
+        """The values of each track, by its name."""
         return {
-            t.name: (
-                list(taken),
-                Labelled((f"{t.name}_trial", *t.axes), np.array([*taken.values()])),
+            track.name: Labelled(
+                (f"{track.name}_trial", *track.axes), np.array([*self.tracked[track.name].values()])
             )
-            for t, taken in self._tracked.items()
+            for track in (self.phase.track if self.phase else ())
         }
 
     def trials(self, name: str) -> list[Trial]:
+        """All so far. `name` is that of the phase."""
         if not self.phase:
             raise ProtocolError(f"{name!r} has weights, and no trials. Use probe.")
-        if not self._answers:
+        if not self.phase.answers:
             raise ProtocolError(
                 f"The phase {name!r} keeps no responses. Use a TrialList, a Test or probe."
             )
-        if len(self._trials) < self.count:
-            shown = [(self.stimuli[at], self.labels[at]) for at in self.order]
-            self._trials, self._first = (
-                trials_from(name, shown, self.responses, self._categories),
-                {},
-            )
+        for responses, batches in self._answers(after=len(self._trials)):
+            shown = [(b.stimuli[at], b.labels[at]) for b in batches for at in b.order.tolist()]
+            self._trials += [
+                Trial(name, stimulus, label, Answer(responses, row), self._categories)
+                for row, (stimulus, label) in enumerate(shown)
+            ]
         return self._trials
 
-    def first_trials(self, name: str) -> dict[str | Stimulus, Trial]:
-        """By stimulus, and by its name."""
-        trials = self.trials(name)
-        for trial in () if self._first else trials:
-            self._first.setdefault(trial.stimulus, trial)
-            self._first.setdefault(trial.stimulus.name, trial)
+    def first_trials(self, name: str, needed: str | Stimulus) -> dict[str | Stimulus, Trial]:
+        """The first trial of each stimulus and of each name, at least up to the `needed` one."""
+        if needed not in self._first:
+            for trial in self.trials(name):
+                self._first.setdefault(trial.stimulus, trial)
+                self._first.setdefault(trial.stimulus.name, trial)
         return self._first
 
-    def begin(
-        self, learner: Stepper, most: int, records: bool, measure: Callable[[Track], Any]
-    ) -> None:
-        """`most` is the number of trials, or the cap on it."""
-        assert self.phase
-        self._learner, self.most, self._measure = learner, most, measure
-        record = self.phase.record if records and most else None
-        self._recorded = {trial % most for trial in record.trials} if record else set()
-        self._due = {track: set(track.points(most).tolist()) for track in self.phase.track}
-        stops = self._recorded.union((each + 1 for each in self._recorded), *self._due.values())
-        stops |= self.film.due if self.film else set()
-        self._stops, self._before_stops = np.array(sorted(stops), int), {n - 1 for n in stops}
-        self._take_tracks()
+    def __copy__(self) -> Self:
+        """One that grows apart from this one."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), batches=[*self.batches], looks=[*self.looks])
+        other._trials, other._first = [], {}
+        other.tracked, other._marks = deepcopy(self.tracked), deepcopy(self._marks)
+        return other
 
-    def _take_tracks(self, finally_: bool = False) -> None:
-        if self.film and (finally_ or self.count in self.film.due):
-            self.film.take(self.count, self._learner.live_weights)
-        for track, due in self._due.items():
-            if (finally_ or self.count in due) and self.count not in self._tracked[track]:
-                with blamed_on(f"The track {track.name!r}"):
-                    self._tracked[track][self.count] = np.array(self._measure(track), float)
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
+        return copy(self)  # nothing that was recorded ever changes
 
-    def show(
-        self, stimuli: Sequence[Stimulus], labels: Labels, order: Array, learn: Array
-    ) -> Mapping[str, Labelled]:
-        """Trials run in the longest stretches that no track or recording needs to interrupt."""
-        assert self.phase
-        if self.count + len(order) > self.most:
-            self.is_capped = True
-            raise CapReached
-        images, teachers = pixels_of(stimuli), teachers_for(labels, self._categories)
-        self._learner.close_batch()
-        first, known, answer = self.count, len(self.stimuli), self.phase.answers
-        self.stimuli += stimuli
-        self.labels += labels
-        ahead = self._stops[slice(*np.searchsorted(self._stops, [first + 1, first + len(order)]))]
-        responses: Mapping[str, Labelled] = {}
-        earlier = len(self._answers)
-        only_learns = len(ahead) > 0 and not answer and learn.all()
-        train = self._learner.in_stretches(images, order, teachers) if only_learns else None
-        for start, stop in pairwise([0, *(ahead - first), len(order)][: len(order) + 1]):
-            shown, learns = order[start:stop], learn[start:stop]
-            if self.count in self._recorded and self.phase.record:
-                one = images[shown[0]], teachers[shown[0]], bool(learns[0]), answer
-                responses, made = self._learner.record(*one, self.phase.record.signals)
-                self.recordings[self.count] = made
-            elif train:
-                train(slice(start, stop))
-            elif len(shown) < len(images):  # only these need encoding
-                used, rows = np.unique(shown, return_inverse=True)
-                responses = self._learner.present(
-                    images[used], rows, learns, teachers[used], answer
-                )
-            else:
-                responses = self._learner.present(images, shown, learns, teachers, answer)
-            self._order.append(known + shown)
-            self._learning.append(learns)
-            self._answers += [responses] * answer
-            self.count += len(shown)
-            self._take_tracks()
-        return responses if len(order) == 1 else joined(self._answers[earlier:])
+    def __getstate__(self) -> dict[str, Any]:
+        """A phase often holds functions that `pickle` alone would refuse."""
+        return vars(self) | {"phase": pickled(self.phase), "_trials": [], "_first": {}}
 
-    def show_one(self, stimulus: Stimulus, label: str | None, learn: bool) -> Mapping[str, Array]:
-        if label not in self._teachers:
-            self._teachers[label] = teachers_for((label,), self._categories)[0]
-        answer: Answer | None = None
-        if self.count < self.most and self.count not in self._before_stops:
-            answer = self._learner.step(stimulus.pixels, self._teachers[label], learn)
-        if answer is None:
-            responses = self.show([stimulus], (label,), np.zeros(1, int), np.array([learn]))
-            return Answer(responses, 0)
-        if not self._answers or self._answers[-1] is not answer.batch:
-            self._answers.append(answer.batch)
-        self._order.append((len(self.stimuli),))
-        self._learning.append((learn,))
-        self.stimuli.append(stimulus)
-        self.labels.append(label)
-        self.count += 1
-        return answer
-
-    def show_until(
-        self,
-        until: Correct,
-        stimuli: Sequence[Stimulus],
-        labels: Labels,
-        order: Array,
-        learn: Array,
-    ) -> None:
-        """Trials without a category do not count towards the criterion."""
-        right: list[bool] = []
-        while needed := until.still_needed(right):
-            if self.count == len(order):
-                self.is_capped = True
-                return
-            due = slice(self.count, self.count + needed)
-            used, rows = np.unique(order[due], return_inverse=True)
-            own = tuple(labels[at] for at in used)
-            chosen = self.show([stimuli[at] for at in used], own, rows, learn[due])["choice"].values
-            right += [
-                choice != UNDECIDED and self._categories[choice] == own[row]
-                for row, choice in zip(rows.tolist(), chosen.tolist(), strict=True)
-                if own[row] is not None
-            ]
-
-    def end(self) -> None:
-        self._take_tracks(finally_=True)
-        self._answers = list(map(dict, self._answers))
-        self.weights, self.fault = self._learner.weights, self._learner.fault()
-        del self._learner, self._measure
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, phase=pickle.loads(state["phase"]))

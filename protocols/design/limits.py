@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from perceptlab.circuits import Circuit
-from perceptlab.circuits.built import BuiltCircuit
 from perceptlab.circuits.engine import find_compiler
-from perceptlab.circuits.recording import variables_for
+from perceptlab.circuits.running.machine import Machine
+from perceptlab.circuits.running.recording import variables_for
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.phases import MOST_TRIALS, Phase, Test
 from perceptlab.protocols.design.resources import free_memory
@@ -41,7 +41,7 @@ def check_size(circuit: Circuit) -> None:
         )
 
 
-def bytes_saved(objects: BuiltCircuit, phases: Sequence[tuple[Phase, int]], outputs: int) -> float:
+def bytes_saved(objects: Machine, phases: Sequence[tuple[Phase, int]], outputs: int) -> float:
     """Of one participant, from each phase and its number of trials."""
     wiring, trials = objects.wiring, sum(count for _, count in phases)
     if trials > MOST_TRIALS:

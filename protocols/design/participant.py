@@ -1,25 +1,34 @@
 """One simulated participant: is shown stimuli, and remembers what happened in each phase."""
 
 import hashlib
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
+import threading
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
 
-from perceptlab.circuits import Array, Circuit, Weights
+from perceptlab.circuits import Array, Circuit, Learner, Weights
+from perceptlab.circuits.arrays import read_only
+from perceptlab.circuits.catalogue import configured
 from perceptlab.circuits.parameters import unknown
-from perceptlab.circuits.stepping import Stepper
-from perceptlab.protocols.design.episode import CapReached, Episode, Trial, trials_from
-from perceptlab.protocols.design.errors import ProtocolError
+from perceptlab.circuits.running.responses import Answer
+from perceptlab.protocols.design.episode import Episode, Trial
+from perceptlab.protocols.design.errors import ProtocolError, blamed_on
 from perceptlab.protocols.design.film import Film
 from perceptlab.protocols.design.gaze import Gaze, Look
-from perceptlab.protocols.design.phases import MOST_TRIALS, Adaptive, Phase, Track
+from perceptlab.protocols.design.options import Options
+from perceptlab.protocols.design.phases import Phase, Presented, Track
+from perceptlab.protocols.design.session import CapReached, Session
 from perceptlab.stimuli import Stimulus
 from perceptlab.stimuli.stimulus import pixels_of
 
 INITIAL, PRESENTED = "initial", "presented"
 USUAL_GAZE = Gaze()
+ONLY = np.zeros(1, int)  # the order of a single trial
+LEARNING, NOT_LEARNING = np.array([True]), np.array([False])
+FIXED = "circuit", "categories", "seed", "index"  # what a participant is made from
 
 
 def seed_words(*parts: int | str) -> list[int]:
@@ -40,10 +49,38 @@ def _variable_of(projection: str, learned: Collection[str]) -> str:
 
 
 class Participant:
-    """Random numbers depend on the seed, the index and a phase's name, and on nothing else.
+    """One simulated person: a circuit with weights of its own, and a record of what it has seen.
 
-    Those in different pools are different people. `signals` are those that phases may record;
-    with None, nothing is recorded.
+    Show them single trials with `present`, or whole phases with `run`. Their random numbers depend
+    on the seed, the index and the name of the phase, and on nothing else.
+
+    A copy or a pickle is an independent participant. Any thread may use one. If Ctrl+C or an error
+    interrupts a trial or a phase, it either took place whole or not at all.
+
+    Parameters
+    ----------
+    circuit
+        The model, such as `Perceptual()`.
+    seed, index
+        The seed of a cohort, and this participant's number in it.
+    categories
+        The labels of all categories that they will meet. The circuit gets an output for each.
+    pool
+        Participants in different pools are different people, even with the same index.
+    history
+        Phases that they have been through already, by name. They go on from the last.
+    signals
+        Those that their phases will record. With None, nothing is recorded.
+
+    Examples
+    --------
+    >>> from perceptlab.circuits import Perceptual
+    >>> from perceptlab.stimuli import text
+    >>> learner = Participant(Perceptual(size=16, field=8), categories=["horse", "ox"])
+    >>> for _ in range(30):
+    ...     trials = learner.present(text("马"), "horse"), learner.present(text("牛"), "ox")
+    >>> [trial.choice for trial in trials]
+    ['horse', 'ox']
     """
 
     def __init__(
@@ -57,205 +94,355 @@ class Participant:
         history: Mapping[str, Episode] | None = None,
         signals: Sequence[str] | None = (),
     ) -> None:
-        self.categories = tuple(map(str, categories))  # the label of each output
-        if categories:
-            circuit = circuit.fitted(circuit.shape, len(categories)).labelled(self.categories)
-        self.circuit = circuit
-        self.seed, self.index, self._pool, self._records = seed, index, pool, signals is not None
-        self.materials: Any = None
+        self.categories = tuple(map(str, categories))
+        self.circuit, self.seed, self.index = self._with_outputs(circuit), seed, index
+        self.materials: Any = None  # whatever the protocol's own `materials` gave
         self.group: str | None = None  # of `Groups`; in a trial table, the subject
         self.partner: Participant | None = None
         self.is_filmed = False
-        self._open: Episode | None = None
-        self._probe_seed = self.seed_for("probe")[0]
-        latest = [*history.values()][-1].weights if history else None
-        weights = self.circuit.initial_weights(self.rng("weights")) if latest is None else latest
-        self.learner = Stepper(self.circuit, weights, self.seed_for("wiring"), signals or ())
-        self.learner.lesion = self.seed_for("lesion")
+        self._pool, self._records = pool, signals is not None
+        self._lock = threading.RLock()
+        self._session: Session | None = None  # of the phase that is under way
+        self._is_running = False  # whether `run` began that phase, and so will end it
+        self._probe_scope: tuple[int | str, ...] = ()
+        self._probes = 0  # so far in that scope
+        if history:
+            weights = [*history.values()][-1].weights
+        else:
+            weights = self.circuit.initial_weights(self.rng("weights"))
+        self.learner = Learner(self.circuit, weights, self.seed_for("wiring"), signals or ())
+        self.learner.machine.load(self.learner.state)  # a circuit that cannot run fails here
         self.history = dict(history or {INITIAL: Episode(self.learner.weights)})
 
+    def _with_outputs(self, circuit: Circuit) -> Circuit:
+        if not self.categories:
+            return circuit
+        return circuit.fitted(circuit.shape, len(self.categories)).labelled(self.categories)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in FIXED and hasattr(self, name):
+            raise ProtocolError(
+                f"A participant's {name} cannot be replaced. For a copy with the same weights "
+                'under other values, use participant.changed({"eta": 0.2}).'
+            )
+        super().__setattr__(name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """All that a copy or a pickle gets. Tracks and caps stay with the run that they serve."""
+        with self._lock:
+            state = vars(self) | {
+                "learner": copy(self.learner),
+                "_lock": None,
+                "_is_running": False,
+            }
+            history = state["history"] = dict(self.history)
+            session, state["_session"] = self._session, None
+            if session:
+                episode = history[session.phase.name] = copy(session.episode)
+                episode.weights, episode.fault = self.learner.weights, self.learner.fault()
+                state["_session"] = None if session.phase.is_fixed else session.phase.name
+            return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock(), _session=None)
+        if state["_session"]:
+            episode = self.history[state["_session"]]
+            assert episode.phase
+            self._session = Session(episode.phase, self.learner, episode, self.categories)
+
+    def changed(self, settings: Mapping[str, Any]) -> Self:
+        """A copy with the same weights and history, under other values. This one stays as it is.
+
+        Parameters
+        ----------
+        settings
+            New values by name, as for `--set`. The weights must still fit the circuit.
+
+        Examples
+        --------
+        >>> from perceptlab.circuits import Perceptual
+        >>> infant = Participant(Perceptual())
+        >>> slower = infant.changed({"feedforward.rate": 0.01})
+        >>> infant.circuit.feedforward.rate, slower.circuit.feedforward.rate
+        (0.1, 0.01)
+        """
+        circuit, values = self.circuit, dict(settings)
+        if "dynamics" in values:
+            circuit = circuit.under(dynamics=Options(dynamics=values.pop("dynamics")).dynamics)
+        circuit = configured(circuit, values)
+        for name, reason in circuit.ignored().items():
+            if name in settings:
+                raise ProtocolError(f"{name} has no effect while {reason}.")
+        fitted = self._with_outputs(circuit)
+        if getattr(fitted, "outputs", 0) != getattr(circuit, "outputs", 0):
+            raise ProtocolError("outputs follows from the categories and cannot be set.")
+        with self._lock:
+            state = self.__getstate__()
+            in_phase = self._session.phase.circuit(fitted) if self._session else fitted
+            state |= {"circuit": fitted, "learner": self.learner.changed(in_phase)}
+        other = object.__new__(type(self))
+        other.__setstate__(state)
+        return other
+
     def seed_for(self, *purpose: int | str) -> list[int]:
+        """A seed of this participant's own, the same whenever the `purpose` is."""
         return seed_words(self.seed, self.index, self._pool, *purpose)
 
     def rng(self, *purpose: int | str) -> np.random.Generator:
-        """A generator of this participant's own, the same whenever the purpose is."""
+        """A random generator of this participant's own, the same whenever the `purpose` is."""
         return generator_for(self.seed, self.index, self._pool, *purpose)
 
     @property
     def fault(self) -> str | None:
-        """Runaway or silent activity, which keeps a participant from being scored."""
-        if self._open:
-            self._open.fault = self.learner.fault()
-        return next((f"{n}: {e.fault}" for n, e in self.history.items() if e.fault), None)
+        """The runaway or silent activity that keeps them from being scored, or None."""
+        with self._lock:
+            if self._session:
+                self._session.episode.fault = self.learner.fault()
+            faults = (f"{name}: {past.fault}" for name, past in self.history.items() if past.fault)
+            return next(faults, None)
 
     def present(self, stimulus: Stimulus, category: str | None = None, learn: bool = True) -> Trial:
-        """Show one stimulus and take the response; then learn from it, and from its category.
+        """Show one stimulus and take the answer, and then let them learn from it.
 
-        Outside `run`, the trials make up a phase called "presented".
+        Outside `run`, such trials make up a phase called "presented".
+
+        Parameters
+        ----------
+        stimulus
+            The picture.
+        category
+            The right answer, which they are told after their own. Without it, no output learns.
+        learn
+            Whether the trial changes the weights.
         """
         if not isinstance(stimulus, Stimulus):
             raise ProtocolError(f"present takes one Stimulus, not {type(stimulus).__name__}.")
-        (episode, name), label = self._presenting(), None if category is None else str(category)
-        responses = episode.show_one(stimulus, label, bool(learn))
-        return Trial(name, stimulus, label, responses, self.categories)
+        label = None if category is None else str(category)
+        with self._lock:
+            session = self._presenting()
+            learning = LEARNING if learn else NOT_LEARNING
+            responses = session.show([stimulus], (label,), ONLY, learning)
+        return Trial(session.phase.name, stimulus, label, Answer(responses, 0), self.categories)
 
-    def _presenting(self) -> tuple[Episode, str]:
-        """The phase that single trials go into, and its name."""
-        if not self._open:
+    def _presenting(self) -> Session:
+        """The phase that single trials go into."""
+        session = self._session
+        if not session:
             earlier = sum(name.startswith(PRESENTED) for name in self.history)
             name = f"{PRESENTED} {earlier + 1}" if earlier else PRESENTED
-            self._begin(
-                Adaptive(name, print, most=MOST_TRIALS), self.rng("phase", name), MOST_TRIALS
-            )
-        assert self._open and self._open.phase
-        if self._open.phase.is_fixed:
+            session = self._begin(Presented(name), self.rng("phase", name))
+        if session.phase.is_fixed:
             raise ProtocolError("A track cannot present trials. Use probe, which leaves no trace.")
-        return self._open, self._open.phase.name
+        return session
 
     def look(
         self, stimulus: Stimulus, longest: float = 60, learn: bool = True, gaze: Gaze = USUAL_GAZE
     ) -> float:
-        """Present it glance after glance until they look away. Returns the time in seconds."""
-        episode, name = self._presenting()
-        chance = self.rng("look", name, len(episode.looks))
-        interest, glances = gaze.interest(self.rng("temperament").normal(), chance), 0
-        while interest > 0 and glances < gaze.glances(longest):
-            before = self.learner.weights
-            responses = self.present(stimulus, learn=learn).responses
-            known = self.circuit.familiarity(stimulus.pixels, responses, before)
-            episode.mark(look=len(episode.looks) + 1, familiarity=known)
-            interest, glances = interest - gaze.used(known), glances + 1
-        episode.looks.append(Look(stimulus, time := glances * gaze.glance))
-        episode.mark(looking_time=time)
-        return time
+        """Present a stimulus glance after glance until they look away, and return the seconds.
+
+        Parameters
+        ----------
+        stimulus
+            The picture.
+        longest
+            The time in seconds after which it is taken away.
+        learn
+            Whether each glance changes the weights.
+        gaze
+            How familiarity turns into looking time.
+        """
+        with self._lock:
+            session = self._presenting()
+            episode, number = session.episode, len(session.episode.looks)
+            chance = self.rng("look", session.phase.name, number)
+            interest, glances = gaze.interest(self.rng("temperament").normal(), chance), 0
+            while interest > 0 and glances < gaze.glances(longest):
+                before = self.learner.weights
+                responses = self.present(stimulus, learn=learn).responses
+                known = self.circuit.familiarity(stimulus.pixels, responses, before)
+                episode.mark(look=number + 1, familiarity=known)
+                interest -= gaze.used(known)
+                glances += 1
+            seconds = glances * gaze.glance
+            episode.looks.append(Look(stimulus, seconds))
+            episode.mark(looking_time=seconds)
+            return seconds
 
     def run(self, *phases: Phase) -> Self:
-        if self._open and self._open.phase and not self._open.phase.name.startswith(PRESENTED):
-            raise ProtocolError("A phase cannot run other phases. Use present.")
-        self._end()
-        for phase in phases:
-            if phase.name in self.history:
-                raise ProtocolError(f"Two phases are named {phase.name!r}. Rename one.")
-            before = self.learner.weights
-            try:
-                self._go_through(phase)
-                self._end()
-            except BaseException:
-                self.history.pop(phase.name, None)  # half done
-                self._open, self.learner = None, self.learner.twin(before)
-                raise
+        """Take them through some `phases`, such as `Train` and `Test`, and return them."""
+        with self._lock:
+            if self._is_running:
+                raise ProtocolError("A phase cannot run other phases. Use present.")
+            for phase in phases:
+                if phase.name in self.history:
+                    raise ProtocolError(f"Two phases are named {phase.name!r}. Rename one.")
+                if self._session:
+                    self._session.end()
+                state, before = self.learner.state, dict(vars(self))
+                try:
+                    self._go_through(phase)
+                except BaseException:  # as if it had never begun
+                    self.learner.state = state
+                    vars(self).update(before)
+                    raise
         return self
 
     def _go_through(self, phase: Phase) -> None:
         rng = self.rng("phase", phase.name)
         stimuli, labels = phase.draw(self.rng("stimuli", phase.same_draw_as or phase.name))
         order, learn = phase.order(len(stimuli), rng), phase.learning(len(stimuli))
-        may_learn = not phase.is_fixed or bool(learn.any())
-        episode = self._begin(phase, rng, phase.trial_count(len(stimuli)), may_learn)
+        most, session = phase.trial_count(len(stimuli)), self._begin(phase, rng)
+        self._is_running = True
+        if self.is_filmed and (learn.any() or not phase.is_fixed):
+            earlier = sum(bool(episode.film) for episode in self.history.values())
+            session.episode.film = Film(self.circuit.shape, most, earlier)
+        session.observe(most, phase.record if self._records else None, self._measure)
+        until = getattr(phase, "until", None)
         if phase.is_fixed:
-            episode.show(stimuli, labels, order, learn)
-        elif until := getattr(phase, "until", None):
-            episode.show_until(until, stimuli, labels, order, learn)
+            session.show(stimuli, labels, order, learn)
+        elif until:
+            session.show_until(until, stimuli, labels, order, learn)
         else:
-            with suppress(CapReached):
+            with suppress(CapReached), self.probing_apart(phase.name):
                 phase.play(self, stimuli, labels, order)
+        session.end()
+        self._session, self._is_running = None, False
 
-    def _begin(
-        self, phase: Phase, rng: np.random.Generator, most: int, may_learn: bool = True
-    ) -> Episode:
-        self.learner.retune(phase.circuit(self.circuit))
-        self.learner.begin(rng, phase.manipulation)
-        self._open = self.history[phase.name] = Episode({}, phase, self.categories)
-        if self.is_filmed and may_learn:
-            earlier = sum(bool(each.film) for each in self.history.values())
-            self._open.film = Film(self.circuit.shape, most, earlier)
-        self._open.begin(self.learner, most, self._records, self._take)
-        return self._open
+    def _begin(self, phase: Phase, rng: np.random.Generator) -> Session:
+        lesion_seed = self.seed_for("lesion")
+        self.learner.begin(rng, phase.manipulation, lesion_seed, phase.circuit(self.circuit))
+        session = Session(phase, self.learner, Episode({}, phase, self.categories), self.categories)
+        vars(self).update(history=self.history | {phase.name: session.episode}, _session=session)
+        return session
 
-    def _take(self, track: Track) -> Any:
-        self.learner.keeps_its_place = True
+    def _measure(self, track: Track, trials: int) -> Array:
+        with blamed_on(f"The track {track.name!r}"), self.probing_apart(track.name, trials):
+            return np.array(track.measure(self), float)
+
+    @contextmanager
+    def probing_apart(self, *scope: int | str) -> Iterator[None]:
+        """A block whose probes get the noise of this `scope`, whatever was probed before it.
+
+        Each claim and measure is taken in one, so that its value does not depend on the others.
+        """
+        outside = self._probe_scope, self._probes
         try:
-            return track.measure(self)
+            self._probe_scope, self._probes = scope, 0
+            yield
         finally:
-            self.learner.keeps_its_place = False
+            self._probe_scope, self._probes = outside
 
-    def _end(self) -> None:
-        if self._open:
-            self._open.end()
-        self._open = None
+    def probe(self, stimuli: Sequence[Stimulus], after: str | None = None) -> list[Trial]:
+        """Test them on the side. It leaves no trace in what they learn or answer later.
+
+        Where responses are noisy, each call has fresh noise.
+
+        Parameters
+        ----------
+        stimuli
+            The pictures. Each gives one trial.
+        after
+            A phase, or "initial", whose final weights and manipulation to use. By default they are
+            tested as they are now.
+        """
+        with self._lock:
+            learner, finished = self.learner, self._finished(after)
+            if finished or not self._session:
+                now = learner.snapshot
+                weights = finished.weights if finished else now.weights
+                lesion = finished.phase.manipulation if finished and finished.phase else None
+                if weights is not now.weights or lesion != now.manipulation:
+                    learner = learner.resting(weights, lesion, self.seed_for("lesion"))
+            count = [self._probes] if self._probes else []
+            seed = self.seed_for("probe", *self._probe_scope, *count)[0]
+            responses = learner.probe(pixels_of(stimuli), seed)
+            self._probes += 1
+            name = after or [*self.history][-1]
+        return [
+            Trial(name, stimulus, None, Answer(responses, row), self.categories)
+            for row, stimulus in enumerate(stimuli)
+        ]
 
     def weights(self, projection: str, after: str | None = None) -> Array:
-        """A projection's weights at the end of a phase, at "initial", or (by default) now."""
-        weights = self._weights(after)
-        return weights[_variable_of(projection, weights)]
+        """The weights of a projection, as a read-only array.
+
+        Parameters
+        ----------
+        projection
+            Its name, such as "feedforward", "horizontal", "output" or "recurrent".
+        after
+            The phase at whose end to take them, or "initial". By default they are as they are now.
+        """
+        with self._lock:
+            finished = self._finished(after)
+            weights: Weights = finished.weights if finished else self.learner.weights
+        return read_only(weights[_variable_of(projection, weights)])
 
     def connections(self, projection: str) -> int:
-        """How many of a projection's weights are not zero now."""
-        return self.learner.count_nonzero(_variable_of(projection, self.learner.built.layouts))
+        """How many of the weights of a `projection` are not zero now."""
+        with self._lock:
+            return self.learner.count_nonzero(
+                _variable_of(projection, self.learner.machine.layouts)
+            )
 
     def trials(self, phase: str) -> list[Trial]:
-        return list(self._episode(phase).trials(phase))
+        """The trials of a `phase` that keeps its responses, in order."""
+        with self._lock:
+            return list(self._episode(phase).trials(phase))
+
+    def trial(self, phase: str, stimulus: str | Stimulus) -> Trial:
+        """The first trial of a `phase` that showed a `stimulus`, or one of that name."""
+        with self._lock:
+            first = self._episode(phase).first_trials(phase, stimulus)
+        if stimulus not in first:
+            names = [name for name in first if isinstance(name, str)]
+            wanted = str(getattr(stimulus, "name", stimulus))
+            raise ProtocolError(unknown(f"test stimulus of the phase {phase!r}:", wanted, names))
+        return first[stimulus]
 
     def looks(self, phase: str) -> list[Look]:
+        """Each look of a `phase`: its `stimulus`, and its `time` in seconds."""
         return list(self._episode(phase).looks)
 
     def preference(self, phase: str, stimulus: str | Stimulus) -> float:
-        """The share of a phase's looking time that went to a stimulus, or to a name."""
-        looks, name = self.looks(phase), getattr(stimulus, "name", stimulus)
-        episode = self._episode(phase)
+        """The share of the looking time in a `phase` that went to a `stimulus`, or to its name."""
+        episode, name = self._episode(phase), getattr(stimulus, "name", stimulus)
         offered = getattr(episode.phase, "stimuli", ())
-        names = {each.name for each in (*episode.stimuli, *(() if callable(offered) else offered))}
-        if not looks or (name not in names and not callable(offered)):
+        is_drawn = callable(offered)  # any name may then have been on offer
+        names = {look.stimulus.name for look in episode.looks}
+        if not is_drawn:
+            names |= {shown.name for shown in (*episode.stimuli, *offered)}
+        if not episode.looks or not (is_drawn or name in names):
             raise ProtocolError(unknown(f"stimulus looked at in {phase!r}:", str(name), names))
-        return sum(time for seen, time in looks if seen.name == name) / sum(t for _, t in looks)
+        looked = sum(look.time for look in episode.looks if look.stimulus.name == name)
+        return looked / sum(look.time for look in episode.looks)
 
     def threshold(self, phase: str) -> float:
-        """Of a staircase."""
+        """The level at which a `Staircase`, the `phase`, settled."""
         episode = self._episode(phase)
-        if not (estimate := getattr(episode.phase, "threshold", None)):
+        estimate = getattr(episode.phase, "threshold", None)
+        if not estimate:
             raise ProtocolError(f"The phase {phase!r} is no staircase, and has no threshold.")
         return float(estimate(episode.marked("level"), episode.marked("reversal")))
 
     def capped(self, phase: str) -> bool:
-        """Whether the cap on its trials ended a phase, and not its own rule."""
+        """Whether the cap on its trials ended a `phase`, and not its own rule."""
         return self._episode(phase).is_capped
 
-    def trial(self, phase: str, stimulus: str | Stimulus) -> Trial:
-        """The first test of a stimulus, or of a name, in a phase."""
-        first = self._episode(phase).first_trials(phase)
-        if stimulus not in first:
-            name, names = (
-                getattr(stimulus, "name", stimulus),
-                [n for n in first if isinstance(n, str)],
-            )
-            raise ProtocolError(unknown(f"test stimulus of the phase {phase!r}:", str(name), names))
-        return first[stimulus]
-
     def tracked(self, name: str) -> dict[int, Array]:
-        """A track's values, by the number of trials of its phase that had passed."""
-        tracks = {
-            n: each for episode in self.history.values() for n, each in episode.tracks().items()
-        }
+        """The values of the track with this `name`, by the number of trials that had passed."""
+        tracks = {n: taken for past in self.history.values() for n, taken in past.tracked.items()}
         if name not in tracks:
             raise ProtocolError(unknown("track", name, tracks))
-        return dict(zip(tracks[name][0], tracks[name][1].values, strict=True))
-
-    def probe(self, stimuli: Sequence[Stimulus], after: str | None = None) -> list[Trial]:
-        """Test on the side, leaving no trace, with a phase's final weights and manipulation."""
-        episode = self._episode(after) if after else self._open
-        manipulation = episode.phase.manipulation if episode and episode.phase else None
-        weights = episode.weights if episode and episode is not self._open else None
-        responses = self.learner.probe(pixels_of(stimuli), self._probe_seed, weights, manipulation)
-        shown = [(each, None) for each in stimuli]
-        return trials_from(after or list(self.history)[-1], shown, responses, self.categories)
+        return {trials: value[()] for trials, value in tracks[name].items()}
 
     def _episode(self, phase: str) -> Episode:
         if phase not in self.history:
             raise ProtocolError(unknown("phase", phase, self.history))
         return self.history[phase]
 
-    def _weights(self, after: str | None) -> Weights:
-        episode = self._episode(after) if after else self._open
-        if episode and episode is not self._open:
-            return episode.weights
-        return self.learner.live_weights if self.learner.keeps_its_place else self.learner.weights
+    def _finished(self, phase: str | None) -> Episode | None:
+        """The episode of a phase, unless that is the one under way."""
+        if not phase or (self._session and phase == self._session.phase.name):
+            return None
+        return self._episode(phase)

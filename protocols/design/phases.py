@@ -156,6 +156,15 @@ class Phase:
 
 
 @dataclass(frozen=True)
+class Presented(Phase):
+    """The trials that a participant is shown one by one, outside any `run`."""
+
+    @property
+    def is_fixed(self) -> bool:
+        return False
+
+
+@dataclass(frozen=True)
 class Adaptive(Phase):
     """`function` gets the participant, and presents trials. After `most` of them it is stopped."""
 

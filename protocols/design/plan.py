@@ -11,11 +11,12 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from perceptlab.circuits import Circuit, Classifier, Manipulation, Wiring
-from perceptlab.circuits.built import built, unchanging
 from perceptlab.circuits.catalogue import configured, in_place_of
 from perceptlab.circuits.neighbours import importable, neighbours_of
 from perceptlab.circuits.parameters import unknown
-from perceptlab.circuits.recording import variables_for
+from perceptlab.circuits.running.machine import machine_for
+from perceptlab.circuits.running.recording import variables_for
+from perceptlab.circuits.running.sharing import unchanging
 from perceptlab.protocols.design.episode import Trial
 from perceptlab.protocols.design.errors import ProtocolError, blamed_on
 from perceptlab.protocols.design.groups import Groups, check_alike
@@ -279,7 +280,7 @@ def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[
         circuit = circuit.changed({"channels": 3})
     check_size(circuit)
     with importable(*neighbours_of(circuit)):
-        objects = built(circuit)
+        objects = machine_for(circuit)
     if not objects.uses_dynamics and (
         options.dynamics or any("dynamics." in n for n in for_circuit)
     ):

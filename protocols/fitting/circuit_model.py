@@ -9,10 +9,10 @@ from typing import Any, get_args
 import numpy as np
 
 from perceptlab.circuits import Array, Classifier, Learner
-from perceptlab.circuits.built import unchanging
 from perceptlab.circuits.neighbours import neighbours_of
-from perceptlab.circuits.parameters import is_built_in, unknown
+from perceptlab.circuits.parameters import unknown
 from perceptlab.circuits.retina import through_the_eye
+from perceptlab.circuits.running.sharing import definition_of, unchanging
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.participant import generator_for, seed_words
 from perceptlab.protocols.fitting.model import (
@@ -107,7 +107,7 @@ class CircuitModel(Model):
         self.first_guess = {
             n: flat[n] if isinstance(flat[n], Real) else r.low for n, r in ranges.items()
         }
-        if not is_built_in(type(circuit)):
+        if definition_of(circuit) is None:
             self.choosing = frozenset()  # its equations may use any name
 
     def varies(self, person: Person) -> bool:
@@ -119,7 +119,9 @@ class CircuitModel(Model):
 
     def tuned(self, values: Values) -> Tuned:
         circuit, eye = self.circuit.changed(values), Eye()
-        if is_built_in(type(circuit)):  # most steps of the search can share the retina's work
+        if (
+            definition_of(circuit) is not None
+        ):  # most steps of the search can share the retina's work
             eye = eye_of(dict(circuit))
             circuit = circuit.changed({name: 0 for name, _ in eye})
         return Tuned(partial(self._outputs, circuit, eye), circuit.probabilities)

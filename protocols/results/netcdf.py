@@ -11,7 +11,7 @@ import numpy as np
 
 from perceptlab.circuits import Array, Labelled, Weights
 from perceptlab.circuits.layout import SPARSE
-from perceptlab.circuits.recording import Recording, Trace
+from perceptlab.circuits.running.recording import Recording, Trace
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.plan import Plan
 from perceptlab.protocols.results.layout import FROM_THE_PLAN, Layout

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from perceptlab.circuits import Array, Labelled, Weights
-from perceptlab.circuits.recording import Recording, Trace
+from perceptlab.circuits.running.recording import Recording, Trace
 from perceptlab.protocols.results.packing import is_repeated
 
 NOT_SCORED = -1

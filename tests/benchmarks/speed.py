@@ -35,7 +35,7 @@ def cohort(protocol, participants, jobs=1, **options):
 def learning_time(circuit, weights, images, order):
     def once():
         learner = Learner(circuit, weights)
-        _ = learner.live_weights  # as in the other loops, the weights are in place beforehand
+        learner.test(images[:1])  # as in the other loops, the weights are in place beforehand
         return timed(lambda: learner.train(images, order))[0]
 
     return min(once() for _ in range(REPEATS))

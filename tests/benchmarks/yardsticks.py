@@ -12,7 +12,7 @@ import numba
 import numpy as np
 
 import reference
-from perceptlab.circuits.built import built
+from perceptlab.circuits.running.machine import machine_for
 
 REPEATS = 3
 
@@ -156,7 +156,7 @@ def showing(circuit, weights, images, order, each):
 
 def stock_brian2(circuit, weights, images, order):
     """The product's own equations through Brian2's own templates. Start-up is not counted."""
-    layouts = built(circuit).layouts
+    layouts = machine_for(circuit).layouts
     with standalone("-ffp-contract=off") as seconds:
         objects, network, names = showing(circuit, weights, images, order, brian2.ms)
         network.run(len(order) * brian2.ms, namespace=names)

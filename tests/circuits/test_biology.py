@@ -34,7 +34,7 @@ def learner_of(circuit, seed=0):
 
 
 def recorded(circuit, *signals):
-    return learner_of(circuit).record(INK, None, False, True, signals)[1]
+    return learner_of(circuit).record(INK, signals)
 
 
 def test_the_measured_response_is_the_one_that_theory_gives():

@@ -18,7 +18,6 @@ from perceptlab.circuits import (
     Spiking,
     Wiring,
 )
-from perceptlab.circuits.built import built
 from perceptlab.circuits.checks import differs_from_brian2
 from perceptlab.circuits.engine import find_compiler
 from perceptlab.circuits.engine.builds import LIBRARY
@@ -31,6 +30,7 @@ from perceptlab.circuits.extensions import (
     Search,
     Storkey,
 )
+from perceptlab.circuits.running.machine import machine_for
 from perceptlab.circuits.scope import fresh_brian2
 
 CATEGORIES = {"size": 16, "field": 8, "units": 4, "outputs": 2}
@@ -69,7 +69,7 @@ def test_lesioned_tests_are_the_same_without_a_compiler(circuit, monkeypatch):
         learner.train(images, np.array([0, 1]))
         responses = learner.present(images, np.array([1]), np.array([True]), teachers)
         ends.append(learner.weights | {name: each.values for name, each in responses.items()})
-        assert bool(learner.built.simulator.notice) == (target == "numpy")
+        assert bool(learner.machine.simulator.notice) == (target == "numpy")
     for name, compiled in ends[0].items():
         np.testing.assert_allclose(compiled, ends[1][name], rtol=0, atol=1e-9, err_msg=name)
 
@@ -78,7 +78,7 @@ def test_a_recording_is_what_a_state_monitor_sees():
     circuit = Perceptual(**CATEGORIES).under(dynamics=Rate())
     image = np.eye(16, dtype=bool)
     learner = Learner(circuit, circuit.initial_weights(np.random.default_rng(0)))
-    _, recording = learner.record(image, None, False, True, ["units.r", "units.current"])
+    recording = learner.record(image, ["units.r", "units.current"])
     with fresh_brian2():
         objects = circuit.to_brian2()
         monitor = brian2.StateMonitor(objects["units"], ["r", "current"], True, clock=objects.clock)
@@ -93,8 +93,10 @@ def test_a_recording_is_what_a_state_monitor_sees():
 
 def test_values_need_no_new_objects_and_sizes_do():
     changed = Perceptual(eta=0.7).under("literal").changed({"horizontal.gated": True})
-    assert built(changed) is built(Perceptual()) is not built(Perceptual(units=9))
-    assert built(Assemblies(focus=0.5)) is not built(Assemblies())  # `build` itself uses it
+    assert machine_for(changed) is machine_for(Perceptual()) is not machine_for(Perceptual(units=9))
+    assert machine_for(Assemblies(focus=0.5)) is not machine_for(
+        Assemblies()
+    )  # `build` itself uses it
 
 
 def test_learners_that_take_turns_do_not_disturb_each_other():

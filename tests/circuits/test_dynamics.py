@@ -12,6 +12,7 @@ from perceptlab.circuits import (
     Rate,
     Spiking,
 )
+from perceptlab.circuits.running.batch import Batch
 from perceptlab.stimuli import paper_set, read_folder, text
 
 LINES = np.array([each.pixels for each in read_folder(paper_set("infant") / "pretraining")])
@@ -39,9 +40,9 @@ def after(learner, manipulation, images):
 def test_concepts_of_any_size_persist(dynamics, noun):
     samples = np.array([text(first + noun).pixels for first in "白黑红黄灰棕"])
     learner, concept = trained(Attractor(dynamics=dynamics), samples, 150), text(" " + noun).pixels
-    responses, recording = learner.record(
-        text("蓝" + noun).pixels, None, False, True, ["spikes", "rates"]
-    )
+    cue = Batch(text("蓝" + noun).pixels[None], np.array([0]), np.array([False]))
+    responses = learner.run(cue._replace(signals=("spikes", "rates")))
+    recording = responses.recording
     np.testing.assert_array_equal(responses["recalled"].values[0, :, 16:], concept[:, 16:])
     assert learner.fault() is None
     if dynamics.level == "spiking":
@@ -116,7 +117,7 @@ def test_recording_changes_nothing_and_matches_the_response():
     circuit = Perceptual().under(dynamics=Spiking())
     plain, watched = trained(circuit, LINES, 0), trained(circuit, LINES, 0)
     plain.train(LINES, np.array([0]))
-    _, recording = watched.record(LINES[0], None, True, False, ["spikes", "voltages", "weights"])
+    recording = watched.record(LINES[0], ["spikes", "voltages", "weights"], learn=True)
     np.testing.assert_array_equal(recording["w_feedforward"].values, plain.weights["w_feedforward"])
     ticks, neurons = (recording[f"units_spike_{each}"].values for each in ("time", "neuron"))
     # As in a `StateMonitor`, the reset shows one step after the spike.

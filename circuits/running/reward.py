@@ -1,5 +1,7 @@
 """A reward that follows the participant's own choice, for circuits that have a shared `reward`."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from perceptlab.circuits.arrays import Array, Labelled
@@ -8,7 +10,9 @@ from perceptlab.circuits.circuit import Chance
 from perceptlab.circuits.wiring import Wiring
 
 
-def give_reward(wiring: Wiring, answer: dict[str, Labelled], teacher: Array, rng: Chance) -> Array:
+def give_reward(
+    wiring: Wiring, answer: Mapping[str, Labelled], teacher: Array, rng: Chance
+) -> Array:
     """1 if one trial's answer is right, -1 if it is wrong, and 0 if there is no right one.
 
     A tie becomes a guess. Returns what the outputs are told: where their own synapses learn from

@@ -1,0 +1,132 @@
+"""A phase while it lasts: turns its trials into batches, and adds them to its episode."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import pairwise
+
+import numpy as np
+
+from perceptlab.circuits import Array, Learner
+from perceptlab.circuits.choice import UNDECIDED
+from perceptlab.circuits.running.batch import Batch
+from perceptlab.circuits.running.responses import Responses
+from perceptlab.protocols.design.episode import Episode, Shown, teachers_for
+from perceptlab.protocols.design.film import Film
+from perceptlab.protocols.design.labels import Labels
+from perceptlab.protocols.design.phases import MOST_TRIALS, Phase, Record, Track
+from perceptlab.protocols.design.stopping import Correct
+from perceptlab.stimuli import Stimulus
+from perceptlab.stimuli.stimulus import pixels_of
+
+_teachers_for = lru_cache(maxsize=64)(teachers_for)  # it takes as long as a discrete trial
+
+
+class CapReached(BaseException):
+    """Ends a phase's own loop, whatever errors that catches."""
+
+
+class Session:
+    """Until `observe` is called, it has no cap that matters, and nothing interrupts its batches."""
+
+    def __init__(
+        self, phase: Phase, learner: Learner, episode: Episode, categories: tuple[str, ...]
+    ) -> None:
+        self.phase, self.episode = phase, episode
+        self._learner, self._categories, self._answers = learner, categories, phase.answers
+        self._most = MOST_TRIALS
+        self._signals: dict[int, tuple[str, ...]] = {}  # by the trial that records them
+        self._tracks: list[tuple[Track, set[int]]] = []  # with the numbers of trials they wait for
+        self._film: Film | None = None
+        self._stops: list[int] = []  # the numbers of trials after which a batch must end
+
+    def observe(
+        self, most: int, record: Record | None, measure: Callable[[Track, int], Array]
+    ) -> None:
+        """Cap the trials at `most`, and see to the phase's recordings, tracks and film."""
+        self._most, self._measure, self._film = most, measure, self.episode.film
+        if record and most:
+            self._signals = {trial % most: record.signals for trial in record.trials}
+        self._tracks = [(track, set(track.points(most).tolist())) for track in self.phase.track]
+        stops = {*self._signals, *(trial + 1 for trial in self._signals)}
+        stops = stops.union(*(due for _, due in self._tracks), self._film.due if self._film else ())
+        self._stops = sorted(stops)
+        self._take_tracks()
+
+    def _take_tracks(self, is_last: bool = False) -> None:
+        count, film = self.episode.count, self._film
+        if film and (is_last or count in film.due):
+            self._learner.inspect(lambda weights: film.take(count, weights))
+        for track, due in self._tracks:
+            values = self.episode.tracked[track.name]
+            if (is_last or count in due) and count not in values:
+                values[count] = self._measure(track, count)
+
+    def show(
+        self, stimuli: Sequence[Stimulus], labels: Labels, order: Array, learn: Array
+    ) -> Responses:
+        """Run `stimuli[order]`, in the longest batches that no track or recording must cut."""
+        first, count = self.episode.count, len(order)
+        if first + count > self._most:
+            self.episode.is_capped = True
+            raise CapReached
+        teachers = _teachers_for(labels, self._categories)
+        images = stimuli[0].pixels[None] if len(stimuli) == 1 else pixels_of(stimuli)
+        batch = Batch(images, order, learn, teachers, self._answers)
+        if not self._stops:
+            return self._run(batch, stimuli, labels, order, first + count)
+        stops = self._stops[
+            bisect_right(self._stops, first) : bisect_left(self._stops, first + count)
+        ]
+        parts = []
+        for start, stop in pairwise([0, *(trial - first for trial in stops), count]):
+            part = batch.part(start, stop) if stops else batch
+            if first + start in self._signals:
+                part = part._replace(signals=self._signals[first + start])
+            parts.append(self._run(part, stimuli, labels, order[start:stop], first + stop))
+            self._take_tracks()
+        return Responses.joined(parts)
+
+    def _run(
+        self, batch: Batch, stimuli: Sequence[Stimulus], labels: Labels, order: Array, end: int
+    ) -> Responses:
+        """Whatever interrupts it, the learner and the episode both have the batch, or neither."""
+        learner, batches = self._learner, self.episode.batches
+        state, known = learner.state, len(batches)
+        try:
+            responses = learner.run(batch)
+            batches.append(Shown(stimuli, labels, order, batch.learn, responses, end))
+        except BaseException:
+            learner.state, batches[known:] = state, []
+            raise
+        return responses
+
+    def show_until(
+        self,
+        until: Correct,
+        stimuli: Sequence[Stimulus],
+        labels: Labels,
+        order: Array,
+        learn: Array,
+    ) -> None:
+        """Run trials up to a criterion. Those without a category do not count towards it."""
+        right: list[bool] = []
+        while needed := until.still_needed(right):
+            done = self.episode.count
+            if done == len(order):
+                self.episode.is_capped = True
+                return
+            used, rows = np.unique(order[done : done + needed], return_inverse=True)
+            own = tuple(labels[at] for at in used)
+            responses = self.show(
+                [stimuli[at] for at in used], own, rows, learn[done : done + needed]
+            )
+            for trial, row in enumerate(rows.tolist()):
+                if own[row] is not None:
+                    choice = responses.choice(trial)
+                    right.append(choice != UNDECIDED and self._categories[choice] == own[row])
+
+    def end(self) -> None:
+        """Take the last value of each track, and give the episode its final weights."""
+        self._take_tracks(is_last=True)
+        self.episode.weights, self.episode.fault = self._learner.weights, self._learner.fault()
