@@ -9,7 +9,9 @@ from importlib import import_module
 import pytest
 from pydantic import BaseModel
 
-PACKAGES = ["perceptlab.stimuli"]
+PACKAGES = [
+    f"perceptlab.{name}" for name in ("stimuli", "circuits", "circuits.extensions", "protocols")
+]
 METHODS = property, cached_property, classmethod, staticmethod
 
 
