@@ -32,6 +32,19 @@ def _discrete() -> Dynamics:
 
 
 class Circuit(Parameters):
+    """A model: its parameters, and a method `build` that makes its Brian2 objects.
+
+    A circuit holds no weights and never changes; `changed` gives a copy with other values, and a
+    `Participant` gives it a life. To write one, subclass `Classifier`, `Clusters` or `PixelMemory`.
+    Its annotated fields are its parameters, which equations can name and `--set` can change.
+
+    Parameters
+    ----------
+    dynamics
+        How its cells behave, such as `Spiking()`. The default is `Discrete()`, as in the papers.
+        `under` sets it together with the values that it needs.
+    """
+
     readings: ClassVar[Mapping[str, Mapping[str, Any]]] = {DEFAULT_READING: {}}
     family: ClassVar[str] = ""  # the name under which dynamics know the circuit
     choices: ClassVar[tuple[str, ...]] = ()  # what the paper leaves open, for the report
@@ -123,7 +136,7 @@ class Circuit(Parameters):
         return images.reshape(len(images), -1).astype(float)
 
     def read_out(self, raw: Mapping[str, Array]) -> dict[str, Labelled]:
-        """Name the axes of the responses. Each array has one row per trial before its axes."""
+        """Name the axes of the `raw` responses, each of which has one row per trial."""
         return {name: Labelled((f"{name}_cell",), values) for name, values in raw.items()}
 
     def calibration(self, weights: Weights) -> dict[str, float]:
@@ -140,12 +153,23 @@ class Circuit(Parameters):
             raise CircuitError(
                 unknown(f"reading of the {self.kind()} circuit", reading, self.readings)
             )
-        rules = ((name, rule) for name, rule in self if isinstance(rule, Rule))
-        tuned = {f"{n}.{k}": v for n, rule in rules for k, v in rule.tuned.get(n, {}).items()}
+        tuned = {
+            f"{projection}.{name}": value
+            for projection, rule in self._rules().items()
+            for name, value in rule.tuned.get(projection, {}).items()
+        }
         return {**tuned, **self.readings[reading], **self.dynamics.presets.get(self.family, {})}
 
     def under(self, reading: str = DEFAULT_READING, dynamics: Dynamics | None = None) -> Self:
-        """The circuit with the presets of a reading and of the dynamics."""
+        """The circuit with the presets of a reading and of its dynamics. Values that you gave stay.
+
+        Parameters
+        ----------
+        reading
+            How the paper's gaps are filled: "completed", or for `Perceptual` "literal" or "gated".
+        dynamics
+            Other dynamics, such as `Spiking()`.
+        """
         circuit = self.changed({"dynamics": dynamics}) if dynamics else self
         for rules_first in (True, False):  # which values are open depends on the rules
             presets = circuit.presets(reading).items()
@@ -157,13 +181,24 @@ class Circuit(Parameters):
         """The parameters that have no effect beside the others' values, each with the reason."""
         return {}
 
+    def _rules(self) -> dict[str, Rule]:
+        return {projection: rule for projection, rule in self if isinstance(rule, Rule)}
+
     def check_rules(self) -> None:
-        for name, rule in self:
-            if isinstance(rule, Rule):
-                self.dynamics.admit(rule, name)
+        """Raise a `CircuitError` if a learning rule cannot run under the dynamics."""
+        for projection, rule in self._rules().items():
+            self.dynamics.admit(rule, projection)
 
     def to_brian2(self, seed: int = 0, weights: Weights | None = None) -> Wiring:
-        """The circuit's objects on the current device, to add to a `Network` of one's own."""
+        """The circuit's objects on the current Brian2 device, to add to a `Network` of one's own.
+
+        Parameters
+        ----------
+        seed
+            Fixes the initial weights and any random wiring.
+        weights
+            Weights to start from instead, such as `participant.history["learning"].weights`.
+        """
         self.check_rules()
         # Another device might not show its synapses.
         with fresh_brian2(self.default_dt, seed), never_in_a_users_network():
@@ -172,7 +207,7 @@ class Circuit(Parameters):
             wiring = self.build()
         # The standalone device overlooks the synapses that a group contains.
         getattr(brian2.get_device(), "synapses", set()).update(
-            each for each in wiring.everything if isinstance(each, brian2.Synapses)
+            part for part in wiring.everything if isinstance(part, brian2.Synapses)
         )
         weights = weights or self.initial_weights(np.random.default_rng(seed))
         for name in weights.keys() & layouts.keys():
@@ -185,7 +220,35 @@ class Circuit(Parameters):
 
 
 class Classifier(Circuit):
-    """A circuit with a square retina, and an output for each category. It reads them as `out`."""
+    """A circuit with a square retina and one output for each category.
+
+    Its `Wiring` needs a `teacher`, and a response "out" with a value for each output. This class
+    adds what lies before and after the network: the eye, and the choice of an answer with its time.
+
+    Parameters
+    ----------
+    size
+        The side of the retina, in pixels.
+    outputs, channels
+        The numbers of categories and of colour channels. Both follow from the experiment.
+    blur, centring, retinal_noise
+        The eye: a Gaussian's deviation in pixels, the share of the way that gaze moves to the
+        centre of the ink, and the deviation of each pixel's noise, where full ink is 1.
+    choice
+        How the outputs become an answer: "most-active", "softmax" or "ratio".
+    temperature
+        Under "softmax", the odds of an answer are `exp(out / temperature)`.
+    gamma, baseline
+        Under "ratio", they are `(out + baseline) ** gamma`.
+    lapse, bias
+        The share of answers that are guesses, and a factor on the odds of each category by its
+        label.
+    non_decision
+        The seconds that are added to every response time.
+    drift, bound
+        Under discrete dynamics, the time to decide is that of evidence which grows by `drift` times
+        the best output's lead per second, until it reaches `bound`.
+    """
 
     free: ClassVar[Mapping[str, tuple[float, float]]] = {}  # its own parameters that `fit` fits
     graded_choice: ClassVar[ChoiceRule] = "softmax"  # which `fit` puts in the place of most-active
@@ -214,8 +277,9 @@ class Classifier(Circuit):
         return self if 0 < categories == self.outputs else self.changed({"outputs": categories})
 
     def labelled(self, categories: Sequence[str]) -> Self:
-        for label in self.bias.keys() - set(categories):
-            raise CircuitError(unknown("category of a bias,", label, categories))
+        strange = self.bias.keys() - set(categories)
+        if strange:
+            raise CircuitError(unknown("category of a bias,", min(strange), categories))
         in_order = {label: self.bias.get(label, 1.0) for label in categories}
         return self.changed({"bias": in_order}) if self.bias else self
 
@@ -252,6 +316,7 @@ class Classifier(Circuit):
 
     @property
     def draws_its_choice(self) -> bool:
+        """Whether an answer is left to chance."""
         return bool(self.lapse) or self.choice != "most-active"
 
     def probabilities(self, out: Array) -> Array:
@@ -269,7 +334,8 @@ class Classifier(Circuit):
 
     def read_out(self, raw: Mapping[str, Array]) -> dict[str, Labelled]:
         responses = self.read_layers({name: raw[name] for name in raw if name != "decided"})
-        if (out := raw.get("out")) is not None:
+        if "out" in raw:
+            out = raw["out"]
             if "decided" in raw:
                 deciding = first_decision(raw["decided"])
             else:

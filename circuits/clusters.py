@@ -12,7 +12,22 @@ from perceptlab.circuits.retina import Retina, in_channels
 
 
 class Clusters(Classifier):
-    """The retina arrives field by field. It reads the activity of the competing `units`."""
+    """A classifier with a cluster of competing units for each receptive field.
+
+    The stimulus arrives field by field. The `Wiring` needs a response "units", with the activity of
+    all units, cluster by cluster.
+
+    Parameters
+    ----------
+    field
+        The side of a receptive field, in pixels.
+    stride
+        The pixels from one field to the next. By default fields do not overlap.
+    shared
+        Whether one cluster visits every field in turn, so that what it learns holds everywhere.
+    units
+        The number of units in a cluster.
+    """
 
     tolerated_runaway = 0.5  # untrained units may tie for a while
 
@@ -34,14 +49,17 @@ class Clusters(Classifier):
 
     @property
     def retina(self) -> Retina:
+        """The geometry of the receptive fields."""
         return Retina(self.size, self.field, self.stride or self.field)
 
     @property
     def field_inputs(self) -> int:
+        """The number of inputs that one field gives its cluster."""
         return self.field**2 * self.channels
 
     @property
     def clusters(self) -> int:
+        """The number of clusters."""
         return 1 if self.shared else self.retina.fields
 
     @property
@@ -55,6 +73,7 @@ class Clusters(Classifier):
 
     @property
     def weight_axes(self) -> dict[str, tuple[str, ...]]:
+        """The names of the weights' axes in result files, for `Wiring(axes=)`."""
         return {"feedforward": ("cluster" if self.shared else "field", "unit", "pixel")}
 
     def encode(self, images: Array) -> Array:

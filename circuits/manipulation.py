@@ -1,35 +1,54 @@
 """Experiments on the circuit itself, lasting for one phase."""
 
-from typing import Any
-
-import brian2
 import numpy as np
+from brian2 import NeuronGroup, Synapses
 from pydantic import Field
 
-from perceptlab.circuits.engine.simulator import value_of
+from perceptlab.circuits.engine.simulator import Seed, value_of
 from perceptlab.circuits.parameters import CircuitError, Parameters, unknown
 from perceptlab.circuits.wiring import Wiring
 
 
-def lesionable(wiring: Wiring) -> list[Any]:
+def lesionable(wiring: Wiring) -> list[NeuronGroup]:
     """The cells that can be silenced: those with an `alive`, other than the outputs."""
     taught = wiring.teacher.group.id if wiring.teacher else None
-    cells = [g for g in wiring.groups.values() if isinstance(g, brian2.NeuronGroup)]
-    found = [each for each in cells if "alive" in each.variables]
-    return [each for each in found if each.id != taught] or found
+    found = [
+        g for g in wiring.groups.values() if isinstance(g, NeuronGroup) and "alive" in g.variables
+    ]
+    return [cells for cells in found if cells.id != taught] or found
 
 
 def make_lesionable(wiring: Wiring) -> None:
     """Where no cells have an `alive`, the spiking ones that a response comes from get one."""
-    for port in () if lesionable(wiring) else wiring.responses.values():
+    if lesionable(wiring):
+        return
+    for port in wiring.responses.values():
         cells = getattr(port.group, "source", port.group)  # a monitor's
-        is_spiking = isinstance(cells, brian2.NeuronGroup) and "spike" in cells.events
+        is_spiking = isinstance(cells, NeuronGroup) and "spike" in cells.events
         if is_spiking and "alive" not in cells.variables:
             cells.variables.add_array("alive", len(cells), values=np.ones(len(cells)))
             cells.events["spike"] = f"({cells.events['spike']}) and alive > 0"
 
 
 class Manipulation(Parameters):
+    """An experiment on the circuit itself, such as a lesion. It lasts for one phase.
+
+    Parameters
+    ----------
+    silence
+        The share of the units that cannot fire. A participant always loses the same ones.
+    cut
+        The name of a projection that neither transmits nor learns.
+    inhibition
+        A factor on the strength of inhibition.
+    noise
+        The standard deviation of noise in the units' input, drawn in every time step.
+
+    Examples
+    --------
+    >>> lesion = Manipulation(silence=0.25, cut="horizontal")
+    """
+
     silence: float = Field(default=0, ge=0, le=1, description="share of the units that cannot fire")
     cut: str | None = Field(
         default=None, description="a projection that neither transmits nor learns"
@@ -40,7 +59,8 @@ class Manipulation(Parameters):
     )
 
     def check(self, wiring: Wiring) -> None:
-        names = [name for name, each in wiring.groups.items() if isinstance(each, brian2.Synapses)]
+        """Raise a `CircuitError` if a `wiring` lacks what this acts on."""
+        names = [name for name, group in wiring.groups.items() if isinstance(group, Synapses)]
         if self.cut is not None and self.cut not in names:
             raise CircuitError(unknown("projection to cut", self.cut, names))
         if self.silence and not lesionable(wiring):
@@ -49,14 +69,14 @@ class Manipulation(Parameters):
             if getattr(self, name) != neutral and not wiring.holders(name):
                 raise CircuitError(f"This circuit's equations have no `{name} : 1 (shared)`.")
 
-    def apply(self, wiring: Wiring, lesion_seed: Any) -> None:
+    def apply(self, wiring: Wiring, lesion_seed: Seed) -> None:
+        """Change the variables of a `wiring`. `lesion_seed` chooses the units that are silenced."""
         self.check(wiring)
         for variable in wiring.holders("inhibition"):
             value_of(variable)[:] *= self.inhibition
-        for variable in wiring.holders("noise") if self.noise else ():
-            value_of(variable)[:] = self.noise
-        for cells in lesionable(wiring) if self.silence else ():
-            lost = np.random.default_rng(lesion_seed).permutation(len(cells))[
-                : round(self.silence * len(cells))
-            ]
-            value_of(cells.variables["alive"])[lost] = 0
+        if self.noise:
+            for variable in wiring.holders("noise"):
+                value_of(variable)[:] = self.noise
+        for cells in lesionable(wiring):
+            shuffled = np.random.default_rng(lesion_seed).permutation(len(cells))
+            value_of(cells.variables["alive"])[shuffled[: round(self.silence * len(cells))]] = 0

@@ -73,6 +73,8 @@ Milliseconds = Annotated[float, "ms"]  # also takes a time with its unit
 
 
 class Parameters(BaseModel):
+    """Named values that are checked when they are given, and never change afterwards."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     error: ClassVar[type[ValueError]] = CircuitError
@@ -83,8 +85,9 @@ class Parameters(BaseModel):
 
     def __init__(self, **values: Any) -> None:
         fields = type(self).model_fields
-        for name in values.keys() - fields.keys():
-            raise self.error(unknown(f"{self.kind()} parameter", name, fields))
+        strange = values.keys() - fields.keys()
+        if strange:
+            raise self.error(unknown(f"{self.kind()} parameter", min(strange), fields))
         for name, field in fields.items():
             value = values.get(name, field.default)
             if isinstance(value, str) and "ms" in field.metadata:
@@ -123,7 +126,7 @@ class Parameters(BaseModel):
         return re.sub(r"(?<=[a-z])(?=[A-Z])", "-", cls.__name__).lower()
 
     def changed(self, settings: Mapping[str, Any]) -> Self:
-        """A copy with other values. A dotted name reaches inside: `horizontal.rate`."""
+        """A copy with the values in `settings`. A dotted name reaches inside: "horizontal.rate"."""
         values = {name: getattr(self, name) for name in self.model_fields_set}
         inner: dict[str, dict[str, Any]] = {}
         for name, value in settings.items():
@@ -151,7 +154,7 @@ class Parameters(BaseModel):
         return self.model_construct(set(), **dict(self))
 
     def is_open(self, name: str) -> bool:
-        """Whether there is such a parameter, and nobody has given it a value."""
+        """Whether there is a parameter of this `name`, to which nobody has given a value."""
         part, dot, rest = name.partition(".")
         if dot:
             inner = getattr(self, part, None)
@@ -178,9 +181,9 @@ class Parameters(BaseModel):
     def constant(self, name: str) -> Any:
         """A parameter as equations get it, or None if it is no number."""
         value = getattr(self, name) if name in type(self).model_fields else None
-        return (
-            float(value) if isinstance(value, bool) else value if isinstance(value, Real) else None
-        )
+        if isinstance(value, bool):
+            return float(value)
+        return value if isinstance(value, Real) else None
 
     @property
     def constants(self) -> Constants:

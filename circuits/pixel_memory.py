@@ -12,7 +12,18 @@ from perceptlab.circuits.parameters import CircuitError
 
 
 class PixelMemory(Circuit):
-    """A circuit that takes its size from the stimuli and answers with a picture, its `units`."""
+    """A circuit that answers with a picture: what it recalls from the stimulus.
+
+    It takes black and white stimuli, and learns without categories. Its `Wiring` needs a response
+    "units" with one value for each pixel.
+
+    Parameters
+    ----------
+    size
+        The side in pixels that image files are fitted to. By default they keep their size.
+    rows, cols
+        The shape of a stimulus, which follows from the experiment.
+    """
 
     size: int | None = Field(default=None, ge=1, description="side that image files are fitted to")
     rows: int = Field(default=16, ge=1, description="follows the stimuli")

@@ -39,10 +39,29 @@ class Reciprocal(Rule):
 
 
 class Assemblies(PixelMemory):
-    """An assembly's template is the pixels that nearly all its samples had.
+    """Many concepts in one network, each in an assembly unit.
 
+    This circuit is ours. An assembly's template is the pixels that nearly all its samples had.
     Every assembly that a sample fits learns from it, and its vigilance rises as it does, so its
     template shrinks to a concept. Those that have fitted many samples take part in recall.
+
+    Parameters
+    ----------
+    assemblies, eager
+        The number of assembly units, and how many of the first samples each start a new one.
+    first_vigilance, vigilance
+        The share of its template that a sample must have to fit a new assembly, and an old one.
+    core
+        The least weight of a pixel that belongs to a template.
+    mature, ignition
+        The samples that an assembly needs before it recalls, and the share of its template that a
+        cue needs.
+    least_rate
+        The floor of an assembly's learning rate, which falls as one over its samples.
+    focus
+        The attention to all characters but the last, from 0 to 1.
+    ascending, descending
+        The learning rules from the pixels to the assemblies, and back.
     """
 
     levels = ("discrete",)

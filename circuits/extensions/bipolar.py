@@ -35,9 +35,15 @@ class Storkey(Hopfield):
 
 
 class Bipolar(PixelMemory):
-    """A neuron's input is the sum of `w * (2 * a_pre - 1)`.
+    """The classical Hopfield network, of neurons that are +1 or -1.
 
-    While a cue settles few neurons change, so only those are heard again.
+    It serves as a control. A neuron's input is the sum of `w * (2 * a_pre - 1)`. While a cue
+    settles few neurons change, so only those are heard again.
+
+    Parameters
+    ----------
+    recurrent
+        The learning rule, such as `Hopfield()` or `Storkey()`.
     """
 
     levels = ("discrete",)

@@ -36,9 +36,21 @@ class LabelAttractor(NamedTuple):
 
 
 class Labelling(Classifier):
-    """Makes an attractor of some units and one neuron per category. It learns only with a teacher.
+    """A base for circuits that make an attractor of some units and one neuron per category.
 
-    Each neuron learns to be predicted by a damaged copy of the others.
+    It is ours, and learns only with a teacher. Each neuron learns to be predicted by a damaged copy
+    of the others, so a test can fill in the label, and parts that are hidden.
+
+    Parameters
+    ----------
+    drop, label_drop
+        In learning, the share of the active units that are hidden, and how often the label is.
+    steps
+        The updates in a test, before the answer is read.
+    occluder
+        The width in pixels from which solid ink counts as hiding what is behind it.
+    recurrent
+        The learning rule of all the attractor's synapses.
     """
 
     levels = ("discrete",)
@@ -91,9 +103,11 @@ class Labelling(Classifier):
 
     @property
     def recall(self) -> list[Period]:
+        """The periods of a test, for `Wiring(testing=)`."""
         return [Period(self.steps * STEP, "free")]
 
     def uncovered(self, images: Array) -> Array:
+        """The `images`, with a neutral grey wherever an occluder lies."""
         from scipy.ndimage import binary_opening
 
         solid = binary_opening(images, np.ones((1, self.occluder, self.occluder), bool))
@@ -101,7 +115,16 @@ class Labelling(Classifier):
 
 
 class PartsToConcepts(Labelling, Recruiting):
-    """The clusters' winners feed the attractor, and what it expects biases their competition."""
+    """An attractor with labels, on top of learned parts.
+
+    This circuit is ours. The winners of `Recruiting` clusters feed the attractor of `Labelling`,
+    and what that expects biases their competition.
+
+    Parameters
+    ----------
+    feedback
+        The strength of the attractor's input to the units.
+    """
 
     builds_from_parameters = True
 
@@ -129,7 +152,17 @@ class PartsToConcepts(Labelling, Recruiting):
 
 
 class PixelsToConcepts(Labelling):
-    """The same attractor on raw pixels. Visible pixels stay clamped, which serves it best."""
+    """An attractor with labels, on raw pixels.
+
+    It is the control for `PartsToConcepts`. Visible pixels stay clamped, which serves it best.
+
+    Parameters
+    ----------
+    size
+        The side of the retina, in pixels.
+    recurrent
+        The learning rule of all its synapses.
+    """
 
     builds_from_parameters = True
 

@@ -37,7 +37,23 @@ class RunningMean(Rule):
 
 
 class Recruiting(Clusters):
-    """Ink that a unit expects and does not get counts against it, so parts stay distinct."""
+    """Clusters that recruit a free unit for each new fragment.
+
+    This circuit is ours. Ink that a unit expects and does not get counts against it, so parts stay
+    distinct.
+
+    Parameters
+    ----------
+    penalty
+        The cost of a pixel of ink that is expected and missing, where one that is there gains 1.
+    vigilance
+        The fit, from 0 to 1, below which a fragment recruits a free unit.
+    least_rate, loser_rate
+        The floor of a winner's learning rate, which falls as one over its wins; and the others'
+        rate.
+    feedforward
+        The learning rule from the retina to the units.
+    """
 
     levels = ("discrete",)
     builds_from_parameters = True

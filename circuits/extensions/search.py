@@ -33,7 +33,25 @@ TIMING = """
 
 
 class Search(Perceptual):
-    """Learns as `Perceptual` does. In a test, outputs feed back through their positive weights."""
+    """The paper's perceptual circuit, with a latency for each part.
+
+    This addition is ours. It is wired as `Perceptual` is, and learns as that does. In a test each
+    winner's evidence rises to a criterion, and the outputs feed back through their positive
+    weights.
+
+    Parameters
+    ----------
+    tau
+        The time constant of evidence, in ms.
+    feedback
+        The strength of the outputs' input to the units.
+    spread
+        The noise in the evidence.
+    criterion
+        The evidence at which a part is found.
+    deadline
+        The length of a test, and so the longest latency, in ms.
+    """
 
     levels = ("discrete",)
     builds_from_parameters = True

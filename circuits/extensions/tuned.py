@@ -30,10 +30,21 @@ SLOWER = {"feedforward.rate": 0.03, "feedforward.loser_rate": 0.0005, "output.ra
 
 
 class Tuned(Clusters):
-    """Each field gets its departures from its mean, as darker (ON) and lighter (OFF) inputs.
+    """Clusters that see contrast and answer by degrees.
 
-    In discrete time a cluster shares out its activity by a softmax of the units' cosines. In
-    continuous time the units compete through their interneuron.
+    This circuit is ours, for gratings and other grey stimuli. Each field gets its departures from
+    its mean, as darker (ON) and lighter (OFF) inputs. In discrete time a cluster shares out its
+    activity by a softmax of the units' cosines. In continuous time the units compete through their
+    interneuron.
+
+    Parameters
+    ----------
+    softness
+        The temperature of that softmax. Less is nearer to a single winner.
+    choice, temperature
+        As in `Classifier`, with a softmax by default.
+    feedforward, output
+        The learning rules from the retina to the units, and from those to the outputs.
     """
 
     family = "perceptual"

@@ -45,9 +45,31 @@ class Looking(WithStimuli):
 
 @dataclass(frozen=True, kw_only=True)
 class Habituate(Looking):
-    """Shows the stimuli in turn, each until the participant looks away.
+    """A phase of habituation: looks at the stimuli in turn, until the looks have become short.
 
-    It ends once the last `window` looks are at most `criterion` of the first, or after `most`.
+    Parameters
+    ----------
+    name
+        The phase's name, by which results and settings know it.
+    stimuli
+        The pictures, or a function that draws each participant's own from a NumPy generator.
+    criterion, window
+        It ends once the last `window` looks are together at most `criterion` times the first ones.
+    most
+        The number of looks after which it ends in any case.
+    longest
+        The most seconds that one look may last.
+    categories
+        Must be left out, since nobody is told any.
+    gaze
+        How familiarity turns into looking time.
+    learn
+        Whether each glance changes the weights.
+
+    Other Parameters
+    ----------------
+    manipulation, record, track, rules, same_draw_as
+        As in every `Phase`.
     """
 
     SETTINGS = (*Phase.SETTINGS, *Gaze.model_fields, "criterion", "window", "most", "longest")
@@ -94,9 +116,30 @@ class Habituate(Looking):
 
 @dataclass(frozen=True, kw_only=True)
 class Preference(Looking):
-    """Two stimuli side by side, `trials` times for `duration` seconds.
+    """A phase that shows two stimuli side by side, and measures the looking at each.
 
-    Looking away from one is looking at the other. The side seen first alternates over trials.
+    Looking away from one is looking at the other. The side that is seen first alternates.
+
+    Parameters
+    ----------
+    name
+        The phase's name, by which results and settings know it.
+    stimuli
+        The two pictures, with different names, or a function that draws them from a NumPy
+        generator.
+    duration, trials
+        The seconds for which the pair is shown, and how many times.
+    categories
+        Must be left out, since nobody is told any.
+    gaze
+        How familiarity turns into looking time.
+    learn
+        Whether each glance changes the weights.
+
+    Other Parameters
+    ----------------
+    manipulation, record, track, rules, same_draw_as
+        As in every `Phase`.
     """
 
     SETTINGS = (*Phase.SETTINGS, *Gaze.model_fields, "duration", "trials")

@@ -25,7 +25,20 @@ MOST_TRIALS = 10_000_000  # per participant
 
 
 class Record(Parameters):
-    """Which trials of a phase to record (negative numbers count from its end), and what."""
+    """Which trials of a phase to record, and what.
+
+    Parameters
+    ----------
+    trials
+        Their numbers from 0. Negative ones count from the end of the phase.
+    signals
+        Any of "spikes", "rates", "voltages", "weights" and "field", or variables such as
+        "units.gi".
+
+    Examples
+    --------
+    >>> first_and_last = Record(trials=[0, -1], signals=["spikes"])
+    """
 
     error = ProtocolError
 
@@ -42,10 +55,26 @@ class Record(Parameters):
 
 @dataclass(frozen=True)
 class Track:
-    """A measure taken during training, after `every` trials or at ever wider intervals."""
+    """A measure that is taken again and again while a phase runs, such as a learning curve.
+
+    Parameters
+    ----------
+    name
+        Its name in the result file, and for `Participant.tracked`.
+    measure
+        A function from a participant to a number or an array.
+    axes
+        A name for each axis of such an array.
+    every
+        The number of trials between two values. By default the intervals grow ever wider.
+
+    Examples
+    --------
+    >>> left = Track("left", lambda participant: participant.connections("recurrent"), every=10)
+    """
 
     name: str
-    measure: Callable[[Any], Any]  # of a participant
+    measure: Callable[[Any], Any]  # of a participant, whose module imports this one
     axes: tuple[str, ...] = ()
     every: int | None = None
 
@@ -55,6 +84,7 @@ class Track:
         )
 
     def points(self, trials: int) -> Array:
+        """The numbers of trials after which it is taken, in a phase of so many `trials`."""
         if self.every:
             return np.unique([*range(0, trials, self.every), trials])
         return np.array(widening(trials, TRACK_POINTS))
@@ -62,7 +92,26 @@ class Track:
 
 @dataclass(frozen=True)
 class Phase:
-    """Says which trial comes next, and when to stop."""
+    """A stretch of an experiment, which says what trial comes next and when to stop.
+
+    Use a subclass, such as `Train` or `Test`. When a phase begins, all but the weights return to
+    rest.
+
+    Parameters
+    ----------
+    name
+        The phase's name, by which results and settings know it.
+    manipulation
+        A lesion or the like, which lasts as long as the phase.
+    record
+        The trials and signals to record.
+    track
+        Measures to take while it runs.
+    rules
+        Other values of the learning rules while it lasts, such as `{"feedforward.rate": 0.001}`.
+    same_draw_as
+        The name of a phase whose random numbers a function that draws the stimuli gets again.
+    """
 
     SETTINGS: ClassVar[tuple[str, ...]] = (*Manipulation.model_fields, "record", "signals")
     MARKS: ClassVar[tuple[str, ...]] = ()  # numbers that it may note of a trial
@@ -142,6 +191,7 @@ class Phase:
         return {}
 
     def changed(self, setting: str, value: Any) -> Self:
+        """A copy in which one of the phase's `SETTINGS` has another `value`."""
         if setting in ("record", "signals"):
             name = "trials" if setting == "record" else setting
             return replace(self, record=(self.record or Record()).changed({name: value}))
@@ -166,7 +216,32 @@ class Presented(Phase):
 
 @dataclass(frozen=True)
 class Adaptive(Phase):
-    """`function` gets the participant, and presents trials. After `most` of them it is stopped."""
+    """A phase in which your own function chooses each trial, from the answers so far.
+
+    Parameters
+    ----------
+    name
+        The phase's name, by which results and settings know it.
+    function
+        It gets the participant, and calls their `present` or `look` as often as it likes.
+    labels
+        All the categories that it may use.
+    most
+        The number of trials after which it is stopped.
+
+    Other Parameters
+    ----------------
+    manipulation, record, track, rules, same_draw_as
+        As in every `Phase`.
+
+    Examples
+    --------
+    >>> from perceptlab.stimuli import text
+    >>> def until_right(participant):
+    ...     while not participant.present(text("马"), "horse").correct:
+    ...         pass
+    >>> phase = Adaptive("naming", until_right, labels=["horse", "ox"], most=100)
+    """
 
     SETTINGS = (*Phase.SETTINGS, "most")
     MARKS = LOOKING_MARKS
@@ -262,7 +337,27 @@ class WithStimuli(Phase):
 
 @dataclass(frozen=True)
 class Test(WithStimuli):
-    """Shows each stimulus once, without learning, and keeps the responses."""
+    """A phase that shows each stimulus once, without learning, and keeps the responses.
+
+    Parameters
+    ----------
+    name
+        The phase's name, by which results and settings know it.
+    stimuli
+        The pictures, or a function that draws each participant's own from a NumPy generator.
+    categories
+        A label for each stimulus, or a dictionary of labels by the stimuli's names.
+
+    Other Parameters
+    ----------------
+    manipulation, record, track, rules, same_draw_as
+        As in every `Phase`.
+
+    Examples
+    --------
+    >>> from perceptlab.stimuli import text
+    >>> phase = Test("recall", [text("蓝马")])
+    """
 
     __test__ = False  # not for pytest to collect
 
@@ -287,7 +382,35 @@ class Teaching(WithStimuli):
 
 @dataclass(frozen=True, kw_only=True)
 class Train(Teaching):
-    """Learns from `cycles` shuffled passes through the stimuli, or from independent `draws`."""
+    """A phase of learning from a set of stimuli. Without `until`, it keeps no responses.
+
+    Parameters
+    ----------
+    name
+        The phase's name, by which results and settings know it.
+    stimuli
+        The pictures, or a function that draws each participant's own from a NumPy generator.
+    categories
+        A label for each stimulus, or a dictionary of labels by the stimuli's names.
+    cycles
+        The number of passes through all the stimuli.
+    draws
+        Or else the number of trials, for each of which a stimulus is drawn independently.
+    shuffled
+        Whether each pass has an order of its own.
+    until
+        A criterion such as `Correct(8)` that ends it early. The trials planned are then its cap.
+
+    Other Parameters
+    ----------------
+    manipulation, record, track, rules, same_draw_as
+        As in every `Phase`.
+
+    Examples
+    --------
+    >>> from perceptlab.stimuli import text
+    >>> phase = Train("learning", [text("马"), text("牛")], categories=["horse", "ox"], cycles=20)
+    """
 
     SETTINGS = (*Phase.SETTINGS, "cycles", "draws")
 
@@ -332,7 +455,35 @@ class Train(Teaching):
 
 @dataclass(frozen=True, kw_only=True)
 class TrialList(Teaching):
-    """Shows the stimuli in order. Each trial keeps the response from before it learned."""
+    """A phase that shows the stimuli in order. Each trial keeps the answer from before it learned.
+
+    Parameters
+    ----------
+    name
+        The phase's name, by which results and settings know it.
+    stimuli
+        The pictures, or a function that draws each participant's own from a NumPy generator.
+    categories
+        A label for each stimulus, or a dictionary of labels by the stimuli's names.
+    learn
+        Whether the trials change the weights: one value, or one for each stimulus.
+    repeats
+        How many times in a row a stimulus is shown: one number, or one for each.
+    notes
+        Further columns for `trials.csv`, by name, with a text for each stimulus.
+    until
+        A criterion such as `Correct(8)` that ends it early. The trials planned are then its cap.
+
+    Other Parameters
+    ----------------
+    manipulation, record, track, rules, same_draw_as
+        As in every `Phase`.
+
+    Examples
+    --------
+    >>> from perceptlab.stimuli import text
+    >>> phase = TrialList("session", [text("马"), text("牛")], learn=[True, False])
+    """
 
     learn: bool | Sequence[bool] = True
     repeats: int | Sequence[int] = 1

@@ -20,10 +20,35 @@ Make = Callable[[float, str, np.random.Generator], Stimulus]
 
 @dataclass(frozen=True)
 class Staircase(Phase):
-    """`make(level, category, rng)` gives each stimulus, and a higher level must be easier.
+    """A phase that makes its stimuli harder after right answers, and easier after wrong ones.
 
-    The level is divided by `step` after `down` right answers in a row, and multiplied after `up`
-    wrong ones. The phase ends after `reversals`, if that is given, or else after `most` trials.
+    `Participant.threshold` gives the level at which it settles.
+
+    Parameters
+    ----------
+    name
+        The phase's name, by which results and settings know it.
+    make
+        A function `make(level, category, rng)` that gives a stimulus. A higher level must be
+        easier.
+    labels
+        The categories, of which each trial draws one.
+    start, low, high
+        The first level, the lowest and the highest, which by default is the first.
+    step, down, up
+        The level is divided by `step` after `down` right answers in a row, and multiplied by it
+        after `up` wrong ones.
+    reversals, most
+        It ends after so many reversals, if that is given, or else after `most` trials.
+    discard
+        The number of first reversals that the threshold leaves out, since they depend on `start`.
+    learn
+        Whether the trials change the weights.
+
+    Other Parameters
+    ----------------
+    manipulation, record, track, rules, same_draw_as
+        As in every `Phase`.
     """
 
     SETTINGS = (*Phase.SETTINGS, "start", "step", "down", "up", "reversals", "most")
