@@ -24,6 +24,7 @@ from perceptlab.circuits.perceptual import Competitive, Hebb, Perceptual
 from perceptlab.circuits.plasticity import Rule
 from perceptlab.circuits.scope import BRIAN2_DT, building
 
+CIRCUIT = "circuit"  # stands for the whole among the names of a circuit's parts
 OPTIONAL_RULES = ".homeostasis", "dynamics.inhibitory"
 Part = TypeVar("Part", bound=Parameters)
 BUILT_IN: tuple[type[Parameters], ...] = (
@@ -107,18 +108,20 @@ def configured(circuit: Circuit, settings: Mapping[str, Any], reading: str = "")
     return circuit.changed(resolved)
 
 
-def restored(kind: str, settings: Mapping[str, Any], using: Iterable[type] = ()) -> Circuit:
-    """The circuit whose `settings()` these were. `using` lists classes that are not built in."""
-    known = by_name(Parameters, (*BUILT_IN, *using))
+def restored(
+    kind: str, settings: Mapping[str, Any], own: Mapping[str, type | None] | None = None
+) -> Circuit:
+    """The circuit whose `flattened()` these were. `own` has a user's classes, by part."""
 
-    def made(name: str) -> Any:
-        if name not in known:
+    def made(part: str, name: str) -> Any:
+        found = own[part] if own and part in own else by_name(Parameters).get(name)
+        if not found:
             raise CircuitError(f"{name!r} is not built in. Pass its class, as in using=[TheClass].")
-        return known[name]()
+        return found()
 
-    circuit: Circuit = made(kind)
+    circuit: Circuit = made(CIRCUIT, kind)
     wholes = {name for name, part in circuit if isinstance(part, Rule | Dynamics)}
     wholes |= {name for name, value in settings.items() if name.endswith(OPTIONAL_RULES) and value}
-    parts = {name: made(settings[name]) for name in wholes}
-    own = {k: v for k, v in settings.items() if k.split(".")[0] in type(circuit).model_fields}
-    return circuit.changed(own | parts)
+    parts = {name: made(name, settings[name]) for name in wholes}
+    values = {k: v for k, v in settings.items() if k.split(".")[0] in type(circuit).model_fields}
+    return circuit.changed(values | parts)

@@ -8,6 +8,7 @@ from typing import Any
 from perceptlab.circuits import Rule
 from perceptlab.protocols.design.plan import Plan, presets
 from perceptlab.protocols.design.protocol import Illustration, Protocol
+from perceptlab.protocols.results.origins import origins_of
 
 IDENTITY = ("protocol", "condition", "reading", "dynamics", "circuit", "seed")
 
@@ -56,6 +57,7 @@ def attributes_of(
     }
     description |= {
         "asked": sorted(asked),
+        "origins": origins_of(circuit),
         "own_parameters": list(planned.parameters),
         "headline": protocol.headline,
         "command": protocol.command.model_dump(),

@@ -26,7 +26,7 @@ from perceptlab.protocols.results.folder import (
     RunFolder,
 )
 from perceptlab.protocols.results.journal import Journal
-from perceptlab.protocols.results.layout import Layout
+from perceptlab.protocols.results.layout import TrialLayout
 from perceptlab.protocols.results.outcome import Outcome
 from perceptlab.protocols.results.packing import unpack
 
@@ -154,8 +154,6 @@ class RunStore(Store):
                 with netcdf.opened(path) as file:
                     counts = [*netcdf.trial_counts(file), *counts]
             with self.folder.ledger.writing(path, evidence=evidence) as temporary:
-                layout = Layout(planned, np.array(counts))
+                layout = TrialLayout(planned, np.array(counts))
                 writing.write(temporary, layout, attributes, chain(earlier, outcomes))
-        self.journal.remove(
-            name, below=size
-        )  # later ones, from a larger run that was stopped, stay
+        self.journal.remove(name, below=size)  # later ones, from a stopped larger run, stay

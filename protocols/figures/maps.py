@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from perceptlab.protocols.figures.gallery import legend, shortened
-from perceptlab.protocols.results.files import NUMBER
-from perceptlab.protocols.results.tables import Row
+from perceptlab.protocols.results.tables import NUMBER, Row
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

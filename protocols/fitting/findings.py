@@ -8,10 +8,11 @@ import numpy as np
 from perceptlab.protocols.design.command import Command
 from perceptlab.protocols.fitting.comparison import Fitted
 from perceptlab.protocols.fitting.problem import Problem
-from perceptlab.protocols.report.circuit_words import Model, circuit_sentences
+from perceptlab.protocols.report.circuit_words import Variant, circuit_sentences
 from perceptlab.protocols.report.findings import MOST_NAMED, Finding, Findings, Lead, Rank
 from perceptlab.protocols.report.methods import Methods, methods_from, software
 from perceptlab.protocols.report.words import counted, listed
+from perceptlab.protocols.results.origins import origins_of
 from perceptlab.protocols.results.statistics import estimate
 from perceptlab.protocols.results.tables import Row
 from perceptlab.protocols.results.writing import PACKAGES
@@ -79,7 +80,8 @@ def findings_of_fit(
 def methods_of_fit(problem: Problem, command: Command) -> Methods:
     options, model = problem.options, problem.circuit
     free = {name: f"fitted from {r.low:g} to {r.high:g}" for name, r in model.ranges.items()}
-    circuit = Model(model.circuit.kind(), options.reading, model.circuit.flattened() | free)
+    values = model.circuit.flattened() | free
+    circuit = Variant(model.circuit.kind(), options.reading, values, origins_of(model.circuit))
     whose = "simulated responses in place of the " * bool(problem.truth)
     sentences = [
         f"We fitted {whose}{_responses(problem)} by maximum likelihood, "

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from perceptlab.circuits import Circuit, Dynamics, Rule
-from perceptlab.circuits.catalogue import by_name
+from perceptlab.circuits import Circuit, Rule
+from perceptlab.circuits.catalogue import CIRCUIT, by_name
+from perceptlab.circuits.parameters import Parameters
 from perceptlab.protocols.report.references import PAPER_OF
-from perceptlab.protocols.report.words import distinct, listed, value_text
+from perceptlab.protocols.report.words import bracketed, distinct, grouped, listed, value_text
+from perceptlab.protocols.results.origins import Origins
 
 CIRCUITS = {
     "perceptual": "the perceptual learning model of Gerganov et al.",
@@ -27,162 +29,174 @@ PAPERS_VALUES = {"attractor": {"theta": 30}}  # where the circuit's default is a
 SIZES = "size", "field", "units", "rows", "cols", "outputs", "channels"
 
 
-class Model(NamedTuple):
-    kind: str
+class Variant(NamedTuple):
+    """A circuit under one reading and one set of values."""
+
+    kind: str  # as its class is called, which says nothing of what it is
     reading: str
-    parameters: Mapping[str, Any]
+    parameters: Mapping[str, object]
+    origins: Origins
+
+    @property
+    def built_in(self) -> str:
+        """The built-in circuit that it is, or nothing."""
+        return self.origins.get(CIRCUIT) or ""
+
+    @property
+    def name(self) -> str:
+        if not self.built_in:
+            return f"a circuit of our own ({self.kind})"
+        extension = f"the {self.built_in} circuit, an extension of perceptlab's own"
+        return CIRCUITS.get(self.built_in, extension)
+
+    def has_usual(self, rule: str) -> bool:
+        return self.origins.get(rule, "") == _defaults(self.built_in).get(rule)
 
 
 @cache
-def _defaults(kind: str) -> tuple[dict[str, Any], list[str]]:
-    """A built-in circuit's values, and the names of its rules."""
-    if not (known := by_name(Circuit).get(kind)):  # type: ignore[type-abstract]
-        return {}, []
-    rules = [name for name, part in known() if isinstance(part, Rule)]
-    return known().flattened() | PAPERS_VALUES.get(kind, {}), rules
+def _usual(built_in: str) -> Parameters | None:
+    return by_name(Parameters)[built_in]() if built_in else None
 
 
-def _value(models: Sequence[Model], name: str) -> str:
-    values = distinct(value_text(m.parameters[name]) for m in models if name in m.parameters)
+@cache
+def _defaults(built_in: str) -> Mapping[str, object]:
+    usual = _usual(built_in)
+    return usual.flattened() | PAPERS_VALUES.get(built_in, {}) if usual else {}
+
+
+def _value(variants: Sequence[Variant], name: str) -> str:
+    values = distinct(value_text(v.parameters[name]) for v in variants if name in v.parameters)
     return listed(values, "or") if len(values) <= 4 else "varied"
 
 
-def _pairs(models: Sequence[Model], names: Sequence[str], prefix: str = "") -> str:
-    return ", ".join(f"{name.removeprefix(prefix)} = {_value(models, name)}" for name in names)
+def _pairs(variants: Sequence[Variant], names: Sequence[str], prefix: str = "") -> str:
+    return ", ".join(f"{name.removeprefix(prefix)} = {_value(variants, name)}" for name in names)
 
 
-def name_of(kind: str) -> str:
-    if _defaults(kind)[0]:
-        return CIRCUITS.get(kind, f"the {kind} circuit, an extension of perceptlab's own")
-    return f"a circuit of our own ({kind})"
+def _by_part(variants: Sequence[Variant], part: str) -> dict[tuple[object, str], list[Variant]]:
+    """Grouped by the name of their rule or dynamics, and by the built-in one that it is."""
+    return grouped(variants, lambda v: (v.parameters[part], v.origins.get(part) or ""))
 
 
-def _sizes(models: Sequence[Model]) -> str:
-    own = {name: _value(models, name) for name in SIZES}
-    if own["rows"]:
-        theta = _value(models, "theta").replace("none", "auto")
-        threshold = f", and its threshold theta was {theta}" * bool(theta)
-        return f"It took pictures of {own['rows']} by {own['cols']} pixels{threshold}."
-    parts = [f"a square retina of side {own['size']}"] * bool(own["size"])
-    parts += [f"receptive fields of side {own['field']}"] * (own["field"] not in ("", "none"))
-    parts += [f"{own['units']} units per field"] * bool(own["units"])
-    parts += [f"{own['outputs']} outputs"] * (own["outputs"] not in ("", "0"))
-    parts += [f"horizontal input of strength eta = {eta}" for eta in [_value(models, "eta")] if eta]
-    return f"It had {listed(parts)}." if parts else ""
+def _sizes(variants: Sequence[Variant]) -> Iterator[str]:
+    if rows := _value(variants, "rows"):
+        theta = _value(variants, "theta").replace("none", "auto")
+        threshold = f", and its threshold theta was {theta}" if theta else ""
+        yield f"It took pictures of {rows} by {_value(variants, 'cols')} pixels{threshold}."
+        return
+    phrases = {  # each with the value that means that there is none
+        "size": ("a square retina of side {}", ""),
+        "field": ("receptive fields of side {}", "none"),
+        "units": ("{} units per field", ""),
+        "outputs": ("{} outputs", "0"),
+        "eta": ("horizontal input of strength eta = {}", ""),
+    }
+    parts = [
+        phrase.format(_value(variants, name))
+        for name, (phrase, absent) in phrases.items()
+        if _value(variants, name) not in ("", absent)
+    ]
+    if parts:
+        yield f"It had {listed(parts)}."
 
 
-def _dynamics(models: Sequence[Model]) -> Iterator[str]:
-    paper = models[0].kind in PAPER_OF
-    for kind in distinct(each.parameters["dynamics"] for each in models):
-        if kind == "discrete":
-            known = bool(_defaults(models[0].kind)[0])
-            yield from [f"It ran in discrete steps{', as in the paper' * paper}."] * known
+def _dynamics(variants: Sequence[Variant]) -> Iterator[str]:
+    circuit = variants[0].built_in
+    for (kind, built_in), own in _by_part(variants, "dynamics").items():
+        if built_in != "discrete":
+            changed = distinct(
+                name
+                for variant in own
+                for name, value in variant.parameters.items()
+                if name.startswith("dynamics.")
+                and _defaults(built_in).get(name.removeprefix("dynamics."), value) != value
+            )
+            what = DYNAMICS.get(built_in, f"dynamics of our own ({kind})")
+            added = ", which the paper does not have" if circuit in PAPER_OF else ""
+            yield f"It ran with {what}{bracketed(_pairs(own, changed, 'dynamics.'))}{added}."
+        elif circuit:  # a user's circuit may have dynamics of its own, whatever the parameter says
+            yield f"It ran in discrete steps{', as in the paper' if circuit in PAPER_OF else ''}."
+
+
+def _rules(variants: Sequence[Variant], rules: Sequence[str]) -> Iterator[str]:
+    has_paper, parts = variants[0].built_in in PAPER_OF, []
+    for rule in rules:
+        if rule == "output" and _value(variants, "outputs") == "0":
             continue
-        built_in = by_name(Dynamics).get(kind)  # type: ignore[type-abstract]
-        usual = built_in().flattened() if built_in else {}
-        own = [each for each in models if each.parameters["dynamics"] == kind]
-        names = distinct(
-            name
-            for each in own
-            for name, value in each.parameters.items()
-            if name.startswith("dynamics.") and usual.get(name[len("dynamics.") :], value) != value
-        )
-        what = DYNAMICS.get(kind, f"dynamics of our own ({kind})")
-        added = ", which the paper does not have" * paper
-        changed = f" ({_pairs(own, names, 'dynamics.')})" * bool(names)
-        yield f"It ran with {what}{changed}{added}."
-
-
-def _rules(models: Sequence[Model], rules: Sequence[str]) -> Iterator[str]:
-    usual, paper = _defaults(models[0].kind)[0], models[0].kind in PAPER_OF
-    parts = []
-    for name in rules:
-        if name == "output" and _value(models, "outputs") == "0":
-            continue
-        for kind in distinct(each.parameters[name] for each in models):
-            own = [each for each in models if each.parameters[name] == kind]
-            is_papers = paper and kind == usual.get(name)
-            left = ("low", "high", "gated") if is_papers else ()
-            names = [
-                each
-                for each in own[0].parameters
-                if each.startswith(f"{name}.") and each.rpartition(".")[2] not in left
-                if _value(own, each) not in ("none", "false")
-            ]
-            whose = "the paper's rule" if is_papers else f"the {kind} rule"
-            whose += ", in place of the paper's" * (paper and not is_papers)
-            values = f" ({_pairs(own, names, f'{name}.')})" * bool(names)
-            parts.append(f"the {name} weights by {whose}{values}")
+        for (kind, built_in), own in _by_part(variants, rule).items():
+            whose = f"the {built_in} rule" if built_in else f"a rule of our own, {kind}"
+            names = [name for name in own[0].parameters if name.startswith(f"{rule}.")]
+            if has_paper and own[0].has_usual(rule):
+                whose = "the paper's rule"
+                names = [name for name in names if not name.endswith((".low", ".high", ".gated"))]
+            elif has_paper:
+                whose += ", in place of the paper's"
+            names = [name for name in names if _value(own, name) not in ("none", "false")]
+            values = bracketed(_pairs(own, names, f"{rule}."))
+            parts.append(f"the {rule} weights by {whose}{values}")
     if parts:
         yield f"Learning changed {listed(parts)}."
 
 
-def _bounds(models: Sequence[Model], name: str) -> str:
-    low, high = (_value(models, f"{name}.{end}") for end in ("low", "high"))
+def _bounds(variants: Sequence[Variant], name: str) -> str:
+    low, high = (_value(variants, f"{name}.{end}") for end in ("low", "high"))
     if "none" not in (low, high):
         return f"{name} weights from {low} to {high}"
     limit = f"of at least {low}" if low != "none" else f"of at most {high}"
     return f"unbounded {name} weights" if low == high else f"{name} weights {limit}"
 
 
-def _readings(models: Sequence[Model]) -> Iterator[str]:
+def _readings(variants: Sequence[Variant]) -> Iterator[str]:
     yield "The paper leaves the initial weights, the winner of a blank field and the bounds open."
-    projections = ["horizontal", "output"][: 1 + (_value(models, "outputs") != "0")]
-    for reading in distinct(each.reading for each in models):
-        own = [each for each in models if each.reading == reading]
+    projections = ["horizontal"] if _value(variants, "outputs") == "0" else ["horizontal", "output"]
+    for reading, own in grouped(variants, lambda variant: variant.reading).items():
         blank = {"true": "a winner", "false": "no winner"}.get(_value(own, "blank_wins"))
         parts = [
             f"initial weights from {_value(own, 'initial_low')} to {_value(own, 'initial_high')}",
             f"{blank or 'either a winner or none'} in a blank field",
             *(_bounds(own, name) for name in projections),
         ]
-        gated = [name for name in projections if "true" in _value(own, f"{name}.gated")]
-        departure = (
-            f"; departing from the printed rule, {listed(gated)} weights decayed only while one of "
-            "their units was active"
-        )
-        used = listed(parts) + departure * bool(gated)
+        used = listed(parts)
+        if gated := [name for name in projections if "true" in _value(own, f"{name}.gated")]:
+            used += (
+                f"; departing from the printed rule, {listed(gated)} weights decayed only while "
+                "one of their units was active"
+            )
         yield f"Under perceptlab's {reading} reading we used {used}."
-    if any(each.reading != "literal" for each in models):
+    if any(variant.reading != "literal" for variant in variants):
         yield "perceptlab's choices were selected because they reproduce the paper's results."
 
 
-def _changes(models: Sequence[Model], rules: Sequence[str], given: Sequence[str]) -> Iterator[str]:
-    kind = models[0].kind
-    usual, said = _defaults(kind)[0], {*SIZES, "dynamics", *rules}
-    readings = by_name(Circuit)[kind].readings if usual else {}  # type: ignore[type-abstract]
-    names: list[str] = []
-    for each in models:
-        expected = usual | dict(readings.get(each.reading, {}))
-        for name, value in each.parameters.items():
-            part = name.split(".")[0]
-            is_other_rule = part in rules and each.parameters[part] != usual.get(part)
-            if name not in said and part != "dynamics" and not is_other_rule:
-                differs = expected.get(name, value) != value if usual else name in given
-                names += [name] * (differs and name not in names)
-    if names:
-        source = (
-            "the paper's values or perceptlab's defaults" if kind in PAPER_OF else "the defaults"
-        )
-        pairs = _pairs(models, names).replace("theta = none", "theta = auto")
-        yield f"We departed from {source} in {pairs}."
+def _changed(variant: Variant, rules: Sequence[str], given: Sequence[str]) -> Iterator[str]:
+    """The parameters that depart from the usual, and that no other sentence tells of."""
+    usual = _usual(variant.built_in)
+    if isinstance(usual, Circuit):
+        expected = {**_defaults(variant.built_in), **usual.readings.get(variant.reading, {})}
+        given = [n for n, value in variant.parameters.items() if expected.get(n, value) != value]
+    told = {"dynamics", *(rule for rule in rules if not variant.has_usual(rule))}
+    for name in variant.parameters:
+        if name in given and name not in (*SIZES, *rules) and name.split(".")[0] not in told:
+            yield name
 
 
 def circuit_sentences(
-    models: Sequence[Model], rules: Sequence[str] = (), given: Sequence[str] = ()
+    variants: Sequence[Variant], rules: Sequence[str] = (), given: Sequence[str] = ()
 ) -> Iterator[str]:
     """Of one kind of circuit. `rules` and `given` name its rules and what was set, if unknown."""
-    kind = models[0].kind
-    rules = _defaults(kind)[1] or rules
-    yield f"The circuit was {name_of(kind)}".removesuffix(".") + "."
-    yield from filter(None, [_sizes(models)])
-    yield from _dynamics(models)
-    yield from _rules(models, rules)
-    if kind == "perceptual":
-        yield from _readings(models)
-    if kind == "attractor" and "chen" in _value(models, "recurrent"):
+    built_in = variants[0].built_in
+    rules = [name for name, part in _usual(built_in) or () if isinstance(part, Rule)] or rules
+    yield f"The circuit was {variants[0].name}".removesuffix(".") + "."
+    yield from _sizes(variants)
+    yield from _dynamics(variants)
+    yield from _rules(variants, rules)
+    if built_in == "perceptual":
+        yield from _readings(variants)
+    if built_in == "attractor" and any(variant.has_usual("recurrent") for variant in variants):
         yield (
             "The operators of that rule are perceptlab's reading of a damaged copy of the paper, "
             "chosen because it gives the paper's results."
         )
-    yield from _changes(models, rules, given)
+    if changed := distinct(name for v in variants for name in _changed(v, rules, given)):
+        source = "the paper's values or perceptlab's" if built_in in PAPER_OF else "the"
+        pairs = _pairs(variants, changed).replace("theta = none", "theta = auto")
+        yield f"We departed from {source} defaults in {pairs}."

@@ -3,13 +3,21 @@
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from itertools import islice
+from operator import itemgetter
 from typing import NamedTuple
 
 from perceptlab.circuits.circuit import DEFAULT_READING
 from perceptlab.protocols.report.references import PAPER_OF
 from perceptlab.protocols.report.summary import Picture, Summary
 from perceptlab.protocols.report.verdicts import by_protocol, main_run
-from perceptlab.protocols.report.words import counted, distinct, listed, value_text
+from perceptlab.protocols.report.words import (
+    bracketed,
+    counted,
+    distinct,
+    grouped,
+    listed,
+    value_text,
+)
 from perceptlab.protocols.results.collection import Collection
 from perceptlab.protocols.results.statistics import HOLDS_FROM, wilson
 from perceptlab.protocols.results.tables import Row
@@ -57,12 +65,12 @@ def findings_of(
     if not summaries:
         return Findings(warnings, "", [])
     if collection and collection.is_sweep:
-        pictures = [*maps, *(each.key_picture for each in summaries)]
-        picture = next((each for each in pictures if each and not each.problem), None)
+        pictures = [*maps, *(run.key_picture for run in summaries)]
+        picture = next((drawn for drawn in pictures if drawn and not drawn.problem), None)
         leads = [Lead("", list(_of_a_sweep(summaries)), picture)]
     elif collection:
-        papers = {run.header["circuit"]: None for run in summaries}
-        leads = [_of_a_paper([r for r in summaries if r.header["circuit"] == p]) for p in papers]
+        papers = grouped(summaries, lambda run: run.circuit.built_in)
+        leads = [_of_a_paper(PAPER_OF[circuit], runs) for circuit, runs in papers.items()]
     else:
         leads = [Lead("", list(_of_a_run(summaries[0])), summaries[0].key_picture)]
     return Findings(warnings, " ".join(_setting(summaries)), leads)
@@ -74,25 +82,27 @@ def _warnings(summaries: Sequence[Summary], collection: Collection | None) -> It
             yield f"Failed at {member.folder}: {member.error}"
     several = len(by_protocol(summaries)) > 1
     for run in summaries:
-        where = f"{run.header['protocol']}, " * several + f"{run.label}, " * bool(collection)
-        missing = [
-            f"No figure {each.name}: {each.problem}" for each in run.pictures if each.problem
-        ]
+        where = f"{run.header['protocol']}, " if several else ""
+        where += f"{run.label}, " if collection else ""
+        missing = [f"No figure {p.name}: {p.problem}" for p in run.pictures if p.problem]
         yield from (where + line for line in (*run.unlearned, *run.faults, *missing))
 
 
 def _setting(runs: Sequence[Summary]) -> Iterator[str]:
     sizes = sorted({about["participants"] for run in runs for about in run.conditions.values()})
     dynamics = distinct(run.header["dynamics"] for run in runs)
-    people = f"{sizes[0]:,} to " * (len(sizes) > 1) + counted(sizes[-1], "simulated participant")
+    people = f"{sizes[0]:,} to " if sizes[1:] else ""
+    people += counted(sizes[-1], "simulated participant")
     yield f"{people} per condition, seed {runs[0].header['seed']}, {listed(dynamics)} dynamics."
-    if dynamics != ["discrete"] and any(r["source"] == "paper" for r in runs[0].claims):
+    is_discrete = all(run.circuit.origins.get("dynamics") == "discrete" for run in runs)
+    if not is_discrete and any(r["source"] == "paper" for r in runs[0].claims):
         yield "The papers' models run in discrete steps, so this goes beyond them."
     values = runs[0].about["parameters"]
     if asked := [name for name in runs[0].about.get("asked", ()) if name not in runs[0].varied]:
         pairs = (f"{n}={value_text(values[n])}" if n in values else n for n in asked)
         yield f"You set {listed(pairs, most=MOST_NAMED)}."
-    if (low := wilson(sizes[0], sizes[0])[0]) < HOLDS_FROM and any(run.claims for run in runs):
+    low, _ = wilson(sizes[0], sizes[0])
+    if low < HOLDS_FROM and any(run.claims for run in runs):
         yield f"With so few, even {sizes[0]} of {sizes[0]} could mean as little as {low:.0%}."
 
 
@@ -100,13 +110,12 @@ def _tested(runs: Sequence[Summary]) -> dict[str, list[Row]]:
     """By its words, each claim in the first condition of each run that has it, controls last."""
     claims: dict[str, list[Row]] = {}
     for run in runs:
-        first: dict[str, Row] = {}
-        for row in sorted(run.claims, key=lambda each: each["control"]):
-            first.setdefault(row["claim"], row | {"point": run.label})
-        for name, row in first.items():
-            own = (each for each in run.claims if each["claim"] == name and each["n"])
-            row["elsewhere"] = [each for each in own if each["verdict"] != row["verdict"]]
-            claims.setdefault(row["words"].rstrip(".") or name, []).append(row)
+        ranked = sorted(run.claims, key=itemgetter("control"))
+        for name, (first, *_) in grouped(ranked, itemgetter("claim")).items():
+            scored = (row for row in run.claims if row["claim"] == name and row["n"])
+            elsewhere = [row for row in scored if row["verdict"] != first["verdict"]]
+            tested = first | {"point": run.label, "elsewhere": elsewhere}
+            claims.setdefault(first["words"].rstrip(".") or name, []).append(tested)
     papers = {words: rows for words, rows in claims.items() if rows[0]["source"] == "paper"}
     return papers or claims
 
@@ -123,31 +132,31 @@ def _counts(rows: Sequence[Row], place: str | None) -> str:
     if not place:
         return _count(rows[0])
     groups = (
-        f"{count} in {listed((r[place] for r in rows if _count(r) == count), most=MOST_NAMED)}"
-        for count in distinct(map(_count, rows))
+        f"{count} in {listed((row[place] for row in alike), most=MOST_NAMED)}"
+        for count, alike in grouped(rows, _count).items()
     )
     return "; ".join(islice(groups, MOST_NAMED))
 
 
 def _contrasted(rows: Sequence[Row], place: str | None) -> str:
     """With the conditions that differ: in one run all, and else those in which it holds."""
-    others = [each for row in rows for each in row["elsewhere"]]
-    others = [each for each in others if place == "condition" or each["verdict"] == "holds"]
-    return _counts(rows, place) + f", but {_counts(others, 'condition')}" * bool(others)
+    others = [other for row in rows for other in row["elsewhere"]]
+    others = [other for other in others if place == "condition" or other["verdict"] == "holds"]
+    return _counts(rows, place) + (f", but {_counts(others, 'condition')}" if others else "")
 
 
 def _tally(runs: Sequence[Summary]) -> str:
-    claims, header = _tested(runs), runs[0].header
+    claims, circuit = _tested(runs), runs[0].circuit
     held, rows = sum(map(_holds, claims.values())), [r for own in claims.values() for r in own]
-    whose = "the paper's " * (rows[0]["source"] == "paper")
+    whose = "the paper's " if rows[0]["source"] == "paper" else ""
     text = f"{held} of {whose}{counted(len(claims), 'claim')} {'holds' if held == 1 else 'hold'}"
     if all(row["control"] for row in rows):
         text += " in a control, where some should fail"
-    if whose and header["circuit"] == "perceptual" and header["reading"] in READINGS:
-        text += f"{',' * (',' in text)} under the {header['reading']} reading, "
-        text += READINGS[header["reading"]]
-    elif whose and header["circuit"] not in PAPER_OF:
-        text += f" on another circuit, {header['circuit']}"
+    if whose and circuit.built_in == "perceptual" and circuit.reading in READINGS:
+        text += "," if "," in text else ""
+        text += f" under the {circuit.reading} reading, {READINGS[circuit.reading]}"
+    elif whose and circuit.built_in not in PAPER_OF:
+        text += f" on another circuit, {circuit.kind}"
     return text
 
 
@@ -160,30 +169,28 @@ def _verdicts(runs: Sequence[Summary], place: str | None) -> Iterator[Finding]:
     if held:
         sentences = (f"{words} ({_contrasted(claims[words], place)})." for words in held)
         yield Finding(" ".join(sentences), Rank.RESULT)
-    missed = [words for words in distinct([*leading, *claims]) if not _holds(claims[words])]
-    for is_scored in (True, False):
-        own = {w: [r for r in claims[w] if r["verdict"] != "holds"] for w in missed}
-        own = {w: rows for w, rows in own.items() if any(r["n"] for r in rows) == is_scored}
-        if own and is_scored:
-            verb = "reproduce" if claims[missed[0]][0]["source"] == "paper" else "hold"
-            quoted = (f'"{words}" ({_contrasted(rows, place)})' for words, rows in own.items())
-            yield Finding(f"Does not {verb}: {listed(quoted, most=MOST_NAMED)}.", Rank.SHORTFALL)
-        elif own:
-            yield Finding(
-                f"Nobody could be scored on {counted(len(own), 'claim')}.", Rank.SHORTFALL
-            )
+    missed = {
+        words: [row for row in claims[words] if row["verdict"] != "holds"]
+        for words in [*leading, *claims]
+        if not _holds(claims[words])
+    }
+    scored = {words: rows for words, rows in missed.items() if any(row["n"] for row in rows)}
+    if scored:
+        verb = "reproduce" if next(iter(scored.values()))[0]["source"] == "paper" else "hold"
+        quoted = (f'"{words}" ({_contrasted(rows, place)})' for words, rows in scored.items())
+        yield Finding(f"Does not {verb}: {listed(quoted, most=MOST_NAMED)}.", Rank.SHORTFALL)
+    if unscored := len(missed) - len(scored):
+        yield Finding(f"Nobody could be scored on {counted(unscored, 'claim')}.", Rank.SHORTFALL)
 
 
-def _of_a_paper(runs: Sequence[Summary]) -> Lead:
-    readings: dict[str, list[Summary]] = {}
-    for run in runs:
-        readings.setdefault(run.header["reading"], []).append(run)
+def _of_a_paper(paper: str, runs: Sequence[Summary]) -> Lead:
+    readings = grouped(runs, lambda run: run.circuit.reading)
     main = readings.pop(DEFAULT_READING if DEFAULT_READING in readings else next(iter(readings)))
     others = [f"{n}: {sum(map(_holds, _tested(own).values()))}" for n, own in readings.items()]
-    tally = _tally(main) + f" ({', '.join(others)})" * bool(others) + "."
+    tally = _tally(main) + bracketed(", ".join(others)) + "."
     repeated = any(len(rows) > 1 for rows in _tested(main).values())
     findings = [Finding(tally, Rank.VERDICT), *_verdicts(main, "protocol" if repeated else None)]
-    return Lead(PAPER_OF[main[0].header["circuit"]], findings, main_run(runs).key_picture)
+    return Lead(paper, findings, main_run(runs).key_picture)
 
 
 def _of_a_run(run: Summary) -> Iterator[Finding]:
@@ -196,17 +203,20 @@ def _of_a_run(run: Summary) -> Iterator[Finding]:
     for place, line in enumerate(run.against_people):
         yield Finding(line, Rank.VERDICT if place == 1 else Rank.RESULT)
     for place, (condition, blocks) in enumerate(run.blocks.items()):
-        phases = {block.phase: None for block in blocks}
-        ends = [[block for block in blocks if block.phase == phase][-1] for phase in phases]
+        ends = list({block.phase: block for block in blocks}.values())
         steps = [f"{b.percent} ({b.label})" for b in distinct([blocks[0], *ends[-MOST_NAMED:]])]
-        text = f"Accuracy{f' in {condition}' * (len(run.blocks) > 1)}: {', then '.join(steps)}."
+        where = f" in {condition}" if len(run.blocks) > 1 else ""
+        text = f"Accuracy{where}: {', then '.join(steps)}."
         yield Finding(text, Rank.RESULT if place < 2 and not run.claims else Rank.DETAIL)
-    for line in run.caps[:1]:
-        more = f" The same happened in {counted(len(run.caps) - 1, 'other case')}."
-        yield Finding(line + more * bool(run.caps[1:]), Rank.RESULT)
+    if run.caps:
+        first, *others = run.caps
+        more = f" The same happened in {counted(len(others), 'other case')}." if others else ""
+        yield Finding(first + more, Rank.RESULT)
     is_said = run.against_people or any(row["source"] != "own" for row in run.claims)
     for place, (name, groups) in enumerate(run.measures.items()):
-        means = (f"{c} " * (len(run.conditions) > 1) + str(mean) for c, mean in groups.items())
+        means = (
+            f"{c} {mean}" if len(run.conditions) > 1 else str(mean) for c, mean in groups.items()
+        )
         rank = Rank.DETAIL if is_said or place >= MOST_NAMED else Rank.RESULT
         yield Finding(f"{name}: {'; '.join(means)}", rank)
     if not (run.claims or run.measures or run.blocks or run.against_people):
@@ -224,19 +234,18 @@ def _of_a_sweep(runs: Sequence[Summary]) -> Iterator[Finding]:
         verb = "holds" if len(always) == 1 else "hold"
         text = f"{len(always)} of {counted(len(claims), 'claim')} {verb} throughout the {points}"
         yield Finding(f"{text} that ran, in {where}.", Rank.VERDICT)
-    alike: dict[tuple[str, ...], list[str]] = {}
-    for words in (each for each in claims if held[each] and each not in always):
-        alike.setdefault(tuple(held[words]), []).append(f'"{words}"')
-    for place, (labels, own) in enumerate(alike.items()):
-        at = listed((f"({each})" if ", " in each else each for each in labels), most=MOST_NAMED + 1)
-        text = f"Holds only at {at}: {listed(own, most=MOST_NAMED)}."
+    sometimes = [words for words in claims if held[words] and words not in always]
+    for place, (labels, alike) in enumerate(grouped(sometimes, lambda w: (*held[w],)).items()):
+        at = listed((f"({at})" if ", " in at else at for at in labels), most=MOST_NAMED + 1)
+        quoted = (f'"{words}"' for words in alike)
+        text = f"Holds only at {at}: {listed(quoted, most=MOST_NAMED)}."
         yield Finding(text, Rank.RESULT if place < MOST_NAMED else Rank.DETAIL)
     if never:
         yield Finding(f"Holds nowhere: {listed(never, most=MOST_NAMED)}.", Rank.SHORTFALL)
     for name, groups in list(runs[0].measures.items())[:MOST_NAMED]:
         condition = next(iter(groups))
         found = [(run.measures.get(name, {}).get(condition), run.label) for run in runs]
-        if means := sorted((each.mean, label) for each, label in found if each and each.n):
+        if means := sorted((own.mean, label) for own, label in found if own and own.n):
             (least, low), (most, high) = means[0], means[-1]
             span = f"from {least:.3g} at {low} to {most:.3g} at {high}"
             text = f"{name}, in {condition}: {span if least < most else f'{most:.3g} throughout'}."

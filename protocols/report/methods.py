@@ -2,16 +2,25 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import NamedTuple
 
 from perceptlab.protocols.design.command import Command
-from perceptlab.protocols.report.circuit_words import Model, circuit_sentences, name_of
+from perceptlab.protocols.report.circuit_words import Variant, circuit_sentences
 from perceptlab.protocols.report.references import cited_in
 from perceptlab.protocols.report.summary import Summary
 from perceptlab.protocols.report.verdicts import by_protocol
-from perceptlab.protocols.report.words import counted, distinct, listed, value_text
+from perceptlab.protocols.report.words import (
+    bracketed,
+    counted,
+    distinct,
+    grouped,
+    listed,
+    value_text,
+)
 from perceptlab.protocols.results.collection import Collection
 from perceptlab.protocols.results.statistics import FAILS_UP_TO, HOLDS_FROM
+from perceptlab.protocols.results.tables import Row
 
 MOST_LISTED = 8
 USUAL_KEEP = 5
@@ -27,8 +36,8 @@ class Methods(NamedTuple):
 
 
 def methods_from(paragraphs: list[str], commands: Sequence[Command | None]) -> Methods:
-    known = [each for each in commands if each]
-    lines = [str(each) for each in known if not each.obstacles]
+    known = [command for command in commands if command]
+    lines = [str(command) for command in known if not command.obstacles]
     if not known:
         remark = "These files do not record their command. Their settings are under Parameters."
     elif not lines:
@@ -47,7 +56,7 @@ def methods_from(paragraphs: list[str], commands: Sequence[Command | None]) -> M
 
 
 def software(versions: Sequence[Mapping[str, str]]) -> str:
-    own = {n: listed(each[n] for each in versions) for n in ("perceptlab", "brian2", "numpy")}
+    own = {n: listed(used[n] for used in versions) for n in ("perceptlab", "brian2", "numpy")}
     return (
         f"perceptlab {own['perceptlab']}, on Brian2 {own['brian2']} (Stimberg et al., 2019) and "
         f"NumPy {own['numpy']}"
@@ -60,34 +69,29 @@ def methods_of(summaries: Sequence[Summary], collection: Collection | None) -> M
     for name, runs in protocols.items():
         circuit, design = list(_circuit(runs)), list(_design(runs))
         if len(protocols) > 1:
-            circuit = [each for each in circuit[1:] if each not in said]
-            circuit.insert(0, f"The protocol {name} ran on {name_of(runs[0].header['circuit'])}")
-            circuit[0] = circuit[0].removesuffix(".") + "."
+            opening = circuit[0].replace("The circuit was", f"The protocol {name} ran on")
+            circuit = [opening, *(sentence for sentence in circuit[1:] if sentence not in said)]
             said.update(circuit)
             paragraphs.append([])
         paragraphs[-1] += circuit + design
     paragraphs[-1 if len(protocols) == 1 else 0] += _scoring(summaries)
-    commands = [collection.command] if collection else _commands(summaries[0])
-    return methods_from([" ".join(each) for each in paragraphs], commands)
+    commands = [collection.command] if collection else list(_commands(summaries[0]))
+    return methods_from([" ".join(sentences) for sentences in paragraphs], commands)
 
 
-def _commands(run: Summary) -> list[Command | None]:
+def _commands(run: Summary) -> Iterator[Command]:
     """One for each size of cohort that the folder has."""
-    sizes: dict[tuple[int, int], list[str]] = {}
-    for name, about in run.conditions.items():
-        sizes.setdefault((about["participants"], about["kept"]), []).append(name)
-    return [
-        run.command
-        and run.command.with_options(
-            {
-                "conditions": names * (names != run.about.get("usual_conditions")),
-                "participants": size,
-                "keep": kept if kept != min(size, USUAL_KEEP) else None,
-                "seed": run.header["seed"],
-            }
-        )
-        for (size, kept), names in sizes.items()
-    ]
+    if not run.command:
+        return
+    sizes = {name: (about["participants"], about["kept"]) for name, about in run.conditions.items()}
+    for (size, kept), names in grouped(sizes, sizes.__getitem__).items():
+        options = {
+            "conditions": [] if names == run.about.get("usual_conditions") else names,
+            "participants": size,
+            "keep": kept if kept != min(size, USUAL_KEEP) else None,
+            "seed": run.header["seed"],
+        }
+        yield run.command.with_options(options)
 
 
 def _cohorts(runs: Sequence[Summary], collection: Collection | None) -> Iterator[str]:
@@ -107,68 +111,73 @@ def _cohorts(runs: Sequence[Summary], collection: Collection | None) -> Iterator
 
 
 def _circuit(runs: Sequence[Summary]) -> Iterator[str]:
-    for kind in distinct(run.header["circuit"] for run in runs):
-        own = [run for run in runs if run.header["circuit"] == kind]
-        models = [Model(kind, run.header["reading"], run.about["parameters"]) for run in own]
-        yield from circuit_sentences(
-            models, [*own[0].about["rules"]], own[0].about.get("asked", ())
-        )
+    for own in grouped(runs, lambda run: run.circuit.name).values():
+        rules, asked = own[0].about["rules"], own[0].about.get("asked", ())
+        yield from circuit_sentences([run.circuit for run in own], list(rules), asked)
 
 
-def _phases(schedules: Sequence[Sequence[Mapping[str, Any]]]) -> str:
+def _phases(schedules: Sequence[Sequence[Row]]) -> str:
     """Of one condition in several runs."""
     parts = []
     for place, phase in enumerate(schedules[0]):
-        own = [each[place] for each in schedules if len(each) > place]
-        *fewer, most = sorted({each["trials"] for each in own})
-        trials = f"{fewer[0]:,} to " if fewer else ""
-        trials = "up to " * (phase.get("fixed") is False) + trials + counted(most, "trial")
-        changes = [{**(each["manipulation"] or {}), **each.get("rules", {})} for each in own]
-        values = (
-            f", {name} = {listed((value_text(c[name]) for c in changes if name in c), 'or')}"
-            for name in distinct(name for each in changes for name in each)
-        )
-        testing = " without learning" * (phase["kind"] == "Test")
-        parts.append(f"{phase['name']} ({trials}{testing}{''.join(values)})")
+        versions = [schedule[place] for schedule in schedules if len(schedule) > place]
+        *fewer, most = sorted({version["trials"] for version in versions})
+        trials = "up to " if phase.get("fixed") is False else ""
+        trials += f"{fewer[0]:,} to " if fewer else ""
+        trials += counted(most, "trial")
+        if most and not any(version["learns"] for version in versions):
+            trials += " without learning"
+        changes = [{**(v["manipulation"] or {}), **v.get("rules", {})} for v in versions]
+        for name in distinct(chain(*changes)):
+            values = (value_text(change[name]) for change in changes if name in change)
+            trials += f", {name} = {listed(values, 'or')}"
+        parts.append(f"{phase['name']} ({trials})")
     return listed(parts, most=2 * MOST_LISTED)
 
 
-def _differences(about: Mapping[str, Any], first: Mapping[str, Any]) -> list[str]:
-    if about["circuit"] != first["circuit"]:
+def _differences(about: Row, first: Variant) -> list[str]:
+    circuit: Variant = about["circuit"]
+    if circuit.name != first.name:
         rules = listed(about["parameters"][name] for name in about["rules"])
-        return [name_of(about["circuit"]).partition(", ")[0] + f" (rules: {rules})" * bool(rules)]
-    pairs = about["parameters"].items()
-    return [f"{n} = {value_text(v)}" for n, v in pairs if first["parameters"].get(n, v) != v]
+        return [circuit.name.partition(", ")[0] + bracketed(rules and f"rules: {rules}")]
+    pairs = circuit.parameters.items()
+    return [f"{n} = {value_text(v)}" for n, v in pairs if first.parameters.get(n, v) != v]
 
 
-def _design(runs: Sequence[Summary]) -> Iterator[str]:
-    run, first = runs[0], runs[0].about
+def _conditions(runs: Sequence[Summary]) -> Iterator[str]:
+    run = runs[0]
     phases = {
         name: _phases([r.conditions[name]["phases"] for r in runs if name in r.conditions])
         for name in run.conditions
     }
     (main, usual), *others = phases.items()
-    where = f"In the condition {main}" * bool(others) or "In order"
-    yield f"{where}, the phases were {usual}."
-    if first.get("orders"):
-        yield f"Their order was counterbalanced over {len(first['orders'])} groups."
+    yield f"{f'In the condition {main}' if others else 'In order'}, the phases were {usual}."
+    if run.about.get("orders"):
+        yield f"Their order was counterbalanced over {len(run.about['orders'])} groups."
     alike: dict[str, list[str]] = {}
     for name, own in others:
         about = run.conditions[name]
-        changes = _differences(about, first) + [f"the phases {own}"] * (own != usual)
+        changes = _differences(about, run.circuit)
+        if own != usual:
+            changes.append(f"the phases {own}")
         words = re.sub(r"(?<! al)\.$", "", about["description"])
-        label = name + " (a control)" * about["control"] + f' ("{words}")' * bool(words)
-        alike.setdefault(listed(changes), []).append(label.replace(") (", ": "))
+        remarks = "a control" if about["control"] else "", f'"{words}"' if words else ""
+        label = name + bracketed(": ".join(filter(None, remarks)))
+        alike.setdefault(listed(changes), []).append(label)
     for differences, labels in alike.items():
         had = differences.removesuffix(".") or "the same circuit and numbers of trials"
-        yield f"The condition{'s' * (len(labels) > 1)} {listed(labels)} had {had}."
-    if others:
-        pools = len({about["pool"] for about in run.conditions.values()})
-        if pools == 1:
-            yield "All conditions had the same participants."
-        else:
-            yield f"{'All' if pools == len(phases) else 'Some'} conditions had separate cohorts."
-    if named := [n for n in first.get("own_parameters", ()) if n not in run.varied]:
+        yield f"The {'conditions' if labels[1:] else 'condition'} {listed(labels)} had {had}."
+    pools = len({about["pool"] for about in run.conditions.values()})
+    if pools > 1:
+        yield f"{'All' if pools == len(phases) else 'Some'} conditions had separate cohorts."
+    elif others:
+        yield "All conditions had the same participants."
+
+
+def _design(runs: Sequence[Summary]) -> Iterator[str]:
+    run, first = runs[0], runs[0].about
+    yield from _conditions(runs)
+    if named := [name for name in first.get("own_parameters", ()) if name not in run.varied]:
         pairs = (f"{name} = {value_text(first['parameters'][name])}" for name in named)
         yield f"The protocol had {listed(pairs)}."
     for dynamics, presets in {r.header["dynamics"]: r.about["presets"] for r in runs}.items():
@@ -181,8 +190,9 @@ def _design(runs: Sequence[Summary]) -> Iterator[str]:
         elif is_papers and run.header["protocol"] in RECONSTRUCTED:
             yield "The stimuli stand in for the paper's, which were not available."
     if first.get("human"):
-        yield " ".join(run.against_people[:1]).replace("The people are", "The human data were")
-    yield from (f"In {fault.replace(': ', ', ', 1)}" for fault in run.faults if not runs[1:])
+        yield f"The human data were those of {first['human']['source']}. {first['human']['fitted']}"
+    if len(runs) == 1:
+        yield from (f"In {fault.replace(': ', ', ', 1)}" for fault in run.faults)
 
 
 def _scoring(runs: Sequence[Summary]) -> Iterator[str]:

@@ -5,12 +5,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from itertools import chain
-from typing import Any
+
+import numpy as np
 
 from perceptlab.protocols.design.command import Command
 from perceptlab.protocols.design.protocol import Illustration
 from perceptlab.protocols.figures.gallery import BUILT_IN
 from perceptlab.protocols.figures.general import estimates
+from perceptlab.protocols.report.circuit_words import Variant
 from perceptlab.protocols.report.drawing import draw
 from perceptlab.protocols.report.page import write_page
 from perceptlab.protocols.report.recall import recall_of
@@ -19,7 +21,9 @@ from perceptlab.protocols.report.summary import Picture, Summary
 from perceptlab.protocols.results import human, tables
 from perceptlab.protocols.results.accuracy import accuracy_by_block, unlearned
 from perceptlab.protocols.results.folder import MEASURE_TABLES, PARTICIPANTS, REPORTS, RunFolder
+from perceptlab.protocols.results.origins import recorded_origins
 from perceptlab.protocols.results.reading import Results
+from perceptlab.protocols.results.tables import Row
 
 
 def write_report(
@@ -33,19 +37,17 @@ def write_report(
     """
     with closing(Results(folder.path)) as results:
         folder.recognise(results.headers.values())
-        header = next(iter(results.headers.values()))
         measured = tables.measured(results)
         people, compared = tables.participant_rows(results), human.matches(results)
-        names = REPORTS + MEASURE_TABLES * bool(measured) + (PARTICIPANTS,) * bool(people)
+        names = [*REPORTS, *MEASURE_TABLES] if measured else [*REPORTS]
+        if people:
+            names.append(PARTICIPANTS)
         folder.ledger.require_free(folder.path / name for name in names)
         folder.withdraw_report()
         recorded = next(iter(results.descriptions.values())).get("command")
         summary = Summary(
-            header=header | {"versions": json.loads(header["versions"])},
-            conditions={
-                name: about | _settings(results, name)
-                for name, about in results.descriptions.items()
-            },
+            header=next(iter(results.headers.values())),
+            conditions={name: _condition(results, name) for name in results},
             claims=tables.claim_rows(results),
             measures={name: estimates(groups) for name, groups in measured.items()},
             comparisons=tables.comparison_rows(results, measured),
@@ -71,13 +73,23 @@ def write_report(
     return summary
 
 
-def _settings(results: Results, condition: str) -> dict[str, Any]:
-    header = results.headers[condition]
+def _condition(results: Results, name: str) -> Row:
+    """Its description, with what the rest of its file adds."""
+    header, about, data = results.headers[name], results.descriptions[name], results[name]
+    parameters = results.parameters(name)
+    learning = np.split(data["learning"].values, data["trials_done"].values[1:-1])
+    phases = zip(about["phases"], learning, strict=True)
     return {
-        "parameters": results.parameters(condition),
+        **about,
+        "phases": [phase | {"learns": trials.any()} for phase, trials in phases],
+        "parameters": parameters,
+        "circuit": Variant(
+            header["circuit"], header["reading"], parameters, recorded_origins(header)
+        ),
         "versions": json.loads(header["versions"]),
-        "kept": results[condition].sizes["kept"],
-    } | {name: header[name] for name in ("circuit", "participants")}
+        "participants": header["participants"],
+        "kept": data.sizes["kept"],
+    }
 
 
 def _faults(results: Results) -> Iterator[str]:
@@ -99,23 +111,17 @@ def _caps(results: Results) -> Iterator[str]:
 
 
 def _pictures(
-    folder: RunFolder,
-    results: Results,
-    figures: Mapping[str, Illustration],
+    folder: RunFolder, results: Results, figures: Mapping[str, Illustration]
 ) -> list[Picture]:
     pictures = []
     for listed in next(iter(results.descriptions.values()))["figures"]:
         name, caption = listed["name"], listed["caption"]
-        files = folder.figure_files(name)
+        files, problem = folder.figure_files(name), None
         known = figures.get(name) or (BUILT_IN.get(name) if listed["built_in"] else None)
         if known:
             problem = draw(known.draw, results, files, folder.ledger, known.on_sheet)
-        else:
-            problem = (
-                None
-                if folder.ledger.entry(files[0])
-                else "Only the protocol's script can redraw it."
-            )
+        elif not folder.ledger.entry(files[0]):
+            problem = "Only the protocol's script can redraw it."
         if problem or folder.ledger.entry(files[0]):
             pictures.append(Picture(name, caption, files[0], problem))
     folder.keep_figures(picture.name for picture in pictures)

@@ -91,7 +91,8 @@ def sliders_of(results: Results) -> Iterator[Slider]:
     """Of the first conditions, controls last."""
     ranked = sorted(results, key=lambda name: results.descriptions[name]["control"])
     for condition in ranked[:MOST_CONDITIONS]:
-        film = read_film(results.files[condition]) or _from_snapshots(results, condition)
+        film = {name: array.values for name, array in read_film(results.files[condition]).items()}
+        film = film or _from_snapshots(results, condition)
         about = results.descriptions[condition]
         phases = (about.get("orders") or [[each["name"] for each in about["phases"]]])[0]
         names = sorted(

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from perceptlab.protocols.design.command import Command
 from perceptlab.protocols.figures.sheet import embedded
+from perceptlab.protocols.report.circuit_words import Variant
 from perceptlab.protocols.report.recall import Recall
 from perceptlab.protocols.report.slider import Slider
 from perceptlab.protocols.results.accuracy import Block
@@ -50,6 +51,11 @@ class Summary:
         return next(iter(self.conditions.values()))
 
     @property
+    def circuit(self) -> Variant:
+        circuit: Variant = self.about["circuit"]
+        return circuit
+
+    @property
     def label(self) -> str:
         varied = self.varied or {"reading": self.header["reading"]}
         return ", ".join(
@@ -59,6 +65,6 @@ class Summary:
     @property
     def key_picture(self) -> Picture | None:
         """The first after the stimuli, unless there is one of people or of accuracy."""
-        drawn = [each for each in self.pictures if not each.problem]
+        drawn = [picture for picture in self.pictures if not picture.problem]
         ranks = {"people": -2, "accuracy": -1, "stimuli": 1}
-        return min(drawn, key=lambda each: ranks.get(each.name, 0), default=None)
+        return min(drawn, key=lambda picture: ranks.get(picture.name, 0), default=None)

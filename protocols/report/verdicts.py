@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from perceptlab.circuits.circuit import DEFAULT_READING
 from perceptlab.protocols.report.summary import Summary
+from perceptlab.protocols.report.words import grouped
 from perceptlab.protocols.results.tables import Row
 
 MOST_COLUMNS = 6  # with more runs than this, each gets a row instead
@@ -20,24 +21,21 @@ class Verdicts(NamedTuple):
 
 
 def by_protocol(summaries: Sequence[Summary]) -> dict[str, list[Summary]]:
-    groups: dict[str, list[Summary]] = {}
-    for summary in summaries:
-        groups.setdefault(summary.header["protocol"], []).append(summary)
-    return groups
+    return grouped(summaries, lambda run: run.header["protocol"])
 
 
 def verdicts(runs: Sequence[Summary]) -> list[Verdicts]:
     tables = []
     for condition, about in {k: v for run in runs for k, v in run.conditions.items()}.items():
         found = [{r["claim"]: r for r in run.claims if r["condition"] == condition} for run in runs]
-        claims = {name: row for each in found for name, row in each.items()}
+        claims = {name: row for own in found for name, row in own.items()}
         rows: list[tuple[str, Row | None, list[Row | None]]]
         if len(runs) > MOST_COLUMNS:
             columns, pairs = list(claims), zip(runs, found, strict=True)
-            rows = [(run.label, None, [each.get(name) for name in claims]) for run, each in pairs]
+            rows = [(run.label, None, [own.get(name) for name in claims]) for run, own in pairs]
         else:
             columns = [run.label for run in runs]
-            rows = [(name, row, [each.get(name) for each in found]) for name, row in claims.items()]
+            rows = [(name, row, [own.get(name) for own in found]) for name, row in claims.items()]
         if claims:
             tables.append(Verdicts(condition, about, columns, rows))
     return tables
@@ -56,7 +54,7 @@ def main_run(runs: Sequence[Summary]) -> Summary:
 def shortfalls(runs: Sequence[Summary]) -> list[str]:
     """The papers' claims that do not hold outside the controls, in full for the main run."""
     lines, main = [], main_run(runs)
-    for run in sorted(runs, key=lambda each: each is not main):
+    for run in sorted(runs, key=lambda other: other is not main):
         missed: dict[str, Row] = {}
         for row in run.claims:
             is_claimed = row["source"] == "paper" and not row["control"]

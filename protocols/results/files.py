@@ -1,28 +1,22 @@
 """Writing files so that none is ever seen half written, under names that any system accepts."""
 
-import csv
 import hashlib
 import io
 import re
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from perceptlab.circuits import Array
 from perceptlab.protocols.results.sharing import replace
 
 UNSAFE_IN_NAMES = re.compile(
     r'[\x00-\x1f/\\:*?"<>|%]|^[. ]|[. ]$'
     r"|^(?=(?i:con|prn|aux|nul|com\d|lpt\d|conin\$|conout\$) *(\.|$))."  # Windows' devices
 )
-FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 REMEMBERED_FROM = 4_000_000  # bytes
-NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 def file_name(name: str) -> str:
@@ -89,26 +83,3 @@ class ForHDF5(io.FileIO):
     def __exit__(self, *_: object) -> None:
         self.close()
         self.check()
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, str) and FORMULA.match(value) and not NUMBER.fullmatch(value):
-        return f"'{value}"  # a spreadsheet would run it
-    return "" if value != value else value  # NaN
-
-
-def csv_lines(rows: Iterable[Sequence[Any]]) -> str:
-    csv.writer(text := io.StringIO()).writerows(map(_cell, row) for row in rows)
-    return text.getvalue()
-
-
-def csv_cells(values: Array) -> Array:
-    """Each as `csv_lines` writes it, but with no work done twice."""
-    flat = values.ravel().tolist()
-    if values.dtype.kind in "fiu":
-        cells = np.array(list(map(repr, flat)), object)
-        cells[np.isnan(values.ravel())] = ""
-    else:
-        known = {each: csv_lines([(each, "")])[:-3] for each in set(flat)}
-        cells = np.array(list(map(known.__getitem__, flat)), object)
-    return cells.reshape(values.shape)

@@ -16,7 +16,7 @@ FILLS = {"shown": -1, "choice": -1}  # otherwise NaN, or zero where there is no 
 FROM_THE_PLAN = ("participant", "trial_count", "group", "subject", "note_code")
 
 
-class Layout:
+class TrialLayout:
     """Each phase gets as many places as its longest participant needs."""
 
     def __init__(self, plan: Plan, counts: Array) -> None:

@@ -1,27 +1,29 @@
 """Reads `CONDITION.nc` files of every released format."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
+import h5netcdf
 import h5py
 import numpy as np
 
 from perceptlab.circuits import Array, Labelled, Weights
 from perceptlab.circuits.layout import SPARSE
-from perceptlab.circuits.running.recording import Recording, Trace
+from perceptlab.circuits.running.recording import Trace
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.plan import Plan
-from perceptlab.protocols.results.layout import FROM_THE_PLAN, Layout
+from perceptlab.protocols.results.layout import FROM_THE_PLAN, TrialLayout
 from perceptlab.protocols.results.outcome import Outcome, in_order_of_showing
-from perceptlab.protocols.results.redrawing import NAME, Redrawn, left_out
-from perceptlab.protocols.results.variables import Variable, attributes_of, variables_of
 from perceptlab.stimuli.stimulus import Stimulus, pixels_of
 
+if TYPE_CHECKING:  # xarray is slow to import, and workers never need it
+    import xarray as xr
+
 FORMAT_VERSION = 2
-Variables = dict[str, Variable]
+BLOCK_BYTES = 4_000_000  # of participants, read or written at once
 
 
 def check_format(path: Path, found: int) -> None:
@@ -43,14 +45,11 @@ def read_header(path: Path) -> dict[str, Any] | None:
     """The attributes of a result file, or None if the file is something else."""
     try:
         with opened(path) as file:
-            header = attributes_of(file)
+            header = {name: _plain(value) for name, value in file.attrs.items()}
     except (OSError, KeyError, RuntimeError, ValueError):
         return None
     if "format_version" not in header or "fingerprint" not in header:
         return None
-    header = {
-        k: v.item() if isinstance(v, np.ndarray | np.generic) else v for k, v in header.items()
-    }
     check_format(path, int(header["format_version"]))
     if header["format_version"] == 1:
         about = json.loads(header["description"])
@@ -58,36 +57,9 @@ def read_header(path: Path) -> dict[str, Any] | None:
     return header
 
 
-def _labelled(variable: Variable, *index: int) -> Labelled:
-    values = np.asarray(variable[index or ...])
-    is_flag = variable.attrs.get("dtype") == "bool"
-    return Labelled(variable.axes[len(index) :], values.astype(bool) if is_flag else values)
-
-
-def _recordings(file: h5py.File, index: int) -> Iterator[tuple[dict[str, Any], Recording]]:
-    groups = file.get(f"recordings/{index}", {})
-    for group in (groups[number] for number in sorted(groups, key=int)):
-        variables = {
-            name: Trace(*_labelled(each), each.attrs.get("units", "1"))
-            for name, each in variables_of(group).items()
-        }
-        yield json.loads(attributes_of(group)["about"]), variables
-
-
-def read_recordings(path: Path, index: int) -> list[tuple[dict[str, Any], Recording]]:
-    with opened(path) as file:
-        return list(_recordings(file, index))
-
-
-def _film(file: h5py.File) -> dict[str, Labelled]:
-    variables = variables_of(file["film"]) if "film" in file else {}
-    return {name: _labelled(each) for name, each in variables.items()}
-
-
-def read_film(path: Path) -> dict[str, Array]:
-    """The first participant's small copies of their weights, if the file has any."""
-    with opened(path) as file:
-        return {name: each.values for name, each in _film(file).items()}
+def _plain(attribute: object) -> Any:
+    value = np.asarray(attribute).item()
+    return value.decode() if isinstance(value, bytes) else value
 
 
 def trial_counts(file: h5py.File) -> Array:
@@ -97,41 +69,107 @@ def trial_counts(file: h5py.File) -> Array:
     return np.tile(np.diff(file["trials_done"][...]), (len(file["participant"]), 1))
 
 
-def _redrawn(stored: Variables, index: int) -> Redrawn | None:
-    return left_out(stored[NAME].attrs).get(index) if NAME in stored else None
+def open_dataset(source: Path | BinaryIO) -> "xr.Dataset":
+    """The variables of a result file. Their values are read when they are asked for."""
+    import xarray as xr
+
+    from perceptlab.protocols.results.formats import complete_initial_weights
+
+    data = xr.open_dataset(source, engine="h5netcdf", decode_times=False, decode_timedelta=False)
+    complete_initial_weights(data)
+    return data
 
 
-def kept_weights(stored: Variables, index: int, snapshot: int) -> Weights:
+@contextmanager
+def _group(path: Path, name: str) -> Iterator[h5netcdf.Group | None]:
+    with path.open("rb") as raw, h5netcdf.File(raw, "r", decode_vlen_strings=True) as file:
+        yield file.get(name)
+
+
+def _loaded(group: h5netcdf.Group) -> "xr.Dataset":
+    import xarray as xr
+
+    store = xr.backends.H5NetCDFStore(group)
+    return xr.open_dataset(store, decode_times=False, decode_timedelta=False).load()
+
+
+def read_film(path: Path) -> dict[str, Labelled]:
+    """The first participant's small copies of their weights, if the file has any."""
+    with _group(path, "film") as group:
+        return _labelled(_loaded(group).variables) if group else {}
+
+
+def read_recordings(path: Path, index: int) -> "list[xr.Dataset]":
+    """A participant's recorded trials. The attributes of each say which trial it is."""
+    with _group(path, f"recordings/{index}") as group:
+        trials = [_loaded(group[number]) for number in sorted(group, key=int)] if group else []
+    for trial in trials:
+        trial.attrs = json.loads(trial.attrs["about"])
+        for variable in trial.variables.values():
+            variable.attrs.setdefault("units", "1")
+    return trials
+
+
+def _labelled(variables: "Mapping[Hashable, xr.Variable]") -> dict[str, Labelled]:
+    return {
+        str(name): Labelled(tuple(map(str, variable.dims)), variable.values)
+        for name, variable in variables.items()
+    }
+
+
+def kept_weights(data: "xr.Dataset", index: int, snapshot: int) -> Weights:
+    """A kept participant's learned variables, without the NaN that pads sparse ones."""
     weights: Weights = {}
-    for name, variable in stored.items():
-        if (name, snapshot) == (NAME, 0) and (redrawn := _redrawn(stored, index)):
-            weights[name] = redrawn.weights()
-        elif variable.axes[:2] == ("kept", "snapshot"):
-            weights[name], axis = variable[index, snapshot], variable.axes[2]
+    for name, variable in data.variables.items():
+        if variable.dims[:2] == ("kept", "snapshot"):
+            values, axis = variable[index, snapshot].values, str(variable.dims[2])
             if axis.endswith(SPARSE):
-                exists = np.isfinite(stored[f"i_{axis.removesuffix(SPARSE)}"][index, snapshot])
-                weights[name] = weights[name][exists]
+                sources = data.variables[f"i_{axis.removesuffix(SPARSE)}"][index, snapshot]
+                values = values[np.isfinite(sources.values)]
+            weights[str(name)] = values
     return weights
 
 
-def read_outcomes(path: Path, plan: Plan, indices: Iterable[int]) -> Iterator[Outcome]:
+def _own_variables(data: "xr.Dataset", indices: Sequence[int]) -> Iterator[dict[str, Labelled]]:
+    """For each participant, their part of the variables. They are read a block at a time."""
+    own = {
+        str(name): variable
+        for name, variable in data.variables.items()
+        if variable.dims[0] == "participant" and name not in FROM_THE_PLAN
+    }
+    size = 1 + BLOCK_BYTES * data.sizes["participant"] // sum(v.nbytes for v in own.values())
+    for start in range(0, len(indices), size):
+        chosen = list(indices[start : start + size])
+        block = _labelled({name: variable[chosen] for name, variable in own.items()})
+        for row in range(len(chosen)):
+            yield {n: Labelled(axes[1:], values[row, ...]) for n, (axes, values) in block.items()}
+
+
+def read_outcomes(path: Path, plan: Plan, indices: Sequence[int]) -> Iterator[Outcome]:
     """Participants as they were before they were written."""
     with opened(path) as file:
-        layout, stored = Layout(plan, trial_counts(file)), variables_of(file)
-        own = [name for name, each in stored.items() if each.axes[0] == "participant"]
-        own = [name for name in own if name not in (*FROM_THE_PLAN, "fault")]
-        names, images, faults = (stored[name][...] for name in ("stimulus", "image", "fault"))
-        for index in indices:
-            variables = {n: layout.trimmed(_labelled(stored[n], index), index) for n in own}
+        layout = TrialLayout(plan, trial_counts(file))
+    with path.open("rb") as raw, open_dataset(raw) as data:
+        names, images = data["stimulus"].values, data["image"].values
+        for index, padded in zip(indices, _own_variables(data, indices), strict=True):
+            fault = padded.pop("fault").values.item()
+            variables = {name: layout.trimmed(array, index) for name, array in padded.items()}
             used, shown = in_order_of_showing(variables["shown"].values)
-            snapshots = range(len(file["snapshot"]) * (index < len(file["kept"])))
-            yield Outcome(
-                list(names[used]),
-                pixels_of([Stimulus("", each) for each in images[used]]),
-                layout.counts[index].tolist(),
-                variables | {"shown": Labelled(("trial",), shown)},
-                faults[index],
-                [kept_weights(stored, index, at) for at in snapshots],
-                list(_recordings(file, index)),
-                film={} if index else _film(file),
+            outcome = Outcome(
+                names=names[used].tolist(),
+                images=pixels_of([Stimulus("", image) for image in images[used]]),
+                counts=layout.counts[index].tolist(),
+                variables=variables | {"shown": Labelled(("trial",), shown)},
+                fault=fault,
+                snapshots=[],
+                recordings=[],
+                film=read_film(path) if index == 0 else {},
             )
+            if index < data.sizes["kept"]:
+                for snapshot in range(data.sizes["snapshot"]):
+                    outcome.snapshots.append(kept_weights(data, index, snapshot))
+                for trial in read_recordings(path, index):
+                    arrays = _labelled(trial.variables).items()
+                    traces = {name: Trace(*array, trial[name].units) for name, array in arrays}
+                    outcome.recordings.append((trial.attrs, traces))
+            yield outcome

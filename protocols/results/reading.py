@@ -11,6 +11,7 @@ from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.results import netcdf
 from perceptlab.protocols.results.collection import read_collection
 from perceptlab.protocols.results.folder import PARTICIPANTS, RunFolder
+from perceptlab.protocols.results.sharing import to_read
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,7 +19,17 @@ if TYPE_CHECKING:
 
 
 class Report:
-    """A folder with a report and a table of claims."""
+    """A folder with a report and a table of claims, as `sweep` and `replicate` return it.
+
+    In a notebook it shows itself as the report's page.
+
+    Attributes
+    ----------
+    folder
+        The folder's path.
+    report
+        The path of its `report.html`.
+    """
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
@@ -26,11 +37,12 @@ class Report:
 
     @property
     def claims(self) -> "pd.DataFrame":
+        """`claims.csv`: how many participants passed each claim in each condition."""
         return self._table("claims.csv")
 
     @property
     def failures(self) -> list[str]:
-        """Of a sweep: each point that could not run, with the cause."""
+        """The points of a sweep that could not run, each with its cause."""
         collection = read_collection(RunFolder(self.folder))
         members = collection.members if collection else []
         return [f"{member.folder}: {member.error}" for member in members if member.error]
@@ -48,7 +60,35 @@ class Report:
 
 
 class Results(Report, Mapping[str, "xr.Dataset"]):
-    """The folder of one run. `results[condition]` is that condition's dataset."""
+    """The saved results of one run, as `run` returns them.
+
+    It maps the name of each condition to an xarray dataset of all that was simulated in it, whose
+    values are read from disk when they are asked for. `docs/results.md` lists the variables. The
+    tables come as pandas data frames.
+
+    Parameters
+    ----------
+    folder
+        The folder that the run wrote.
+
+    Attributes
+    ----------
+    files
+        By condition, the path of its result file.
+    headers
+        By condition, that file's attributes, such as `seed` and `dynamics`.
+    descriptions
+        By condition, what the file says of its phases, claims and figures.
+
+    Examples
+    --------
+    >>> from perceptlab.protocols import Results, run
+    >>> _ = run("three", "results/three", participants=1, quiet=True)
+    >>> results = Results("results/three")
+    >>> results["main"]["w_recurrent"].dims
+    ('kept', 'snapshot', 'post', 'pre')
+    >>> results.close()
+    """
 
     def __init__(self, folder: str | Path) -> None:
         super().__init__(folder)
@@ -56,14 +96,12 @@ class Results(Report, Mapping[str, "xr.Dataset"]):
         if not headers:  # a file under another name is a copy, unless there is nothing else
             found = ((path, netcdf.read_header(path)) for path in self.folder.glob("[!.]*.nc"))
             headers = {path: header for path, header in found if header}
-        if (
-            len({(each["protocol"], each["seed"], each["reading"]) for each in headers.values()})
-            > 1
-        ):
+        runs = {(own["protocol"], own["seed"], own["reading"]) for own in headers.values()}
+        if len(runs) > 1:
             raise ProtocolError(f"{folder} holds result files of different runs. Keep one run's.")
-        if not headers and (self.folder / "fit.csv").exists():
+        if not runs and (self.folder / "fit.csv").exists():
             raise ProtocolError(f"{folder} holds a fit. To redraw its report, repeat the fit.")
-        if not headers:
+        if not runs:
             raise ProtocolError(f"{folder} holds no perceptlab results.")
         about = {path: json.loads(header["description"]) for path, header in headers.items()}
         paths = sorted(headers, key=lambda path: about[path]["position"])
@@ -73,12 +111,14 @@ class Results(Report, Mapping[str, "xr.Dataset"]):
         self._open: dict[str, xr.Dataset] = {}
 
     def __getitem__(self, condition: str) -> "xr.Dataset":
-        from perceptlab.protocols.results.datasets import open_dataset
+        from perceptlab.protocols.results.formats import complete_format_1
 
         if condition not in self.files:
             raise KeyError(unknown("condition", condition, self.files))
         if condition not in self._open:
-            self._open[condition] = open_dataset(self.files[condition])
+            data = netcdf.open_dataset(to_read(self.files[condition]))
+            complete_format_1(data)
+            self._open[condition] = data
         return self._open[condition]
 
     def __iter__(self) -> Iterator[str]:
@@ -88,44 +128,53 @@ class Results(Report, Mapping[str, "xr.Dataset"]):
         return len(self.files)
 
     def close(self) -> None:
+        """Close the result files. They open again if a condition is asked for later."""
         while self._open:
             self._open.popitem()[1].close()
 
     @property
     def first(self) -> "xr.Dataset":
-        """The first condition: in the built-in protocols, the main one."""
+        """The dataset of the first condition, which in the built-in protocols is the main one."""
         return self[next(iter(self))]
 
     @property
     def trials(self) -> "pd.DataFrame":
+        """`trials.csv`: a row for each participant and each trial in which they responded."""
         return self._table("trials.csv")
 
     @property
     def measures(self) -> "pd.DataFrame":
+        """`measures.csv`: each participant's value of each measure, if the protocol has any."""
         return self._table("measures.csv")
 
     @property
     def comparisons(self) -> "pd.DataFrame":
+        """`comparisons.csv`: each measure's differences between conditions, with 95% intervals."""
         return self._table("comparisons.csv")
 
     @property
     def participants(self) -> "pd.DataFrame":
+        """`participants.csv`: each one's group, drawn parameters and trials, if these differ."""
         return self._table(PARTICIPANTS)
 
     def parameters(self, condition: str | None = None) -> dict[str, Any]:
+        """The values that a condition, by default the first, ran with, named as for `--set`."""
         return dict(json.loads(self.headers[condition or next(iter(self))]["parameters"]))
 
     def recordings(self, condition: str | None = None, participant: int = 0) -> "list[xr.Dataset]":
-        """A kept participant's recorded trials; `phase`, `trial` and `stimulus` are attributes."""
-        import xarray as xr
+        """A participant's recorded trials, each as a dataset of traces and spikes.
 
-        path = self.files[condition or next(iter(self))]
-        return [
-            xr.Dataset(
-                {n: (*each[:2], {"units": each.unit}) for n, each in recording.items()}, attrs=about
-            )
-            for about, recording in netcdf.read_recordings(path, participant)
-        ]
+        The attributes `phase`, `trial` and `stimulus` say which trial it is. Times are in ms,
+        and each variable names its unit in its attribute `units`.
+
+        Parameters
+        ----------
+        condition
+            The condition's name, by default the first.
+        participant
+            The participant's number, from 0. Only kept participants are recorded.
+        """
+        return netcdf.read_recordings(self.files[condition or next(iter(self))], participant)
 
 
 def notes_of(data: "xr.Dataset", who: slice = slice(None)) -> dict[str, Any]:

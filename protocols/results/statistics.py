@@ -9,7 +9,7 @@ from perceptlab.circuits import Array
 
 HOLDS_FROM, FAILS_UP_TO = 0.8, 0.2
 NORMAL_QUANTILE = 1.959963984540054  # at 0.975
-Range = tuple[float, float]
+Bounds = tuple[float, float]
 RANGES = (0, 1), (-1, 1), (0, 100), (0, math.inf), (-math.inf, math.inf)
 
 
@@ -37,7 +37,7 @@ class Estimate(NamedTuple):
         )
 
 
-def wilson(passed: int, n: int) -> Range:
+def wilson(passed: int, n: int) -> Bounds:
     if not n:
         return math.nan, math.nan
     z, share = NORMAL_QUANTILE, passed / n
@@ -55,13 +55,13 @@ def verdict(passed: int, n: int, unscored: int) -> str:
     return "fails" if (passed + unscored) / (n + unscored) <= FAILS_UP_TO else "mixed"
 
 
-def range_of(values: Array) -> Range:
+def range_of(values: Array) -> Bounds:
     """The narrowest usual scale that holds the values, such as that of a proportion."""
     finite = values[np.isfinite(values)]
     return next((low, high) for low, high in RANGES if ((low <= finite) & (finite <= high)).all())
 
 
-def estimate(values: Array, within: Range | None = None) -> Estimate:
+def estimate(values: Array, within: Bounds | None = None) -> Estimate:
     """The mean with Student's interval, kept in range; Wilson's where all values are 0 or 1."""
     finite = values[np.isfinite(values)]
     n, left_out = len(finite), (int(np.isnan(values).sum()), int(np.isinf(values).sum()))

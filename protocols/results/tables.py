@@ -1,5 +1,7 @@
 """The tidy tables of a run, drawn from its result files."""
 
+import csv
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, combinations
 from typing import TYPE_CHECKING, Any
@@ -9,7 +11,6 @@ import numpy as np
 from perceptlab.circuits import Array
 from perceptlab.circuits.choice import UNDECIDED
 from perceptlab.protocols.design.gaze import LOOKING_MARKS
-from perceptlab.protocols.results.files import csv_cells, csv_lines
 from perceptlab.protocols.results.ledger import Ledger
 from perceptlab.protocols.results.outcome import NOT_SCORED
 from perceptlab.protocols.results.reading import Results, notes_of
@@ -22,22 +23,27 @@ Row = dict[str, Any]
 Measures = dict[str, dict[str, Array]]  # by measure and then condition, a value per participant
 CLAIM_COLUMNS = "protocol condition reading dynamics claim passed n ci_low ci_high verdict".split()  # noqa: SIM905
 COMPARISON_COLUMNS = ["measure", "condition", "minus", *compare(np.zeros(0), np.zeros(0))]
+FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 BLOCK_BYTES, ROW_BYTES = 30_000_000, 1500  # of participants, so that memory does not grow with them
 
 
-def _write(ledger: Ledger, name: str, header: Sequence[str], lines: Iterable[str]) -> None:
+def _cell(value: object) -> object:
+    if isinstance(value, str) and FORMULA.match(value) and not NUMBER.fullmatch(value):
+        return f"'{value}"  # a spreadsheet would run it
+    return "" if value != value else value  # NaN
+
+
+def write_table(
+    ledger: Ledger, name: str, header: Sequence[str], rows: Iterable[Iterable[object]]
+) -> None:
     path = ledger.folder / name
     with ledger.writing(path) as temporary, temporary.open("w", -1, "utf-8", newline="") as file:
-        file.writelines(chain([csv_lines([header])], lines))
+        csv.writer(file).writerows(map(_cell, row) for row in chain([header], rows))
 
 
 def write_rows(ledger: Ledger, name: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
-    _write(
-        ledger,
-        name,
-        columns,
-        [csv_lines([row.get(column, "") for column in columns] for row in rows)],
-    )
+    write_table(ledger, name, columns, ([row.get(key, "") for key in columns] for row in rows))
 
 
 def claim_rows(results: Results) -> list[Row]:
@@ -85,9 +91,7 @@ def write_measures(ledger: Ledger, measures: Measures, comparisons: Sequence[Row
         for condition, values in groups.items()
         for participant, value in enumerate(values.tolist())
     )
-    _write(
-        ledger, "measures.csv", ["participant", "condition", "measure", "value"], [csv_lines(rows)]
-    )
+    write_table(ledger, "measures.csv", ["participant", "condition", "measure", "value"], rows)
     write_rows(ledger, "comparisons.csv", COMPARISON_COLUMNS, comparisons)
 
 
@@ -134,14 +138,14 @@ def _trial_columns(condition: str, data: "xr.Dataset", who: slice) -> tuple[Row,
 
     trials = data["probe_trial"].values
     shown = read("shown")[:, trials]
+    learned = read("learned") if "learned" in data else data["learning"].values
     columns = {
         "participant": read("participant")[:, None],
         "condition": np.array(condition),
         "phase": data["probe_phase"].values,
         "trial": trials,
         "stimulus": data["stimulus"].values.astype(object)[shown],
-        "learn": (read("learned") if "learned" in data else data["learning"].values)[..., trials]
-        * 1,
+        "learn": learned[..., trials].astype(int),
     }
     columns |= {name: read(name)[:, None] for name in ("subject", "group") if name in data}
     if "out" in data and "output" in data.coords:
@@ -172,27 +176,27 @@ def _trial_columns(condition: str, data: "xr.Dataset", who: slice) -> tuple[Row,
     return columns, shown >= 0
 
 
+def _trial_rows(
+    condition: str, data: "xr.Dataset", header: list[str]
+) -> Iterator[Iterable[object]]:
+    count = data.sizes["participant"]
+    values = sum(own.size for own in data.variables.values() if "participant" in own.dims)
+    block = 1 + BLOCK_BYTES // (values // count + ROW_BYTES * data.sizes["probe"])
+    for start in range(0, count, block):
+        columns, had = _trial_columns(condition, data, slice(start, start + block))
+        cells = [np.broadcast_to(columns.get(name, ""), had.shape)[had].tolist() for name in header]
+        yield from zip(*cells, strict=True)
+
+
 def write_trials(ledger: Ledger, results: Results) -> None:
     tested = {condition: data for condition, data in results.items() if "probe_trial" in data}
-    names = (name for each in tested.items() for name in _trial_columns(*each, slice(1))[0])
-    unused = {
-        name
-        for name in LOOKING_MARKS
-        if any(name in data for data in tested.values())
-        and not any(name in data and data[name].notnull().any() for data in tested.values())
-    }
-    names = (name for name in names if name not in unused)
-    header = list(dict.fromkeys(["participant", "condition", "phase", "trial", "stimulus", *names]))
-
-    def lines() -> Iterator[str]:
-        for condition, data in tested.items():
-            count = data.sizes["participant"]
-            own = (v for v in data.variables.values() if "participant" in v.dims)
-            each = sum(v.size for v in own) // count + ROW_BYTES * data.sizes["probe"]
-            for start in range(0, count, block := 1 + BLOCK_BYTES // each):
-                columns, had = _trial_columns(condition, data, slice(start, start + block))
-                cells = (csv_cells(columns.get(name, np.array(""))) for name in header)
-                texts = (np.broadcast_to(column, had.shape)[had].tolist() for column in cells)
-                yield "\r\n".join([*map(",".join, zip(*texts, strict=True)), ""])
-
-    _write(ledger, "trials.csv", header, lines())
+    names = ["participant", "condition", "phase", "trial", "stimulus"]
+    for condition, data in tested.items():
+        names += _trial_columns(condition, data, slice(1))[0]
+    header = list(dict.fromkeys(names))
+    for name in LOOKING_MARKS:
+        marks = [data[name] for data in tested.values() if name in data]
+        if marks and all(mark.isnull().all() for mark in marks):
+            header.remove(name)
+    rows = (_trial_rows(condition, data, header) for condition, data in tested.items())
+    write_table(ledger, "trials.csv", header, chain.from_iterable(rows))

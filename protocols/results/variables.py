@@ -1,31 +1,34 @@
-"""Named arrays along named axes, as netCDF keeps them in HDF5: each axis is a dimension scale.
+"""Writes named arrays along named axes, as netCDF keeps them in HDF5.
 
-h5netcdf does the same, but takes longer over a small result file than its participants do.
+Each axis is an HDF5 dimension scale. h5netcdf writes the same layout, but takes longer over a
+small result file than its participants do.
 """
 
-from functools import cached_property
-from typing import Any, Self
+import math
+import zlib
+from typing import Self
 
 import h5py
 import numpy as np
-from isal import isal_zlib
+from numpy.typing import ArrayLike, DTypeLike
 
-COMPRESS_ABOVE = 4096  # bytes per participant
-CHUNK_BYTES = 2**17
+from perceptlab.circuits import Array
+
+Axes = tuple[str, ...]
+COMPRESS_ABOVE, CHUNK_BYTES = 2**11, 2**15  # bytes
 GZIP = {"compression": "gzip", "compression_opts": 1}
 # netCDF's conventions.
 BARE_AXIS = "This is a netCDF dimension but not a netCDF variable."
 NOT_THE_AXIS = "_nc4_non_coord_"  # begins a variable that only shares an axis's name
-BOOKKEEPING = "_Netcdf4", "_NCProperties", "CLASS", "NAME", "DIMENSION_LIST", "REFERENCE_LIST"
 
 
 class NewGroup:
-    """Its variables are h5py's datasets. They get their axes as the `with` block ends."""
+    """A group that is being written. Its variables get their axes as the `with` block ends."""
 
     def __init__(self, group: h5py.Group) -> None:
         self._group, self.attrs = group, group.attrs
         self.datasets: dict[str, h5py.Dataset] = {}
-        self._axes: dict[str, tuple[str, ...]] = {}
+        self._axes: dict[str, Axes] = {}
         self._sizes: dict[str, int] = {}
 
     def group(self, path: str) -> "NewGroup":
@@ -34,34 +37,34 @@ class NewGroup:
             group = group[name] if name in group else group.create_group(name, track_order=True)
         return NewGroup(group)
 
-    def define(self, name: str, axes: tuple[str, ...], shape: Any, dtype: Any, **how: Any) -> Any:
-        """An axis that starts empty can `grow`."""
-        shape = [self._sizes.setdefault(axis, n) for axis, n in zip(axes, shape, strict=True)]
-        kind = np.dtype(dtype).kind
-        stored = {"b": np.int8, "U": h5py.string_dtype(), "O": h5py.string_dtype()}.get(kind, dtype)
-        how = {"maxshape": [size or None for size in shape], **how} if 0 in shape else how
-        dataset = self._group.create_dataset(name, shape, stored, **how)
+    def define(
+        self, name: str, axes: Axes, entry: Array, leading: tuple[int, ...] = (), **storage: object
+    ) -> h5py.Dataset:
+        """A variable with room for an array like `entry` at each index of the `leading` sizes.
+
+        An axis along which `entry` is empty can `grow`. `storage` overrides what h5py is told.
+        """
+        given = *leading, *entry.shape
+        shape = [self._sizes.setdefault(axis, size) for axis, size in zip(axes, given, strict=True)]
+        kind = entry.dtype.kind
+        if 0 in given:
+            storage = {"maxshape": [size or None for size in given], **storage}
+        elif kind in "biuf" and entry.nbytes > COMPRESS_ABOVE:
+            bands = math.ceil(entry.nbytes / CHUNK_BYTES)
+            band = math.ceil(len(entry) / bands), *entry.shape[1:]
+            storage = {"chunks": (1,) * len(leading) + band, **GZIP}
+        stored: dict[str, DTypeLike] = dict.fromkeys("UO", h5py.string_dtype()) | {"b": np.int8}
+        dataset = self._group.create_dataset(name, shape, stored.get(kind, entry.dtype), **storage)
         if kind == "b":
             dataset.attrs["dtype"] = "bool"  # xarray's convention
         self.datasets[name], self._axes[name] = dataset, axes
         return dataset
 
-    def store(self, name: str, axes: tuple[str, ...], values: Any) -> Any:
-        values = np.asarray(values)
-        if values.dtype.kind in "biuf" and values.nbytes > COMPRESS_ABOVE:
-            return self._store_compressed(name, axes, values)
-        dataset = self.define(name, axes, values.shape, values.dtype)
-        if values.size:
-            dataset[...] = values.astype(object) if values.dtype.kind == "U" else values
-        return dataset
-
-    def _store_compressed(self, name: str, axes: tuple[str, ...], values: Any) -> Any:
-        rows = min(len(values), -(-CHUNK_BYTES // values[0].nbytes))
-        chunk = np.zeros((rows, *values.shape[1:]), values.dtype)
-        dataset = self.define(name, axes, values.shape, values.dtype, chunks=chunk.shape, **GZIP)
-        for row in range(0, len(values), rows):
-            chunk[: len(values) - row] = values[row : row + rows]
-            write_chunk(dataset, (row,), chunk)
+    def store(self, name: str, axes: Axes, values: ArrayLike) -> h5py.Dataset:
+        """Define a variable, and write all of it."""
+        array = np.asarray(values)
+        dataset = self.define(name, axes, array)
+        write_entry(dataset, (), array.astype(object) if array.dtype.kind == "U" else array)
         return dataset
 
     def grow(self, axis: str, at_least: int) -> None:
@@ -72,8 +75,8 @@ class NewGroup:
 
     def _scale(self, axis: str) -> h5py.Dataset:
         if self._axes.get(axis) == (axis,):
-            (scale := self.datasets[axis]).make_scale(axis)
-            return scale
+            self.datasets[axis].make_scale(axis)
+            return self.datasets[axis]
         if axis in self._axes:
             self._group.move(axis, NOT_THE_AXIS + axis)
         size = self._sizes[axis]
@@ -85,54 +88,31 @@ class NewGroup:
         return self
 
     def __exit__(self, failure: type | None, *_: object) -> None:
-        if not failure:
-            scales = {axis: self._scale(axis).id for axis in self._sizes}
-            for name, axes in self._axes.items():
-                for place, axis in enumerate(axes if axes != (name,) else ()):
+        if failure:
+            return
+        scales = {axis: self._scale(axis).id for axis in self._sizes}
+        for name, axes in self._axes.items():
+            if axes != (name,):
+                for place, axis in enumerate(axes):
                     h5py.h5ds.attach_scale(self.datasets[name].id, scales[axis], place)
 
 
-def write_chunk(dataset: h5py.Dataset, corner: tuple[int, ...], values: Any) -> None:
-    """One whole chunk of a compressed variable, several times faster than through HDF5's zlib."""
-    if dataset.shuffle:
-        values = values.reshape(-1, 1).view(np.uint8).T
-    offsets = *corner, *[0] * (dataset.ndim - len(corner))
-    dataset.id.write_direct_chunk(offsets, isal_zlib.compress(values.tobytes(), 1))
+def write_entry(dataset: h5py.Dataset, index: tuple[int, ...], values: Array) -> None:
+    """Set `dataset[index] = values`, without the time that HDF5 would spend on zeros and noise."""
+    if not dataset.compression:
+        dataset[index] = values
+        return
+    chunk = np.zeros(dataset.chunks[len(index) :], dataset.dtype)
+    for row in range(0, len(values), len(chunk)):
+        band = values[row : row + len(chunk)]
+        chunk[: len(band)], chunk[len(band) :] = band, 0
+        if chunk.view(np.uint8).max():  # a chunk that is left out reads as zeros
+            corner = (*index, row) + (0,) * (chunk.ndim - 1)
+            level = 0 if _is_noise(chunk) else 1
+            dataset.id.write_direct_chunk(corner, zlib.compress(chunk.data, level))
 
 
-def attributes_of(stored: h5py.HLObject) -> dict[str, Any]:
-    attributes = stored.attrs
-    values = {name: attributes[name] for name in attributes if not name.startswith(BOOKKEEPING)}
-    values = {n: v[0] if np.shape(v) == (1,) else v for n, v in values.items()}
-    return {n: v.decode() if isinstance(v, bytes) else v for n, v in values.items()}
-
-
-def readable(dataset: h5py.Dataset) -> Any:
-    """To be indexed. Text comes as `str`."""
-    return dataset.asstr() if dataset.dtype.kind == "O" else dataset
-
-
-class Variable:
-    def __init__(self, dataset: h5py.Dataset, axes: tuple[str, ...]) -> None:
-        self.dataset, self.axes, self.shape = dataset, axes, dataset.shape
-
-    @cached_property
-    def attrs(self) -> dict[str, Any]:
-        return attributes_of(self.dataset)
-
-    def __getitem__(self, key: Any) -> Any:
-        return readable(self.dataset)[key]
-
-
-def variables_of(group: h5py.Group) -> dict[str, Variable]:
-    datasets = {n: each for n, each in group.items() if isinstance(each, h5py.Dataset)}
-    scales = {each.id: name for name, each in datasets.items() if each.is_scale}
-    found = {}
-    for name, dataset in datasets.items():
-        if dataset.id not in scales:
-            listed = dataset.attrs.get("DIMENSION_LIST", ())
-            axes = tuple(scales[h5py.h5r.dereference(each[-1], group.id)] for each in listed)
-            found[name.removeprefix(NOT_THE_AXIS)] = Variable(dataset, axes)
-        elif not h5py.h5ds.get_scale_name(dataset.id).startswith(BARE_AXIS.encode()):
-            found[name] = Variable(dataset, (name,))
-    return found
+def _is_noise(values: Array) -> bool:
+    """Whether most values differ, so that compressing them would be slow and gain little."""
+    sample = values.flat[:: values.size // 64 + 1].tolist()
+    return values.dtype.kind == "f" and len(set(sample)) > len(sample) / 2

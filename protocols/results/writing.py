@@ -11,17 +11,17 @@ import h5py
 import numpy as np
 
 from perceptlab.circuits import Array, Labelled
+from perceptlab.circuits.layout import SPARSE
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.results.files import ForHDF5
-from perceptlab.protocols.results.layout import Layout
-from perceptlab.protocols.results.netcdf import FORMAT_VERSION
+from perceptlab.protocols.results.layout import TrialLayout
+from perceptlab.protocols.results.netcdf import BLOCK_BYTES, FORMAT_VERSION
 from perceptlab.protocols.results.outcome import Outcome
-from perceptlab.protocols.results.variables import COMPRESS_ABOVE, GZIP, NewGroup, write_chunk
-from perceptlab.protocols.results.writing_weights import KeptWeights
+from perceptlab.protocols.results.variables import GZIP, Axes, NewGroup, write_entry
 from perceptlab.stimuli.stimulus import Stimulus, stacked
 
 PACKAGES = ("perceptlab", "brian2", "numpy")
-BLOCK_BYTES = 4_000_000  # of participants, written at once
+SYNAPSES_PER_CHUNK = 1024
 
 
 @cache
@@ -40,7 +40,7 @@ class _Stimuli:
     def numbers(self, outcome: Outcome) -> Array:
         pictures: Iterable[Array] = outcome.images
         if outcome.images.dtype != bool:  # some may be drawings, or grey, and only stored so
-            pictures = (Stimulus("", each).pixels for each in pictures)
+            pictures = (Stimulus("", picture).pixels for picture in pictures)
         numbers = []
         for name, picture in zip(outcome.names, pictures, strict=True):
             numbers.append(self._numbers.setdefault((name, picture.tobytes()), len(self.names)))
@@ -51,7 +51,7 @@ class _Stimuli:
 
 
 def write(
-    path: Path, layout: Layout, attributes: Mapping[str, Any], outcomes: Iterable[Outcome]
+    path: Path, layout: TrialLayout, attributes: Mapping[str, Any], outcomes: Iterable[Outcome]
 ) -> None:
     """Holds one block of participants in memory at a time."""
     plan, count = layout.plan, len(layout.counts)
@@ -69,7 +69,6 @@ def write(
         for name, axes, values in layout.shared():
             file.store(name, axes, values)
         stimuli = _Stimuli()
-        kept = KeptWeights(file, plan.weight_axes, min(count, plan.keep))
         faults, block, learning = [], [], np.array(False)
         for index, outcome in enumerate(outcomes):
             known = stimuli.numbers(outcome)
@@ -78,7 +77,10 @@ def write(
             block.append({n: Labelled(v.axes, layout.padded(n, v, index)) for n, v in own})
             learning = learning | block[-1]["learned"].values
             faults.append(outcome.fault)
-            kept.write(index, outcome)
+            if outcome.snapshots:
+                for name, axes in plan.weight_axes.items():
+                    history = [weights[name] for weights in outcome.snapshots]
+                    _write_weights(file, name, axes, index, history)
             _write_groups(file, index, outcome)
             size = sum(values.nbytes for _, values in block[0].values())
             if len(block) * size > BLOCK_BYTES or index == count - 1:
@@ -98,25 +100,36 @@ def write(
 def _write_block(file: NewGroup, count: int, start: int, block: list[dict[str, Labelled]]) -> None:
     for name, (axes, first) in block[0].items():
         if start == 0:
-            whole, how = (count, *first.shape), _compression(first)
-            file.define(name, ("participant", *axes), whole, first.dtype, **how)
-        dataset = file.datasets[name]
-        if {each[name].values.shape for each in block} != {dataset.shape[1:]}:
+            file.define(name, ("participant", *axes), first, leading=(count,))
+        dataset, entries = file.datasets[name], [own[name].values for own in block]
+        if {entry.shape for entry in entries} != {dataset.shape[1:]}:
             raise ProtocolError(f"The measure {name!r} must have the same shape for everyone.")
-        values = np.array([each[name].values for each in block], dataset.dtype)
         if dataset.compression:
-            for index, own in enumerate(values, start):
-                write_chunk(dataset, (index,), own)
+            for index, entry in enumerate(entries, start):
+                write_entry(dataset, (index,), entry)
         else:
-            dataset[start : start + len(block)] = values
+            dataset[start : start + len(block)] = np.array(entries, dataset.dtype)
 
 
-def _compression(first: Array) -> dict[str, Any]:
-    """Measured values hardly shrink, unless few of them differ."""
-    is_varied = first.dtype.kind == "f" and len(np.unique(first.flat[:1024])) > 32
-    if first.nbytes <= COMPRESS_ABOVE // 2 or is_varied:
-        return {}
-    return {"chunks": (1, *first.shape), "shuffle": first.dtype.kind != "f", **GZIP}
+def _write_weights(file: NewGroup, name: str, axes: Axes, index: int, history: list[Array]) -> None:
+    """One learned variable of a kept participant, at each snapshot."""
+    leading, all_axes = (len(file.datasets["kept"]), len(history)), ("kept", "snapshot", *axes)
+    if axes[0].endswith(SPARSE):  # each participant has a number of their own; NaN fills the rest
+        count = len(history[0])
+        if index == 0:
+            # netCDF takes the axis as fixed, and then allows no chunk that is longer.
+            chunks = 1, len(history), max(1, min(count, SYNAPSES_PER_CHUNK))
+            dataset = file.define(
+                name, all_axes, np.zeros(0), leading, chunks=chunks, fillvalue=np.nan, **GZIP
+            )
+            dataset.attrs["_FillValue"] = [np.nan]
+        file.grow(axes[0], count)
+        file.datasets[name][index, :, :count] = history
+    else:
+        if index == 0:
+            file.define(name, all_axes, np.asarray(history[0], float), leading)
+        for snapshot, weights in enumerate(history):
+            write_entry(file.datasets[name], (index, snapshot), weights)
 
 
 def _write_groups(file: NewGroup, index: int, outcome: Outcome) -> None:
@@ -128,4 +141,6 @@ def _write_groups(file: NewGroup, index: int, outcome: Outcome) -> None:
         with file.group(f"recordings/{index}/{number}") as group:
             group.attrs["about"] = json.dumps(about)
             for name, (axes, values, unit) in recording.items():
-                group.store(name, axes, values).attrs.update({"units": unit} if unit != "1" else {})
+                dataset = group.store(name, axes, values)
+                if unit != "1":
+                    dataset.attrs["units"] = unit

@@ -14,10 +14,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from fontTools.ttLib import TTFont
 from PIL import Image
 
-from perceptlab.circuits import Oja, Perceptual
-from perceptlab.protocols import Protocol, Test, Train, rebuild_report, run
+from perceptlab import circuits
+from perceptlab.circuits import CircuitError, Oja, Perceptual
+from perceptlab.protocols import Protocol, Test, Train, load_participant, rebuild_report, run
 from perceptlab.protocols.results.statistics import verdict, wilson
 from perceptlab.stimuli import circle, line
 
@@ -87,7 +89,9 @@ def test_replicate(perceptlab, tmp_path):
     assert commands_in(folder) == [
         "perceptlab replicate --keep 1 --participants 2 --reading completed --seed 0"
     ]
-    assert "@font-face" in page
+    font = TTFont(io.BytesIO(base64.b64decode(re.search(r"font/otf;base64,(.*?)\)", page)[1])))
+    assert set(map(chr, font.getBestCmap())) == set(re.findall("[\u2e80-\uffef]", page)) != set()
+    assert font["name"].getDebugName(0) and font["name"].getDebugName(13)  # copyright and licence
 
 
 def test_many_concepts(tmp_path):
@@ -261,6 +265,55 @@ def test_the_methods_say_what_ran(tmp_path):
     ):
         assert words in said
     assert "Chen" not in said and "selected because" not in said
+
+
+def methods_on(circuit, folder, phase=Test):
+    protocol, shown = Protocol("x", circuit), [circle((7, 7), 4).draw("a", 15)]
+    protocol.condition("main", [Train("study", shown, cycles=2), phase("test", shown)])
+    protocol.claim("one", "One", source="paper")(lambda participant: True)
+    protocol.claim("two", "Two", source="paper")(lambda participant: True)
+    run(protocol, folder, **QUICK)
+    return text_of(folder, "<h1>", "<nav") + text_of(folder, 'id="methods"', "To repeat it")
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_empty_subclasses_are_described_as_what_they_are(tmp_path):
+    class Mine(Perceptual):
+        eta: float = 0.25
+
+    class Same(circuits.Hebb): ...
+
+    class Steps(circuits.Discrete): ...
+
+    class Quiz(Test): ...
+
+    rule = Perceptual().horizontal
+    mine = Mine(horizontal=Same(**dict(rule)), dynamics=Steps())
+    said = methods_on(mine, tmp_path / "mine", Quiz)
+    usual = methods_on(Perceptual(eta=0.25), tmp_path / "usual")
+    assert said == usual.replace("discrete dynamics", "steps dynamics")
+    assert "model of Gerganov" in said and "(1 trial without learning)" in said
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_a_users_class_does_not_pass_for_the_built_in_one_of_its_name(tmp_path):
+    class Perceptual(circuits.Perceptual):
+        def initial_weights(self, rng):
+            return {name: 0 * w for name, w in super().initial_weights(rng).items()}
+
+    class Hebb(circuits.Rule):
+        equation = "dw = 0.01 * a_post"
+
+    said = methods_on(Perceptual(), tmp_path / "circuit")
+    assert "a circuit of our own (perceptual)" in said and "on another circuit" in said
+    assert "Gerganov" not in said and "reading" not in said
+    said = methods_on(circuits.Perceptual(horizontal=Hebb()), tmp_path / "rule")
+    assert "horizontal weights by a rule of our own, hebb, in place of the paper's" in said
+    for folder, own in (("circuit", Perceptual), ("rule", Hebb)):
+        with pytest.raises(CircuitError, match="is not built in"):
+            load_participant(tmp_path / folder / "main.nc")
+        circuit = load_participant(tmp_path / folder / "main.nc", using=[own]).circuit
+        assert own in (type(circuit), type(circuit.horizontal))
 
 
 SCRIPT = """

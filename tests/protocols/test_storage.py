@@ -1,10 +1,12 @@
-"""Result files are small, and still give back every weight."""
+"""Result files give back every value, to perceptlab and to other readers."""
 
 import pickle
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import brian2
+import h5netcdf
 import h5py
 import numpy as np
 import pytest
@@ -13,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays, scalar_dtypes
 
-from perceptlab.circuits import Attractor
+from perceptlab.circuits import Attractor, Classifier, Period, Wiring
 from perceptlab.circuits.attractor import symmetric_uniform
 from perceptlab.protocols import (
     Participant,
@@ -23,11 +25,9 @@ from perceptlab.protocols import (
     run,
 )
 from perceptlab.protocols.cohorts.loading import load_protocol
-from perceptlab.protocols.results.files import csv_cells, csv_lines
 from perceptlab.protocols.results.journal import Journal
-from perceptlab.protocols.results.netcdf import opened
 from perceptlab.protocols.results.packing import pack, unpack
-from perceptlab.protocols.results.variables import NewGroup, variables_of
+from perceptlab.protocols.results.variables import NewGroup
 from perceptlab.stimuli import Stimulus
 
 HORSES = {"conditions": "main", "jobs": 1, "quiet": True, "seed": 4}
@@ -56,7 +56,7 @@ def test_plain_xarray_gives_the_initial_weights(horses):
     np.testing.assert_array_equal(kept.weights("recurrent"), whole[2])
 
 
-def test_a_small_file_holds_them_and_can_grow(horses, tmp_path):
+def test_a_file_keeps_them_as_it_grows(horses, tmp_path):
     with xr.open_dataset(run("horse", tmp_path, participants=2, **HORSES).files["main"]) as plain:
         np.testing.assert_array_equal(plain["w_recurrent"][1, 0], initial(horses, 1))
     for participants in (3, 4):
@@ -89,15 +89,6 @@ def test_the_draws_fill_the_upper_triangle_row_by_row(size):
     np.testing.assert_array_equal(drawn, expected + expected.T)
 
 
-@given(
-    arrays(st.sampled_from([np.float64, np.float32, np.int16, np.uint8]), (2, 3))
-    | arrays(object, (2, 3), elements=st.text('=+-@1.e ,"\r\n\t马'))
-)
-def test_cells_that_are_written_by_the_column_are_as_any_others(values):
-    lines = "".join(",".join(row) + "\r\n" for row in csv_cells(values))
-    assert lines == csv_lines(values.tolist())
-
-
 @pytest.mark.parametrize("dynamics", ["discrete", "cortical"])
 def test_other_readers_see_what_results_gives(dynamics, tmp_path):
     settings = {"learning.draws": 2, "learning.record": "0"}
@@ -107,6 +98,8 @@ def test_other_readers_see_what_results_gives(dynamics, tmp_path):
         with xr.open_dataset(results.files["main"], engine="h5netcdf") as theirs, ours:
             xr.testing.assert_identical(ours, theirs)
             assert ours.dtypes == theirs.dtypes
+        with h5netcdf.File(results.files["main"]) as file:
+            assert not list(chunks_past_a_fixed_axis(file))
         for group in ("film", "recordings/0/0"):
             with xr.open_dataset(results.files["main"], engine="h5netcdf", group=group) as inner:
                 xr.align(inner, ours.coords.to_dataset(), join="exact")
@@ -119,15 +112,62 @@ def test_axes_that_grow_are_empty_or_share_a_name(tmp_path):
         file.store("none", ("spike",), np.zeros(0))
         file.store("one", (), 1.5)
         for name, count in (("short", 2), ("long", 3)):
-            dataset = file.define(name, ("synapse",), (0,), float, maxshape=(None,), fillvalue=-1)
+            dataset = file.define(name, ("synapse",), np.zeros(0), fillvalue=-1)
             file.grow("synapse", count)
             dataset[:count] = 7
     expected = {"time": (("cell", "time"), np.eye(2)), "none": ("spike", np.zeros(0)), "one": 1.5}
     expected |= {"short": ("synapse", [7, 7, -1]), "long": ("synapse", [7, 7, 7])}
-    with opened(tmp_path / "odd.nc") as root:
-        ours = {name: (each.axes, each[...]) for name, each in variables_of(root).items()}
-    for read in (xr.Dataset(ours), xr.load_dataset(tmp_path / "odd.nc", engine="h5netcdf")):
-        xr.testing.assert_equal(read, xr.Dataset(expected))
+    xr.testing.assert_equal(xr.load_dataset(tmp_path / "odd.nc"), xr.Dataset(expected))
+
+
+def test_zeros_signs_and_noise_come_back_to_the_bit(tmp_path):
+    values = np.zeros((1001, 20))
+    values[300], values[700:] = -0.0, np.random.default_rng(0).random((301, 20))
+    with h5py.File(tmp_path / "a.nc", "w", track_order=True) as root, NewGroup(root) as file:
+        assert file.store("w", ("post", "pre"), values).id.get_storage_size() < values.nbytes / 2
+    assert xr.load_dataset(tmp_path / "a.nc")["w"].values.tobytes() == values.tobytes()
+
+
+class Sparse(Classifier):
+    size: int = 4
+
+    def build(self):
+        retina = brian2.NeuronGroup(self.size**2, "a : 1")
+        cells = brian2.NeuronGroup(self.outputs, "out : 1\nteacher : 1")
+        synapses = brian2.Synapses(retina, cells, "w : 1\nout_post = w * a_pre : 1 (summed)")
+        synapses.connect(p=0.5)
+        synapses.w = "rand()"
+        return Wiring(
+            [retina, cells, synapses],
+            stimulus=retina.a,
+            teacher=cells.teacher,
+            responses={"out": cells.out},
+            learned=[synapses.w],
+            training=[Period(brian2.ms)],
+            testing=[Period(brian2.ms)],
+        )
+
+
+def chunks_past_a_fixed_axis(group):
+    """netCDF's own library, and so `nccopy`, refuses these."""
+    for name, variable in group.variables.items():
+        for axis, chunk in zip(variable.dimensions, variable.chunks or (), strict=False):
+            if chunk > group.dimensions[axis].size and not group.dimensions[axis].isunlimited():
+                yield name, axis, chunk
+    for inner in group.groups.values():
+        yield from chunks_past_a_fixed_axis(inner)
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_no_chunk_is_longer_than_a_fixed_axis(horses, tmp_path):
+    protocol = Protocol("sparse", Sparse())
+    shown = [Stimulus("a", np.eye(4)), Stimulus("b", 1 - np.eye(4))]
+    protocol.condition("main", [Train("learning", shown, categories=["a", "b"], cycles=1)])
+    sparse = run(protocol, tmp_path, participants=3, jobs=1, quiet=True)
+    assert "synapses_synapse" in xr.load_dataset(sparse.files["main"]).dims
+    for results in (sparse, horses):
+        with h5netcdf.File(results.files["main"]) as file:
+            assert not list(chunks_past_a_fixed_axis(file))
 
 
 @given(
