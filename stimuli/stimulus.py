@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from PIL import Image
 Pixels = NDArray[np.bool_]
 Tones = NDArray[Any]  # of ink: bool in a drawing, and otherwise float32
 Size = int | tuple[int, int]
+Features = Mapping[str, float | Sequence[float]]
 FilePath = str | PathLike[str]
 
 MAX_SIDE = 4096
@@ -55,6 +57,9 @@ class Stimulus:
     pixels : array of (row, col), or of (row, col, 3)
         The ink at each pixel: True or False in a drawing, and from 0 (white) to 1 (black) in a
         grey picture. Colour has a last axis, with one minus red, green and blue.
+    features : dict of str to float, optional
+        What the picture shows, such as `{"size": 1, "form": 0}`. Only the baselines read these;
+        circuits get the pixels. A feature may also be several numbers.
 
     Examples
     --------
@@ -66,8 +71,9 @@ class Stimulus:
 
     name: str
     pixels: Tones
+    features: Mapping[str, tuple[float, ...]]
 
-    def __init__(self, name: str, pixels: ArrayLike) -> None:
+    def __init__(self, name: str, pixels: ArrayLike, features: Features | None = None) -> None:
         if not isinstance(name, str):
             raise StimulusError("A stimulus needs a text as its name: Stimulus(name, pixels).")
         try:
@@ -92,6 +98,8 @@ class Stimulus:
         frozen.flags.writeable = False
         object.__setattr__(self, "name", name)
         object.__setattr__(self, "pixels", frozen)
+        numbers = {key: _numbers(name, key, value) for key, value in (features or {}).items()}
+        object.__setattr__(self, "features", MappingProxyType(numbers))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -106,7 +114,11 @@ class Stimulus:
 
     def named(self, name: str) -> Stimulus:
         """Give the same picture under another `name`."""
-        return Stimulus(name, self.pixels)
+        return Stimulus(name, self.pixels, self.features)
+
+    def with_features(self, features: Features) -> Stimulus:
+        """Give the same picture with these `features`."""
+        return Stimulus(self.name, self.pixels, features)
 
     def moved(self, down: int = 0, right: int = 0) -> Stimulus:
         """Give a copy that is shifted `down` and to the `right` by so many whole pixels.
@@ -162,7 +174,8 @@ class Stimulus:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Stimulus):
             return NotImplemented
-        return self.name == other.name and np.array_equal(self.pixels, other.pixels)
+        is_named_alike = self.name == other.name and self.features == other.features
+        return is_named_alike and np.array_equal(self.pixels, other.pixels)
 
     def __hash__(self) -> int:
         return self._hash
@@ -171,15 +184,22 @@ class Stimulus:
     def _hash(self) -> int:
         return hash((self.name, self.shape, self.pixels.tobytes()))
 
-    def __reduce__(self) -> tuple[type[Stimulus], tuple[str, Tones]]:
+    def __reduce__(self) -> tuple[type[Stimulus], tuple[str, Tones, Features]]:
         # Going through __init__ keeps the pixels read-only in copies and worker processes.
-        return Stimulus, (self.name, self.pixels)
+        return Stimulus, (self.name, self.pixels, dict(self.features))
 
     def __repr__(self) -> str:
         rows, cols = self.shape
         tones = "colour" if self.pixels.ndim == 3 else "grey"
         kind = f"{self.pixels.sum()} ink pixels" if self.pixels.dtype == bool else tones
         return f"<Stimulus {self.name!r}, {rows}x{cols}, {kind}>"
+
+
+def _numbers(name: str, feature: str, value: float | Sequence[float]) -> tuple[float, ...]:
+    numbers = np.ravel(value)
+    if not numbers.size or numbers.dtype.kind not in "biuf" or not np.isfinite(numbers).all():
+        raise StimulusError(f"The feature {feature!r} of {name!r} must be a number, not {value!r}.")
+    return tuple(numbers.astype(float).tolist())
 
 
 def pixels_of(stimuli: Sequence[Stimulus]) -> Tones:
