@@ -10,6 +10,7 @@ from pydantic import Field, PositiveFloat, model_validator
 
 from perceptlab.circuits.arrays import Array, Labelled, Weights
 from perceptlab.circuits.choice import ChoiceRule, most_active, probabilities, sampled
+from perceptlab.circuits.comparing import internal_response, judged, relative_difference
 from perceptlab.circuits.dynamics.contract import Dynamics
 from perceptlab.circuits.layout import layouts_of
 from perceptlab.circuits.parameters import CircuitError, Parameters, unknown
@@ -43,6 +44,9 @@ class Circuit(Parameters):
     dynamics
         How its cells behave, such as `Spiking()`. The default is `Discrete()`, as in the papers.
         `under` sets it together with the values that it needs.
+    same_criterion, same_noise
+        In `Participant.compare`, the difference from 0 to 1 at which "same" and "different" are
+        equally likely, and the scale of the logistic noise on that difference.
     """
 
     readings: ClassVar[Mapping[str, Mapping[str, Any]]] = {DEFAULT_READING: {}}
@@ -53,8 +57,11 @@ class Circuit(Parameters):
     default_dt: ClassVar[float] = BRIAN2_DT  # of `defaultclock`, where the class was written
     # A promise that a lesson gives the responses of a test before it, which need not then run.
     answers_as_it_learns: ClassVar[bool] = False
+    studies: ClassVar[bool] = False  # whether `studied` gets the pictures before they are taught
 
     dynamics: Dynamics = Field(default_factory=_discrete)
+    same_criterion: float = Field(default=0.2, ge=0, description="compare: the most called same")
+    same_noise: float = Field(default=0.1, gt=0, description="compare: noise of the difference")
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -106,6 +113,26 @@ class Circuit(Parameters):
         """The same, once it is known which category each output stands for."""
         return self
 
+    def sized_for(self, pictures: int, lessons: int) -> Self:
+        """The same, with room to learn so many different `pictures` in so many `lessons`."""
+        return self
+
+    def shortage(self, weights: Weights) -> str | None:
+        """What a participant with these `weights` has run out of. They are then not scored."""
+        return None
+
+    def studied(self, weights: Weights, images: Array) -> Weights:
+        """The weights after a look at `images` that are about to be taught, without their labels.
+
+        It is called only if the class sets `studies`. If nothing is new, it returns `weights`.
+        """
+        return weights
+
+    @classmethod
+    def as_stored(cls, settings: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The `settings` of a result file, with the values that an earlier release implied."""
+        return settings
+
     @property
     def is_noisy(self) -> bool:
         """Whether `seen` differs from trial to trial."""
@@ -130,6 +157,18 @@ class Circuit(Parameters):
             raise CircuitError(f"The {self.kind()} circuit needs a method `familiarity` to look.")
         either = np.logical_or(responses["recalled"], image).sum()
         return float(np.logical_and(responses["recalled"], image).sum() / either) if either else 1.0
+
+    def difference(self, images: Array, responses: Mapping[str, Array]) -> Array:
+        """From 0 to 1: how different the two pictures of each pair seem.
+
+        `images` and `responses` have a row for each trial, and a pair is two trials in a row. By
+        default it is the share of the internal response that the two do not have in common.
+        """
+        return relative_difference(internal_response(responses))
+
+    def same_or_different(self, images: Array, responses: Mapping[str, Array]) -> Array:
+        """The probabilities of these two answers, for each pair of trials as in `difference`."""
+        return judged(self.difference(images, responses), self.same_criterion, self.same_noise)
 
     def encode(self, images: Array) -> Array:
         """One row of input per glimpse of each image."""

@@ -12,6 +12,8 @@ import numpy as np
 from perceptlab.circuits import Array, Circuit, Learner, Weights
 from perceptlab.circuits.arrays import read_only
 from perceptlab.circuits.catalogue import configured
+from perceptlab.circuits.choice import sampled
+from perceptlab.circuits.comparing import SAME_OR_DIFFERENT
 from perceptlab.circuits.parameters import unknown
 from perceptlab.circuits.running.responses import Answer
 from perceptlab.protocols.design.episode import Episode, Trial
@@ -362,6 +364,41 @@ class Participant:
             Trial(name, stimulus, None, Answer(responses, row), self.categories)
             for row, stimulus in enumerate(stimuli)
         ]
+
+    def compare(self, one: Stimulus, other: Stimulus, after: str | None = None) -> Trial:
+        """Ask whether two pictures are "same" or "different". Like `probe`, it leaves no trace.
+
+        The trial has the `choice`, its `probabilities`, and the `trial["difference"]` behind them.
+
+        Parameters
+        ----------
+        one, other
+            The two pictures.
+        after
+            A phase, or "initial", at whose end to ask. By default they are asked as they are now.
+
+        Examples
+        --------
+        >>> from perceptlab.circuits import Perceptual
+        >>> from perceptlab.stimuli import text
+        >>> observer = Participant(Perceptual(size=16, field=4))
+        >>> observer.compare(text("马"), text("牛")).probabilities["different"] > 0.5
+        True
+        """
+        if not (isinstance(one, Stimulus) and isinstance(other, Stimulus)):
+            raise ProtocolError("compare takes two stimuli, each a Stimulus.")
+        with self._lock:
+            first, second = self.probe([one, other], after)
+            chance = self.rng("compare", *self._probe_scope, self._probes)
+        images = pixels_of([one, other])
+        seen = {name: np.array([first[name], second[name]]) for name in first.responses}
+        shares = self.circuit.same_or_different(images, seen)[0]
+        answer = {
+            "difference": self.circuit.difference(images, seen)[0],
+            "probabilities": shares,
+            "choice": sampled(shares, chance),
+        }
+        return Trial(first.phase, one, None, answer, SAME_OR_DIFFERENT)
 
     def weights(self, projection: str, after: str | None = None) -> Array:
         """The weights of a projection, as a read-only array.
