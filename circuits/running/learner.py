@@ -78,7 +78,9 @@ class Learner:
     def fault(self) -> str | None:
         """Why the trials since `begin` cannot be scored, if they cannot."""
         snapshot = self.snapshot
-        return snapshot.progress.fault(snapshot.circuit.tolerated_runaway)
+        circuit = snapshot.circuit
+        fault = snapshot.progress.fault(circuit.tolerated_runaway)
+        return fault or circuit.shortage(snapshot.weights)
 
     def begin(
         self,
@@ -137,6 +139,18 @@ class Learner:
         other.state = State(now._replace(circuit=circuit))
         return other
 
+    def study(self, images: Array, taught: Array | slice = slice(None)) -> None:
+        """Look over `images[taught]` before they are taught, if the circuit `studies` pictures.
+
+        `present` and `train` begin with this, and `run` does not.
+        """
+        if not self.machine.circuit.studies:
+            return
+        now, distinct = self.snapshot, np.unique(np.arange(len(images))[taught])
+        weights = now.circuit.studied(now.weights, images[distinct]) if len(distinct) else None
+        if weights and weights is not now.weights:
+            self.state = State(now._replace(weights=self.machine.completed(weights)))
+
     def run(self, batch: Batch) -> Responses:
         """Go through a `batch` of trials. Every other way to show stimuli comes here."""
         self.state, responses = self.machine.run(self.state, batch)
@@ -149,10 +163,12 @@ class Learner:
 
         `teachers` has a row for each image, with a 1 for its category.
         """
+        self.study(images, order[learn])
         return self.run(Batch(images, order, learn, teachers))
 
     def train(self, images: Array, order: Array, teachers: Array | None = None) -> None:
         """Learn from each of `images[order]` and its row of `teachers`, without answering."""
+        self.study(images, order)
         self.run(Batch(images, order, np.ones(len(order), bool), teachers, answer=False))
 
     def test(self, images: Array) -> Responses:
