@@ -11,6 +11,7 @@ import brian2
 
 from perceptlab.circuits import extensions, rules, spike_rules
 from perceptlab.circuits.attractor import Attractor, Chen
+from perceptlab.circuits.baselines import Alcove, Exemplar, Prototype
 from perceptlab.circuits.circuit import Circuit
 from perceptlab.circuits.dynamics.contract import Dynamics
 from perceptlab.circuits.dynamics.cortical import Cortical
@@ -27,13 +28,14 @@ from perceptlab.circuits.scope import BRIAN2_DT, building
 CIRCUIT = "circuit"  # stands for the whole among the names of a circuit's parts
 OPTIONAL_RULES = ".homeostasis", "dynamics.inhibitory"
 Part = TypeVar("Part", bound=Parameters)
-BUILT_IN: tuple[type[Parameters], ...] = (
+NETWORKS: tuple[type[Parameters], ...] = (
     *(Discrete, Rate, Spiking, Cortical, Adex, Izhikevich, HodgkinHuxley),
     *(Perceptual, Attractor),
     *(Competitive, Hebb, Chen, rules.Delta, rules.Oja, rules.BCM, rules.Covariance),
     *spike_rules.ALL,
     *(getattr(extensions, name) for name in extensions.__all__ if name != "Labelling"),
 )
+BUILT_IN: tuple[type[Parameters], ...] = (*NETWORKS, Prototype, Exemplar, Alcove)
 
 
 def by_name(family: type[Part], among: Iterable[type] = BUILT_IN) -> dict[str, type[Part]]:
@@ -84,7 +86,7 @@ def find(family: type[Part], name: str) -> Part:
 
 def in_place_of(usual: Circuit, chosen: Circuit) -> Circuit:
     """`chosen`, with those values of a protocol's usual circuit that it does not give itself."""
-    own = set(type(chosen).__mro__).difference(*(kind.__mro__ for kind in BUILT_IN))
+    own = set(type(chosen).__mro__).difference(*(kind.__mro__ for kind in NETWORKS))
     given = {name for each in own for name in vars(each).get("__annotations__", ())}
     names = usual.model_fields_set - given
     return chosen.changed({name: getattr(usual, name) for name in names if chosen.is_open(name)})

@@ -10,7 +10,8 @@ import pytest
 from pydantic import BaseModel
 
 PACKAGES = [
-    f"perceptlab.{name}" for name in ("stimuli", "circuits", "circuits.extensions", "protocols")
+    f"perceptlab.{name}"
+    for name in ("stimuli", "circuits", "circuits.baselines", "circuits.extensions", "protocols")
 ]
 METHODS = property, cached_property, classmethod, staticmethod
 

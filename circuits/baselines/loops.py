@@ -21,7 +21,7 @@ def mismatches(codes: Array, stored: Array) -> Array:
                 own, others = codes[item, dimension, value], stored[dimension, value]
                 for slot in range(len(squares)):
                     squares[slot] += (own - others[slot]) ** 2
-    return np.sqrt(table)  # type: ignore[no-any-return]
+    return np.sqrt(table)
 
 
 @njit(cache=True, nogil=True)

@@ -219,7 +219,7 @@ class Alcove(Storing):
         "rate": (1e-4, 1),
         "attention_rate": (0, 1),
     }
-    studies: ClassVar[bool] = True
+    studies = True
     learns = ("w_memory", "known_slots", "w_output", "attention_dimensions")
     choices = ("ALCOVE (Kruschke, 1992) is a baseline, and runs outside Brian2.",)
 

@@ -18,17 +18,17 @@ def calculated(before: Snapshot, batch: Batch) -> tuple[Snapshot, Responses]:
         raise CircuitError(f"The {model.kind()} model has no cells to record or to manipulate.")
     if model.is_noisy:
         batch = batch.spelled_out()
-    lessons = np.zeros((len(batch.order), len(before.weights["w_output"])))
+    lessons = np.zeros((len(batch.order), model.outputs or 1))
     if batch.teachers is not None and batch.teachers.any():
         lessons[:] = batch.teachers[batch.order] * batch.learn[:, None]
     codes = model.codes_of(batch.images, progress.seeing)
-    (out,), weights = model.trials(before.weights, codes, batch.order, lessons, [{}])
-    if not np.isfinite(out).all():
+    by_point, weights = model.trials(before.weights, codes, batch.order, lessons, [{}])
+    raw = {name: values[0] for name, values in by_point.items()}
+    if not np.isfinite(raw["out"]).all():
         progress.failure = "outputs.out"
-    read = {}
-    if batch.answer:
-        read = model.decide(model.read_out({"out": out}), progress.choosing)
-    responses = Responses(model, np.dtype([]), b"", len(out) * batch.answer, read, is_read_out=True)
+    read = model.decide(model.read_out(raw), progress.choosing) if batch.answer else {}
+    count = len(lessons) if batch.answer else 0
+    responses = Responses(model, np.dtype([]), b"", count, read, is_read_out=True)
     if lessons.any():
         before = before._replace(weights={name: read_only(w) for name, w in weights.items()})
     return before._replace(progress=progress), responses

@@ -11,6 +11,7 @@ from typing import TypeVar
 from brian2 import BrianObject
 
 from perceptlab.circuits.arrays import Array, Weights
+from perceptlab.circuits.baselines import Baseline
 from perceptlab.circuits.circuit import Circuit
 from perceptlab.circuits.engine import Simulator, simulator_for
 from perceptlab.circuits.engine.simulator import Checkpoint, Seed
@@ -19,6 +20,7 @@ from perceptlab.circuits.parameters import CircuitError
 from perceptlab.circuits.running import recording
 from perceptlab.circuits.running.batch import Batch
 from perceptlab.circuits.running.build import Build, explaining_errors
+from perceptlab.circuits.running.calculating import calculated
 from perceptlab.circuits.running.responses import Responses
 from perceptlab.circuits.running.routines import Routines, Setting
 from perceptlab.circuits.running.state import Progress, Snapshot, State
@@ -258,6 +260,11 @@ class Machine(Build):
         return self._simulator
 
     @property
+    def notice(self) -> str | None:
+        """What the user should know about how it runs, such as that there is no compiler."""
+        return self._simulator.notice if self._simulator else None
+
+    @property
     def lessons_answer(self) -> bool:
         """Whether a lesson's own responses are those that a test before it would give."""
         return self.answers_as_it_learns and not self._manipulation
@@ -283,6 +290,20 @@ class Machine(Build):
         return tuple(self.calibration())
 
 
+class Calculator(Machine):
+    """The machine of a baseline. It holds no state, since each of its states has a snapshot."""
+
+    def run(self, state: State, batch: Batch) -> tuple[State, Responses]:
+        snapshot, responses = calculated(self.save(state), batch)
+        return State(snapshot), responses
+
+    def test_aside(self, state: State, batch: Batch, seed: int) -> Responses:
+        return calculated(self.save(state)._replace(progress=Progress(seed)), batch)[1]
+
+    def load(self, state: State) -> None:
+        pass
+
+
 def _remember(known: dict[Hashable, Found], key: Hashable | None, value: Found) -> None:
     if len(known) >= MOST_REMEMBERED:
         known.clear()
@@ -298,7 +319,7 @@ def machine_for(circuit: Circuit, seed: Seed = 0) -> Machine:
         if machine.serves(circuit, seed):
             return machine
     forget_machines(above=MOST_KEPT_SYNAPSES - circuit.synapse_count)
-    kept.append(Machine(circuit, seed))
+    kept.append((Calculator if isinstance(circuit, Baseline) else Machine)(circuit, seed))
     del kept[:-MOST_KEPT]
     return kept[-1]
 

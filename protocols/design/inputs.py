@@ -26,12 +26,15 @@ def shown_to(circuit: Circuit, stimuli: Sequence[Stimulus]) -> Array:
     return codes
 
 
-def with_input(model: Baseline, stimuli: Iterable[Stimulus]) -> tuple[Baseline, str]:
-    """The model on the features that the stimuli have, or else on pixels, and a note on which."""
-    kinds = [{name: len(v) for name, v in stimulus.features.items()} for stimulus in stimuli]
-    if model.input != "pixels" and not model.features and kinds:
-        model = model.changed({"features": kinds[0] if all(k == kinds[0] for k in kinds) else {}})
-    if model.input == "features" and not model.features:
+def with_input(circuit: Circuit, stimuli: Iterable[Stimulus], notes: list[str]) -> Circuit:
+    """A baseline gets the features that all stimuli have, or else pixels. A note says which."""
+    if not isinstance(circuit, Baseline):
+        return circuit
+    first, *others = [{name: len(v) for name, v in s.features.items()} for s in stimuli] or [{}]
+    if circuit.input != "pixels" and not circuit.features and all(o == first for o in others):
+        circuit = circuit.changed({"features": first})
+    if circuit.input == "features" and not circuit.features:
         raise ProtocolError("input is features, but the stimuli do not all have the same ones.")
-    gets = f"the features {', '.join(model.features)}, and no" if model.features else "the"
-    return model, f"The {model.kind()} model gets {gets} pixels."
+    gets = f"the features {', '.join(circuit.features)}, and no" if circuit.features else "the"
+    notes.append(f"The {circuit.kind()} model gets {gets} pixels.")
+    return circuit

@@ -20,11 +20,11 @@ from perceptlab.protocols.design.episode import Episode, Trial
 from perceptlab.protocols.design.errors import ProtocolError, blamed_on
 from perceptlab.protocols.design.film import Film
 from perceptlab.protocols.design.gaze import Gaze, Look
+from perceptlab.protocols.design.inputs import shown_to
 from perceptlab.protocols.design.options import Options
 from perceptlab.protocols.design.phases import Phase, Presented, Track
 from perceptlab.protocols.design.session import CapReached, Session
 from perceptlab.stimuli import Stimulus
-from perceptlab.stimuli.stimulus import pixels_of
 
 INITIAL, PRESENTED = "initial", "presented"
 USUAL_GAZE = Gaze()
@@ -357,7 +357,7 @@ class Participant:
                     learner = learner.resting(weights, lesion, self.seed_for("lesion"))
             count = [self._probes] if self._probes else []
             seed = self.seed_for("probe", *self._probe_scope, *count)[0]
-            responses = learner.probe(pixels_of(stimuli), seed)
+            responses = learner.probe(shown_to(self.circuit, stimuli), seed)
             self._probes += 1
             name = after or [*self.history][-1]
         return [
@@ -390,7 +390,7 @@ class Participant:
         with self._lock:
             first, second = self.probe([one, other], after)
             chance = self.rng("compare", *self._probe_scope, self._probes)
-        images = pixels_of([one, other])
+        images = shown_to(self.circuit, [one, other])
         seen = {name: np.array([first[name], second[name]]) for name in first.responses}
         shares = self.circuit.same_or_different(images, seen)[0]
         answer = {

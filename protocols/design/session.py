@@ -13,11 +13,11 @@ from perceptlab.circuits.running.batch import Batch
 from perceptlab.circuits.running.responses import Responses
 from perceptlab.protocols.design.episode import Episode, Shown, teachers_for
 from perceptlab.protocols.design.film import Film
+from perceptlab.protocols.design.inputs import shown_to
 from perceptlab.protocols.design.labels import Labels
 from perceptlab.protocols.design.phases import MOST_TRIALS, Phase, Record, Track
 from perceptlab.protocols.design.stopping import Correct
 from perceptlab.stimuli import Stimulus
-from perceptlab.stimuli.stimulus import pixels_of
 
 _teachers_for = lru_cache(maxsize=64)(teachers_for)  # it takes as long as a discrete trial
 
@@ -34,7 +34,7 @@ class Session:
     ) -> None:
         self.phase, self.episode = phase, episode
         self._learner, self._categories, self._answers = learner, categories, phase.answers
-        self._most = MOST_TRIALS
+        self._circuit, self._most = learner.snapshot.circuit, MOST_TRIALS
         self._signals: dict[int, tuple[str, ...]] = {}  # by the trial that records them
         self._tracks: list[tuple[Track, set[int]]] = []  # with the numbers of trials they wait for
         self._film: Film | None = None
@@ -71,7 +71,7 @@ class Session:
             self.episode.is_capped = True
             raise CapReached
         teachers = _teachers_for(labels, self._categories)
-        images = stimuli[0].pixels[None] if len(stimuli) == 1 else pixels_of(stimuli)
+        images = shown_to(self._circuit, stimuli)
         batch = Batch(images, order, learn, teachers, self._answers)
         if not self._stops:
             return self._run(batch, stimuli, labels, order, first + count)
