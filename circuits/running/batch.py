@@ -17,6 +17,7 @@ class Batch(NamedTuple):
     teachers: Array | None = None  # (image, output); with a row of zeros, no output learns
     answer: bool = True
     signals: tuple[str, ...] = ()  # to record in a single trial: its lesson, or else its test
+    is_encoded: bool = False  # whether the images are (image, glimpse, input) from `encode`
 
     def part(self, start: int, stop: int) -> Self:
         """Some of the trials, in a row."""
@@ -33,6 +34,6 @@ class Batch(NamedTuple):
 
     def form(self) -> Hashable:
         """Equal for two batches that differ at most in the pixels of their images."""
-        images, order, learn, teachers, answer, signals = self
+        images, order, learn, teachers, answer, signals, _ = self
         taught = None if teachers is None else teachers.tobytes()
         return len(images), order.tobytes(), learn.tobytes(), taught, answer, signals

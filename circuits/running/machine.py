@@ -176,7 +176,7 @@ class Machine(Build):
         if self._is_noisy:
             batch = batch.spelled_out()
         prepared = self._prepare(batch)
-        responses = prepared(self, self._encode(batch.images))
+        responses = prepared(self, self._encode(batch.images, batch.is_encoded))
         if prepared.learns:
             self._weights = self._calibration = None
         self._note_failure()
@@ -202,8 +202,10 @@ class Machine(Build):
             _remember(self._prepared, form, prepared)
         return prepared
 
-    def _encode(self, images: Array) -> Array:
+    def _encode(self, images: Array, is_encoded: bool = False) -> Array:
         """The values of the circuit's stimulus, with a row for each glimpse."""
+        if is_encoded:
+            return images.reshape(-1, images.shape[-1]) * self.wiring.ink
         may_recur = images.size <= FEW_PIXELS and not self._is_noisy
         pixels = (images.shape, images.dtype, images.tobytes()) if may_recur else None
         inputs = self._encoded.get(pixels)
