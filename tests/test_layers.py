@@ -24,9 +24,9 @@ MODULES = {
     for path in (ROOT / top).rglob("*.py")
 }
 PUBLIC = {
-    f"protocols.{name}": f"protocols.{home}"
-    for home, names in protocols._HOMES.items()
-    for name in names
+    f"protocols.{name.name}": f"protocols.{node.module or name.name}"
+    for node in ast.parse((ROOT / "protocols" / "__init__.pyi").read_text("utf-8")).body
+    for name in node.names
 }
 EXCEPTIONS = {
     ("protocols.design.protocol", "protocols.commands"),  # `protocol.main()`
@@ -72,7 +72,5 @@ def test_stimuli_circuits_and_the_engine_keep_to_themselves():
         assert not [each for each in reached if not each.startswith((home, *allowed))]
 
 
-def test_type_checkers_and_dir_see_the_names_that_are_imported_on_first_use():
-    nodes = ast.walk(ast.parse(MODULES["protocols"].read_text("utf-8")))
-    typed = {node.asname for node in nodes if isinstance(node, ast.alias) and node.asname}
-    assert typed == set(protocols.__all__) <= set(dir(protocols))
+def test_dir_sees_the_names_that_are_imported_on_first_use():
+    assert {f"protocols.{name}" for name in dir(protocols)} >= PUBLIC.keys() >= {"protocols.run"}

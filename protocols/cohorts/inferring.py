@@ -10,7 +10,8 @@ from perceptlab.protocols.cohorts.loading import BUILT_IN, load_protocol
 from perceptlab.protocols.design.command import Command
 from perceptlab.protocols.design.errors import BAD_INPUT
 from perceptlab.protocols.design.options import Options
-from perceptlab.protocols.design.plan import FOLLOW_THE_STIMULI, Plan, plan
+from perceptlab.protocols.design.plan import Plan, plan
+from perceptlab.protocols.design.settings import FOLLOW_THE_STIMULI
 from perceptlab.protocols.report.summary import Summary
 from perceptlab.protocols.results.collection import Collection
 from perceptlab.protocols.results.reading import Results

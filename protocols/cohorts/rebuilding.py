@@ -14,7 +14,15 @@ from perceptlab.protocols.results.reading import Report, Results
 
 
 def rebuild_report(folder: str | Path, *, quiet: bool = False) -> Report:
-    """Write the tables, figures and page again from the result files alone."""
+    """Write the tables, figures and page again, from the result files alone.
+
+    Parameters
+    ----------
+    folder
+        What a run, a sweep or a replication wrote.
+    quiet
+        Whether to leave out the summary in the terminal.
+    """
     path, own = Path(folder), RunFolder(Path(folder))
     if not (collection := read_collection(own)):
         own.check_finished()

@@ -20,7 +20,15 @@ NOT_ON_THE_COMMAND_LINE = "conditions", "circuit", "settings", "stimuli", "ink",
 
 @interruptible()
 def replicate(out: str | Path | None = None, *, client: Any = None, **options: Any) -> Report:
-    """Every protocol of the two papers, under every reading, with its controls."""
+    """Run every protocol of the two papers, under every reading and with its controls.
+
+    Parameters
+    ----------
+    out
+        The folder to write into. By default it is `results/replication`.
+    client, **options
+        As for `run`. `reading` limits it to one reading of Gerganov et al.
+    """
     chosen, folder = Options(**options), Path(out) if out else RESULTS / "replication"
     members = []
     for name in PAPERS:

@@ -27,11 +27,28 @@ def run(
     client: Any = None,
     **options: Any,
 ) -> Results:
-    """Simulate a cohort and write its results and report.
+    """Simulate a cohort of participants, and write its results and its report.
 
-    The options are those of the command line: `participants`, `seed`, `jobs`, `keep`,
-    `conditions`, `reading`, `dynamics`, `circuit`, `settings` (a dictionary), `stimuli`, `ink`,
-    `force`; and `quiet`. `client` is a Dask client or a scheduler's address.
+    Repeating a call reuses what is saved, so an interrupted run resumes.
+
+    Parameters
+    ----------
+    protocol
+        A `Protocol`, the name of a built-in one, or the path of a script or of a trial table.
+    out
+        The folder to write into. By default it is `results/NAME`.
+    client
+        A Dask client, or the address of a scheduler. Without one, this computer's cores work.
+    **options
+        Those of the command line: `participants`, `seed`, `jobs`, `keep`, `conditions`, `reading`,
+        `dynamics`, `circuit`, `settings` (a dictionary), `stimuli`, `ink`, `columns` and `force`.
+        With `quiet=True` nothing is printed.
+
+    Examples
+    --------
+    >>> results = run("three", "results/three", participants=2, jobs=1, quiet=True)
+    >>> results["main"].sizes["participant"]
+    2
     """
     chosen, protocol = Options(**options), load_protocol(protocol).asked_for(options)
     folder = Path(out) if out else RESULTS / file_name(protocol.name)

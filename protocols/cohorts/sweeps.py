@@ -35,10 +35,21 @@ def sweep(
     figures: bool = False,
     **options: Any,
 ) -> Report:
-    """Run the same participants at every combination of the values in `vary`.
+    """Run the same participants at every combination of some values, and map where claims hold.
 
-    Its names are `reading`, `dynamics` or anything that `settings` takes. With `figures`, each
-    point gets the protocol's own figures too. The other options are those of `run`.
+    Parameters
+    ----------
+    protocol
+        A `Protocol`, the name of a built-in one, or the path of a script or of a trial table.
+    vary
+        The values to try, by name: `reading`, `dynamics`, `circuit` or anything that `settings`
+        takes, as in `{"eta": [0, 0.1]}`.
+    out
+        The folder to write into. By default it is `results/NAME-sweep`.
+    figures
+        Whether each combination gets the protocol's own figures too.
+    client, **options
+        As for `run`.
     """
     chosen, loaded = Options(**options), load_protocol(protocol)
     options = {name: value for name, value in options.items() if value is not None}
@@ -49,8 +60,8 @@ def sweep(
         raise ProtocolError("A sweep needs a parameter and its values, as in --vary eta=0,0.1.")
     if (count := math.prod(map(len, axes.values()))) > MOST_POINTS:
         raise ProtocolError(f"This sweep has {count:,} points; the limit is {MOST_POINTS:,}.")
-    for name in axes.keys() & {*chosen.settings, *(options.keys() & WHOLE_OPTIONS)}:
-        raise ProtocolError(f"{name} is both set and varied. Do one or the other.")
+    if both := axes.keys() & {*chosen.settings, *(options.keys() & WHOLE_OPTIONS)}:
+        raise ProtocolError(f"{min(both)} is both set and varied. Do one or the other.")
     folder = Path(out) if out else RESULTS / file_name(f"{loaded.name}-sweep")
 
     def cohort_of(member: Member) -> Cohort:

@@ -20,8 +20,9 @@ from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.looking import Looking
 from perceptlab.protocols.design.options import Options
 from perceptlab.protocols.design.phases import Phase
-from perceptlab.protocols.design.plan import FOLLOW_THE_STIMULI, Plan, plan
+from perceptlab.protocols.design.plan import Plan, plan
 from perceptlab.protocols.design.protocol import Protocol
+from perceptlab.protocols.design.settings import FOLLOW_THE_STIMULI
 from perceptlab.protocols.report.terminal import console
 
 Row = tuple[str, str]  # a name or a setting, and what it means

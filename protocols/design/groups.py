@@ -9,7 +9,15 @@ from perceptlab.protocols.design.phases import Phase
 
 @dataclass(frozen=True)
 class Groups:
-    """Participants take these schedules in turn. `column` names the groups in the tables."""
+    """Several schedules within one condition, which the participants take in turn.
+
+    Parameters
+    ----------
+    schedules
+        The phases of each group, by its name. All need equally many, with tests in the same places.
+    column
+        The column that names a participant's group in the tables: "group" or "subject".
+    """
 
     schedules: Mapping[str, Sequence[Phase]]
     column: str = "group"
@@ -26,7 +34,17 @@ def balanced_orders(
     before: Sequence[Phase] = (),
     after: Sequence[Phase] = (),
 ) -> Groups:
-    """Each block comes equally often in each place, and after each other block."""
+    """Counterbalance the order of some blocks over groups of participants.
+
+    Each block comes equally often in each place, and after each other block.
+
+    Parameters
+    ----------
+    blocks
+        By name, a phase or a list of phases.
+    before, after
+        The phases with which every group begins and ends.
+    """
     names, count = list(blocks), len(blocks)
     lists = {n: [each] if isinstance(each, Phase) else each for n, each in blocks.items()}
     zigzag = [(place + 1) // 2 * (-1) ** (place + 1) for place in range(count)]
@@ -47,8 +65,9 @@ def check_alike(schedules: Mapping[str, Sequence[Phase]]) -> None:
         return [each.answers for each in phases], {t.name for each in phases for t in each.track}
 
     first, *others = schedules
-    for name in (each for each in others if outline(schedules[each]) != outline(schedules[first])):
-        raise ProtocolError(
-            f"The groups {first!r} and {name!r} need equally many phases, the same tracks, and "
-            "their tests in the same places. Otherwise make each a condition of its own."
-        )
+    for name in others:
+        if outline(schedules[name]) != outline(schedules[first]):
+            raise ProtocolError(
+                f"The groups {first!r} and {name!r} need equally many phases, the same tracks, and "
+                "their tests in the same places. Otherwise make each a condition of its own."
+            )

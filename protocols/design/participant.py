@@ -24,6 +24,7 @@ from perceptlab.protocols.design.inputs import shown_to
 from perceptlab.protocols.design.options import Options
 from perceptlab.protocols.design.phases import Phase, Presented, Track
 from perceptlab.protocols.design.session import CapReached, Session
+from perceptlab.protocols.design.settings import require_effect
 from perceptlab.stimuli import Stimulus
 
 INITIAL, PRESENTED = "initial", "presented"
@@ -172,9 +173,7 @@ class Participant:
         if "dynamics" in values:
             circuit = circuit.under(dynamics=Options(dynamics=values.pop("dynamics")).dynamics)
         circuit = configured(circuit, values)
-        for name, reason in circuit.ignored().items():
-            if name in settings:
-                raise ProtocolError(f"{name} has no effect while {reason}.")
+        require_effect(circuit, settings)
         fitted = self._with_outputs(circuit)
         if getattr(fitted, "outputs", 0) != getattr(circuit, "outputs", 0):
             raise ProtocolError("outputs follows from the categories and cannot be set.")

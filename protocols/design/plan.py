@@ -1,20 +1,20 @@
 """A protocol with its options applied and checked: all that a worker needs to run a condition."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import TypeAdapter, ValidationError
 
-from perceptlab.circuits import Circuit, Classifier, Manipulation, Wiring
-from perceptlab.circuits.catalogue import configured, in_place_of
+from perceptlab.circuits import Circuit, Classifier, Connections, Manipulation, Rule
+from perceptlab.circuits.catalogue import in_place_of
 from perceptlab.circuits.neighbours import importable, neighbours_of
 from perceptlab.circuits.parameters import unknown
-from perceptlab.circuits.running.machine import machine_for
+from perceptlab.circuits.running.machine import Machine, machine_for
 from perceptlab.circuits.running.recording import variables_for
 from perceptlab.circuits.running.sharing import unchanging
 from perceptlab.protocols.design.episode import Trial
@@ -22,14 +22,20 @@ from perceptlab.protocols.design.errors import ProtocolError, blamed_on
 from perceptlab.protocols.design.groups import Groups, check_alike
 from perceptlab.protocols.design.limits import bytes_saved, check_size
 from perceptlab.protocols.design.options import Options
-from perceptlab.protocols.design.participant import INITIAL, Participant, seed_words
+from perceptlab.protocols.design.participant import Participant, seed_words
 from perceptlab.protocols.design.phases import Phase, Record, Test
 from perceptlab.protocols.design.protocol import Claim, Condition, Measure, Protocol
+from perceptlab.protocols.design.schedules import check_names, check_phase
+from perceptlab.protocols.design.settings import (
+    FOLLOW_THE_STIMULI,
+    Settings,
+    of_phases,
+    require_effect,
+)
 from perceptlab.protocols.design.setup import Setup
-from perceptlab.protocols.design.variation import variation
 from perceptlab.stimuli import Stimulus
 
-FOLLOW_THE_STIMULI = ("outputs", "rows", "cols")
+FIXED = *FOLLOW_THE_STIMULI, "dynamics"  # of a circuit's parameters, those that are no settings
 STIMULUS_FOLDER = "--stimuli"  # listed beside the settings that some condition used
 
 
@@ -130,73 +136,16 @@ def with_fallback(
         return protocol, []
     only_there = type(other).model_fields.keys() - type(usual).model_fields.keys()
     asked = [name for name in named if name.split(".")[0] in only_there]
-    asked += ["dynamics"] * bool(options.dynamics) + ["a reading"] * (
-        not options.is_open("reading")
-    )
+    asked += ["dynamics"] if options.dynamics else []
+    asked += [] if options.is_open("reading") else ["a reading"]
     if not (asked or options.circuit):
         return protocol, []
-    (protocol := copy(protocol)).circuit = other
-    return protocol, [] if options.circuit else [
-        f"You chose {asked[0]}, so this runs on the {other.kind()} circuit, not on {usual.kind()}."
-    ]
-
-
-def _plans(protocol: Protocol, options: Options) -> dict[str, Plan]:
-    if not protocol.conditions:
-        raise ProtocolError(f"{protocol.name} has no conditions. Add one with .condition(...).")
-    protocol, notes = with_fallback(protocol, options, options.settings)
-    # Left to choose, skip the conditions whose circuit lacks the dynamics, reading or settings.
+    protocol = copy(protocol)
+    protocol.circuit = other
     if options.circuit:
-        protocol, usual = copy(protocol), protocol.circuit
-        protocol.circuit = in_place_of(usual, options.circuit)
-        lost = type(usual).model_fields.keys() - type(options.circuit).model_fields.keys()
-    level = (options.dynamics or protocol.circuit.dynamics).level
-    circuits = {
-        name: each.circuit or protocol.circuit for name, each in protocol.conditions.items()
-    }
-    able = [n for n, c in circuits.items() if level in c.levels and options.reading in c.readings]
-    if options.circuit:
-        able = [
-            n for n in able if not lost & {s.split(".")[0] for s in protocol.conditions[n].settings}
-        ]
-    able = able if next(iter(circuits)) in able else []
-    chosen = options.conditions or able or tuple(protocol.conditions)
-    scoped = [*protocol.claims.values(), *protocol.measures.values()]
-    partners = [each.partner for each in protocol.conditions.values() if each.partner]
-    for name in (*chosen, *partners, *(name for each in scoped for name in each.conditions or ())):  # type: ignore[attr-defined]
-        if name not in protocol.conditions:
-            raise ProtocolError(unknown("condition", name, protocol.conditions))
-    plans, used = dict[str, Plan](), set[str]()
-    for name in chosen:
-        condition = protocol.conditions[name]
-        is_wanted = condition.only_if if plans and not options.conditions else None
-        if is_wanted and not is_wanted(next(iter(plans.values())).circuit):
-            continue
-        planned = _plan(protocol, condition, options, used)
-        plans[name] = replace(planned, notes=(*notes, *planned.notes))
-        if condition.partner:
-            partner = _plan(protocol, protocol.conditions[condition.partner], options, set())
-            plans[name] = replace(plans[name], partner=partner)
-    if options.stimuli and STIMULUS_FOLDER not in used:
-        raise ProtocolError(f"{protocol.name} reads no stimulus folder. Leave out --stimuli.")
-    for name in options.settings.keys() - used:
-        if name in FOLLOW_THE_STIMULI:
-            raise ProtocolError(f"{name} follows from the stimuli and cannot be set.")
-        if any(name in protocol.conditions[each].settings for each in chosen):
-            raise ProtocolError(f"The chosen conditions fix {name}. Choose others, or leave it.")
-        if name in protocol.parameters:
-            raise ProtocolError(f"--stimuli takes the place of {name}. Give one or the other.")
-        known = {key: 0 for each in plans.values() for key in setting_names(each)}
-        if name in (*known, *Manipulation.model_fields):
-            raise ProtocolError(f"Other settings override {name} everywhere. Leave it out.")
-        raise ProtocolError(unknown("parameter", name, known))
-    return plans
-
-
-def setting_names(planned: Plan) -> list[str]:
-    circuit = [n for n in planned.circuit.flattened() if n not in (*FOLLOW_THE_STIMULI, "dynamics")]
-    phases = [f"{p.name}.{name}" for each in planned.schedules for p in each for name in p.SETTINGS]
-    return [*circuit, *planned.parameters, *phases]
+        return protocol, []
+    note = f"so this runs on the {other.kind()} circuit, not on {usual.kind()}"
+    return protocol, [f"You chose {asked[0]}, {note}."]
 
 
 def presets(protocol: Protocol, circuit: Circuit) -> dict[str, Any]:
@@ -209,33 +158,156 @@ def presets(protocol: Protocol, circuit: Circuit) -> dict[str, Any]:
     }
 
 
+def _plans(protocol: Protocol, options: Options) -> dict[str, Plan]:
+    if not protocol.conditions:
+        raise ProtocolError(f"{protocol.name} has no conditions. Add one with .condition(...).")
+    protocol, notes = with_fallback(protocol, options, options.settings)
+    usual = protocol.circuit
+    if options.circuit:
+        protocol = copy(protocol)
+        protocol.circuit = in_place_of(usual, options.circuit)
+    chosen = options.conditions or _able_conditions(protocol, usual, options)
+    scoped: list[Claim | Measure] = [*protocol.claims.values(), *protocol.measures.values()]
+    partners = [other.partner for other in protocol.conditions.values() if other.partner]
+    for name in (
+        *chosen,
+        *partners,
+        *(name for taken in scoped for name in taken.conditions or ()),
+    ):
+        if name not in protocol.conditions:
+            raise ProtocolError(unknown("condition", name, protocol.conditions))
+    plans, used = dict[str, Plan](), set[str]()
+    for name in chosen:
+        condition, partner = protocol.conditions[name], None
+        is_wanted = condition.only_if if plans and not options.conditions else None
+        if is_wanted and not is_wanted(next(iter(plans.values())).circuit):
+            continue
+        planned = _plan(protocol, condition, options, used)
+        if condition.partner:
+            partner = _plan(protocol, protocol.conditions[condition.partner], options, set())
+        plans[name] = replace(planned, notes=(*notes, *planned.notes), partner=partner)
+    if options.stimuli and STIMULUS_FOLDER not in used:
+        raise ProtocolError(f"{protocol.name} reads no stimulus folder. Leave out --stimuli.")
+    for name in options.settings:
+        if name not in used:
+            raise ProtocolError(_why_unused(name, protocol, plans.values()))
+    return plans
+
+
+def _able_conditions(protocol: Protocol, usual: Circuit, options: Options) -> list[str]:
+    """Those whose circuit has the dynamics, the reading and their settings, if the first's has."""
+    lost = type(usual).model_fields.keys() - type(protocol.circuit).model_fields.keys()
+    level = (options.dynamics or protocol.circuit.dynamics).level
+
+    def is_able(condition: Condition) -> bool:
+        circuit = condition.circuit or protocol.circuit
+        parts = {name.split(".")[0] for name in condition.settings}
+        return level in circuit.levels and options.reading in circuit.readings and not lost & parts
+
+    able = [name for name, condition in protocol.conditions.items() if is_able(condition)]
+    return able if next(iter(protocol.conditions)) in able else list(protocol.conditions)
+
+
+def _why_unused(name: str, protocol: Protocol, plans: Collection[Plan]) -> str:
+    if name in FOLLOW_THE_STIMULI:
+        return f"{name} follows from the stimuli and cannot be set."
+    if any(name in protocol.conditions[planned.condition].settings for planned in plans):
+        return f"The chosen conditions fix {name}. Choose others, or leave it."
+    if name in protocol.parameters:
+        return f"--stimuli takes the place of {name}. Give one or the other."
+    known: list[str] = []
+    for planned in plans:
+        part = name.split(".")[0]
+        if isinstance(getattr(planned.circuit, part, None), Connections | Rule):
+            return f"{name} has no effect, since the circuit builds nothing from {part} here."
+        known += [n for n in planned.circuit.flattened() if n not in FIXED]
+        known += [*planned.parameters, *of_phases([*chain(*planned.schedules)])]
+    if name in (*known, *Manipulation.model_fields):
+        return f"Other settings override {name} everywhere. Leave it out."
+    return unknown("parameter", name, dict.fromkeys(known))
+
+
 def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[str]) -> Plan:
+    """Adds to `used` the names of the options' settings that have an effect in this condition."""
     circuit = condition.circuit or protocol.circuit
     circuit = circuit.changed({"dynamics": options.dynamics or circuit.dynamics})
     # A condition's own settings come last, since they are what makes it that condition.
-    layers = protocol.presets_for(circuit.dynamics), options.settings, condition.settings
-    settings = {name: value for layer in layers for name, value in layer.items()}
-    for_circuit = {
-        name: value
-        for name, value in settings.items()
-        if name.split(".")[0] in type(circuit).model_fields
-        and name not in (*FOLLOW_THE_STIMULI, "dynamics")
-    }
-    drawn = {name: draw for name, value in for_circuit.items() if (draw := variation(value))}
-    examples = {name: float(draw(np.random.default_rng(0))) for name, draw in drawn.items()}
-    for name in (each for each in drawn if type(circuit.flattened().get(each)) in (bool, str)):
-        raise ProtocolError(f"{name} is no number, so participants cannot draw it.")
-    circuit = configured(circuit, for_circuit | examples, options.reading)
-    for name in circuit.ignored().keys() & options.settings.keys():
-        raise ProtocolError(f"{name} has no effect while {circuit.ignored()[name]}.")
+    settings = Settings(
+        protocol.presets_for(circuit.dynamics), options.settings, condition.settings
+    )
+    circuit = settings.for_circuit(circuit, options.reading)
+    require_effect(circuit, options.settings)
     check_size(circuit)
-    parameters = {
-        name: _typed(name, settings.get(name, default), type(default))
-        for name, default in protocol.parameters.items()
-    }
+    parameters = settings.for_protocol(protocol.parameters)
     folder = options.stimuli or protocol.stimuli
     root = Path(folder) if folder else None
     setup = Setup(circuit, parameters, root, options.ink, options.seed, options.columns)
+    materials, groups, schedules = _prepared(protocol, condition, setup, settings)
+    if options.columns and not setup.columns_were_read:
+        raise ProtocolError(f"{protocol.name} reads no trial table. Leave out --column.")
+
+    phases = [*chain(*schedules.values())]
+    stimuli = [phase.examples(np.random.default_rng(0)) for phase in phases]
+    categories = tuple(dict.fromkeys(label for phase in phases for label in phase.outputs))
+    circuit = _sized(setup.circuit, [*chain(*stimuli)], categories)
+    with importable(*neighbours_of(circuit)):
+        machine = machine_for(circuit)
+    has_dynamics = options.dynamics or any("dynamics." in name for name in settings.taken)
+    if has_dynamics and not machine.uses_dynamics:
+        raise ProtocolError(
+            f"The {circuit.kind()} circuit has its own dynamics. Leave out --dynamics."
+        )
+    for phase, shown in zip(phases, stimuli, strict=True):
+        check_phase(phase, shown, circuit, machine.wiring)
+    _record_first_tests(schedules.values(), circuit, machine)
+
+    parts = {name for name, value in circuit if isinstance(value, Connections | Rule)}
+    unbuilt = parts - machine.shaping
+    replaced = setup.unread if options.stimuli and setup.folder_was_read else set()
+    effective = (settings.taken | settings.in_phases) - replaced - condition.settings.keys()
+    used.update(name for name in effective if name.split(".")[0] not in unbuilt)
+    if setup.folder_was_read:
+        used.add(STIMULUS_FOLDER)
+
+    counts = [phase.trial_count(len(shown)) for phase, shown in zip(phases, stimuli, strict=True)]
+    most = np.reshape(counts, (len(schedules), -1)).max(axis=0).tolist()
+    first = next(iter(schedules.values()))
+
+    def applies(taken: Claim | Measure) -> bool:
+        return taken.conditions is None or condition.name in taken.conditions
+
+    return Plan(
+        condition=condition.name,
+        circuit=circuit,
+        phases=tuple(first),
+        trial_counts=tuple(most),
+        categories=categories,
+        materials=materials,
+        parameters=parameters,
+        seed=options.seed,
+        pool=condition.name if condition.independent else "",
+        keep=options.keep,
+        reading=options.reading,
+        claims=tuple(filter(applies, protocol.claims.values())),
+        measures=(*filter(applies, protocol.measures.values()), *_reported(phases, protocol)),
+        columns=protocol.columns,
+        drawn=settings.drawn,
+        dynamics=circuit.dynamics.kind() if machine.uses_dynamics else "own",
+        weight_axes=machine.axes,
+        units=machine.wiring.units,
+        synapse_count=machine.synapse_count,
+        bytes_saved=bytes_saved(machine, list(zip(first, most, strict=True)), len(categories)),
+        notes=tuple(setup.notes),
+        has_caps=not all(phase.is_fixed for phase in phases),
+        marks=tuple(dict.fromkeys(mark for phase in phases for mark in phase.MARKS)),
+        groups=replace(groups, schedules=schedules) if groups else None,
+    )
+
+
+def _prepared(
+    protocol: Protocol, condition: Condition, setup: Setup, settings: Settings
+) -> tuple[Any, Groups | None, dict[str, list[Phase]]]:
+    """The materials, the groups if there are any, and each group's phases under the settings."""
 
     def prepare() -> tuple[Any, Sequence[Phase] | Groups]:
         materials = protocol.materials(setup) if protocol.materials else None
@@ -246,94 +318,52 @@ def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[
         materials, made = setup.gather(prepare)
         named = made.schedules if isinstance(made, Groups) else {"": made}
         schedules = {str(name): list(phases) for name, phases in named.items()}
-    if options.columns and not setup.columns_were_read:
-        raise ProtocolError(f"{protocol.name} reads no trial table. Leave out --column.")
-    taken = {*for_circuit, *parameters}
-    known = {*taken, *Manipulation.model_fields}
+    known = {*settings.taken, *Manipulation.model_fields}
     for phases in schedules.values():
-        _check_names(condition.name, phases)
-        for place, phase in enumerate(phases):
-            chosen = _phase_settings(
-                phase, [{k: v for k, v in each.items() if k not in taken} for each in layers]
-            )
-            for name, value in chosen.items():
-                phases[place] = phases[place].changed(name.rpartition(".")[2], value)
-            used |= chosen.keys() - condition.settings.keys()
-            known |= {f"{phase.name}.{name}" for name in phase.SETTINGS}
+        check_names(condition.name, phases)
+        phases[:] = map(settings.for_phase, phases)
+        known.update(of_phases(phases))
     check_alike(schedules)
-    for name in condition.settings.keys() - known:
-        raise ProtocolError(
-            f"The condition {condition.name!r} sets an unknown parameter, {name!r}."
-        )
+    for name in condition.settings:
+        if name not in known:
+            raise ProtocolError(
+                f"The condition {condition.name!r} sets an unknown parameter, {name!r}."
+            )
+    return materials, made if isinstance(made, Groups) else None, schedules
 
-    everyone = [phase for phases in schedules.values() for phase in phases]
-    stimuli = [phase.examples(np.random.default_rng(0)) for phase in everyone]
-    if setup.folder_was_read:
-        used.add(STIMULUS_FOLDER)
-    replaced = setup.unread if options.stimuli and setup.folder_was_read else ()
-    used |= taken - {*condition.settings, *replaced}
-    categories = tuple(dict.fromkeys(label for phase in everyone for label in phase.outputs))
-    circuit = setup.circuit.fitted(
-        next((s[0].shape for s in stimuli if s), circuit.shape), len(categories)
-    ).labelled(categories)
-    if isinstance(circuit, Classifier) and any(s.pixels.ndim == 3 for own in stimuli for s in own):
+
+def _sized(circuit: Circuit, stimuli: Sequence[Stimulus], categories: tuple[str, ...]) -> Circuit:
+    """With the inputs and outputs that these stimuli and categories need."""
+    shape = stimuli[0].shape if stimuli else circuit.shape
+    circuit = circuit.fitted(shape, len(categories)).labelled(categories)
+    if isinstance(circuit, Classifier) and any(stimulus.pixels.ndim == 3 for stimulus in stimuli):
         circuit = circuit.changed({"channels": 3})
     check_size(circuit)
-    with importable(*neighbours_of(circuit)):
-        objects = machine_for(circuit)
-    if not objects.uses_dynamics and (
-        options.dynamics or any("dynamics." in n for n in for_circuit)
-    ):
-        raise ProtocolError(
-            f"The {circuit.kind()} circuit has its own dynamics. Leave out --dynamics."
-        )
-    for phase, shown in zip(everyone, stimuli, strict=True):
-        _check_phase(phase, shown, circuit, objects.wiring)
-    signals = circuit.dynamics.usual_signals if objects.uses_dynamics else ("spikes",)
-    is_usual = variables_for(objects.wiring, signals) and not any(p.record for p in everyone)
-    for phases in schedules.values() if is_usual else ():
-        tests = [place for place, phase in enumerate(phases) if isinstance(phase, Test)]
-        for place in tests[:2]:
-            phases[place] = replace(phases[place], record=Record(signals=signals))
-    counts = [each.trial_count(len(shown)) for each, shown in zip(everyone, stimuli, strict=True)]
-    most = np.reshape(counts, (len(schedules), -1)).max(axis=0).tolist()
-    first = next(iter(schedules.values()))
-    reported = {
-        name: Measure(name, partial(_of_phase, phase.name, kind), (), {}, None)
-        for phase in everyone
+    return circuit
+
+
+def _record_first_tests(
+    schedules: Collection[list[Phase]], circuit: Circuit, machine: Machine
+) -> None:
+    """Where nothing is recorded, two tests are, so that the report shows the cells' activity."""
+    signals = circuit.dynamics.usual_signals if machine.uses_dynamics else ("spikes",)
+    if variables_for(machine.wiring, signals) and not any(p.record for p in chain(*schedules)):
+        for phases in schedules:
+            tests = [place for place, phase in enumerate(phases) if isinstance(phase, Test)]
+            for place in tests[:2]:
+                phases[place] = replace(phases[place], record=Record(signals=signals))
+
+
+def _reported(phases: Sequence[Phase], protocol: Protocol) -> list[Measure]:
+    """The phases' own measures, such as a staircase's threshold."""
+    takers = {
+        f"{phase.name}: {kind}": partial(_of_phase, phase.name, kind)
+        for phase in phases
         for kind in phase.measures()
-        if (name := f"{phase.name}: {kind}") not in protocol.measures
     }
-
-    def applies(each: Claim | Measure) -> bool:
-        return each.conditions is None or condition.name in each.conditions
-
-    return Plan(
-        condition.name,
-        circuit,
-        tuple(first),
-        tuple(most),
-        categories,
-        materials,
-        parameters,
-        options.seed,
-        condition.name if condition.independent else "",
-        options.keep,
-        options.reading,
-        tuple(filter(applies, protocol.claims.values())),
-        (*filter(applies, protocol.measures.values()), *reported.values()),
-        protocol.columns,
-        drawn,
-        circuit.dynamics.kind() if objects.uses_dynamics else "own",
-        objects.axes,
-        objects.wiring.units,
-        objects.synapse_count,
-        bytes_saved(objects, list(zip(first, most, strict=True)), len(categories)),
-        tuple(setup.notes),
-        not all(phase.is_fixed for phase in everyone),
-        tuple(dict.fromkeys(mark for phase in everyone for mark in phase.MARKS)),
-        replace(made, schedules=schedules) if isinstance(made, Groups) else None,
-    )
+    return [
+        Measure(n, take, (), {}, None) for n, take in takers.items() if n not in protocol.measures
+    ]
 
 
 def _of_phase(name: str, kind: str, participant: Participant) -> float:
@@ -341,56 +371,3 @@ def _of_phase(name: str, kind: str, participant: Participant) -> float:
     phase = getattr(participant.history.get(name), "phase", None)
     take = phase.measures().get(kind) if phase else None
     return take(participant) if take else np.nan
-
-
-def _phase_settings(phase: Phase, layers: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """Those that reach a phase. Later layers win, and within one, those that name the phase."""
-    winners: dict[str, tuple[str, Any]] = {}
-    for layer in layers:
-        own = {name: name for name in Manipulation.model_fields if name in layer}
-        own |= {s: name for s in phase.SETTINGS if (name := f"{phase.name}.{s}") in layer}
-        if {"cycles", "draws"} <= own.keys():
-            raise ProtocolError(f"Set either the cycles or the draws of {phase.name!r}, not both.")
-        for setting, name in own.items():
-            winners["cycles" if setting == "draws" else setting] = name, layer[name]
-    return dict(winners.values())
-
-
-def _typed(name: str, value: Any, kind: type) -> Any:
-    try:
-        return str(value) if kind is str else TypeAdapter(kind).validate_python(value)
-    except ValidationError as error:
-        raise ProtocolError(f"Cannot set {name}={value}: {error.errors()[0]['msg']}.") from None
-
-
-def _check_names(condition: str, phases: Sequence[Phase]) -> None:
-    if not phases or not all(isinstance(phase, Phase) for phase in phases):
-        raise ProtocolError(f"The condition {condition!r} needs a list of Train and Test phases.")
-    tracks = [track.name for phase in phases for track in phase.track]
-    for kind, names in (("phase", [INITIAL, *(p.name for p in phases)]), ("track", tracks)):
-        if len(set(names)) < len(names):
-            twice = next(name for name in names if names.count(name) > 1)
-            raise ProtocolError(
-                f"In {condition!r} the {kind} name {twice!r} is taken. Use another."
-            )
-
-
-def _check_phase(
-    phase: Phase, stimuli: Sequence[Stimulus], circuit: Circuit, wiring: Wiring
-) -> None:
-    for stimulus in stimuli:
-        if stimulus.shape != circuit.shape:
-            raise ProtocolError(
-                f"The stimulus {stimulus.name!r} in {phase.name!r} has {stimulus.shape} pixels, "
-                f"but the circuit takes {circuit.shape}. Give all stimuli that size."
-            )
-    trials = phase.trial_count(len(stimuli))
-    phase.circuit(circuit).check_rules()
-    if phase.manipulation:
-        phase.manipulation.check(wiring)
-    if phase.record:
-        if not variables_for(wiring, signals := phase.record.signals) and "weights" not in signals:
-            raise ProtocolError(f"These dynamics have no {' or '.join(signals)} to record.")
-        for trial in phase.record.trials:
-            if not -trials * phase.is_fixed <= trial < trials:
-                raise ProtocolError(f"{phase.name!r} has {trials} trials; cannot record {trial}.")

@@ -65,21 +65,58 @@ class Illustration:
 
 @dataclass(eq=False)
 class Protocol:
-    """`materials` turns the `Setup` into whatever the schedules and claims need."""
+    """An experiment: its conditions, and the claims, measures and figures that it is judged by.
+
+    Make one, add conditions with `condition`, and give it to `run`, or call `main` in a script.
+
+    Parameters
+    ----------
+    name
+        A short name, which is also that of its results folder.
+    circuit
+        The network that each participant is, unless a run or a condition chooses another.
+    title
+        The heading of its report.
+    notes
+        Sentences on its choices and limits, which the report states.
+    stimuli
+        The folder of its images, which `--stimuli` replaces.
+    parameters, meanings
+        Its own parameters with their defaults, which `--set` changes, and a few words on each
+        for `perceptlab list`.
+    materials
+        A function that turns the `Setup` into whatever the schedules and claims need.
+    presets
+        Settings that hold only under some dynamics, by the name or the level of those dynamics.
+    participants
+        The size of its cohort, unless a run gives another. By default it is 30.
+    human
+        People's published results, against which the report draws the simulated ones.
+    fallback
+        The circuit for a run that asks for dynamics or settings that `circuit` lacks.
+
+    Examples
+    --------
+    >>> from perceptlab.circuits import Perceptual
+    >>> from perceptlab.protocols import Train
+    >>> from perceptlab.stimuli import circle
+    >>> protocol = Protocol("rings", Perceptual())
+    >>> protocol.condition("main", [Train("study", [circle((7, 7), 4).draw("ring", 15)], cycles=5)])
+    """
 
     name: str
     circuit: Circuit
     _: KW_ONLY
     title: str = ""
-    notes: Sequence[str] = ()  # choices and limits that the report states
-    stimuli: str | Path | None = None  # the folder that `--stimuli` replaces
+    notes: Sequence[str] = ()
+    stimuli: str | Path | None = None
     parameters: Mapping[str, str | int | float | bool] = field(default_factory=dict)
-    meanings: Mapping[str, str] = field(default_factory=dict)  # of the parameters, for `list`
+    meanings: Mapping[str, str] = field(default_factory=dict)
     materials: Callable[[Setup], Any] | None = None
-    presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by level, or dynamics
-    participants: int | None = None  # unless a run says how many
+    presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    participants: int | None = None
     human: Human | None = None
-    fallback: Circuit | None = None  # for a run that asks for what `circuit` lacks
+    fallback: Circuit | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.circuit, Circuit):
@@ -96,6 +133,7 @@ class Protocol:
         self.figures: dict[str, Illustration] = {}
 
     def presets_for(self, dynamics: Dynamics) -> dict[str, Any]:
+        """The settings among its `presets` that hold under these `dynamics`."""
         return {**self.presets.get(dynamics.level, {}), **self.presets.get(dynamics.kind(), {})}
 
     def asked_for(self, options: Mapping[str, Any]) -> "Protocol":
@@ -163,12 +201,8 @@ class Protocol:
         coordinates = {axis: list(values) for axis, values in given if values is not None}
 
         def register(take: Function) -> Function:
-            _add(
-                self.measures,
-                "measure",
-                name,
-                Measure(name, take, _names(axes) or (), coordinates, _names(conditions)),
-            )
+            measure = Measure(name, take, _names(axes) or (), coordinates, _names(conditions))
+            _add(self.measures, "measure", name, measure)
             return take
 
         return register

@@ -198,3 +198,8 @@ def test_a_containers_or_batch_jobs_memory_is_respected(limit, tmp_path, monkeyp
 def test_a_batch_jobs_cores_are_respected(monkeypatch):
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
     assert resources.core_count() == 1
+
+
+def test_a_setting_for_a_part_that_is_never_built_is_refused():
+    with pytest.raises(ProtocolError, match="builds nothing from output"):
+        run("infant", settings={"output.rate": 0.5}, participants=1)

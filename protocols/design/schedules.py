@@ -1,0 +1,44 @@
+"""Checks a condition's phases against each other and against its circuit."""
+
+from collections.abc import Sequence
+
+from perceptlab.circuits import Circuit, Wiring
+from perceptlab.circuits.running.recording import variables_for
+from perceptlab.protocols.design.errors import ProtocolError
+from perceptlab.protocols.design.participant import INITIAL
+from perceptlab.protocols.design.phases import Phase
+from perceptlab.stimuli import Stimulus
+
+
+def check_names(condition: str, phases: Sequence[Phase]) -> None:
+    if not phases or not all(isinstance(phase, Phase) for phase in phases):
+        raise ProtocolError(f"The condition {condition!r} needs a list of Train and Test phases.")
+    tracks = [track.name for phase in phases for track in phase.track]
+    for kind, names in (("phase", [INITIAL, *(p.name for p in phases)]), ("track", tracks)):
+        if len(set(names)) < len(names):
+            twice = next(name for name in names if names.count(name) > 1)
+            raise ProtocolError(
+                f"In {condition!r} the {kind} name {twice!r} is taken. Use another."
+            )
+
+
+def check_phase(
+    phase: Phase, stimuli: Sequence[Stimulus], circuit: Circuit, wiring: Wiring
+) -> None:
+    for stimulus in stimuli:
+        if stimulus.shape != circuit.shape:
+            raise ProtocolError(
+                f"The stimulus {stimulus.name!r} in {phase.name!r} has {stimulus.shape} pixels, "
+                f"but the circuit takes {circuit.shape}. Give all stimuli that size."
+            )
+    trials = phase.trial_count(len(stimuli))
+    phase.circuit(circuit).check_rules()
+    if phase.manipulation:
+        phase.manipulation.check(wiring)
+    if phase.record:
+        signals = phase.record.signals
+        if not variables_for(wiring, signals) and "weights" not in signals:
+            raise ProtocolError(f"These dynamics have no {' or '.join(signals)} to record.")
+        for trial in phase.record.trials:
+            if not -trials * phase.is_fixed <= trial < trials:
+                raise ProtocolError(f"{phase.name!r} has {trials} trials; cannot record {trial}.")
