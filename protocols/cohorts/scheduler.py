@@ -69,6 +69,10 @@ class Scheduler:
         then: Callable[[SomeStore], None] = lambda _: None,
     ) -> None:
         total = sum(len(names) for own in work.values() for names in own.values())
+        for (
+            earlier
+        ) in self._progress.task_ids:  # one bar at a time, so that findings fit the screen
+            self._progress.remove_task(earlier)
         bar = self._progress.add_task(label, total=total)
 
         def collect(
