@@ -1,6 +1,7 @@
 """The compilers on this computer, and the commands that make a library with each."""
 
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -15,6 +16,7 @@ from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[impor
 
 # No fast-math and no fused multiply-add: results equal the `numpy` target's.
 FLAGS = ["-std=c++17", "-O3", "-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno"]
+FLAGS += ["-fwrapv"]  # integers overflow as NumPy's do
 WITHOUT_RUNTIME = [
     "-DWITHOUT_RUNTIME",
     "-D_LIBCPP_VERBOSE_ABORT(...)=__builtin_trap()",
@@ -24,11 +26,14 @@ WITHOUT_RUNTIME = [
     "-Wno-everything",
     "-Werror=global-constructors",  # on Windows nothing would run them
 ]
+CPU_FLAG = re.compile(r"(?<!\S)-m(?:arch|cpu)=[\w.+-]+")
+CONDAS_DEFAULTS = "-march=nocona", "-march=core2"  # which its compilers put in everyone's CXXFLAGS
 
 
 class System(NamedTuple):
     name: str  # as in `sys.platform`
     is_x86: bool
+    cpu: str = ""  # a flag that chooses other instructions than all of this computer's
 
     @property
     def suffix(self) -> str:
@@ -37,9 +42,11 @@ class System(NamedTuple):
     @property
     def flags(self) -> list[str]:
         if self.is_x86:
-            cpu = ["-march=native", "-mprefer-vector-width=512"]
-        else:  # compilers know of Apple's chips, but not of the latest
-            cpu = ["-mcpu=native"] if self.name == "linux" else []
+            cpu = [self.cpu or "-march=native", "-mprefer-vector-width=512"]
+        elif self.cpu or self.name == "linux":  # compilers know of Apple's chips, but not the latest
+            cpu = [self.cpu or "-mcpu=native"]
+        else:
+            cpu = []
         return [*FLAGS, *cpu, "-D_USE_MATH_DEFINES" if self.name == "win32" else "-fPIC"]
 
 
@@ -86,13 +93,15 @@ class Zig(Compiler):
 
     def recipes(self, build: Build) -> Iterator[list[Step]]:
         compiled = f"{build.library}.o"
-        cxx = [*self.command, "c++", *self.system.flags, "-g0", "-fvisibility=hidden"]
+        flag, _, cpu = self.system.cpu.partition("=")
+        system = self.system._replace(cpu=cpu and f"{flag}={cpu.replace('-', '_')}")  # its spelling
+        cxx = [*self.command, "c++", *system.flags, "-g0", "-fvisibility=hidden"]
         cxx += build.compiling
         files = ["-c", build.source, "-o", compiled]
         if not build.linking:
             # Windows' C library has no `sincos`, and no type that is longer than a double.
             own = ["-fno-builtin-sin", "-fno-builtin-cos", "-mlong-double-64"]
-            flags = WITHOUT_RUNTIME + own * (self.system == System("win32", True))
+            flags = WITHOUT_RUNTIME + own * (system.name == "win32" and system.is_x86)
             yield [Step([*cxx, *flags, *files]), self._link_to_c_alone(compiled, build.library)]
         link = [*cxx, "-w", "-shared", compiled, *build.linking, "-o", build.library]
         yield [Step([*cxx, "-w", *files]), Step(link, builds_runtime=True)]
@@ -115,17 +124,19 @@ def installed() -> tuple[Compiler, ...]:
     """In the order in which they are tried."""
     if os.environ.get("PERCEPTLAB_TARGET") == "numpy":
         return ()
-    return _installed(os.environ.get("CXX", ""), os.environ.get("PATH", ""))
+    return _installed(*(os.environ.get(name, "") for name in ("CXX", "CXXFLAGS", "PATH")))
 
 
 @cache
-def _installed(chosen: str, path: str) -> tuple[Compiler, ...]:
+def _installed(chosen: str, flags: str, path: str) -> tuple[Compiler, ...]:
+    asked = [flag for flag in CPU_FLAG.findall(flags) if flag not in CONDAS_DEFAULTS]
+    system = HERE._replace(cpu=["", *CPU_FLAG.findall(chosen), *asked][-1])
     commands = [words_of(chosen)] if chosen.strip() else [["g++"], ["clang++"]]
     found = ((shutil.which(name, path=path), options) for name, *options in commands)
-    own = [Compiler((program, *options)) for program, options in found if program]
+    own = [Compiler((program, *options), system) for program, options in found if program]
     package = find_spec("ziglang")
     program = package and package.origin and shutil.which("zig", path=Path(package.origin).parent)
-    zig = [Zig((program,))] if program else []
+    zig = [Zig((program,), system)] if program else []
     # Elsewhere `g++` is often a stub that opens a dialogue, or a leftover of some other program.
     return (*own, *zig) if chosen or HERE.name == "linux" else (*zig, *own)
 

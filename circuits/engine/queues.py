@@ -37,16 +37,18 @@ class Queue:
         width = int(steps.max(initial=0)) + 1
         keys = sources.astype(np.int64) * width + steps.astype(np.int64)
         order = np.argsort(keys, kind="stable")
-        runs = np.flatnonzero(np.diff(keys[order], prepend=-1, append=-1))
-        whose, delay = np.divmod(keys[order[runs[:-1]]], width)
+        bounds = np.flatnonzero(np.diff(keys[order], prepend=-1, append=-1))
+        whose, delay = np.divmod(keys[order[bounds[:-1]]], width)
         starts = np.searchsorted(whose, np.arange(len(pathway.source) + 1))
-        self._arrays = [each.astype(np.int32) for each in (starts, runs, delay, order)]
-        if self._is_direct:  # in this order, they are read from one place in memory
-            far = "_synaptic_post" if pathway.prepost == "pre" else "_synaptic_pre"
-            self._arrays.append(value_of(pathway.synapses.variables[far])[order].astype(np.int32))
-        addresses = np.array([*(each.ctypes.data for each in self._arrays), 0], np.int64)
+        far = "_synaptic_post" if pathway.prepost == "pre" else "_synaptic_pre"
+        far_ends = value_of(pathway.synapses.variables[far])[order]
+        self._arrays = [a.astype(np.int32) for a in (starts, bounds, delay, order, far_ends)]
+        self._order = self._arrays[3]
+        self._places = np.empty_like(self._order)  # of each synapse, in that order
+        self._places[order] = np.arange(len(order))
+        addresses = np.array([array.ctypes.data for array in self._arrays], np.int64)
         self._library.wire_queue(*self._where, addresses.tobytes())
-        self.write(pathway.queue._full_state())
+        self._write(pathway.queue._full_state())
 
     def hand_back(self) -> None:
         if not self._is_direct:
@@ -57,12 +59,22 @@ class Queue:
             return EMPTY
         flat = np.empty(self._library.read_queue(*self._where, None), np.int32)
         self._library.read_queue(*self._where, flat.ctypes.data)
-        ends, synapses = np.split(flat[1:], [flat[0]])
-        return 0, [each.tolist() for each in np.split(synapses, ends[:-1])]
+        ends, spans = np.split(flat[1:], [flat[0]])
+        first, last, _ = spans.reshape(-1, 3).T
+        passed = np.concatenate([[0], np.cumsum(last - first)])
+        places = np.arange(passed[-1]) + np.repeat(first - passed[:-1], last - first)
+        return 0, [due.tolist() for due in np.split(self._order[places], passed[ends[:-1]])]
 
     def write(self, state: Any) -> None:
         if not self._is_direct:
-            ring = [*state[1][state[0] :], *state[1][: state[0]]]
-            ends = np.cumsum([len(each) for each in ring])
-            flat = np.array([len(ring), *ends, *(n for each in ring for n in each)], np.int32)
-            self._library.write_queue(*self._where, flat.ctypes.data)
+            self._write(state)
+
+    def _write(self, state: Any) -> None:
+        """Each synapse becomes a span of its own."""
+        ring = [*state[1][state[0] :], *state[1][: state[0]]]
+        synapses = np.array([synapse for due in ring for synapse in due], int)
+        places, cells = self._places[synapses], value_of(self._pathway.synapse_sources)[synapses]
+        spans = np.column_stack([places, places + 1, cells]).ravel()
+        ends = np.cumsum([len(due) for due in ring])
+        flat = np.concatenate([[len(ring)], ends, spans]).astype(np.int32)
+        self._library.write_queue(*self._where, flat.ctypes.data)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
@@ -12,7 +11,7 @@ import numpy as np
 from brian2.codegen.generators.cpp_generator import CPPCodeGenerator, c_data_type
 from brian2.codegen.templates import Templater
 from brian2.core.base import BrianObjectException
-from brian2.core.functions import DEFAULT_CONSTANTS, DEFAULT_FUNCTIONS
+from brian2.core.functions import DEFAULT_CONSTANTS
 from brian2.core.namespace import DEFAULT_UNITS
 from brian2.core.variables import Constant
 from brian2.devices.cpp_standalone.codeobject import CPPStandaloneCodeObject
@@ -22,16 +21,10 @@ from brian2.parsing.rendering import CPPNodeRenderer
 from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.engine.blocks import Blocks, Promises
 from perceptlab.circuits.engine.loops import loops_for
-from perceptlab.circuits.engine.rewriting import (
-    with_vector_maths,
-    with_wide_flags,
-    without_branches,
-)
 from perceptlab.circuits.engine.simulator import MONITORS
+from perceptlab.circuits.engine.statements import Body
 
 TEMPLATES = Path(__file__).with_name("templates")
-DRAW = re.compile(r"\b(randn?)\((_vectorisation_idx)?\)")
-BRIAN2_DRAWS = {name: DEFAULT_FUNCTIONS[name] for name in ("rand", "randn")}
 INTEGRATING = "state_updater", "subexpression_updater"
 INCLUDE = re.compile(r"^\s*#\s*include\b.*$", re.MULTILINE)
 
@@ -49,23 +42,12 @@ class _Generator(CPPCodeGenerator):  # type: ignore[misc]
         return f"_array{id(var)}_"
 
     def translate_statement_sequence(self, scalar: Any, vector: Any) -> Any:
-        """Random numbers are drawn ahead, one call at a time, as the `numpy` target draws them."""
-        draws: list[str] = []
-
-        def drawn(call: re.Match[str]) -> str:
-            if self.variables[call[1]] is not BRIAN2_DRAWS[call[1]]:  # it is the user's own
-                return call[0]
-            draws.append(call[1])
-            return f"_drawn{len(draws) - 1}"
-
-        vector = {name: list(map(copy, block)) for name, block in vector.items()}  # they are cached
-        for statement in (each for block in vector.values() for each in block):
-            if statement.var in self.get_conditional_write_vars():
-                continue  # it draws only for cells that are not refractory
-            if (expression := DRAW.sub(drawn, statement.expr)) != statement.expr:
-                statement.expr, statement.used_boolean_variables = expression, None
-        *code, keywords = super().translate_statement_sequence(scalar, vector)
-        return *code, keywords | {"draws": draws}
+        """Templates get their code from `body`."""
+        updaters = filter(None, (getattr(self.owner, name, None) for name in INTEGRATING))
+        integrates = any(self.name.startswith(f"{each.name}_codeobject") for each in updaters)
+        keywords = self.determine_keywords()
+        body = Body(self, scalar.get(None, []), vector.get(None, []), integrates)
+        return {None: []}, {None: []}, keywords | {"body": body}
 
 
 class BlockCodeObject(CPPStandaloneCodeObject):  # type: ignore[misc]
@@ -162,18 +144,6 @@ def _kernel(runner: Any, made: Translation) -> dict[str, Any]:
     if not isinstance(code, BlockCodeObject):
         raise NotCompilableError(f"The method of {runner.name} cannot be compiled")
     body, named = str(code.code), _Generator.arrays
-    body = re.sub(r"\b_clip\((?!const)", "_branchless_clip(", body)
-    if any(runner is getattr(runner.group, each, None) for each in INTEGRATING):
-        body = with_vector_maths(body)
-    is_pure = all(getattr(each, "stateless", True) for each in code.variables.values())
-    if is_pure and runner is getattr(runner.group, "state_updater", None):
-        body = without_branches(body)
-    if keywords["wiring"] and runner.template != "synapses":  # as wide as doubles
-        body = re.sub(r"const int32_t (i|j|_\w+synaptic_idx) =", r"const int64_t \1 =", body)
-    for side in ("pre", "post") if keywords["wiring"] else ():
-        body = body.replace(
-            f"_array{id(runner.group.variables[f'_synaptic_{side}'])}_[_idx]", f"_{side}"
-        )
     arrays = {name: named[name] for name in re.findall(r"\b_array\d+_", body)}
     if runner.template == "spikegenerator":
         arrays["_spike_counts"] = np.array([len(runner.variables["_timebins"])], np.int32)
@@ -186,11 +156,10 @@ def _kernel(runner: Any, made: Translation) -> dict[str, Any]:
         if isinstance(each, brian2.Function):
             tables = each.implementations[BlockCodeObject].get_namespace(code.owner) or {}
             arrays |= {key: np.ascontiguousarray(table) for key, table in tables.items()}
-        elif isinstance(each, Constant) and re.search(rf"\b{name}\b", body):
+        elif isinstance(each, Constant) and re.search(rf"\b_v0_{name}\b", body):
             declarations.append(
-                f"const {c_data_type(each.dtype)} {name} = {_value(runner, name, each, made)};"
+                f"const {c_data_type(each.dtype)} _v0_{name} = {_value(runner, name, each, made)};"
             )
-    body = with_wide_flags(body, arrays)
     body = re.sub(r"static (\w+\* _namespace)", r"static thread_local \1", body)
     parameters = ["Context& _context"]
     for number, (name, each) in enumerate(arrays.items()):

@@ -2,7 +2,7 @@
 {{support_code_lines|join("\n")}}
 {{hashdefine_lines|join("\n")}}
 
-__attribute__((noinline)) void run(%PARAMETERS%)
+__attribute__((noinline)) void _run(%PARAMETERS%)
 {
     %CONSTANTS%
     {% for line in pointers_lines if line.startswith("_namespace") %}

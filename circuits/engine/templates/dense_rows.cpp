@@ -1,15 +1,13 @@
 {# An update of synapses in blocks, row by row. loops.py says which shortcuts its code allows. #}
-{% set code = vector_code|join %}
-{% set is_local = not draws and "synaptic_idx] =" not in code and "_vectorisation_idx" not in code %}
 {% set quiet_source, quiet_target = idle_without.get("_presynaptic_idx"), idle_without.get("_postsynaptic_idx") %}
-{% set reorders = is_local and is_long %}
+{% set reorders = body.is_local and is_long %}
 {# Long rows are taken four at a time, which then share what depends on the target alone. #}
 {% set together = 4 if reorders and wiring.pre % 4 == 0 and not quiet_source else 1 %}
 {% macro synapse(row, masked=true) %}
 {
     const int64_t _pre = {{wiring.pre_start}} + {{row}}, _idx = ({{row}}) * {{wiring.post}} + _k;
     const int64_t _post = {{wiring.post_start}} + _block * {{wiring.post}} + _k;
-    {{parts.body() if masked else parts.unmasked()}}
+    {{parts.element(body.code(parts.given, masked or not spares_itself))}}
 }
 {% endmacro %}
 {% macro by_rows() %}
@@ -57,7 +55,7 @@ if (_may_skip && _busy < {{wiring.blocks * wiring.post // 16}}) {
 }
 {% endif %}
 {% if update %}
-{% set bounds = update.bounds %}
+{% set bounds = body.value_of(update.bounds[0]), body.value_of(update.bounds[1]) %}
 if ({{bounds[0]}} == -INFINITY && {{bounds[1]}} == INFINITY) {
     constexpr double {{bounds[0]}} = -INFINITY, {{bounds[1]}} = INFINITY;  // the compiler then drops the clip
     {{by_rows()}}

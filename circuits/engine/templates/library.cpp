@@ -106,24 +106,43 @@ struct Events {
     int count() const { return last - first; }
 };
 
-// A ring with a list of synapses for each coming tick.
+// Synapses of one cell that have one delay. They are neighbours in the order of a queue.
+struct Span { int32_t first, last, cell; };
+
+// A ring with a list of spans for each coming tick.
 struct Queue {
-    const int32_t *starts = nullptr, *runs, *delays, *synapses;  // a source has a run for each delay
-    const int32_t* far_ends = nullptr;  // of `synapses`, if none has a delay
-    std::vector<std::vector<int32_t>> ring, aside;
+    const int32_t *starts = nullptr, *bounds, *delays;  // each cell's first span, and those of the spans
+    const int32_t *synapses, *far_ends;
+    std::vector<std::vector<Span>> ring, aside;
     size_t now = 0, aside_now = 0;
-    __attribute__((noinline)) const std::vector<int32_t>& push(Events events, int start) {
-        for (const int source : events)
-            for (int k = starts[source - start]; k < starts[source - start + 1]; k++) {
+    __attribute__((noinline)) void push(Events events, int start) {
+        for (const int cell : events)
+            for (int k = starts[cell - start]; k < starts[cell - start + 1]; k++) {
                 const size_t due = now + delays[k];
-                auto& list = ring[due < ring.size() ? due : due - ring.size()];
-                list.insert(list.end(), synapses + runs[k], synapses + runs[k + 1]);
+                ring[due < ring.size() ? due : due - ring.size()].push_back({bounds[k], bounds[k + 1], cell});
             }
-        return ring[now];
+    }
+    size_t count_due() const {
+        size_t count = 0;
+        for (const Span span : ring[now]) count += span.last - span.first;
+        return count;
     }
     void advance() {
         ring[now].clear();
         if (++now == ring.size()) now = 0;
+    }
+};
+
+// Event-driven traces decay over whole numbers of steps, so the same few `exp` recur. This keeps them.
+struct Decays {
+    static constexpr int index_bits = 13;
+    struct { uint64_t exponent = 0; double value = 1; } known[1 << index_bits];
+    double of(double exponent) {
+        uint64_t bits;
+        std::memcpy(&bits, &exponent, 8);
+        auto& entry = known[bits * 0x9E3779B97F4A7C15 >> (64 - index_bits)];
+        if (__builtin_expect(entry.exponent != bits, 0)) entry = {bits, std::exp(exponent)};
+        return entry.value;
     }
 };
 
@@ -151,6 +170,7 @@ struct Context : Setting {
     std::vector<char> due;
     bool has_clipped[{{kernels|length + 1}}];  // since the weights could be replaced
     bool went_backwards = false;  // the last loop over long rows
+    Decays decays;
     double* room_for(size_t count) {
         if (drawn.size() < count) drawn.resize(count);
         return drawn.data();
@@ -190,6 +210,10 @@ inline double _either(int64_t is_first, double first, double second) {
     std::memcpy(&second, &other, 8);
     return second;
 }
+
+// Brian2's test for the end of refractoriness, without its division and its integers.
+inline double _whole_steps(double time, double dt) { return std::trunc((time + 1e-3 * dt) / dt); }
+inline bool _has_lasted(double time, double dt, double steps) { return time >= (steps - (steps > 0 ? 1e-3 : 1 + 1e-3)) * dt; }
 
 // As a double, a comparison stays in the vector registers.
 inline double int_(bool value) { return _either(value, 1, 0); }
@@ -347,7 +371,7 @@ void run(Context& c, const bool* active, double seconds) {
                 if (!(c.room[{{n}}] = c.grow({{n}}, needed))) memory_fails();
             }
             {%- endif %}
-            runner{{n}}::run(c{% for type, slot in kernel.arguments %}, ({{type}}*)arrays[{{slot}}]{% endfor %});
+            runner{{n}}::_run(c{% for type, slot in kernel.arguments %}, ({{type}}*)arrays[{{slot}}]{% endfor %});
         }
         {%- endfor %}
         if (overflowed()) heed_alarm(c);
@@ -427,26 +451,26 @@ EXPORTED void wire_queue(Context* c, int64_t k, const int32_t* const* arrays) {
     c->queues[k] = arrays ? Queue{arrays[0], arrays[1], arrays[2], arrays[3], arrays[4]} : Queue{};
 }
 
-// A queue in one array: the number of lists, where each ends, and then their synapses.
+// A queue in one array: the number of lists, where each ends, and then their spans.
 EXPORTED int64_t read_queue(Context* c, int64_t k, int32_t* flat) {
     const Queue& queue = c->queues[k];
     const size_t lists = queue.ring.size();
     int32_t filled = 0;
     for (size_t n = 0; n < lists; n++) {
         const auto& due = queue.ring[(queue.now + n) % lists];
-        if (flat) std::copy(due.begin(), due.end(), flat + 1 + lists + filled);
+        if (flat) std::copy(due.begin(), due.end(), (Span*)(flat + 1 + lists) + filled);
         filled += due.size();
         if (flat) flat[0] = lists, flat[1 + n] = filled;
     }
-    return 1 + lists + filled;
+    return 1 + lists + 3 * filled;
 }
 
 EXPORTED void write_queue(Context* c, int64_t k, const int32_t* flat) {
     Queue& queue = c->queues[k];
-    const int32_t* synapses = flat + 1 + flat[0];
+    const Span* spans = (const Span*)(flat + 1 + flat[0]);
     queue.ring.resize(flat[0]);
     queue.now = 0;
-    for (int n = 0; n < flat[0]; n++) queue.ring[n].assign(synapses + (n ? flat[n] : 0), synapses + flat[1 + n]);
+    for (int n = 0; n < flat[0]; n++) queue.ring[n].assign(spans + (n ? flat[n] : 0), spans + flat[1 + n]);
 }
 
 }

@@ -23,12 +23,13 @@ for (int64_t _group = 0; _group < {{total}}; _group += 64) {
             const int64_t _post = {{wiring.post_start}} + _block * {{wiring.post}} + _start + _k;
             const int64_t _idx = _first + _k;
             {# With the zero written in, what depends on the target alone leaves the loop. #}
-            {{parts.unmasked()|replace(waking ~ "[_presynaptic_idx]", "0") if waking and loop.first else parts.unmasked()}}
+            {% set asleep = {update.waking ~ "_pre": "0"} if waking and loop.first else {} %}
+            {{parts.element(body.code(dict(parts.given, **asleep), not spares_itself))}}
         }
         {% if spares_itself %}
         if ((uint64_t)(_row - _start) < {{run}}) {{weights}}[_first + _row - _start] *= 0;
         {% endif %}
-        const bool _is_zero = {{update.bounds[0]}} == 0 && _all_zero<{{run}}>({{weights}} + _first);
+        const bool _is_zero = {{body.value_of(update.bounds[0])}} == 0 && _all_zero<{{run}}>({{weights}} + _first);
         _live = (_live & ~(1ULL << _bit)) | (uint64_t)!_is_zero << _bit;
     }
     {% endfor %}

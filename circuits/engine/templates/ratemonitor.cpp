@@ -2,8 +2,8 @@
 {% extends 'common_group.cpp' %}
 
 {% block maincode %}
-    const Events _events({{_spikespace}}, {{variables._spikespace.size - 1}}, _source_start, _source_stop);
+    const Events _events({{_spikespace}}, {{variables._spikespace.size - 1}}, {{variables._source_start.value}}, {{variables._source_stop.value}});
     {{t}}[{{N}}] = {{_clock_t}};
-    {{rate}}[{{N}}] = 1.0 * _events.count() / {{_clock_dt}} / _num_source_neurons;
+    {{rate}}[{{N}}] = 1.0 * _events.count() / {{_clock_dt}} / {{variables._num_source_neurons.value}};
     {{N}}++;
 {% endblock %}

@@ -1,12 +1,11 @@
-{# USES_VARIABLES { N } #}
 {% extends 'common_group.cpp' %}
 
 {% block maincode %}
     {% import 'loop_parts.cpp' as parts with context %}
-    const Events _events({{get_array_name(eventspace_variable)}}, N, 0, N);
-    {{scalar_code|join("\n")}}
-    {{parts.draw("_events.count()")}}
-    for (const int _idx : _events) {
-        {{parts.body()}}
-    }
+    {% set size = eventspace_variable.size - 1 %}
+    const Events _events({{get_array_name(eventspace_variable)}}, {{size}}, 0, {{size}});
+    {{body.scalar_code()}}
+    {% call(code) parts.draw_and_run("_events.count()") %}
+    for (const int _idx : _events) { {{code}} }
+    {% endcall %}
 {% endblock %}

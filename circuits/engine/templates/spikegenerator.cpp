@@ -8,5 +8,5 @@
     int _count = 0;
     while (_next < *_spike_counts && {{_timebins}}[_next] <= _bin)
         {{_spikespace}}[_count++] = {{neuron_index}}[_next++];
-    {{_spikespace}}[N] = _count;
+    {{_spikespace}}[{{variables.N.value}}] = _count;
 {% endblock %}

@@ -3,14 +3,17 @@
 
 {% block maincode %}
     {% import 'loop_parts.cpp' as parts with context %}
-    const Events _events({{get_array_name(eventspace_variable)}}, {{eventspace_variable.size - 1}}, _source_start, _source_stop);
-    {{scalar_code|join("\n")}}
-    for (const int _idx : _events) {
-        {{parts.body()}}
+    {% set start, stop = variables._source_start.value, variables._source_stop.value %}
+    const Events _events({{get_array_name(eventspace_variable)}}, {{eventspace_variable.size - 1}}, {{start}}, {{stop}});
+    {{body.scalar_code()}}
+    {% set record %}
         {% for name, variable in record_variables|dictsort %}
-        {{get_array_name(variable)}}[{{N}}] = _to_record_{{name}};
+        {{get_array_name(variable)}}[{{N}}] = {{body.value_of("_to_record_" ~ name)}};
         {% endfor %}
         {{N}}++;
-        {{count}}[_idx - _source_start]++;
-    }
+        {{count}}[_idx - {{start}}]++;
+    {% endset %}
+    {% call(code) parts.draw_and_run("_events.count()", record) %}
+    for (const int _idx : _events) { {{code}} }
+    {% endcall %}
 {% endblock %}

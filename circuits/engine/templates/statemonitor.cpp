@@ -5,14 +5,17 @@
     {% import 'loop_parts.cpp' as parts with context %}
     {% set width = variables._indices.size %}
     {{t}}[{{N}}] = {{_clock_t}};
-    {{scalar_code|join("\n")}}
-    {{parts.draw(width)}}
+    {{body.scalar_code()}}
+    {% set record %}
+        {% for name, variable in _recorded_variables|dictsort %}
+        {{get_array_name(variable)}}[(size_t){{N}} * {{width}} + _k] = {{body.value_of("_to_record_" ~ name)}};
+        {% endfor %}
+    {% endset %}
+    {% call(code) parts.draw_and_run(width, record) %}
     for (int _k = 0; _k < {{width}}; _k++) {
         const int _idx = {{_indices}}[_k];
-        {{parts.body()}}
-        {% for name, variable in _recorded_variables|dictsort %}
-        {{get_array_name(variable)}}[(size_t){{N}} * {{width}} + _k] = _to_record_{{name}};
-        {% endfor %}
+        {{code}}
     }
+    {% endcall %}
     {{N}}++;
 {% endblock %}

@@ -4,16 +4,15 @@
 
 {% block maincode %}
     {% import 'loop_parts.cpp' as parts with context %}
-    {{scalar_code|join("\n")}}
-    {{parts.draw(parts.size())}}
+    {{body.scalar_code()}}
+    {{parts.draw_for_all()}}
     {% if not wiring %}
-    const int _size = {{parts.size()}};
-    %WIDEN%
-    for (int _idx = 0; _idx < _size; _idx++) {
-        {{parts.body()}}
+    constexpr int64_t _RUN = 256;
+    for (int64_t _start = 0, _size = {{parts.size()}}; _start < _size; _start += _RUN) {
+        const int64_t _length = std::min(_RUN, _size - _start);
+        {{parts.in_passes()}}
     }
-    %NARROW%
-    {% elif prunes and not draws %}
+    {% elif prunes and not body.draws %}
     {% include 'pruned_rows.cpp' %}
     {% else %}
     {% include 'dense_rows.cpp' %}

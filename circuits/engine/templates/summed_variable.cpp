@@ -3,9 +3,9 @@
 
 {% block maincode %}
     {% import 'loop_parts.cpp' as parts with context %}
-    {% set target = get_array_name(_target_var) %}
-    {% if into_pre and not draws %}
-    {{scalar_code|join("\n")}}
+    {% set target, summand = get_array_name(_target_var), body.value_of("_synaptic_var") %}
+    {% if into_pre and not body.draws %}
+    {{body.scalar_code()}}
     // Each sum keeps its order. Taking the sources in turns, no addition waits for the last.
     for (int64_t _block = 0; _block < {{wiring.blocks}}; _block++) {
         {{parts.room(c_data_type(_target_var.dtype), "_sum", wiring.pre)}}
@@ -15,43 +15,38 @@
             const int64_t _row = _block * {{wiring.pre}} + _n, _pre = {{wiring.pre_start}} + _row;
             const int64_t _post = {{wiring.post_start}} + _block * {{wiring.post}} + _k;
             const int64_t _idx = _row * {{wiring.post}} + _k;
-            {{parts.body()}}
-            _sum[_n] += _synaptic_var;
+            {{parts.statements()}}
+            _sum[_n] += {{summand}};
         }
         for (int64_t _n = 0; _n < {{wiring.pre}}; _n++)
             {{target}}[{{wiring.pre_start}} + _block * {{wiring.pre}} + _n] = _sum[_n];
     }
-    {% elif not by_rows or draws %}
+    {% elif not by_rows or body.draws %}
     for (int64_t _k = 0; _k < {{targets}}; _k++) {{target}}[{{_target_start}} + _k] = 0;
-    {{scalar_code|join("\n")}}
-    {{parts.draw(parts.size())}}
-    const int _size = {{parts.size()}};
-    for (int _idx = 0; _idx < _size; _idx++) {
-        {{parts.ends()}}
-        {{parts.body()}}
-        {{target}}[{{get_array_name(_index_var)}}[_idx]] += _synaptic_var;
-    }
+    {{body.scalar_code()}}
+    {{parts.draw_for_all()}}
+    {{parts.for_all(parts.statements() ~ "%s[%s[_idx]] += %s;" % (target, get_array_name(_index_var), summand))}}
     {% elif same_for_all %}
-    {{scalar_code|join("\n")}}
+    {{body.scalar_code()}}
     // The targets of a block all get one sum. Taking the blocks in turns keeps the CPU busy.
     {{parts.room(c_data_type(_target_var.dtype), "_sums", wiring.blocks)}}
     std::fill_n(_sums, {{wiring.blocks}}, 0);
     for (int64_t _k = 0; _k < {{wiring.pre}}; _k++)
     for (int64_t _block = 0; _block < {{wiring.blocks}}; _block++) {
         const int64_t _idx = 0, _post = 0, _pre = {{wiring.pre_start}} + _block * {{wiring.pre}} + _k;
-        {{parts.body()}}
-        _sums[_block] += _synaptic_var;
+        {{parts.statements()}}
+        _sums[_block] += {{summand}};
     }
     for (int64_t _block = 0; _block < {{wiring.blocks}}; _block++)
         std::fill_n({{target}} + {{wiring.post_start}} + _block * {{wiring.post}}, {{wiring.post}}, _sums[_block]);
     {% else %}
-    {{scalar_code|join("\n")}}
+    {{body.scalar_code()}}
     {% macro term(row) %}
     {
         const int64_t _pre = {{wiring.pre_start}} + {{row}}, _idx = {{row}} * {{wiring.post}} + _k;
         const int64_t _post = {{wiring.post_start}} + _block * {{wiring.post}} + _k;
-        {{parts.body()}}
-        _sum[_k] += _synaptic_var;
+        {{parts.statements()}}
+        _sum[_k] += {{summand}};
     }
     {% endmacro %}
     {% macro add(row) %}

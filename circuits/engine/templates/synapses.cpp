@@ -3,51 +3,38 @@
 {% block maincode %}
     {% import 'loop_parts.cpp' as parts with context %}
     {% set space = pathway.source.variables[pathway.eventspace_name] %}
+    {% set near, far = ('pre', 'post') if pathway.prepost == 'pre' else ('post', 'pre') %}
     const Events _events({{get_array_name(space)}}, {{space.size - 1}}, {{pathway.source.start}}, {{pathway.source.stop}});
     Queue& _queue = _context.queues[%QUEUE%];
-    {% set near, far = ('pre', 'post') if pathway.prepost == 'pre' else ('post', 'pre') %}
-    {# Without delays, events need no queue. #}
     {% if wiring %}
-    if (!_queue.starts) {
+    if (!_queue.starts) {  // without delays, blocks need no queue
         if (!_events.count()) return;
-        {{scalar_code|join("\n")}}
-        {{parts.draw("(size_t)_events.count() * %d" % wiring[far])}}
-        for (const int _{{near}} : _events) {
-            const int _block = (_{{near}} - {{wiring[near + "_start"]}}) / {{wiring[near]}};
-            for (int _k = 0; _k < {{wiring[far]}}; _k++) {
-                const int _{{far}} = {{wiring[far + "_start"]}} + _block * {{wiring[far]}} + _k;
-                const int _idx = (_pre - {{wiring.pre_start}} - _block) * {{wiring.post}} + _post - {{wiring.post_start}};
-                {{parts.body()}}
+        {{body.scalar_code()}}
+        {% call(code) parts.draw_and_run("(size_t)_events.count() * %d" % wiring[far]) %}
+        for (const int64_t _{{near}} : _events) {
+            const int64_t _block = (_{{near}} - {{wiring[near + "_start"]}}) / {{wiring[near]}};
+            for (int64_t _k = 0; _k < {{wiring[far]}}; _k++) {
+                const int64_t _{{far}} = {{wiring[far + "_start"]}} + _block * {{wiring[far]}} + _k;
+                const int64_t _idx = (_pre - {{wiring.pre_start}} - _block) * {{wiring.post}} + _post - {{wiring.post_start}};
+                {{code}}
             }
         }
-        return;
-    }
-    {% else %}
-    {% macro end(side) %}{{get_array_name(pathway.synapses.variables["_synaptic_" ~ side])}}[_idx]{% endmacro %}
-    if (_queue.far_ends) {
-        if (!_events.count()) return;
-        const auto _first = [&](int _cell) { return _queue.runs[_queue.starts[_cell - {{pathway.source.start}}]]; };
-        size_t _due = 0;
-        for (const int _cell : _events) _due += _first(_cell + 1) - _first(_cell);
-        if (!_due) return;
-        {{scalar_code|join("\n")}}
-        {{parts.draw("_due")}}
-        for (const int _near : _events)
-            for (int _k = _first(_near), _last = _first(_near + 1); _k < _last; _k++) {
-                const int _idx = _queue.synapses[_k], _far = _queue.far_ends[_k];
-                {{parts.body()|replace(end(near), "_near")|replace(end(far), "_far")}}
-            }
+        {% endcall %}
         return;
     }
     {% endif %}
-    const std::vector<int32_t>& _due = _queue.push(_events, {{pathway.source.start}});
-    if (!_due.empty()) {
-        {{scalar_code|join("\n")}}
-        {{parts.draw("_due.size()")}}
-        for (const int _idx : _due) {
-            {{parts.ends()}}
-            {{parts.body()}}
-        }
+    if (_events.count()) _queue.push(_events, {{pathway.source.start}});
+    if (const std::vector<Span>& _due = _queue.ring[_queue.now]; !_due.empty()) {
+        const int32_t* const __restrict _synapses = _queue.synapses;
+        const int32_t* const __restrict _far_ends = _queue.far_ends;
+        {{body.scalar_code()}}
+        {% call(code) parts.draw_and_run("_queue.count_due()") %}
+        for (const Span _span : _due)
+            for (int64_t _k = _span.first; _k < _span.last; _k++) {
+                const int64_t _idx = _synapses[_k], _{{near}} = _span.cell, _{{far}} = _far_ends[_k];
+                {{code}}
+            }
+        {% endcall %}
     }
     _queue.advance();
 {% endblock %}

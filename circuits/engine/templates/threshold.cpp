@@ -3,30 +3,33 @@
 
 {% block maincode %}
     {% import 'loop_parts.cpp' as parts with context %}
-    {% set spikes = get_array_name(eventspace_variable) %}
-    {{scalar_code|join("\n")}}
-    {{parts.draw("N")}}
-    %WIDEN%
+    {% set spikes, size = get_array_name(eventspace_variable), variables["N"].value %}
+    {{body.scalar_code()}}
+    {{parts.draw_for_all()}}
     int _count = 0;
-    _PRAGMA(GCC unroll 4)
-    for (int _start = 0; _start < N; _start += 64) {
-        int64_t _fires[64];
-        const int _size = std::min<int>(64, N - _start);
-        for (int _k = 0; _k < _size; _k++) {
-            const int _idx = _start + _k;
-            {{parts.body("_idx")}}
-            _fires[_k] = _cond;
-        }
-        uint64_t _fired = _bits<N>(_fires, _start);
+    const auto _note = [&](int _cell, bool _fires) {
+        {{spikes}}[_count] = _cell;
+        _count += _fires{{" & %s[std::min(_cell, %d)]" % (not_refractory, size - 1) if _uses_refractory else ""}};
+    };
+    constexpr int64_t _RUN = 64;
+    const auto _test = [&](int64_t _start, auto _length) __attribute__((always_inline)) {
+        alignas(64) int64_t _fires[_RUN];
+        int64_t _any = 0;
+        {# Only those that pass are asked whether they are refractory. #}
+        {{parts.in_passes({"not_refractory": "true"} if _uses_refractory else {}, "_any |= _fires[_k] = -%s;" % body.value_of("_cond"))}}
+        {% if size > 512 %}
+        if (!_any) return;
+        {% endif %}
+        uint64_t _fired = _bits<_length>(_fires, 0);
         // The first two are noted whether they exist or not, which spares branches that nobody can predict.
-        for (int _n = 0; _n < 2; _n++, _fired &= _fired - 1) {
-            {{spikes}}[_count] = _start + __builtin_ctzll(_fired | 1ULL << 63);
-            _count += _fired != 0;
-        }
-        _FOR_BITS(_bit, _fired) {{spikes}}[_count++] = _start + _bit;
-    }
-    %NARROW%
-    {{spikes}}[N] = _count;
+        for (int _n = 0; _n < 2; _n++, _fired &= _fired - 1) _note(_start + __builtin_ctzll(_fired | 1ULL << 63), _fired != 0);
+        _FOR_BITS(_bit, _fired) _note(_start + _bit, true);
+    };
+    for (int64_t _start = 0; _start + _RUN <= {{size}}; _start += _RUN) _test(_start, std::integral_constant<int64_t, _RUN>());
+    {% if size % 64 %}
+    _test({{size - size % 64}}, std::integral_constant<int64_t, {{size % 64}}>());
+    {% endif %}
+    {{spikes}}[{{size}}] = _count;
     {% if _uses_refractory %}
     for (int _n = 0; _n < _count; _n++) {
         {{not_refractory}}[{{spikes}}[_n]] = false;
