@@ -8,9 +8,11 @@ Brian2's names all get the prefix `_v0_`, `_v1_`, ..., so none can clash with th
 import ast
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from inspect import getclosurevars
 from typing import Any, NamedTuple
 
 import numpy as np
+from brian2 import BinomialFunction, Function
 from brian2.codegen.generators.cpp_generator import CPPCodeGenerator, c_data_type
 from brian2.codegen.statements import Statement
 from brian2.core.functions import DEFAULT_FUNCTIONS
@@ -39,12 +41,26 @@ class Value(NamedTuple):
 class Draw(NamedTuple):
     """A call of a function with a state. It is made for all elements before the next one is."""
 
-    kind: str | None  # `rand` or `randn`, which the library draws in bulk
-    value: str  # the name of the call, for any other
+    fill: str | None  # how the library draws it in bulk, if it can
+    value: str | None  # the call itself, if it cannot; or else any flag that says who gets one
 
 
 def _call(function: str, *arguments: Node) -> Node:
     return ast.Call(ast.Name(function), list(arguments), [])
+
+
+def _in_bulk(function: Function) -> tuple[str | None, str]:
+    """The library's call that draws many of a function's numbers, and what is then done to each."""
+    for name in ("rand", "randn"):
+        if function is DEFAULT_FUNCTIONS[name]:
+            return f"fill_{name}(%s)", "%s"
+    if type(function) is not BinomialFunction:  # which a `PoissonInput` calls
+        return None, "%s"
+    sampler = function.implementations["numpy"].get_code(None)
+    given = {name: float(value) for name, value in getclosurevars(sampler).nonlocals.items()}
+    if "scale" in given:
+        return "fill_randn(%s)", f"{given['loc']} + {given['scale']} * %s"
+    return f"fill_binomial(%s, {given['n']}, {given['p']})", "%s"
 
 
 def _has_integer_variable(node: Node) -> bool:
@@ -169,11 +185,8 @@ class Body:
         return [n for n, value in self._values.items() if n in needed and not value.is_scalar]
 
     def _lines(self, names: Iterable[str], given: Mapping[str, str]) -> list[str]:
-        replaced = {
-            (id(self._variables[name]), self._indices[name]): code
-            for name, code in given.items()
-            if name in self._variables
-        }
+        known = {**self._generator.owner.variables, **self._variables}
+        replaced = {(id(known[name]), self._indices[name]): code for name, code in given.items()}
         lines = []
         for name in names:
             ctype, code, _, read, _ = self._values[name]
@@ -311,17 +324,20 @@ class Body:
 
     def _drawn(self, node: Node, call: Node) -> Node:
         """Calls come in the order of Brian2's `numpy` target, which also spares refractory cells."""
-        code, ctype, own = self._cpp(call), RETURNED.get(node.dtype, "double"), self._brian2s(node)
+        code, ctype = self._cpp(call), RETURNED.get(node.dtype, "double")
         code = f"{self._guard} ? {code} : 0" if self._guard else code
-        is_scalar = self._statement.scalar
+        is_scalar, place = self._statement.scalar, f"_draws[{len(self.draws)} * _draw_count + _nth]"
+        fill, scaled = _in_bulk(self._variables[node.func.id])
+        if fill and not is_scalar:
+            flag = self._guard and self._named(Value("double", f"int_(bool({self._guard}))"), True)
+            self.draws.append(Draw(fill, flag))
+            return ast.Name(self._named(Value("double", scaled % place)))
         name = self._named(Value(ctype, code, is_scalar), is_new=True)
         read = filter(None, (self._values[n].variable for n in self._needed_for([name])))
         if is_scalar or any(id(self._variables[n]) in self._common for n in read):
             return ast.Name(name)  # it must wait for the elements before this one
-        kind = own if own in ("rand", "randn") and not self._guard else None
-        drawn = Value(ctype, f"_draws[{len(self.draws)} * _draw_count + _nth]")
-        self.draws.append(Draw(kind, name))
-        return ast.Name(self._named(drawn))
+        self.draws.append(Draw(None, name))
+        return ast.Name(self._named(Value(ctype, place)))
 
     def _power(self, node: Node) -> Node:
         exponent = node.right.value if isinstance(node.right, ast.Constant) else None

@@ -90,9 +90,60 @@ struct Draws {
         }
         return drawn;
     }
-    void fill_randn(double* to, size_t count) { while (count--) *to++ = randn(); }
+    // The same, a stage at a time. No round takes more uniform numbers than single draws would.
+    __attribute__((noinline)) void fill_randn(double* __restrict to, size_t count) {
+        if (count && spare != 0) *to++ = randn(), count--;
+        while (count >= 8) {
+            const size_t pairs = std::min<size_t>(count / 2, 255);
+            double uniform[510], squares[255], logs[255];
+            fill_rand(uniform, 2 * pairs);
+            size_t kept = 0;
+            for (size_t k = 0; k < pairs; k++) {
+                const double x = 2 * uniform[2 * k] - 1, y = 2 * uniform[2 * k + 1] - 1, square = x * x + y * y;
+                to[2 * kept] = y, to[2 * kept + 1] = x, squares[kept] = square;
+                kept += (square < 1) & (square > 0);
+            }
+            for (size_t k = 0; k < kept; k++) logs[k] = std::log(squares[k]);
+            for (size_t k = 0; k < kept; k++) {
+                const double scale = std::sqrt(-2 * logs[k] / squares[k]);
+                to[2 * k] *= scale, to[2 * k + 1] *= scale;
+            }
+            to += 2 * kept, count -= 2 * kept;
+        }
+        while (count--) *to++ = randn();
+    }
+    // By inversion, as NumPy does, but for many draws at once.
+    __attribute__((noinline)) void fill_binomial(double* __restrict to, size_t count, double n, double chance) {
+        const double p = std::min(chance, 1 - chance), q = 1 - p, of_none = std::exp(n * std::log(q));
+        for (size_t length; (length = std::min<size_t>(count, 128)); to += length, count -= length) {
+            double left[128] = {}, hits[128] = {}, share = of_none;
+            fill_rand(left, length);
+            for (int64_t x = 1, any = 1; any && x <= n; share = (n - x + 1) * p * share / (x * q), x++) {
+                any = 0;
+                for (int k = 0; k < 128; k++) {
+                    const int64_t is_more = -(left[k] > share);
+                    hits[k] += left[k] > share ? 1.0 : 0.0, left[k] -= share, any |= is_more;
+                }
+            }
+            for (size_t k = 0; k < length; k++) to[k] = chance > 0.5 ? n - hits[k] : hits[k];
+        }
+    }
 };
 namespace brian { thread_local Draws* _random_generators; }
+
+// Replaces each flag that is set by the next of the numbers that `fill` draws.
+template <typename Fill> inline void _where_flagged(double* flags, size_t count, Fill fill) {
+    for (size_t length; (length = std::min<size_t>(count, 512)); flags += length, count -= length) {
+        double drawn[513];
+        size_t wanted = 0, taken = 0;
+        for (size_t k = 0; k < length; k++) wanted += flags[k] != 0;
+        fill(drawn, wanted), drawn[wanted] = 0;
+        for (size_t k = 0; k < length; k++) {
+            const bool is_set = flags[k] > 0;
+            flags[k] = drawn[taken], taken += is_set;
+        }
+    }
+}
 
 // Those of a tick's events that lie in a subgroup. The space holds them in order, then their number.
 struct Events {

@@ -18,11 +18,15 @@
     double* const __restrict _draws = _context.room_for({{body.draws|length}} * _draw_count);
     size_t _turn;
     {% for draw in body.draws %}
-    {% if draw.kind %}
-    _context.draws->fill_{{draw.kind}}(_draws + {{loop.index0}} * _draw_count, _draw_count);
-    {% else %}
+    {% set drawn = "_draws + %d * _draw_count" % loop.index0 %}
+    {% if draw.value %}
     _turn = 0;
     {{caller(element(body.drawing(loop.index0, given), "_turn++"))}}
+    {% endif %}
+    {% if draw.fill and draw.value %}
+    _where_flagged({{drawn}}, _draw_count, [&](double* _to, size_t _wanted) { _context.draws->{{draw.fill % "_to, _wanted"}}; });
+    {% elif draw.fill %}
+    _context.draws->{{draw.fill % (drawn ~ ", _draw_count")}};
     {% endif %}
     {% endfor %}
     _turn = 0;
