@@ -16,6 +16,7 @@ from perceptlab.circuits.engine.simulator import (
     Copy,
     Feed,
     Move,
+    Restart,
     Run,
     Simulator,
     Tap,
@@ -24,7 +25,7 @@ from perceptlab.circuits.engine.simulator import (
 )
 from perceptlab.circuits.engine.translation import BlockCodeObject, require_compilable, translate
 
-END, RUN, COPY, FEED, TAP, MOVE = range(6)  # as in library.cpp
+END, RUN, COPY, FEED, TAP, MOVE, SHIFT, RESTART = range(8)  # as in library.cpp
 GROW = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
 
 
@@ -38,8 +39,8 @@ def _address(array: Array) -> int:
     return array.ctypes.data
 
 
-def _addresses(arrays: Sequence[Array]) -> Array:
-    return np.array([_address(each) for each in arrays], np.int64)
+def _addresses(arrays: Sequence[Array | None]) -> Array:
+    return np.array([0 if array is None else _address(array) for array in arrays], np.int64)
 
 
 class CompiledSimulator(Simulator):
@@ -55,18 +56,16 @@ class CompiledSimulator(Simulator):
         made, self._error = self._made, None
         self._slots = self._pointers()
         self._constants, self._careful = np.zeros(len(made.constants)), np.zeros(1, np.int64)
-        names = "t", "timestep", "dt"
-        clocks = [value_of(each.variables[name]) for each in self.clocks for name in names]
+        clocks = [array for clock in self.clocks.values() for array in clock]
         watched = [(_address(each), each.size, each.itemsize) for each in self._watched]
         self._room = np.zeros(len(made.runners), np.int64)
         me = weakref.proxy(self)
         self._grow = GROW(lambda *asked: me._make_room(*asked))
-        on_clock = [[c.id for c in self.clocks].index(each.clock.id) for each in made.runners]
         self._tables = [  # in the order of the fields of `Setting`
             *(self._slots, self._constants, self._careful, self._room, self.now, self.failure),
-            *(_addresses(clocks), np.array(on_clock, np.int64), np.array(watched, np.int64)),
+            *(_addresses(clocks), np.array(watched, np.int64)),
         ]
-        sizes = len(self.clocks), len(watched), len(made.pathways)
+        sizes = len(watched), len(made.pathways)
         grow = ctypes.cast(self._grow, ctypes.c_void_p).value or 0
         setting = np.array([*_addresses(self._tables), grow, *sizes], np.int64)
         self._context = self._library.create(_address(setting))
@@ -85,7 +84,7 @@ class CompiledSimulator(Simulator):
         require_compilable(active)
         require_compiler()
         with self._generating_for(BlockCodeObject):
-            self._made = translate(self.network, self.namespace, active, self._promises)
+            self._made = translate(self.network, self.namespace, active, self._promises, [*self.clocks])
         self._library = load_library(self._made.source, self._made.options)
 
     def _pointers(self) -> Array:
@@ -129,7 +128,12 @@ class CompiledSimulator(Simulator):
         for action in actions:
             if isinstance(action, Move):
                 rows.append((MOVE, action, 0, 0))
-            for each in self._copies(action) if isinstance(action, Move) else [action]:
+            if isinstance(action, Restart):
+                rows += [(SHIFT, _address(past), past.size, past.itemsize) for past in action.moments]
+                rows.append((RESTART, 0, 0, 0))
+            steps = self._copies(action) if isinstance(action, Move | Restart) else [action]
+            held.append(steps)
+            for each in steps:
                 match each:
                     case Run(seconds, active):
                         ids = {one.id for one in active}

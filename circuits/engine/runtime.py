@@ -11,16 +11,18 @@ import numpy as np
 from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.engine.simulator import (
     BRIAN2_GLOBALS,
+    EPSILON,
     Action,
+    Clock,
     Copy,
     Draws,
     Feed,
     Move,
+    Restart,
     Run,
     Simulator,
     Tap,
     legacy,
-    value_of,
 )
 
 
@@ -41,6 +43,17 @@ def drawing_from(draws: Draws) -> Iterator[None]:
             draws.spare[0] = legacy.get_state(legacy=False)["gauss"]
             legacy.set_bit_generator(theirs[0])
             legacy.set_state(theirs[1])
+
+
+def _lag(clock: Clock, time: float) -> float:
+    """How long after that time the clock ticks next."""
+    lag = float(clock.t[0] - time)
+    return 0.0 if abs(lag) < EPSILON * clock.dt[0] else lag
+
+
+def _set(clock: Clock, timestep: int, lag: float) -> None:
+    clock.timestep[0] = timestep
+    clock.t[0] = lag + timestep * clock.dt[0] if clock.times is None else clock.times[timestep]
 
 
 class RuntimeSimulator(Simulator):
@@ -91,6 +104,8 @@ class RuntimeSimulator(Simulator):
                         start, filled[table] = filled[table], filled[table] + source.nbytes
                         written = np.frombuffer(source.tobytes(), np.uint8)
                         tables[table].view(np.uint8).flat[start : filled[table]] = written
+                    case Restart():
+                        self._restart(action)
                     case _:
                         self._move(action)
         self._watch()
@@ -109,24 +124,33 @@ class RuntimeSimulator(Simulator):
             self._put_in_transit([(0, [[] for _ in each[1]]) for each in self._in_transit()])
         self._is_suspended = move == Move.SUSPEND or (self._is_suspended and move == Move.REWIND)
 
+    def _restart(self, restart: Restart) -> None:
+        for moments in restart.moments:
+            moments -= self.now[0]
+        for to, source in self._copies(restart):
+            to[:] = source
+        for clock in self.clocks.values():
+            _set(clock, 0, _lag(clock, self.now[0]))
+        self.now[0] = 0
+
     def _run(self, seconds: float, active: Collection[Any]) -> None:
         """`Network.run`, less generating all code again, which takes longer than a trial."""
-        end, clocks = self.now[0] + seconds, []
-        for clock in self.clocks:
-            arrays = (value_of(clock.variables[name]) for name in ("t", "timestep", "dt"))
-            clocks.append((*arrays, clock._calc_timestep(end), clock))
+        end, clocks = self.now[0] + seconds, self.clocks
+        lags = {key: _lag(clock, clock.timestep[0] * clock.dt[0]) for key, clock in clocks.items()}
         with drawing_from(self.draws[self._is_suspended]), np.errstate(all="ignore"):
-            while (first := min(clocks, key=lambda each: each[0][0]))[1][0] < first[3]:
-                self.network.t_ = t = first[0][0]
-                due = [c for c in clocks if c[0][0] - t < 1e-4 * min(c[2][0], first[2][0])]
-                ticking = [each[4] for each in due]
-                for each in active:
-                    if each._clock in ticking:
-                        each.run()
-                for time, step, dt, *_ in due:
-                    step += 1
-                    time[:] = step * dt
-        self.now[0] = first[0][0] if abs(first[0][0] - end) < 1e-4 * first[2][0] else end
+            while True:
+                first = min(clocks.values(), key=lambda clock: clock.t[0])
+                t, dt = first.t[0], first.dt[0]
+                if t >= end - EPSILON * dt:
+                    break
+                self.network.t_ = t
+                due = [key for key, c in clocks.items() if c.t[0] - t < EPSILON * min(c.dt[0], dt)]
+                for part in active:
+                    if part.clock.id in due:
+                        part.run()
+                for key in due:
+                    _set(clocks[key], clocks[key].timestep[0] + 1, lags[key])
+        self.now[0] = t if abs(t - end) < EPSILON * dt else end
         for each in active:
             each.after_run()
 

@@ -17,6 +17,7 @@ from brian2.monitors import EventMonitor, PopulationRateMonitor, StateMonitor
 from perceptlab.circuits.arrays import Array
 
 legacy: Any = np.random  # Brian2's `numpy` target draws from NumPy's global generator
+EPSILON = 1e-4  # as in Brian2
 ONCE = np.zeros(1, np.int64)
 MONITORS = EventMonitor, StateMonitor, PopulationRateMonitor
 BRIAN2_GLOBALS = threading.RLock()  # its device and preferences, and NumPy's global generator
@@ -48,6 +49,16 @@ class Tap(NamedTuple):
     table: int
 
 
+class Restart(NamedTuple):
+    """Time counts from 0 again, and the run goes on unbroken.
+
+    `moments` are arrays of past times, such as `lastspike`, which move back with it. Each regular
+    clock keeps its phase. Listed spikes and the times of `run_at` come again from the first.
+    """
+
+    moments: Sequence[Array]
+
+
 class Move(IntEnum):
     """Between three copies of the state. What lies between the first and the last leaves no trace.
 
@@ -59,9 +70,18 @@ class Move(IntEnum):
     RESUME = 2
 
 
-Action = Run | Copy | Feed | Tap | Move
+Action = Run | Copy | Feed | Tap | Restart | Move
 Seed = int | list[int]
 Checkpoint = tuple[Array, Array, list[Any]]  # the state, the marked one, and the spikes in transit
+
+
+class Clock(NamedTuple):
+    """The arrays of one of Brian2's clocks. It ticks every `dt`, or else at the listed `times`."""
+
+    t: Array
+    timestep: Array
+    dt: Array  # ticks are simultaneous if they differ by less than `EPSILON` of this
+    times: Array | None
 
 
 class Draws:
@@ -136,6 +156,13 @@ def resize(monitor: Any, length: int) -> None:
             variable.resize(length if variable.ndim == 1 else (length, variable.size[1]))
 
 
+def _arrays_of(clock: Any, every_clock: Collection[Any]) -> Clock:
+    arrays = {variable.name: value_of(variable) for variable in own_arrays(clock)}
+    finest = min((other.dt_ for other in every_clock if "dt" in other.variables), default=1e-10)
+    dt = arrays.get("dt", np.array([finest]))
+    return Clock(arrays["t"], arrays["timestep"], dt, arrays.get("times"))
+
+
 class Simulator(ABC):
     """Works on the objects' own arrays. `lasting` variables or objects are not rewound."""
 
@@ -143,14 +170,15 @@ class Simulator(ABC):
 
     def __init__(self, network: Any, namespace: Mapping[str, Any], lasting: Collection[Any]):
         self.network, self.namespace, self.objects = network, namespace, network.sorted_objects
-        self.clocks = list({each.clock.id: each.clock for each in self.objects}.values())
+        clocks = {part.clock.id: part.clock for part in self.objects}
+        self.clocks = {key: _arrays_of(clock, clocks.values()) for key, clock in clocks.items()}
         self.pathways = [each for each in self.objects if hasattr(each, "queue") and each.active]
         self.monitors = [each for each in self.objects if isinstance(each, MONITORS)]
         self.draws = (Draws(legacy.get_bit_generator()),) * 2
         self.now = np.array([network.t_], float)
         self.failure = np.full(1, -1)  # which of `watched` first became infinite or NaN
-        network._clocks = set(self.clocks)
-        for clock in self.clocks:
+        network._clocks = set(clocks.values())
+        for clock in clocks.values():
             clock.set_interval(network.t, network.t)
         self._prepare()
         kept = {id(each) for each in lasting}
@@ -178,7 +206,11 @@ class Simulator(ABC):
         parts = zip(self._state, ends, strict=False)
         return block, [np.ndarray(each.shape, each.dtype, block, start) for each, start in parts]
 
-    def _copies(self, move: Move) -> list[Copy]:
+    def _copies(self, move: Move | Restart) -> list[Copy]:
+        if isinstance(move, Restart):
+            lists = [part for part in self.objects if isinstance(part, brian2.SpikeGeneratorGroup)]
+            places = [value_of(part.variables["_lastindex"]) for part in lists]
+            return [Copy(place, np.zeros_like(place)) for place in places]
         other = self._marked if move == Move.REWIND else self._aside
         pairs = (other[1], self._state) if move == Move.SUSPEND else (self._state, other[1])
         return [Copy(*each) for each in zip(*pairs, strict=True)]

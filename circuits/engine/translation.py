@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
+from uuid import UUID
 
 import brian2
 import numpy as np
@@ -26,6 +27,7 @@ from perceptlab.circuits.engine.statements import Body
 
 TEMPLATES = Path(__file__).with_name("templates")
 INTEGRATING = "state_updater", "subexpression_updater"
+CLOCKS = brian2.Clock, getattr(brian2, "EventClock", None)  # older versions have no `run_at`
 INCLUDE = re.compile(r"^\s*#\s*include\b.*$", re.MULTILINE)
 
 
@@ -92,14 +94,18 @@ def require_compilable(objects: Sequence[Any]) -> None:
         template = TEMPLATES / f"{getattr(each, 'template', 'stateupdate')}.cpp"
         if type(each).run is not brian2.BrianObject.run or not template.exists():
             raise NotCompilableError(f"{each.name} ({type(each).__name__}) cannot be compiled")
-        if type(each.clock) is not brian2.Clock:
+        if type(each.clock) not in CLOCKS:
             raise NotCompilableError(f"The clock of {each.name} cannot be compiled")
 
 
 def translate(
-    network: Any, namespace: Mapping[str, Any], objects: Sequence[Any], promises: Promises
+    network: Any,
+    namespace: Mapping[str, Any],
+    objects: Sequence[Any],
+    promises: Promises,
+    clocks: Sequence[UUID],
 ) -> Translation:
-    """The objects must have `BlockCodeObject` as their `codeobj_class`."""
+    """The objects must have `BlockCodeObject` as their `codeobj_class`. `clocks` are their ids."""
     made, runners = Translation(), [each for each in objects if isinstance(each, CodeRunner)]
     loops = loops_for(objects, runners, promises)
     made.unpruned = [
@@ -132,6 +138,8 @@ def translate(
     headers = [f"#include {name}" for each in made.options for name in each.get("headers", ())]
     made.source = BlockCodeObject.templater.env.get_template("library.cpp").render(
         kernels=kernels,
+        clock_count=len(clocks),
+        clock_of=[clocks.index(runner.clock.id) for runner in made.runners],
         includes=dict.fromkeys([*headers, *(line for k in kernels for line in k["includes"])]),
         support=CPPCodeGenerator.universal_support_code,
     )

@@ -183,6 +183,13 @@ def events_and_types():
     )
 
 
+def at_listed_times():
+    group = cells(model="tally : 1")
+    group.run_at("tally += v + t / ms", [0, 1.25, 3, 12.35, 20] * ms)
+    group.run_at("drive *= 1.1", [3, 31] * ms, when="end")
+    return group, SpikeMonitor(group)
+
+
 def synapses_onto_synapses():
     source, glia = cells(), cells(4, "load : 1")
     first = Synapses(source, source, "w : 1", on_pre="v_post += 0.01 * w")

@@ -12,7 +12,7 @@ from perceptlab.circuits.engine import (
     find_compiler,
     simulator_for,
 )
-from perceptlab.circuits.engine.simulator import own_arrays
+from perceptlab.circuits.engine.simulator import Restart, Run, own_arrays, value_of
 from perceptlab.circuits.scope import fresh_brian2
 
 needs_compiler = pytest.mark.skipif(not find_compiler(), reason="no C++ compiler")
@@ -52,6 +52,36 @@ def test_compiled(make):
 @pytest.mark.parametrize("make", [networks.several_clocks, networks.inputs])
 def test_without_generating_code_again(make):
     assert_same(outcome(make, RuntimeSimulator), outcome(make))
+
+
+ENGINES = [pytest.param(CompiledSimulator, marks=needs_compiler), RuntimeSimulator]
+
+
+@pytest.mark.skipif(not hasattr(brian2.NeuronGroup, "run_at"), reason="an older Brian2")
+@pytest.mark.parametrize("engine", ENGINES)
+def test_run_at(engine):
+    make = networks.at_listed_times
+    assert_same(outcome(make, engine), outcome(make))
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_restart_sets_the_time_back_and_breaks_nothing_off(engine):
+    def after_three_trials(restarts):
+        with fresh_brian2():
+            source, target, synapses, *_ = networks.plastic({"p": 0.5})()
+            source.run_regularly("drive += 0.1", dt=7 * ms)
+            listed = brian2.SpikeGeneratorGroup(1, [0], [2] * ms)
+            heard = brian2.SpikeMonitor(listed)
+            simulator = engine(brian2.Network(source, target, synapses, listed, heard), {}, ())
+            stamps = source.lastspike, target.lastspike, synapses.lastupdate
+            restart = [Restart([value_of(stamp.variable) for stamp in stamps])] * restarts
+            trial = simulator.routine([*restart, Run(0.01, simulator.objects)])
+            simulator.perform([trial], np.zeros(3, int))
+        return np.r_[source.drive[:], target.v[:], synapses.w[:]], heard.t_[:], simulator.now[0]
+
+    (state, times, now), (unbroken, once, _) = map(after_three_trials, (True, False))
+    np.testing.assert_allclose(state, unbroken, rtol=1e-9)
+    np.testing.assert_allclose([*times, *once, now], [0.002] * 4 + [0.01])
 
 
 @needs_compiler

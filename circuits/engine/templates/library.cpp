@@ -197,7 +197,17 @@ struct Decays {
     }
 };
 
-struct Clock { double* t; int64_t* step; const double* dt; };
+constexpr int clock_count = {{clock_count}};
+constexpr double epsilon = 1e-4;  // of a step, within which two times are the same
+
+// It ticks every `dt`, or else at the listed times. After a restart, it may lag behind whole steps.
+struct Clock {
+    double* t;
+    int64_t* step;
+    const double *dt, *times;
+    double lag_after(double time) const { return std::abs(*t - time) < epsilon * *dt ? 0 : *t - time; }
+    void set(int64_t to, double lag) const { *step = to, *t = times ? times[to] : lag + to * *dt; }
+};
 struct Watched { const void* values; int64_t count, bytes; };
 struct Setting {
     void** arrays;
@@ -206,10 +216,9 @@ struct Setting {
     double* now;
     int64_t* failure;
     const Clock* clocks;
-    const int64_t* clock_of;
     const Watched* watched;
     int64_t (*grow)(int64_t runner, int64_t needed);
-    int64_t clock_count, watched_count, queue_count;
+    int64_t watched_count, queue_count;
 };
 struct Context : Setting {
     Draws* draws;
@@ -217,8 +226,6 @@ struct Context : Setting {
     int64_t alarms = 0;
     std::vector<Queue> queues;
     std::vector<double> drawn;
-    std::vector<int64_t> ends;
-    std::vector<char> due;
     bool has_clipped[{{kernels|length + 1}}];  // since the weights could be replaced
     bool went_backwards = false;  // the last loop over long rows
     Decays decays;
@@ -394,27 +401,24 @@ inline void heed_alarm(Context& c) {
 
 // Brian2's `Network.run`: the clocks that are furthest behind tick together.
 void run(Context& c, const bool* active, double seconds) {
-    constexpr double epsilon = 1e-4;
     const double end = *c.now + seconds;
-    for (int k = 0; k < c.clock_count; k++) {
-        const double steps = end / *c.clocks[k].dt, nearest = std::nearbyint(steps);
-        c.ends[k] = std::abs(nearest - steps) <= epsilon ? nearest : std::ceil(steps);
-    }
+    double lags[clock_count];
+    bool due[clock_count];
+    for (int k = 0; k < clock_count; k++) lags[k] = c.clocks[k].lag_after(*c.clocks[k].step * *c.clocks[k].dt);
     void** const arrays = c.arrays;
-    char* const due = c.due.data();
     const int64_t alarms = c.alarms;
     while (true) {
         int next = 0;
-        for (int k = 1; k < c.clock_count; k++) if (*c.clocks[k].t < *c.clocks[next].t) next = k;
+        for (int k = 1; k < clock_count; k++) if (*c.clocks[k].t < *c.clocks[next].t) next = k;
         const double t = *c.clocks[next].t, dt = *c.clocks[next].dt;
-        if (*c.clocks[next].step >= c.ends[next]) {
+        if (t >= end - epsilon * dt) {
             *c.now = std::abs(t - end) < epsilon * dt ? t : end;  // so that rounding cannot add up
             break;
         }
-        for (int k = 0; k < c.clock_count; k++)
-            due[k] = *c.clocks[k].t - t < epsilon * std::min(dt, *c.clocks[k].dt);
+        for (int k = 0; k < clock_count; k++)
+            due[k] = clock_count == 1 || *c.clocks[k].t - t < epsilon * std::min(dt, *c.clocks[k].dt);
         {% for kernel in kernels %}{% set n = loop.index0 %}
-        if (active[{{n}}] & due[c.clock_of[{{n}}]]) {
+        if (active[{{n}}] & due[{{clock_of[n]}}]) {
             {%- if kernel.room %}
             const int64_t needed = *(int32_t*)arrays[{{kernel.room[0]}}] + {{kernel.room[1]}};
             if (needed > c.room[{{n}}]) {
@@ -426,8 +430,8 @@ void run(Context& c, const bool* active, double seconds) {
         }
         {%- endfor %}
         if (overflowed()) heed_alarm(c);
-        for (int k = 0; k < c.clock_count; k++)
-            if (due[k]) *c.clocks[k].t = ++*c.clocks[k].step * *c.clocks[k].dt;
+        for (int k = 0; k < clock_count; k++)
+            if (due[k]) c.clocks[k].set(*c.clocks[k].step + 1, lags[k]);
     }
     {%- for kernel in kernels %}{% if kernel.events %}
     if (active[{{loop.index0}}]) ((int32_t*)arrays[{{kernel.events[0]}}])[{{kernel.events[1]}}] = 0;
@@ -435,9 +439,9 @@ void run(Context& c, const bool* active, double seconds) {
     if (c.alarms > alarms && c.is_suspended) look_for_failure(c, 1 << 14);  // before it is undone
 }
 
-enum { END, RUN, COPY, FEED, TAP, MOVE };
+enum { END, RUN, COPY, FEED, TAP, MOVE, SHIFT, RESTART };
 enum { SUSPEND, REWIND, RESUME };
-struct Action { int64_t kind; char* array; union { char* source; int64_t table; double seconds; }; int64_t bytes; };
+struct Action { int64_t kind; char* array; union { char* source; int64_t table, count; double seconds; }; int64_t bytes; };
 
 __attribute__((noinline)) void move(Context& c, int64_t move) {
     for (Queue& queue : c.queues) {
@@ -456,8 +460,6 @@ extern "C" {
 EXPORTED Context* create(const Setting* setting) {
     Context* c = new Context{*setting};
     c->queues.resize(c->queue_count);
-    c->ends.resize(c->clock_count);
-    c->due.resize(c->clock_count);
     return c;
 }
 
@@ -483,6 +485,12 @@ __attribute__((noinline)) static void carry_out(
             else if (a->kind == TAP) {
                 std::memcpy(tables[a->table], a->array, a->bytes);
                 tables[a->table] += a->bytes;
+            } else if (a->kind == SHIFT) {
+                for (int64_t k = 0; k < a->count; k++)
+                    a->bytes == 8 ? ((double*)a->array)[k] -= *c->now : ((float*)a->array)[k] -= *c->now;
+            } else if (a->kind == RESTART) {
+                for (int k = 0; k < clock_count; k++) c->clocks[k].set(0, c->clocks[k].lag_after(*c->now));
+                *c->now = 0;
             } else {
                 move(*c, (int64_t)a->array);
                 brian::_random_generators = c->draws = draws[c->is_suspended];
