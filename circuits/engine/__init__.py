@@ -6,11 +6,10 @@ from importlib.util import find_spec
 from typing import Any
 
 from perceptlab.circuits.engine.blocks import Promises
-from perceptlab.circuits.engine.builds import NoCompilerError, find_compiler
+from perceptlab.circuits.engine.builds import NoCompilerError, NotCompilableError, find_compiler
 from perceptlab.circuits.engine.compiled import CompiledSimulator
 from perceptlab.circuits.engine.runtime import RuntimeSimulator
 from perceptlab.circuits.engine.simulator import Simulator
-from perceptlab.circuits.engine.translation import NotCompilableError
 
 __all__ = ["CompiledSimulator", "RuntimeSimulator", "Simulator", "find_compiler", "simulator_for"]
 

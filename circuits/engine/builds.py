@@ -18,7 +18,6 @@ from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[impor
 from perceptlab.circuits.engine.caching import cache_folder
 from perceptlab.circuits.engine.compilers import HERE, Build, Compiler, Step, installed
 from perceptlab.circuits.engine.notes import say
-from perceptlab.circuits.parameters import CircuitError
 
 # What a Brian2 function may ask of the compiler.
 LINKING = {"library_dirs": "-L", "sources": "", "libraries": "-l"}
@@ -37,6 +36,10 @@ _broken: dict[Compiler, str] = {}  # with the reason
 
 
 class NoCompilerError(Exception):
+    pass
+
+
+class NotCompilableError(Exception):
     pass
 
 
@@ -75,9 +78,9 @@ def load_library(source: str, options: Sequence[Mapping[str, Any]]) -> Any:
         return library
     for failed, reason in failures.items():
         if _Entry(failed.compiler).works():
-            raise CircuitError(
-                "The C++ compiler failed (PERCEPTLAB_TARGET=numpy runs without it):\n"
-                + str(reason)[-2000:]
+            raise NotCompilableError(
+                f"{failed.compiler} rejects the C++ for this circuit (unless you wrote some of it, "
+                f"that is a bug in perceptlab: please report it with {failed.keep_log(reason)})"
             )
         _broken[failed.compiler] = reason.gist
     return require_compiler()  # none is left
@@ -116,6 +119,11 @@ class _Entry:
         """From now on it is tried last: for this source or, if it can build nothing, for all."""
         trivial = _Entry(self.compiler)
         ((self if trivial.works() else trivial)._folder / GAVE_WAY).touch()
+
+    def keep_log(self, error: _BuildError) -> Path:
+        log = self._folder / "errors.txt"
+        log.write_text(f"{error}\n\n{self._source}", "utf-8")
+        return log
 
     def has_given_way(self) -> bool:
         return any((each._folder / GAVE_WAY).exists() for each in (self, _Entry(self.compiler)))

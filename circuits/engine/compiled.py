@@ -84,7 +84,9 @@ class CompiledSimulator(Simulator):
         require_compilable(active)
         require_compiler()
         with self._generating_for(BlockCodeObject):
-            self._made = translate(self.network, self.namespace, active, self._promises, [*self.clocks])
+            self._made = translate(
+                self.network, self.namespace, active, self._promises, [*self.clocks]
+            )
         self._library = load_library(self._made.source, self._made.options)
 
     def _pointers(self) -> Array:
@@ -129,7 +131,9 @@ class CompiledSimulator(Simulator):
             if isinstance(action, Move):
                 rows.append((MOVE, action, 0, 0))
             if isinstance(action, Restart):
-                rows += [(SHIFT, _address(past), past.size, past.itemsize) for past in action.moments]
+                rows += [
+                    (SHIFT, _address(past), past.size, past.itemsize) for past in action.moments
+                ]
                 rows.append((RESTART, 0, 0, 0))
             steps = self._copies(action) if isinstance(action, Move | Restart) else [action]
             held.append(steps)

@@ -43,7 +43,9 @@ class System(NamedTuple):
     def flags(self) -> list[str]:
         if self.is_x86:
             cpu = [self.cpu or "-march=native", "-mprefer-vector-width=512"]
-        elif self.cpu or self.name == "linux":  # compilers know of Apple's chips, but not the latest
+        elif (
+            self.cpu or self.name == "linux"
+        ):  # compilers know of Apple's chips, but not the latest
             cpu = [self.cpu or "-mcpu=native"]
         else:
             cpu = []

@@ -2,7 +2,7 @@
 
 Each value gets a name of its own, and is never changed. The statements can then be split over
 several loops: one for each function that is costly or cannot be vectorised, and one for the rest.
-Brian2's names all get the prefix `_v0_`, `_v1_`, ..., so none can clash with those of our templates.
+Brian2's names all get a prefix, `_v0_`, `_v1_` and so on, so none can clash with one of ours.
 """
 
 import ast
@@ -129,7 +129,7 @@ class Body:
 
     def drawing(self, number: int, given: Mapping[str, str]) -> str:
         """The code that makes one of `draws` for an element."""
-        call = self.draws[number].value
+        call = str(self.draws[number].value)
         lines = self._lines(self._needed_for([call]), given)
         return "\n".join([*lines, f"_draws[{number} * _draw_count + _nth] = {call};"])
 
@@ -323,7 +323,7 @@ class Body:
         return call if own in CHEAP else self._apart(node, call)
 
     def _drawn(self, node: Node, call: Node) -> Node:
-        """Calls come in the order of Brian2's `numpy` target, which also spares refractory cells."""
+        """Calls come in the order of Brian2's `numpy` target, which spares refractory cells."""
         code, ctype = self._cpp(call), RETURNED.get(node.dtype, "double")
         code = f"{self._guard} ? {code} : 0" if self._guard else code
         is_scalar, place = self._statement.scalar, f"_draws[{len(self.draws)} * _draw_count + _nth]"
@@ -372,7 +372,7 @@ class Body:
             return _call("_has_lasted", *map(self._rewritten, left.args), steps)
         if isinstance(left, ast.Name) and isinstance(right, ast.Name):
             # Indices stay as wide as the doubles beside them, since a comparison cannot overflow.
-            sides = [ast.Name(self.value_of(side.id)) for side in (left, right)]
+            sides: list[Node] = [ast.Name(self.value_of(side.id)) for side in (left, right)]
         else:
             sides = [self._rewritten(side) for side in (left, right)]
         return ast.Compare(sides[0], node.ops, sides[1:])

@@ -21,6 +21,7 @@ from brian2.parsing.rendering import CPPNodeRenderer
 
 from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.engine.blocks import Blocks, Promises
+from perceptlab.circuits.engine.builds import NotCompilableError
 from perceptlab.circuits.engine.loops import loops_for
 from perceptlab.circuits.engine.simulator import MONITORS
 from perceptlab.circuits.engine.statements import Body
@@ -29,10 +30,6 @@ TEMPLATES = Path(__file__).with_name("templates")
 INTEGRATING = "state_updater", "subexpression_updater"
 CLOCKS = brian2.Clock, getattr(brian2, "EventClock", None)  # older versions have no `run_at`
 INCLUDE = re.compile(r"^\s*#\s*include\b.*$", re.MULTILINE)
-
-
-class NotCompilableError(Exception):
-    pass
 
 
 class _Generator(CPPCodeGenerator):  # type: ignore[misc]

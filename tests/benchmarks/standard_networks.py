@@ -47,9 +47,9 @@ class Cuba(Standard):
     def build(self):
         cells = NeuronGroup(
             4000,
-            """dv/dt = (-49 * mV - v + excitation + inhibition) / (20 * ms) : volt (unless refractory)
-            dexcitation/dt = -excitation / (5 * ms) : volt
-            dinhibition/dt = -inhibition / (10 * ms) : volt
+            """dv/dt = (-49 * mV - v + ge + gi) / (20 * ms) : volt (unless refractory)
+            dge/dt = -ge / (5 * ms) : volt
+            dgi/dt = -gi / (10 * ms) : volt
             fired : 1""",
             threshold="v > -50 * mV",
             reset="v = -60 * mV; fired += 1",
@@ -58,8 +58,8 @@ class Cuba(Standard):
             name="cells",
         )
         cells.v = "(-60 + 10 * rand()) * mV"
-        exciting = Synapses(cells[:3200], cells, on_pre="excitation += 1.62 * mV")
-        inhibiting = Synapses(cells[3200:], cells, on_pre="inhibition -= 9 * mV")
+        exciting = Synapses(cells[:3200], cells, on_pre="ge += 1.62 * mV")
+        inhibiting = Synapses(cells[3200:], cells, on_pre="gi -= 9 * mV")
         exciting.connect(p=0.02)
         inhibiting.connect(p=0.02)
         return self.wired(2 * second, cells, exciting, inhibiting, SpikeMonitor(cells))

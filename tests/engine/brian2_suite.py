@@ -13,7 +13,7 @@ import pytest
 from brian2.core.namespace import get_local_namespace
 
 from perceptlab.circuits.engine import CompiledSimulator
-from perceptlab.circuits.engine.translation import NotCompilableError
+from perceptlab.circuits.engine.builds import NotCompilableError
 
 FILES = """network neurongroup synapses subgroup monitor refractory thresholder timedarray functions
     poissongroup poissoninput spikegenerator stateupdaters complex_examples clocks namespaces"""

@@ -77,7 +77,7 @@ def test_a_restart_sets_the_time_back_and_breaks_nothing_off(engine):
             restart = [Restart([value_of(stamp.variable) for stamp in stamps])] * restarts
             trial = simulator.routine([*restart, Run(0.01, simulator.objects)])
             simulator.perform([trial], np.zeros(3, int))
-        return np.r_[source.drive[:], target.v[:], synapses.w[:]], heard.t_[:], simulator.now[0]
+        return np.r_[source.drive[:], target.v[:], synapses.w[:]], [*heard.t_], simulator.now[0]
 
     (state, times, now), (unbroken, once, _) = map(after_three_trials, (True, False))
     np.testing.assert_allclose(state, unbroken, rtol=1e-9)

@@ -12,7 +12,6 @@ import pytest
 
 from engine import networks
 from engine.test_against_brian2 import outcome
-from perceptlab.circuits import CircuitError
 from perceptlab.circuits.engine import CompiledSimulator, builds, compilers, notes, simulator_for
 from perceptlab.circuits.engine.caching import cache_folder
 from perceptlab.circuits.engine.compilers import Build, Compiler, System, Zig, words_of
@@ -89,8 +88,11 @@ def test_with_none_that_works_numpy_runs_and_the_notice_names_the_extra(fake, mo
 @needs_zig
 def test_an_error_in_the_code_is_not_blamed_on_the_compiler(new_process):
     first = builds.find_compiler()
-    with pytest.raises(CircuitError, match="misspelt"):
+    with pytest.raises(builds.NotCompilableError, match="a bug in perceptlab") as raised:
         builds.load_library("int f() { return misspelt; }", [])
+    (log,) = cache_folder().glob("*/errors.txt")
+    assert str(log) in str(raised.value) and "misspelt" not in str(raised.value)
+    assert "error" in log.read_text("utf-8")
     assert builds.find_compiler() == first
     assert not list(cache_folder().glob(f"*/{builds.GAVE_WAY}"))
 
