@@ -13,6 +13,7 @@ from perceptlab.circuits import extensions, rules, spike_rules
 from perceptlab.circuits.attractor import Attractor, Chen
 from perceptlab.circuits.baselines import Alcove, Exemplar, Prototype
 from perceptlab.circuits.circuit import Circuit
+from perceptlab.circuits.clusters import Clusters
 from perceptlab.circuits.dynamics.contract import Dynamics
 from perceptlab.circuits.dynamics.cortical import Cortical
 from perceptlab.circuits.dynamics.discrete import Discrete
@@ -23,6 +24,7 @@ from perceptlab.circuits.neighbours import Neighbours
 from perceptlab.circuits.parameters import CircuitError, Parameters, unknown
 from perceptlab.circuits.perceptual import Competitive, Hebb, Perceptual
 from perceptlab.circuits.plasticity import Rule
+from perceptlab.circuits.retina import nearest_field
 from perceptlab.circuits.scope import BRIAN2_DT, building
 
 CIRCUIT = "circuit"  # stands for the whole among the names of a circuit's parts
@@ -89,7 +91,12 @@ def in_place_of(usual: Circuit, chosen: Circuit) -> Circuit:
     own = set(type(chosen).__mro__).difference(*(kind.__mro__ for kind in NETWORKS))
     given = {name for each in own for name in vars(each).get("__annotations__", ())}
     names = usual.model_fields_set - given
-    return chosen.changed({name: getattr(usual, name) for name in names if chosen.is_open(name)})
+    values = {name: getattr(usual, name) for name in names if chosen.is_open(name)}
+    if isinstance(chosen, Clusters) and chosen.is_open("field") and "field" not in given:
+        merged = dict(chosen) | values
+        if merged["size"] % merged["field"] and not merged["stride"]:  # they would not tile
+            values["field"] = nearest_field(merged["size"], merged["field"])
+    return chosen.changed(values)
 
 
 def configured(circuit: Circuit, settings: Mapping[str, Any], reading: str = "") -> Circuit:

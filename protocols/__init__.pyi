@@ -3,6 +3,7 @@ from .cohorts.rebuilding import rebuild_report as rebuild_report
 from .cohorts.replication import replicate as replicate
 from .cohorts.runs import run as run
 from .cohorts.sweeps import sweep as sweep
+from .design.effect import Effect as Effect
 from .design.episode import Trial as Trial
 from .design.errors import ProtocolError as ProtocolError
 from .design.gaze import Gaze as Gaze

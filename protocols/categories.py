@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from perceptlab.circuits import Array, Perceptual
-from perceptlab.protocols import Participant, Phase, Protocol, Test, Train, cosine, figures
+from perceptlab.circuits import Array, Classifier, Clusters, Perceptual
+from perceptlab.protocols import Effect, Participant, Phase, Protocol, Test, Train, cosine, figures
 from perceptlab.protocols.paradigms.category_learning import LEAST_WEIGHT, Patterns, read_patterns
 from perceptlab.protocols.paradigms.percepts import NO_WINNER, cosines, retina_of, winners
 from perceptlab.stimuli import Stimulus, paper_set
@@ -91,6 +91,20 @@ def same_parts(participant: Participant) -> bool:
     return bool((cosines(own, other) >= 0.95).all() and (stand_for >= 0.8).all())
 
 
+def sorts_all(participant: Participant) -> bool:
+    """Unlike the error, it does not depend on the scale of the outputs."""
+    return all(trial.choice == trial.category for trial in participant.trials("test"))
+
+
+effect = partial(Effect, source="Gerganov et al.", conditions=["ab-cd", "ac-bd"], circuit=Clusters)
+of_units = partial(effect, projections=["feedforward", "output"])
+protocol.effects = [
+    effect(
+        "either-rule", holds=sorts_all, words="All four are sorted rightly.", circuit=Classifier
+    ),
+    *map(effect, ("categories-learned", "learned-fast")),
+    *map(of_units, ("few-units", "diagnostic-detector", "same-parts")),
+]
 protocol.show(figures.detectors, figures.output_weights, figures.error_curve, figures.unit_weights)
 
 if __name__ == "__main__":

@@ -4,9 +4,10 @@ from functools import partial
 from itertools import compress
 from typing import NamedTuple
 
-from perceptlab.circuits import Perceptual
+from perceptlab.circuits import Clusters, Perceptual
 from perceptlab.protocols import (
     Adaptive,
+    Effect,
     Habituate,
     Participant,
     Phase,
@@ -132,6 +133,21 @@ def prefers_circle(infant: Participant) -> bool:
 def prefers_pacman(infant: Participant) -> bool:
     return infant.preference("test", "pacman") > CLEAR_PREFERENCE
 
+
+effect = partial(Effect, source="Quinn and Schyns (2003)", circuit=Clusters)
+protocol.effects = [
+    effect(
+        "circle-is-familiar",
+        people="Habituated to the ambiguous figure, infants look longer at the pacman.",
+        claims=["recovers", "prefers-pacman"],
+        conditions=["no-pacman"],
+    ),
+    effect(
+        "pacman-is-familiar",
+        people="After experience with pacmen, they look longer at the circle instead.",
+        claims=["recovers", "prefers-circle"],
+    ),
+]
 
 if __name__ == "__main__":
     protocol.main()

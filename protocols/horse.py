@@ -63,6 +63,11 @@ def residuals_vanish(participant: Participant) -> bool:
     return concepts.block_is_exact(participant) and bool(left == size * (size - 1))
 
 
+protocol.effects = [
+    *protocol.effects,
+    *map(concepts.effect, ("strong-weights", "stable")),
+    concepts.effect("residuals-vanish", conditions=["24-samples"]),
+]
 protocol.show(figures.encoding)
 
 if __name__ == "__main__":

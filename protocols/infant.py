@@ -4,8 +4,18 @@ from functools import partial
 
 import numpy as np
 
-from perceptlab.circuits import Array, Perceptual
-from perceptlab.protocols import Participant, Phase, Protocol, Test, Track, Train, Trial, figures
+from perceptlab.circuits import Array, Clusters, Perceptual
+from perceptlab.protocols import (
+    Effect,
+    Participant,
+    Phase,
+    Protocol,
+    Test,
+    Track,
+    Train,
+    Trial,
+    figures,
+)
 from perceptlab.protocols.paradigms import segmentation as scored
 from perceptlab.protocols.paradigms.percepts import novelty, winners
 from perceptlab.protocols.paradigms.segmentation import AFTER, BEFORE, Shapes, read_shapes
@@ -155,6 +165,18 @@ def trial_novelty(participant: Participant, trial: Trial) -> float:
     return novelty(participant, trial.phase, "ambiguous", trial.stimulus)
 
 
+effect = partial(Effect, source="Gerganov et al.", circuit=Clusters, projections=["feedforward"])
+protocol.effects = [
+    *map(effect, ("specialisation", "circle-first", "two-lines", "pacman-after", "arc-survives")),
+    effect("continuity-stored", projections=["feedforward", "horizontal"]),
+    effect(
+        "equal-exposure",
+        source="Quinn, Schyns and Goldstone (2006)",
+        people="Infants see the pacman even after as many circles as pacmen.",
+        claims=["pacman-after"],
+        conditions=["equal-exposure"],
+    ),
+]
 protocol.show(figures.flip, figures.percepts, figures.unit_weights, figures.filmstrip)
 
 if __name__ == "__main__":

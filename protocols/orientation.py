@@ -9,6 +9,7 @@ from scipy.special import ndtri
 
 from perceptlab.circuits.extensions import Tuned
 from perceptlab.protocols import (
+    Effect,
     Participant,
     Phase,
     Protocol,
@@ -136,6 +137,12 @@ def ideal_threshold(participant: Participant) -> float:
     display: Display = participant.materials
     return display.ideal_threshold
 
+
+effect = partial(Effect, source="Shiu and Pashler (1992)")
+protocol.effects = [
+    effect("improves", people="Telling two tilts apart improves with practice."),
+    effect("gain-lost", people="The improvement is local to the trained place on the retina."),
+]
 
 if __name__ == "__main__":
     protocol.main()

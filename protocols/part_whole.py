@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from perceptlab.circuits.extensions import Search
-from perceptlab.protocols import Participant, Phase, Protocol, Test, Train, figures
+from perceptlab.protocols import Effect, Participant, Phase, Protocol, Test, Train, figures
 from perceptlab.protocols.paradigms.category_learning import Patterns, read_patterns
 from perceptlab.stimuli import paper_set
 
@@ -86,6 +86,10 @@ add("main", partial(ab_cd, 50), "AB against CD.", partner="ac-bd")
 add("ac-bd", partial(ac_bd, 50), "AC against BD.", partner="main", independent=True)
 add("untrained", partial(ab_cd, 0), "No category learning; scored as AB against CD.", control=True)
 add("no-feedback", partial(ab_cd, 50), "AB against CD.", settings={"feedback": 0}, control=True)
+found = "A part is found faster within a whole once it has told categories apart."
+protocol.effects = [
+    Effect("diagnostic-faster", "Pevtzow and Goldstone (1994)", found, circuit=Search)
+]
 protocol.show(figures.latencies, figures.detectors)
 
 if __name__ == "__main__":

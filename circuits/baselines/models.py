@@ -10,7 +10,7 @@ from perceptlab.circuits.arrays import Array, Weights
 from perceptlab.circuits.baselines.baseline import Baseline, Raw, Values
 from perceptlab.circuits.choice import ChoiceRule
 from perceptlab.circuits.parameters import CircuitError, unknown
-from perceptlab.circuits.retina import Retina
+from perceptlab.circuits.retina import Retina, nearest_field
 
 MOST_MISMATCHES = 2**24  # that are worked out at once
 USUAL_FIELD = 8  # pixels
@@ -229,8 +229,7 @@ class Alcove(Storing):
     temperature: float = Field(default=0.5, gt=0, description="softmax: more is more random")
 
     def cut_into_dimensions(self, images: Array) -> Array:
-        sides = (side for side in range(1, self.size + 1) if self.size % side == 0)
-        field = min(sides, key=lambda side: abs(np.log(side / USUAL_FIELD)))
+        field = nearest_field(self.size, USUAL_FIELD)
         return Retina(self.size, field, field).inputs(images)
 
     def studied(self, weights: Weights, images: Array) -> Weights:

@@ -20,6 +20,7 @@ from perceptlab.circuits.running.sharing import unchanging
 from perceptlab.protocols.design.episode import Trial
 from perceptlab.protocols.design.errors import ProtocolError, blamed_on
 from perceptlab.protocols.design.groups import Groups, check_alike
+from perceptlab.protocols.design.inputs import with_input
 from perceptlab.protocols.design.limits import bytes_saved, check_size
 from perceptlab.protocols.design.options import Options
 from perceptlab.protocols.design.participant import Participant, seed_words
@@ -249,7 +250,8 @@ def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[
     phases = [*chain(*schedules.values())]
     stimuli = [phase.examples(np.random.default_rng(0)) for phase in phases]
     categories = tuple(dict.fromkeys(label for phase in phases for label in phase.outputs))
-    circuit = _sized(setup.circuit, [*chain(*stimuli)], categories)
+    circuit = with_input(setup.circuit, chain(*stimuli), setup.notes)
+    circuit = _sized(circuit, [*chain(*stimuli)], categories)
     with importable(*neighbours_of(circuit)):
         machine = machine_for(circuit)
     has_dynamics = options.dynamics or any("dynamics." in name for name in settings.taken)

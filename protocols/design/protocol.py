@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar
 from perceptlab.circuits import Circuit, Dynamics
 from perceptlab.circuits.neighbours import Neighbours
 from perceptlab.protocols.design.command import PER_FOLDER, Command
+from perceptlab.protocols.design.effect import Effect
 from perceptlab.protocols.design.episode import Trial
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.groups import Groups
@@ -92,6 +93,8 @@ class Protocol:
         The size of its cohort, unless a run gives another. By default it is 30.
     human
         People's published results, against which the report draws the simulated ones.
+    effects
+        The published findings that `perceptlab score` looks for in it, each an `Effect`.
     fallback
         The circuit for a run that asks for dynamics or settings that `circuit` lacks.
 
@@ -116,6 +119,7 @@ class Protocol:
     presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     participants: int | None = None
     human: Human | None = None
+    effects: Sequence[Effect] = ()
     fallback: Circuit | None = None
 
     def __post_init__(self) -> None:

@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 
 from perceptlab import stimuli
-from perceptlab.circuits import Array
+from perceptlab.circuits import Array, PixelMemory
 from perceptlab.protocols import figures
+from perceptlab.protocols.design.effect import Effect
 from perceptlab.protocols.design.episode import Trial
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.participant import Participant
@@ -28,6 +29,7 @@ MEANINGS = {
 DRAWS = 150  # of a sample, in learning
 PARTIAL_SHARE, NEGATIVE_SHARE = 0.8, 0.2  # of the concept, in the cues B and D
 BASIN_SHARES = np.linspace(0, 1, 11)
+effect = partial(Effect, source="Chen et al. (2008)", circuit=PixelMemory, projections="recurrent")
 
 
 @dataclass(frozen=True)
@@ -160,6 +162,9 @@ def score_recall(protocol: Protocol) -> None:
         paper(name, words, headline=headline)(partial(_cue_recalls, cue))
     words = "20% of the concept does not recall it, though a sample does."
     paper("rejects-negative", words)(_rejects_negative)
+    # They go together, since a network that only echoes its cue passes three of the four.
+    recall = "recalls-sample", "recalls-partial", "recalls-novel", "rejects-negative"
+    protocol.effects = [effect("recall", claims=recall), effect("pruned"), effect("concept-block")]
     protocol.column("recalls")(recalls)
     protocol.measure("basin", axes={"share": BASIN_SHARES}, conditions=["main"])(_basin)
     protocol.measure("concept", axes=["which", "row", "col"])(_formed)
