@@ -129,6 +129,7 @@ def restored(
         return found()
 
     circuit: Circuit = made(CIRCUIT, kind)
+    settings = circuit.as_stored(settings)
     wholes = {name for name, part in circuit if isinstance(part, Rule | Dynamics)}
     wholes |= {name for name, value in settings.items() if name.endswith(OPTIONAL_RULES) and value}
     parts = {name: made(name, settings[name]) for name in wholes}
