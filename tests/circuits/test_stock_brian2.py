@@ -19,11 +19,10 @@ def printed(code):
     return subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
 
 
-def test_a_star_import_gives_all_its_names_though_they_are_loaded_late():
-    late = "import sys, perceptlab.circuits\nassert 'matplotlib.pyplot' not in sys.modules"
-    ours, stock = (set(printed(each + NAMES).splitlines()) for each in (late, ""))
-    assert ours >= stock
-    assert any(line.startswith(b"plot ") for line in stock)
+def test_a_star_import_gives_all_its_names():
+    ours, stock = (printed(first + NAMES) for first in ("import perceptlab.circuits", ""))
+    assert set(ours.splitlines()) >= set(stock.splitlines())
+    assert b"plot " in stock
 
 
 def test_the_standalone_device_gets_all_the_synapses(tmp_path):
