@@ -2,6 +2,7 @@ from . import figures as figures
 from .cohorts.rebuilding import rebuild_report as rebuild_report
 from .cohorts.replication import replicate as replicate
 from .cohorts.runs import run as run
+from .cohorts.scorecards import score as score
 from .cohorts.sweeps import sweep as sweep
 from .design.effect import Effect as Effect
 from .design.episode import Trial as Trial

@@ -8,7 +8,7 @@ import numpy as np
 from brian2 import NeuronGroup, Synapses
 from pydantic import Field, PositiveInt
 
-from perceptlab.circuits.arrays import Array, Weights
+from perceptlab.circuits.arrays import Array, Labelled, Weights
 from perceptlab.circuits.circuit import Chance, Classifier
 from perceptlab.circuits.parameters import CircuitError
 from perceptlab.circuits.parts import connect_blocks, declared
@@ -44,7 +44,7 @@ class Baseline(Classifier):
         default=None, description="pixels or features; none takes features where there are any"
     )
     features: dict[str, PositiveInt] = Field(default={}, description="follows the stimuli")
-    sensitivity: float = Field(default=5, ge=0, description="similarity's fall with distance")
+    sensitivity: float = Field(default=4.9, ge=0, description="similarity's fall with distance")
 
     @property
     @abstractmethod
@@ -118,6 +118,11 @@ class Baseline(Classifier):
         codes = shown if self.features else self.coded(self.projected(shown))
         return np.asarray(np.linalg.norm(codes[::2] - codes[1::2], axis=2), np.float32)
 
+    def read_out(self, raw: Mapping[str, Array]) -> dict[str, Labelled]:
+        if self.outputs:
+            return super().read_out(raw)
+        return {"similarity": Labelled((), raw["out"][:, 0])}  # to all that it has learned from
+
     def ignored(self) -> Mapping[str, str]:
         unseen = dict.fromkeys(OF_THE_EYE, "it gets features. Set input=pixels too")
         return {**super().ignored(), **(unseen if self.features else {})}
@@ -140,8 +145,8 @@ class Baseline(Classifier):
         return Wiring(
             [retina, inputs, dimensions, slots, outputs, memory, output],
             stimulus=retina.x,
-            teacher=outputs.teacher,
-            responses={"out": outputs.out},
+            teacher=outputs.teacher if self.outputs else None,
+            responses={"out" if self.outputs else "similarity": outputs.out},
             learned=[named[name] for name in self.learns],
             axes={"memory": ("slots", "input"), "output": ("output", "slots")},
         )

@@ -11,6 +11,7 @@ from perceptlab.circuits.baselines.baseline import Baseline, Raw, Values
 from perceptlab.circuits.choice import ChoiceRule
 from perceptlab.circuits.parameters import CircuitError, unknown
 from perceptlab.circuits.retina import Retina, nearest_field
+from perceptlab.circuits.wiring import Wiring
 
 MOST_MISMATCHES = 2**24  # that are worked out at once
 USUAL_FIELD = 8  # pixels
@@ -32,6 +33,8 @@ class Weighted(Baseline):
     metric: float = Field(default=1, ge=1, description="over features: 1 city-block, 2 Euclidean")
     weight: dict[str, PositiveFloat] = Field(default={}, description="by feature: its weight")
     choice: ChoiceRule = Field(default="ratio", description="or softmax, or most-active")
+    gamma: float = Field(default=3.8, ge=0, description="ratio: the power of each output")
+    baseline: float = Field(default=0, ge=0, description="ratio: added to each output")
 
     def ignored(self) -> Mapping[str, str]:
         return {**super().ignored(), **({} if self.features else {"metric": "it gets pixels"})}
@@ -50,6 +53,12 @@ class Weighted(Baseline):
 
     def difference(self, images: Array, responses: Mapping[str, Array]) -> Array:
         return 1 - self.similarity(self.mismatches_of_pairs(images)[..., None], {})[:, 0]
+
+    def familiarity(self, image: Array, responses: Mapping[str, Array], weights: Weights) -> float:
+        """The mean similarity to what is stored."""
+        summed = np.sum(responses["out" if self.outputs else "similarity"])
+        strengths = weights.get("w_output", weights["known_slots"] > 0)
+        return float(summed / (strengths.sum() or 1))
 
 
 class Prototype(Weighted):
@@ -176,6 +185,7 @@ class Exemplar(Weighted, Storing):
 
     power: float = Field(default=1, gt=0, description="of similarity: 1 exponential, 2 Gaussian")
     forgetting: float = Field(default=0, ge=0, le=1, description="strength lost with each lesson")
+    baseline: float = Field(default=4.2, ge=0, description="ratio: added to each output")
 
     def trials(
         self, weights: Weights, codes: Array, order: Array, lessons: Array, points: Sequence[Values]
@@ -223,10 +233,16 @@ class Alcove(Storing):
     learns = ("w_memory", "known_slots", "w_output", "attention_dimensions")
     choices = ("ALCOVE (Kruschke, 1992) is a baseline, and runs outside Brian2.",)
 
-    rate: float = Field(default=0.05, ge=0, description="learning rate of the outputs")
-    attention_rate: float = Field(default=0.01, ge=0, description="learning rate of attention")
+    sensitivity: float = Field(default=4.4, ge=0, description="similarity's fall with distance")
+    rate: float = Field(default=0.114, ge=0, description="learning rate of the outputs")
+    attention_rate: float = Field(default=0.96, ge=0, description="learning rate of attention")
     choice: ChoiceRule = Field(default="softmax", description="or ratio, or most-active")
-    temperature: float = Field(default=0.5, gt=0, description="softmax: more is more random")
+    temperature: float = Field(default=0.67, gt=0, description="softmax: more is more random")
+
+    def build(self) -> Wiring:
+        if not self.outputs:
+            raise CircuitError("ALCOVE learns from feedback alone, and so needs categories.")
+        return super().build()
 
     def cut_into_dimensions(self, images: Array) -> Array:
         field = nearest_field(self.size, USUAL_FIELD)

@@ -1,6 +1,6 @@
 """Several cohorts in one folder and under one report."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,18 +14,28 @@ from perceptlab.protocols.cohorts.store import different_experiment
 from perceptlab.protocols.design.errors import BAD_INPUT
 from perceptlab.protocols.design.options import Options
 from perceptlab.protocols.report.overview import write_overview
+from perceptlab.protocols.report.summary import Summary
 from perceptlab.protocols.report.terminal import announce
 from perceptlab.protocols.results.collection import Collection, Member, read_collection
-from perceptlab.protocols.results.folder import FIGURES, MANIFEST, RunFolder
+from perceptlab.protocols.results.folder import FIGURES, MANIFEST, SCORECARD, RunFolder
 from perceptlab.protocols.results.reading import Report
 
 CohortOf = Callable[[Member], Cohort]
+Conclusion = Callable[[RunFolder, Mapping[str, Summary | Exception]], None]
 
 
 def collect(
-    collection: Collection, cohort_of: CohortOf, path: Path, options: Options, client: Any
+    collection: Collection,
+    cohort_of: CohortOf,
+    path: Path,
+    options: Options,
+    client: Any,
+    conclude: Conclusion | None = None,
 ) -> Report:
-    """Run each member into its own folder under `path`, and write the report of them all."""
+    """Run each member into its own folder under `path`, and write the report of them all.
+
+    `conclude` writes another in its place. It gets what each member came to, by its folder.
+    """
     ready = [
         (member, RunStore(cohort, path / member.folder))
         for member, cohort in _prepare(collection, cohort_of)
@@ -52,6 +62,10 @@ def collect(
             else:
                 summaries.append(replace(finished[store], varied=member.varied))
         collection.finished = True
+        if conclude:
+            outcomes = {m.folder: errors.get(store) or finished[store] for m, store in ready}
+            conclude(folder, outcomes)
+            return Report(path.absolute())
         write_overview(folder, collection, summaries)
     if not options.quiet:
         announce(summaries, path, collection)
@@ -70,7 +84,8 @@ def _claim(folder: RunFolder, wanted: Collection, cohort_of: CohortOf, force: bo
     if conflict and not force:
         raise different_experiment(folder.path, conflict)
     folder.recognise(folder.survey()[0].values(), stored.figures if stored else ())
-    needed = [folder.path / name for name in ("report.html", "claims.csv", MANIFEST)]
+    table = SCORECARD if wanted.is_scorecard else "claims.csv"
+    needed = [folder.path / name for name in ("report.html", table, MANIFEST)]
     if wanted.is_sweep:
         figures = folder.path.glob(f"{FIGURES}/*")
         needed += [path for path in figures if path.stem.startswith(("curves", "map-"))]

@@ -5,12 +5,19 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from perceptlab.circuits import Rule
+from perceptlab.circuits import Circuit, Rule
 from perceptlab.protocols.design.plan import Plan, presets
 from perceptlab.protocols.design.protocol import Illustration, Protocol
 from perceptlab.protocols.results.origins import origins_of
 
 IDENTITY = ("protocol", "condition", "reading", "dynamics", "circuit", "seed")
+
+
+def _notes(protocol: Protocol, circuit: Circuit) -> list[str]:
+    """The protocol's, without the choices behind a circuit that another has replaced."""
+    notes = [protocol.notes] if isinstance(protocol.notes, str) else protocol.notes
+    foreign = set(protocol.circuit.choices) - set(circuit.choices)
+    return [note for note in notes if note not in foreign]
 
 
 def attributes_of(
@@ -22,7 +29,7 @@ def attributes_of(
     is_reordered = planned.phase_names != [phase.name for phase in planned.phases]
     description = {
         "title": protocol.title or protocol.name,
-        "notes": [protocol.notes] if isinstance(protocol.notes, str) else list(protocol.notes),
+        "notes": _notes(protocol, circuit),
         "files": list(planned.notes),
         "orders": [[phase.name for phase in each] for each in planned.schedules] * is_reordered,
         "position": list(protocol.conditions).index(condition.name),
@@ -65,7 +72,9 @@ def attributes_of(
         "usual_conditions": [n for n, each in protocol.conditions.items() if not each.only_if],
     }
     if human := protocol.human and protocol.human.of(condition.name):
-        description["human"] = human
+        is_usual = isinstance(circuit, type(condition.circuit or protocol.circuit))
+        fitted = "What this protocol sets was chosen for its usual circuit, and not for this one."
+        description["human"] = human if is_usual else human | {"fitted": fitted}
     named = protocol.name, planned.condition, planned.reading, planned.dynamics
     attributes = dict(zip(IDENTITY, (*named, circuit.kind(), planned.seed), strict=True))
     attributes["parameters"] = json.dumps({**planned.parameters, **settings})

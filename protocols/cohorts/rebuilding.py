@@ -27,6 +27,8 @@ def rebuild_report(folder: str | Path, *, quiet: bool = False) -> Report:
     if not (collection := read_collection(own)):
         own.check_finished()
         summaries = [write_report(own, {}, infer=command_of)]
+    elif collection.is_scorecard:
+        raise ProtocolError(f"{path} holds a scorecard. To redraw it, repeat its command.")
     elif not collection.finished:
         raise ProtocolError(f"The run in {path} is unfinished. Repeat its command first.")
     else:

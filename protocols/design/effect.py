@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 
-from perceptlab.circuits import Array, Circuit, Classifier
+from perceptlab.circuits import Array, Classifier
 from perceptlab.protocols.design.errors import ProtocolError
 
 
@@ -39,7 +39,7 @@ class Effect:
     circuit
         The class of the circuits on which the effect can be looked for.
     projections
-        The names of the learned synapses that the protocol reads for it, such as "feedforward".
+        The names of the weight matrices that it reads, such as "feedforward".
 
     Examples
     --------
@@ -63,7 +63,7 @@ class Effect:
     numbers: Callable[[Mapping[str, Array]], Mapping[str, float]] | None = None
     holds: Callable[..., bool] | None = None
     words: str = ""
-    circuit: type[Circuit] = Classifier
+    circuit: type = Classifier
     projections: Sequence[str] = ()
 
     def __post_init__(self) -> None:

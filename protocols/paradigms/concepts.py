@@ -91,7 +91,9 @@ def read_samples(setup: Setup) -> Samples:
 
 
 def connections(participant: Participant) -> int:
-    return participant.connections("recurrent")
+    """A memory without such synapses has none to count, and may recall all the same."""
+    is_recurrent = "w_recurrent" in participant.learner.machine.layouts
+    return participant.connections("recurrent") if is_recurrent else 0
 
 
 def schedule(materials: Samples) -> list[Phase]:
@@ -105,7 +107,7 @@ def recalls(participant: Participant, trial: Trial) -> bool:
     """Whether the cue settled with the shared characters exactly right."""
     materials: Samples = participant.materials
     is_right = np.array_equal(trial["recalled"] & materials.shared, materials.concept)
-    return is_right and not trial["cycled"]
+    return is_right and not trial.responses.get("cycled", False)
 
 
 def _trials(participant: Participant, cue: str) -> list[Trial]:
@@ -164,7 +166,10 @@ def score_recall(protocol: Protocol) -> None:
     paper("rejects-negative", words)(_rejects_negative)
     # They go together, since a network that only echoes its cue passes three of the four.
     recall = "recalls-sample", "recalls-partial", "recalls-novel", "rejects-negative"
-    protocol.effects = [effect("recall", claims=recall), effect("pruned"), effect("concept-block")]
+    protocol.effects = [
+        effect("recall", claims=recall, projections=()),
+        *map(effect, ("pruned", "concept-block")),
+    ]
     protocol.column("recalls")(recalls)
     protocol.measure("basin", axes={"share": BASIN_SHARES}, conditions=["main"])(_basin)
     protocol.measure("concept", axes=["which", "row", "col"])(_formed)

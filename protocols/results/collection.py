@@ -23,6 +23,7 @@ class Collection(BaseModel):
     title: str
     identity: str  # what all members have in common
     is_sweep: bool
+    is_scorecard: bool = False
     finished: bool = False
     members: list[Member]
     earlier: list[Member] = []  # still stored here, though left out of the latest command

@@ -14,6 +14,7 @@ from perceptlab.protocols.results.netcdf import opened, read_header
 
 MANIFEST = "collection.json"  # marks the folder of a sweep or a replication
 PARTICIPANTS = "participants.csv"  # where they differ in group, parameters or trials
+SCORECARD = "scorecard.csv"
 HUMAN_TABLES = "human.csv", "human-controls.csv"
 PARTIAL = ".partial"  # the journal of an unfinished run
 FIT_SETTINGS = ".fit/identity"  # marks the folder of a fit
@@ -28,6 +29,7 @@ BEGINNINGS = {
     "comparisons.csv": rb"measure,condition,minus,n,difference,",
     PARTICIPANTS: rb"participant,condition,",
     **dict.fromkeys(HUMAN_TABLES, rb"condition,point,human,model"),
+    SCORECARD: rb"effect,model,passed,n,verdict",
     MANIFEST: rb'{\s*"format_version"',
     ".png": rb"(?s).*(Matplotlib|perceptlab)",
     ".svg": rb"(?s).*(Matplotlib|perceptlab)",
@@ -36,7 +38,7 @@ BEGINNINGS = {
 }
 REPORTS = ("report.html", "claims.csv", "trials.csv")
 MEASURE_TABLES = ("measures.csv", "comparisons.csv")
-TABLES = (*REPORTS, *MEASURE_TABLES, *HUMAN_TABLES, PARTICIPANTS)
+TABLES = (*REPORTS, *MEASURE_TABLES, *HUMAN_TABLES, PARTICIPANTS, SCORECARD)
 
 
 def _beginning(path: Path) -> bytes:

@@ -47,10 +47,17 @@ def write_human(ledger: Ledger, found: list[Match]) -> None:
         write_rows(ledger, HUMAN_TABLES[is_control], COLUMNS, rows)
 
 
+def errors(*found: Match) -> tuple[float, float]:
+    """The summed squared error, and the correlation, which is NaN where nothing varies."""
+    human, model = np.concatenate([(match.human, match.model) for match in found], axis=1)
+    varies = min(np.ptp(human), np.ptp(model)) > 1e-12
+    r = np.corrcoef(human, model)[0, 1] if varies else np.nan
+    return float(((human - model) ** 2).sum()), float(r)
+
+
 def agreement(*found: Match) -> str:
-    human, model = np.concatenate([(each.human, each.model) for each in found], axis=1)
-    r = f", r = {np.corrcoef(human, model)[0, 1]:.2f}" if np.ptp(human) * np.ptp(model) > 0 else ""
-    return f"SSE = {((human - model) ** 2).sum():.3f}{r}"
+    sse, r = errors(*found)
+    return f"SSE = {sse:.3f}" + ("" if np.isnan(r) else f", r = {r:.2f}")
 
 
 def against_people(results: Results) -> Iterator[str]:

@@ -10,7 +10,7 @@ from perceptlab.circuits.parameters import unknown
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.results import netcdf
 from perceptlab.protocols.results.collection import read_collection
-from perceptlab.protocols.results.folder import PARTICIPANTS, RunFolder
+from perceptlab.protocols.results.folder import PARTICIPANTS, SCORECARD, RunFolder
 from perceptlab.protocols.results.sharing import to_read
 
 if TYPE_CHECKING:
@@ -57,6 +57,15 @@ class Report:
     def _repr_html_(self) -> str:
         page = html.escape(self.report.read_text("utf-8"))
         return f'<iframe srcdoc="{page}" style="width:100%;height:640px;border:0"></iframe>'
+
+
+class Scorecard(Report):
+    """The folder that `score` wrote. Each run behind it is a `Results` in a folder within."""
+
+    @property
+    def effects(self) -> "pd.DataFrame":
+        """`scorecard.csv`: a row for each effect and model, with its verdict."""
+        return self._table(SCORECARD)
 
 
 class Results(Report, Mapping[str, "xr.Dataset"]):
