@@ -11,6 +11,7 @@ import numpy as np
 
 from perceptlab.circuits import Circuit, CircuitError, Classifier, Clusters, PixelMemory
 from perceptlab.circuits.importing import interruptible
+from perceptlab.circuits.layout import USUAL_AXES
 from perceptlab.protocols.cohorts.cohort import Cohort
 from perceptlab.protocols.cohorts.collecting import collect
 from perceptlab.protocols.cohorts.loading import BUILT_IN, load_protocol
@@ -87,11 +88,11 @@ class Entry:
         """Of the possible effects. If there are none, it raises with the reason."""
         try:
             learned = next(iter(plan(*self._cut_down()).values())).weight_axes
-            matrices = {name for name, axes in learned.items() if len(axes) > 1}
             for effect in self.possible:
-                for name in (name for name in effect.projections if f"w_{name}" not in matrices):
-                    reason = f"It reads the learned w of all-to-all synapses called {name!r}."
-                    self._rule_out([effect], f"{reason} The circuit has none.")
+                for name in effect.projections:
+                    if (name, len(learned.get(f"w_{name}", ()))) not in USUAL_AXES:
+                        reason = f"It reads the w of synapses called {name!r}, joined all to all"
+                        self._rule_out([effect], f"{reason} as in the paper. The circuit has none.")
             if not self.possible:
                 raise ProtocolError(self.obstacles[self.effects[0].name]["reason"])
             return Cohort(*self._cut_down(), illustrated=bool(self.protocol.human))

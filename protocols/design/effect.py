@@ -39,7 +39,7 @@ class Effect:
     circuit
         The class of the circuits on which the effect can be looked for.
     projections
-        The names of the weight matrices that it reads, such as "feedforward".
+        The papers' weights that it reads: "feedforward", "horizontal", "output" or "recurrent".
 
     Examples
     --------
