@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 import warnings
 import zipfile
@@ -24,10 +25,11 @@ MAX_BYTES = 250_000_000
 MAX_UNPACKED_BYTES = 250_000_000
 MAX_ROWS = 500_000
 MAX_SHEET_ROWS = 2**20 + 2  # Excel may export all of its rows, though they are empty.
-MAX_COLUMNS = 256
+MAX_COLUMNS = 16_384  # as in Excel
+MAX_CELLS = 128_000_000
 HEADER_WITHIN = 100  # rows from the top
 LAST_ROW = MAX_ROWS + HEADER_WITHIN
-TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
+TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".xlsx", ".xls", ".ods")
 
 Rows = list[list[str]]
 HeaderScore = Callable[[Sequence[str]], int]  # how much a row looks like the header; 0 is not
@@ -36,6 +38,10 @@ _SEPARATORS = "\t,;|"  # Tab wins a tie, so that commas in a table of one column
 _END = "\0"  # A last line that an unclosed quotation mark swallows.
 _REMEDY = 'Save it as "CSV UTF-8" or as .xlsx.'
 _OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".fods", ".numbers", ".gsheet")
+
+
+class NoTrialsError(StimulusError):
+    """A file has no trials. In a folder, it is skipped."""
 
 
 def read_sheet(path: Path, header_score: HeaderScore) -> Rows:
@@ -54,6 +60,8 @@ def read_sheet(path: Path, header_score: HeaderScore) -> Rows:
         raise StimulusError(f"{path}: is an old or a password-protected Excel file. {_REMEDY}")
     if data.startswith(b"PK\x03\x04"):
         return _workbook_rows(path, data, header_score)
+    if path.suffix.lower() == ".json":
+        return _json_rows(path, data)
     return _text_rows(path, data, header_score)
 
 
@@ -62,6 +70,22 @@ def too_large(path: Path, limit: str) -> StimulusError:
         f"{path}: is past the limit of {limit} for a table. Remove what the experiment does not "
         "need, and use the column 'repeats' for identical rows."
     )
+
+
+def _json_rows(path: Path, data: bytes) -> Rows:
+    """A list of an object per row, as jsPsych saves it, bare or under the name "trials"."""
+    try:
+        content = json.loads((data.strip() and data) or b"[]")
+    except (ValueError, RecursionError) as error:
+        raise StimulusError(f"{path}: is not JSON ({error}). Save it again.") from None
+    entries = content.get("trials") if isinstance(content, dict) else content
+    if not isinstance(entries, list) or {type(entry) for entry in entries} != {dict}:
+        raise NoTrialsError(f"{path}: has no trials. It should be a list with an object for each.")
+    names = list(dict.fromkeys(chain.from_iterable(entries)))
+    if len(entries) > MAX_ROWS or len(entries) * len(names) > MAX_CELLS:
+        raise too_large(path, f"{MAX_ROWS:,} rows or {MAX_CELLS:,} cells")
+    values = ([entry.get(name, "") for name in names] for entry in entries)
+    return [names, *([v if isinstance(v, str) else json.dumps(v) for v in row] for row in values)]
 
 
 def _text_rows(path: Path, data: bytes, header_score: HeaderScore) -> Rows:
@@ -166,6 +190,8 @@ def _sheet_rows(sheet: "Worksheet", count: int) -> Rows:
                 texts[row, merged.min_col] = label
     height = min(max((row for row, _ in texts), default=0), count)
     width = min(max((column for _, column in texts), default=0), MAX_COLUMNS)
+    if height * width > MAX_CELLS:
+        raise too_large(Path(sheet.title), f"{MAX_CELLS:,} cells")
     return [[texts.get((r, c), "") for c in range(1, width + 1)] for r in range(1, height + 1)]
 
 

@@ -15,6 +15,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
+from perceptlab.stimuli.remedies import in_python
+
 Pixels = NDArray[np.bool_]
 Tones = NDArray[Any]  # of ink: bool in a drawing, and otherwise float32
 Size = int | tuple[int, int]
@@ -27,6 +29,10 @@ SHADES = ".:-=+*%#"  # from paper to full ink
 
 class StimulusError(ValueError):
     """A picture, text or trial table cannot be used. The message gives the cause and remedy."""
+
+    def __str__(self) -> str:
+        """Messages name the options of the command line; in Python they are keywords."""
+        return in_python(super().__str__())
 
 
 def rows_and_cols(size: Size) -> tuple[int, int]:

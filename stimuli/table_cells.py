@@ -5,15 +5,16 @@ import html
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from perceptlab.stimuli.stimulus import StimulusError
 
 COLUMNS = ("stimulus", "category", "phase", "learn", "repeats")
-ROLES = (*COLUMNS, "subject", "response", "rt")
+ROLES = (*COLUMNS, "subject", "response", "rt", "order", "accuracy", "comparison")
 BLANK_CELL = "(blank)"
 MISSING = frozenset({"", "none", "null", "undefined", "na", "n/a", "nan", "[]"})
 MAX_TRIALS = 1_000_000
+SAME, DIFFERENT = "same", "different"
 
 _YES = "yes y true t 1 ja wahr waar oui vrai sí si sim verdadero verdadeiro vero sant sand sann "
 _YES += "tosi prawda pravda igaz doğru да истина 是 真 はい"
@@ -21,6 +22,15 @@ _NO = "no n false f 0 nein nee nej nei falsch onwaar non faux não falso falskt 
 _NO += "epätosi fałsz nepravda hamis yanlış нет ложь 否 假 いいえ"
 # Compared in upper case, as spreadsheets write them; Turkish has no one lower case for I.
 _BOOLEANS = dict.fromkeys(_YES.upper().split(), True) | dict.fromkeys(_NO.upper().split(), False)
+ACCURACY = {word.casefold(): is_yes for word, is_yes in _BOOLEANS.items() if len(word) > 1}
+ACCURACY |= {
+    "1": True,
+    "correct": True,
+    "0": False,
+    "-1": False,
+    "incorrect": False,
+    "wrong": False,
+}
 
 _INVISIBLE = "\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"
 _SYNONYMS = {"reps": "repeats", "repetitions": "repeats"}
@@ -72,13 +82,15 @@ def is_screen(cell: str, is_labelled: bool, is_of_another_kind: bool) -> bool:
     return is_of_another_kind or (is_no_name and not is_labelled)
 
 
-def column_names(header: Sequence[str]) -> list[str]:
-    """Known columns in lower case, others as written, and nameless ones as ""."""
-    names = [column_key(cell) if column_key(cell) in COLUMNS else tidy(cell) for cell in header]
-    for name in filter(None, names):
-        if names.count(name) > 1:
-            raise StimulusError(f"two columns are named {name!r}. Rename or remove one.")
-    return names
+def answer_key(cell: str) -> str:
+    """What is the same in F and f, 1.0 and 1, or ['f'] and f."""
+    single = re.fullmatch(r"""\[\s*u?["']?([^"',]*)["']?\s*\]""", cell)
+    return _without_zero_decimals(single[1] if single else cell).casefold()
+
+
+def listed(names: Iterable[str], write: Callable[[str], str] = repr, most: int = 30) -> str:
+    words = [write(name) for name in names]
+    return ", ".join(words[:most]) + f" and {len(words) - most:,} more" * (len(words) > most)
 
 
 def resembled_column(cell: str) -> str | None:
@@ -138,13 +150,13 @@ def parse_repeats(cell: str) -> int:
     return int(count)
 
 
-def parse_time(cell: str) -> float | None:
-    """In the log's own unit. PsychoPy may write it as a list of one."""
+def parse_number(cell: str) -> float | None:
+    """It may have a decimal comma, and PsychoPy may write it as a list of one."""
     try:
         value = float(unicodedata.normalize("NFKC", cell).strip("[]").replace(",", "."))
     except ValueError:
         return None
-    return value if math.isfinite(value) else None
+    return value if math.isfinite(value) and "_" not in cell else None
 
 
 def _without_zero_decimals(cell: str) -> str:

@@ -1,69 +1,108 @@
-"""One file of a trial table, as named columns of tidy text."""
+"""The files of a trial table, as named columns of tidy text."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
 
-from perceptlab.stimuli.folders import names_an_image
-from perceptlab.stimuli.sheets import HEADER_WITHIN, Rows, read_sheet
+import numpy as np
+import pandas as pd
+
+from perceptlab.stimuli.folders import names_an_image, natural_order
+from perceptlab.stimuli.sheets import (
+    HEADER_WITHIN,
+    MAX_CELLS,
+    MAX_ROWS,
+    TABLE_SUFFIXES,
+    NoTrialsError,
+    Rows,
+    read_sheet,
+    too_large,
+)
 from perceptlab.stimuli.stimulus import StimulusError
 from perceptlab.stimuli.table_cells import (
     COLUMNS,
     check_known_cell,
     check_other_cell,
     column_key,
-    column_names,
     header_score,
     image_in,
     is_markup,
+    parse_number,
     tidy,
 )
-from perceptlab.stimuli.table_roles import assign_roles
+from perceptlab.stimuli.table_log import Log
+
+Columns = Mapping[str, Sequence[str]]
 
 
-class TableFile(NamedTuple):
-    rows: list[int]  # their numbers, as a spreadsheet shows them
-    columns: dict[str, Sequence[str]]
-    roles: dict[str, str]
-    notes: list[str]
+def read_files(path: Path, asked: Columns, needs_responses: bool) -> tuple[Log, list[str]]:
+    """All files as one table, and their names. A column that a file lacks is empty there."""
+    image_column = column_key(asked.get("stimulus", ["stimulus"])[0])
+    files = _files(path)
+    columns: dict[str, list[tuple[int, Sequence[str]]]] = {}  # stretches, with their starts
+    places: list[tuple[str, int]] = []
+    for file in files:
+        try:
+            rows, own = _read_file(file, image_column)
+        except NoTrialsError:
+            if file == path:
+                raise
+            continue
+        for name, cells in own.items():
+            columns.setdefault(name, []).append((len(places), cells))
+        places += [(file.name, row) for row in rows]
+        if len(places) > MAX_ROWS or len(places) * len(columns) > MAX_CELLS:
+            raise too_large(file, f"{MAX_ROWS:,} rows or {MAX_CELLS:,} cells")
+    if not places:
+        raise StimulusError(f"{path}: the folder has no tables. Put a CSV file per person in it.")
+    table = np.full((len(places), len(columns)), "", object, order="F")
+    for place, stretches in enumerate(columns.values()):
+        for start, cells in stretches:
+            table[start : start + len(cells), place] = cells
+    frame = pd.DataFrame(table, columns=list(columns), dtype=object, copy=False)
+    log = Log(path, frame, pd.DataFrame(places, columns=["file", "row"]), asked, needs_responses)
+    return log, [file.name for file in files]
 
 
-@contextmanager
-def at_row(path: Path, row: int) -> Iterator[None]:
-    try:
-        yield
-    except StimulusError as error:
-        raise StimulusError(f"{path}, row {row}: {error}") from error
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    found = [
+        p for p in path.iterdir() if p.suffix.lower() in TABLE_SUFFIXES and p.name[0] not in ".~"
+    ]
+    return sorted(found, key=lambda table: natural_order(table.name))
 
 
-def read_columns(path: Path, asked: Mapping[str, str]) -> TableFile:
-    image_column = column_key(asked.get("stimulus", "stimulus"))
+def _read_file(path: Path, image_column: str) -> tuple[list[int], Columns]:
+    """The numbers of its rows, as a spreadsheet shows them, and its columns."""
     rows = read_sheet(path, partial(header_score, image_column))
-    header_row = _header(path, rows, image_column) + 1
-    with at_row(path, header_row):
-        names = column_names(rows[header_row - 1])
-    keys, tidied = [column_key(name) for name in names], cache(tidy)
+    is_json = path.suffix.lower() == ".json"
+    header_row = 1 if is_json else _header(path, rows, image_column) + 1
+    names, tidied = [tidy(cell) for cell in rows[header_row - 1]], cache(tidy)
+    keys = [column_key(name) for name in names]
+    if len(rows) * len(names) > MAX_CELLS:
+        raise too_large(path, f"{MAX_CELLS:,} cells")
     body: dict[int, list[str]] = {}
     for row, raw in enumerate(rows[header_row:], header_row + 1):
         cells = [*map(tidied, raw)] + [""] * (len(names) - len(raw))
         if not any(cells):
             continue
-        with at_row(path, row):
+        try:
             if any(cells[len(names) :]):
                 raise StimulusError(
                     f"has more cells than the header in row {header_row}. Name every column, and "
                     "put quotation marks round a cell that holds the separator."
                 )
-            for name, cell in zip(names, raw, strict=False):
+            for key, cell in zip(keys, () if is_json else raw, strict=False):
                 if ("\n" in cell or "\r" in cell or "#" in cell) and not is_markup(cell):
-                    check_known_cell(name, cell) if name in COLUMNS else check_other_cell(cell)
+                    check_known_cell(key, cell) if key in COLUMNS else check_other_cell(cell)
+        except StimulusError as error:
+            raise StimulusError(f"{path}, row {row}: {error}") from None
         # Tables pasted one below the other repeat their header.
         if not all(column_key(c) == key for c, key in zip(cells, keys, strict=False)):
             body[row] = cells
     if not body:
-        raise StimulusError(f"{path}: has no trials below its header. Add a row for each trial.")
+        raise NoTrialsError(f"{path}: has no trials below its header. Add a row for each trial.")
     columns: dict[str, Sequence[str]] = {}
     by_column = zip(*body.values(), strict=False)
     for index, (name, own) in enumerate(zip(names, by_column, strict=False)):
@@ -72,14 +111,13 @@ def read_columns(path: Path, asked: Mapping[str, str]) -> TableFile:
             while name in columns:
                 name += "'"
             columns[name] = own
-    with at_row(path, header_row):
-        return TableFile(list(body), columns, *assign_roles(columns, asked))
+    return list(body), columns
 
 
 def _header(path: Path, rows: Rows, image_column: str) -> int:
     """The first row that names the image column, unless it is a title over a fuller one.
 
-    Where none does, it is the fullest row above the first image file.
+    Where none does, it is the widest row without numbers above the first image file.
     """
     top = rows[:HEADER_WITHIN]
     scores = [header_score(image_column, cells) for cells in top]
@@ -88,13 +126,17 @@ def _header(path: Path, rows: Rows, image_column: str) -> int:
         column = [column_key(cell) for cell in rows[first]].index(image_column)
         has_trials = any(cells[column:] and tidy(cells[column]) for cells in rows[first + 1 : best])
         return first if has_trials else best
-    showing = (
-        i for i, row in enumerate(top) if any(names_an_image(image_in(tidy(c))) for c in row)
-    )
-    filled = [sum(map(bool, cells)) for cells in top[: next(showing, len(top))]]
-    if not any(filled):
-        raise StimulusError(
+    merits = {}
+    for place, cells in enumerate(top):
+        filled = {at: cell for at, cell in enumerate(cells) if cell.strip("\0 ")}
+        if any(names_an_image(image_in(tidy(cell))) for cell in filled.values()):
+            break
+        if filled:
+            has_numbers = any(parse_number(cell) is not None for cell in filled.values())
+            merits[place] = len(filled) > 1 and not has_numbers, max(filled)
+    if not merits:
+        raise (StimulusError if any(map(any, rows)) else NoTrialsError)(
             f"{path}: has no column named {image_column!r} in its first {HEADER_WITHIN} rows. Put "
             "that name above the image paths, and separate columns with commas, semicolons or tabs."
         )
-    return filled.index(max(filled))
+    return max(merits, key=merits.__getitem__)

@@ -1,108 +1,131 @@
-"""Which column of a table or a log holds what."""
+"""Which columns of a table or a log hold what."""
 
 import re
 from collections.abc import Mapping, Sequence
 
-from perceptlab.stimuli.folders import names_an_image
+import pandas as pd
+
+from perceptlab.stimuli.remedies import column_option
 from perceptlab.stimuli.stimulus import StimulusError
 from perceptlab.stimuli.table_cells import (
+    ACCURACY,
     COLUMNS,
-    MISSING,
     ROLES,
+    answer_key,
     column_key,
-    image_in,
+    listed,
     resembled_column,
 )
+from perceptlab.stimuli.table_log import Log, is_filled
 
-Columns = Mapping[str, Sequence[str]]
 NO_COLUMN = "none"
 # Names in lower case and without _, - or spaces, as PsychoPy, jsPsych and their users write them.
 USUAL_NAMES = {
+    "accuracy": r"(is|was)?(corr(ect)?|right)|acc|.+\.(corr|acc)",
     "category": r"corr(ect)?(ans(wer)?|resp(onse)?|key|category)|corr|correct",
     "subject": r"(subject|subj|participant)(id|nr|no|num|number|code)?|prolificpid|workerid",
     "response": r"resp|keypress(ed)?|buttonpressed|.+\.keys",
     "rt": r"(response|reaction)time|.+\.rt",
 }
-_ACCURACY = {"0", "1", "0.0", "1.0", "true", "false", "yes", "no", "correct", "incorrect", *MISSING}
+_JOINED = "subject", "phase", "order"  # the other roles take the first column that is filled
 
 
-def check_roles(asked: Mapping[str, str]) -> None:
-    for role in asked:
+def check_roles(columns: Mapping[str, str | Sequence[str]]) -> dict[str, list[str]]:
+    for role in columns:
         if role not in ROLES:
             raise StimulusError(f"A column has no role {role!r}. Choose from: {', '.join(ROLES)}.")
+    return {
+        role: [names] if isinstance(names, str) else [*names] or [NO_COLUMN]
+        for role, names in columns.items()
+    }
 
 
-def assign_roles(columns: Columns, asked: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
-    """The column for each role that has one, and what the user should know of that."""
-    roles: dict[str, str] = {}
-    for role, name in asked.items():
-        found = [each for each in columns if column_key(each) == column_key(name)]
-        if not found and name != NO_COLUMN:
-            raise StimulusError(f"has no column {name!r} for {role}. It has {_listed(columns)}.")
-        roles |= {role: name if name in found else found[0]} if found else {}
-    free = [name for name in columns if name not in roles.values()]
-    roles |= {key: name for name in free if (key := column_key(name)) in set(ROLES) - set(asked)}
-    notes = []
-    if "stimulus" not in roles:
-        showing = [n for n in free if any(names_an_image(image_in(c)) for c in columns[n])]
-        if not showing:
-            raise StimulusError(
-                f"has no column named 'stimulus', and none of image files. It has "
-                f"{_listed(columns)}. Name one with --column stimulus=NAME."
+def named(log: Log, pattern: str, names: Sequence[str] | None = None) -> list[str]:
+    """The columns without a role whose names fit, leaving aside case and what joins the words."""
+    spare = log.spare_columns() if names is None else names
+    return [n for n in spare if re.fullmatch(pattern, re.sub(r"[ _'-]", "", column_key(n)))]
+
+
+def find_columns(log: Log, written: str, purpose: str) -> list[str]:
+    """The columns that a name stands for. Several are separated by commas."""
+    known = [*dict.fromkeys([*log.cells, "file", "row"])]
+    alike = [name for name in known if column_key(name) == column_key(written)]
+    if written in known:
+        return [written]
+    if written == NO_COLUMN or alike:
+        return alike
+    if "," in written:
+        parts = (part.strip() for part in written.split(","))
+        return [name for part in parts for name in find_columns(log, part, purpose)]
+    raise log.error(f"has no column {written!r} for {purpose}. It has {listed(log.cells)}.")
+
+
+def take(log: Log, role: str, names: Sequence[str]) -> None:
+    log.taken[role] = [*dict.fromkeys(names)]
+    cells = log.column(names[0]) if names else pd.Series("", log.trials.index, object)
+    for other in map(log.column, log.taken[role][1:]):
+        if role in _JOINED:
+            other = other.where(other != cells, "")
+            cells = (cells + " " + other).str.strip()
+        else:
+            cells = cells.where(is_filled(cells) | (other == ""), other)
+    log.trials[role] = cells
+
+
+def take_asked(log: Log) -> None:
+    for role in ROLES:
+        written = log.asked.get(role, ())
+        take(log, role, [name for text in written for name in find_columns(log, text, role)])
+
+
+def take_usual(log: Log, role: str, shown: pd.Series) -> None:
+    """Take the columns named after a role, or else as is usual, judging by the `shown` rows."""
+    if role in log.asked:
+        return
+    names = named(log, role)
+    if role == "accuracy" or not names:
+        usual = named(log, USUAL_NAMES.get(role, role))
+        names = [name for name in dict.fromkeys(names + usual) if log.cells[name][shown].any()]
+    if role == "accuracy":
+        names = [name for name in names if _is_accuracy(log.cells[name][shown])]
+    elif role == "category":  # unless the user has declined it as accuracy
+        scores = named(log, "corr(ect)?")
+        names = [n for n in names if n not in scores or not _is_accuracy(log.cells[n][shown])]
+    cells = log.cells.loc[shown, names]
+    if role == "subject" and len({cells[name].factorize()[0].tobytes() for name in names}) == 1:
+        names = names[:1]  # two ways to label the same people
+    if agree(cells[names]):
+        take(log, role, names)
+        return
+    cause = f"has several columns that could be the {role}: {listed(names)}. Choose one:"
+    remedies = [column_option(role, name) for name in names[:5]]
+    if role == "response":
+        log.doubt(cause, *remedies)
+    elif role not in ("rt", "accuracy"):  # which change neither a run nor, mostly, a fit
+        raise log.error(cause, *remedies)
+
+
+def agree(cells: pd.DataFrame) -> bool:
+    """Whether columns say the same wherever several are filled, as those of two loops do."""
+    first = pd.Series("", cells.index, object)
+    for _, column in cells.items():
+        filled = is_filled(column)
+        if (filled & (first != "") & (first != column)).any():
+            return False
+        first = first.where(~filled, column)
+    return True
+
+
+def check_misspellings(log: Log) -> None:
+    for name in log.spare_columns():
+        meant = resembled_column(name)
+        if meant in COLUMNS and meant not in log.asked and not log.taken[meant]:
+            raise log.error(
+                f"the column {name!r} looks like a misspelling of {meant!r}. Add:",
+                f"{column_option(meant, name)} if it is",
+                f"{column_option(meant, NO_COLUMN)} if it is not",
             )
-        roles["stimulus"] = _only("stimulus", showing, columns)
-    trials = [at for at, cell in enumerate(columns[roles["stimulus"]]) if cell]
-    for role in (each for each in USUAL_NAMES if each not in {*roles, *asked}):
-        usual = re.compile(USUAL_NAMES[role])
-        names = [n for n in free if usual.fullmatch(re.sub(r"[ _-]", "", column_key(n)))]
-        cells = {n: [columns[n][at] for at in trials] for n in names if n not in roles.values()}
-        names = [name for name, own in cells.items() if any(own)]
-        scores = [name for name in names if _is_accuracy(name, cells[name])]
-        if candidates := [name for name in names if name not in scores]:
-            try:
-                roles[role] = _only(role, candidates, cells)
-            except StimulusError as error:
-                if role in ("category", "subject"):  # the others do not change what is simulated
-                    raise
-                notes.append(f"The table {error}")
-        elif scores:
-            notes.append(
-                f"No column was taken as the category, since {scores[0]!r} seems to hold accuracy. "
-                f"If it holds the right answers, use --column category={scores[0]}."
-            )
-    for name in (each for each in columns if each not in roles.values()):
-        if (meant := resembled_column(name)) in set(COLUMNS) - {*roles, *asked}:
-            raise StimulusError(
-                f"the column {name!r} looks like a misspelling of {meant!r}. Rename it to "
-                f"{meant!r}, or use --column {meant}={name} or --column {meant}={NO_COLUMN}."
-            )
-    if "category" not in {*roles, *asked} and set(columns) - set(roles.values()) and not notes:
-        notes.append("No column was taken as the category. To name one: --column category=NAME.")
-    taken = [f"{n!r} as the {role}" for role, n in roles.items() if column_key(n) != role]
-    return roles, [f"Took {', '.join(taken)}."] * bool(taken) + notes
 
 
-def _is_accuracy(name: str, cells: Sequence[str]) -> bool:
-    return column_key(name) in ("corr", "correct") and {c.casefold() for c in cells} <= _ACCURACY
-
-
-def _only(role: str, names: Sequence[str], columns: Columns) -> str:
-    """Columns that say the same are one reading. So are two ways to label the same people."""
-
-    def reading(name: str) -> tuple[object, ...]:
-        first: dict[str, int] = {}
-        cells = columns[name]
-        return (
-            (*(first.setdefault(c, len(first)) for c in cells),) if role == "subject" else (*cells,)
-        )
-
-    if len(names) > 1 and len(set(map(reading, names))) > 1:
-        raise StimulusError(
-            f"has several columns that could be the {role}: {_listed(names)}. Choose one, as in "
-            f"--column {role}={names[0]}."
-        )
-    return names[0]
-
-
-def _listed(names: Sequence[str] | Columns) -> str:
-    return ", ".join(map(repr, names))
+def _is_accuracy(cells: pd.Series) -> bool:
+    return all(answer_key(cell) in ACCURACY for cell in cells[is_filled(cells)].unique())

@@ -1,33 +1,21 @@
-"""Trial tables and logs: a row per trial, in CSV, TSV or xlsx, or a folder of one per person."""
+"""Trial tables and logs: a row per trial, in one file or in a folder of one per person."""
 
 import os
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from perceptlab.stimuli.folders import Locator, names_an_image, natural_order
 from perceptlab.stimuli.image_sets import ImageSet
-from perceptlab.stimuli.sheets import MAX_ROWS, TABLE_SUFFIXES, too_large
+from perceptlab.stimuli.sheets import too_large
 from perceptlab.stimuli.stimulus import FilePath, Size, Stimulus, StimulusError, blank
-from perceptlab.stimuli.table_cells import (
-    BLANK_CELL,
-    COLUMNS,
-    MAX_TRIALS,
-    MISSING,
-    check_known_cell,
-    check_spelling,
-    column_key,
-    image_in,
-    is_screen,
-    parse_learn,
-    parse_repeats,
-    parse_time,
-)
-from perceptlab.stimuli.table_columns import TableFile, at_row, read_columns
-from perceptlab.stimuli.table_roles import check_roles
+from perceptlab.stimuli.table_cells import BLANK_CELL, COLUMNS, column_key
+
+if TYPE_CHECKING:
+    from perceptlab.stimuli.table_log import Log
 
 MAX_IMAGES = 200_000
 
@@ -58,6 +46,8 @@ class TableRow:
         That person's answer.
     rt : float or None
         The time that the answer took, in the table's own unit.
+    comparison : Stimulus or None
+        The second picture of a pair. The category and the response are then "same" or "different".
     """
 
     row: int
@@ -70,6 +60,7 @@ class TableRow:
     subject: str | None = None
     response: str | None = None
     rt: float | None = None
+    comparison: Stimulus | None = None
 
 
 class TrialTable(NamedTuple):
@@ -78,7 +69,7 @@ class TrialTable(NamedTuple):
     Parameters
     ----------
     rows : tuple of TableRow
-        The trials, in the order of presentation.
+        The trials, person by person, in the order of presentation.
     notes : tuple of str
         Sentences on which columns were taken, which rows were skipped and how images were read.
     """
@@ -92,12 +83,6 @@ class TrialTable(NamedTuple):
         for row in self.rows:
             people[row.subject].append(row)
         return dict(people)
-
-
-class _Trial(NamedTuple):
-    table: Path
-    image: Path | None
-    fields: dict[str, Any]  # of its `TableRow`
 
 
 def read_trial_table(
@@ -115,8 +100,14 @@ def read_trials(
     path: FilePath,
     size: Size,
     ink: str | None = None,
-    columns: Mapping[str, str] | None = None,
+    columns: Mapping[str, str | Sequence[str]] | None = None,
     images: FilePath | None = None,
+    *,
+    where: str | None = None,
+    learn: str | None = None,
+    recode: Mapping[str, str] | None = None,
+    features: str | Sequence[str] = (),
+    needs_responses: bool = False,
 ) -> TrialTable:
     """Read a trial table or an experiment's log, with the images that it names.
 
@@ -125,18 +116,29 @@ def read_trials(
     Parameters
     ----------
     path : str or Path
-        A CSV, TSV or xlsx file with a row per trial, or a folder with such a file per person.
+        A CSV, TSV, xlsx or JSON file with a row per trial, or a folder with such a file per person.
     size : int or (int, int)
         The retina's side, or its rows and columns, in pixels.
     ink : {"dark", "light"}, optional
         Makes black and white drawings, in which this tone is the ink. By default, drawings are
         recognised as such, and other pictures keep their grey levels or colours.
     columns : dict of str to str, optional
-        The column that has a role, as in {"category": "corrAns"}. The roles are stimulus,
-        category, phase, learn, repeats, subject, response and rt.
+        The column that has a role, or a list of them, as in {"category": "corrAns"}. The roles are
+        stimulus, comparison, category, phase, learn, repeats, subject, order, response, accuracy
+        and rt.
     images : str or Path, optional
         The folder that the images' paths start from. By default it is the table's own, or else
         the one above that.
+    where : str, optional
+        A pandas expression over the columns. Only the rows for which it is true are read.
+    learn : str, optional
+        Such an expression, which is true for the trials that teach.
+    recode : dict of str to str, optional
+        New labels for responses and categories, by the old ones.
+    features : list of str, optional
+        Columns that describe each stimulus. A table without pictures gets drawings of them.
+    needs_responses : bool
+        Whether responses that a fit could not use are an error, and not just a note.
 
     Examples
     --------
@@ -148,158 +150,67 @@ def read_trials(
     >>> row.stimulus.name, row.category
     ('A', 'left')
     """
-    path, nothing, pictures = Path(path), blank(size), ImageSet(size, ink)
-    check_roles(columns or {})
-    reader = _Reader(columns or {}, Path(images) if images else None, path.is_dir())
+    # These need pandas, which most users of stimuli need not wait for.
+    from perceptlab.stimuli.table_features import draw_features
+    from perceptlab.stimuli.table_reading import read_log
+    from perceptlab.stimuli.table_summary import gist
+
+    nothing, pictures = blank(size), ImageSet(size, ink)
     # All cells are checked before the first image is read, which is the slow part.
-    trials = [trial for table in _tables(path) for trial in reader.trials(table)]
-    absent = MISSING - {(trial.fields["category"] or "").casefold() for trial in trials}
-    labels: dict[Path, set[str]] = {}
-    for trial in trials:
-        if (trial.fields["response"] or "").casefold() in absent:
-            trial.fields["response"] = None
-        if not trial.image:
-            continue
-        if trial.image not in labels:
-            with at_row(trial.table, trial.fields["row"]):
-                pictures.examine(trial.image)
-        labels.setdefault(trial.image, set()).update(filter(None, [trial.fields["category"]]))
-    read = pictures.read(labels, labels if any(labels.values()) else None)
-    taken = [nothing.name] if any(trial.image is None for trial in trials) else []
-    names = _distinct_names(list(labels), (path if path.is_dir() else path.parent).resolve(), taken)
-    stimuli = {None: nothing} | {file: read.stimuli[file].named(n) for file, n in names.items()}
-    skipped = f"Skipped {reader.skipped:,} row{'s' * (reader.skipped > 1)} without an image."
-    return TrialTable(
-        tuple(TableRow(stimulus=stimuli[trial.image], **trial.fields) for trial in trials),
-        tuple(filter(None, [*reader.notes, skipped * bool(reader.skipped), read.how, read.merged])),
-    )
+    log = read_log(Path(path), images, columns, where, learn, recode, features, needs_responses)
+    if log.taken["stimulus"]:
+        stimuli = _read_images(log, pictures, nothing)
+    else:
+        stimuli = draw_features(log.cells[log.taken["features"]], nothing.shape)
+    return TrialTable(_rows(log, stimuli), tuple(gist(log)))
 
 
-def _tables(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    found = [
-        p for p in path.iterdir() if p.suffix.lower() in TABLE_SUFFIXES and p.name[0] not in ".~"
-    ]
-    if not found:
-        raise StimulusError(f"{path}: the folder has no tables. Put a CSV file per person in it.")
-    return sorted(found, key=lambda table: natural_order(table.name))
-
-
-class _Reader:
-    """Goes through the files of one study, which share their labels, limits and images."""
-
-    def __init__(self, asked: Mapping[str, str], images: Path | None, by_file: bool) -> None:
-        self._asked, self._images, self._by_file = asked, images, by_file
-        self._locator, self._rows, self._files = Locator(), 0, set[Path | None]()
-        self._spellings: dict[str, dict[str, str]] = {"category": {}, "phase": {}}
-        self._labels: dict[str, set[str]] = defaultdict(set)
-        self.notes: dict[str, None] = {}
-        self.skipped = self._total = 0
-
-    def trials(self, path: Path) -> Iterator[_Trial]:
-        sheet = read_columns(path, self._asked)
-        self.notes |= dict.fromkeys(sheet.notes)
-        self._rows += len(sheet.rows)
-        if self._rows > MAX_ROWS:
-            raise too_large(path, f"{MAX_ROWS:,} rows")
-        cells = {role: sheet.columns[name] for role, name in sheet.roles.items()}
-        others = {
-            n: c for n, c in sheet.columns.items() if n not in COLUMNS or n != sheet.roles.get(n)
-        }
-        shown = self._shown(path, sheet, cells)
-        people = {cells["subject"][at] for at in shown} - {""} if "subject" in cells else set()
-        # A log may name its one person in some rows only.
-        usual = (
-            min(people) if len(people) == 1 else path.stem if self._by_file and not people else None
-        )
-        first_row_saying: dict[bool | None, int] = {}
-        for at, image in shown.items():
-            own, row = defaultdict(str, {role: c[at] for role, c in cells.items()}), sheet.rows[at]
-            with at_row(path, row):
-                subject = own["subject"] or usual
-                if people and not subject:
-                    raise StimulusError("subject is empty. Say in every row whose trial it is.")
-                learn = parse_learn(own["learn"])
-                first_row_saying.setdefault(learn, row)
-                fields = self._fields(own, subject) | {"row": row, "learn": learn is not False}
-            yield _Trial(path, image, fields | {"extra": {n: c[at] for n, c in others.items()}})
-        if set(first_row_saying) == {True, None}:
-            raise StimulusError(
-                f"{path}, row {first_row_saying[None]}: learn is empty while other rows only say "
-                "yes, so it could mean no or the default, yes. Write yes or no in every row."
-            )
-
-    def _fields(self, cells: Mapping[str, str], subject: str | None) -> dict[str, Any]:
-        for role, seen in self._spellings.items():
-            if cells[role] and cells[role] not in self._labels[role]:
-                self._labels[role].add(cells[role])
-                check_known_cell(role, cells[role])
-                check_spelling(role, cells[role], seen)
-        repeats = parse_repeats(cells["repeats"]) if cells["repeats"] else 1
-        self._total += repeats
-        if self._total > MAX_TRIALS:
-            raise StimulusError(f"the table passes {MAX_TRIALS:,} trials. Lower the repeats.")
-        rt = parse_time(cells["rt"])
-        if rt is None and cells["rt"].casefold() not in MISSING:
-            self.notes["Response times that are not one number count as missing."] = None
-        return {
-            "category": cells["category"] or None,
-            "phase": cells["phase"] or None,
-            "repeats": repeats,
-            "subject": subject,
-            "response": cells["response"] or None,
-            "rt": rt,
-        }
-
-    def _shown(
-        self, path: Path, sheet: TableFile, cells: Mapping[str, Sequence[str]]
-    ) -> dict[int, Path | None]:
-        """The image of each row that is a trial, by the row's place; None for a blank."""
-        nothing = [""] * len(sheet.rows)
-        labels, kinds = cells.get("category", nothing), sheet.columns.get("trial_type", nothing)
-        written = [
-            image_in(c, bool(label)) for c, label in zip(cells["stimulus"], labels, strict=True)
-        ]
-        folder = self._images or self._folder(path, written)
-        shown: dict[int, Path | None] = {}
-        failed: dict[int, StimulusError] = {}
-        found = {cell: self._locate(folder, cell) for cell in dict.fromkeys(written)}
-        for at, cell in enumerate(written):
-            image = found[cell]
-            if isinstance(image, StimulusError):
-                failed[at] = image
-            else:
-                shown[at] = image
-        showing = {kinds[at] for at in shown}
-        for at, problem in failed.items():
-            if not is_screen(
-                written[at], bool(labels[at]), bool(kinds[at]) and kinds[at] not in showing
-            ):
-                with at_row(path, sheet.rows[at]):
-                    raise problem
-        if not shown:
-            raise StimulusError(f"{path}: no row has an image in {sheet.roles['stimulus']!r}.")
-        self.skipped += len(failed)
-        self._files.update(shown.values())
-        if len(self._files) - (None in self._files) > MAX_IMAGES:
-            raise too_large(path, f"{MAX_IMAGES:,} distinct images")
-        return shown
-
-    def _locate(self, folder: Path, cell: str) -> Path | StimulusError | None:
+def _read_images(log: "Log", pictures: ImageSet, nothing: Stimulus) -> dict[str, Stimulus]:
+    trials = log.trials
+    labels: dict[str, set[str]] = defaultdict(set)
+    shown = trials[["stimulus", "comparison", "category"]].drop_duplicates()
+    for first, second, category in shown.itertuples(index=False):
+        labels[first] |= {category} if category and not second else set()
+        labels[second or first] |= set()
+    by_file = {Path(file): own for file, own in labels.items() if file != BLANK_CELL}
+    if len(by_file) > MAX_IMAGES:
+        raise too_large(log.path, f"{MAX_IMAGES:,} distinct images")
+    for file in by_file:
         try:
-            return None if column_key(cell) == BLANK_CELL else self._locator.find(folder, cell)
+            pictures.examine(file)
         except StimulusError as error:
-            return error
+            rows = (trials[["stimulus", "comparison"]] == str(file)).any(axis=1)
+            raise log.error(error.args[0], rows=rows) from error
+    read = pictures.read(by_file, by_file if any(by_file.values()) else None)
+    log.notes += filter(None, [read.how, read.merged])
+    folder = (log.path if log.path.is_dir() else log.path.parent).resolve()
+    names = _distinct_names(list(by_file), folder, [nothing.name] * (BLANK_CELL in labels))
+    return {BLANK_CELL: nothing} | {str(f): read.stimuli[f].named(n) for f, n in names.items()}
 
-    def _folder(self, path: Path, written: Sequence[str]) -> Path:
-        """The table's own, or the one above: PsychoPy saves logs in `data`, beside the images."""
-        first = next(filter(names_an_image, written), "")
-        above = path.resolve().parent.parent
-        if first and not self._locator.has(path.parent, first) and self._locator.has(above, first):
-            self.notes["The images were found from the folder above the table's."] = None
-            return above
-        return path.parent
+
+def _rows(log: "Log", stimuli: Mapping[str, Stimulus]) -> tuple[TableRow, ...]:
+    trials = log.trials
+    own = {name for role in COLUMNS for name in log.taken[role] if column_key(name) == role}
+    names = [name for name in log.cells if name not in own]
+    cells = zip(*(log.cells[name].tolist() for name in names), strict=True) if names else repeat(())
+
+    def texts(role: str) -> list[str | None]:
+        return [cell or None for cell in trials[role].tolist()]
+
+    fields = (
+        trials["row"].tolist(),
+        map(stimuli.get, trials["stimulus"].tolist()),
+        texts("category"),
+        texts("phase"),
+        trials["learn"].tolist(),
+        trials["repeats"].tolist(),
+        (dict(zip(names, row, strict=True)) for row in cells),
+        texts("subject"),
+        texts("response"),
+        trials["rt"].astype(object).where(trials["rt"].notna(), None).tolist(),
+        map(stimuli.get, trials["comparison"].tolist()),
+    )
+    return tuple(map(TableRow, *fields))
 
 
 def _distinct_names(files: Sequence[Path], folder: Path, taken: list[str]) -> dict[Path, str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from perceptlab.circuits import CircuitError
 from perceptlab.stimuli import StimulusError
+from perceptlab.stimuli.remedies import in_python
 
 KEYWORDS = {
     "force": "force=True",
@@ -17,9 +18,8 @@ KEYWORDS = {
     "column": "columns=",
     "scheduler": "client=",
 }
-OPTION = (
-    rf"(?<!\S)--({'|'.join(KEYWORDS)}|out|stimuli|jobs|vary|reading|dynamics|circuit|free|folds)\b"
-)
+NAMESAKES = "out|stimuli|jobs|vary|reading|dynamics|circuit|free|folds|where|learn|recode|features"
+OPTION = rf"(?<!\S)--({'|'.join(KEYWORDS)}|{NAMESAKES})\b"
 
 
 class ProtocolError(ValueError):
@@ -27,7 +27,8 @@ class ProtocolError(ValueError):
 
     def __str__(self) -> str:
         """Messages name the options of the command line; in Python they are keywords."""
-        return re.sub(OPTION, lambda found: KEYWORDS.get(found[1], f"{found[1]}="), self.args[0])
+        message = in_python(self.args[0])
+        return re.sub(OPTION, lambda found: KEYWORDS.get(found[1], f"{found[1]}="), message)
 
 
 BAD_INPUT = CircuitError, ProtocolError, StimulusError

@@ -1,0 +1,60 @@
+"""Columns that describe a stimulus, and pictures of them for a table that has none."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from perceptlab.stimuli.remedies import in_expression, option, text
+from perceptlab.stimuli.stimulus import Stimulus, StimulusError
+from perceptlab.stimuli.table_log import Log, converted, is_filled, numbers
+
+LEAST_TILE = 3  # pixels a side
+
+
+def check_features(log: Log, names: Sequence[str]) -> None:
+    """Every trial needs a value. Afterwards, numbers have decimal points."""
+    for name in names:
+        cells = log.column(name)
+        values, filled = numbers(cells), is_filled(cells)
+        is_numeric = values[filled].notna().mean() > 0.5
+        # Among words, "none" is a word like any other.
+        faulty = values.isna() if is_numeric else ~filled & (cells.str.casefold() != "none")
+        if faulty.any():
+            others = f"{in_expression(name)} not in {text([*cells[faulty].unique()][:10])}"
+            raise log.error(
+                f"the feature {name!r} has no value, but {cells[faulty].iloc[0]!r}. Add:",
+                f"{option('where', others)} to leave out such trials",
+                rows=faulty,
+            )
+        if is_numeric:
+            log.cells[name] = converted(cells, lambda cell: cell.strip("[]").replace(",", "."))
+
+
+def name_by_features(cells: pd.DataFrame) -> pd.Series:
+    first, *others = (f"{name}=" + column for name, column in cells.items())
+    return first.str.cat(others, sep=" ") if others else first
+
+
+def draw_features(cells: pd.DataFrame, shape: tuple[int, int]) -> dict[str, Stimulus]:
+    """Each feature gets a tile: a number is a bar that grows with it, and a word is a place."""
+    cells = cells.drop_duplicates()
+    across = math.ceil(math.sqrt(cells.shape[1]))
+    height, width = shape[0] // across, shape[1] // across
+    pixels = np.zeros((len(cells), *shape), np.float32)
+    for place, (name, column) in enumerate(cells.items()):
+        values, (codes, words) = numbers(column).to_numpy(), column.factorize(sort=True)
+        is_numeric = not np.isnan(values).any()
+        if min(height, width) < LEAST_TILE or not (is_numeric or len(words) <= height * width):
+            raise StimulusError(f"The retina has no room for {name!r}. Give it a greater size.")
+        top, left = place // across * height, place % across * width
+        tile = pixels[:, top : top + height, left : left + width]
+        if is_numeric:
+            lengths = 1 + (width - 2) * (values - values.min()) / (np.ptp(values) or 1)
+            tile[:, 1:-1] = (lengths[:, None, None] - np.arange(width)).clip(0, 1)
+        else:
+            owners = np.arange(height * width).reshape(height, width) * len(words) // tile[0].size
+            tile[:] = owners == codes[:, None, None]
+    names = name_by_features(cells)
+    return {name: Stimulus(name, picture) for name, picture in zip(names, pixels, strict=True)}

@@ -1,0 +1,157 @@
+"""Which rows of a table show a picture, or a pair of them, and where the files are."""
+
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import pandas as pd
+
+from perceptlab.stimuli.folders import Locator, names_an_image
+from perceptlab.stimuli.remedies import column_option, in_expression, option, text
+from perceptlab.stimuli.stimulus import StimulusError
+from perceptlab.stimuli.table_cells import (
+    BLANK_CELL,
+    MISSING,
+    column_key,
+    image_in,
+    is_screen,
+    listed,
+)
+from perceptlab.stimuli.table_log import Log, converted, is_filled
+from perceptlab.stimuli.table_roles import NO_COLUMN, agree, named, take
+
+_OTHER_MEDIA = re.compile(r"""\.(mp3|wav|ogg|m4a|flac|aac|mp4|webm|mov|avi|ogv)["'\]]*$""", re.I)
+_SAMPLE = 20  # distinct cells, by which a column of names without extensions is judged
+_WITHOUT_PICTURES = f"{option('features', 'A,B')} for columns that describe the stimuli"
+
+
+def _shows(cells: pd.Series) -> pd.Series:
+    return cells.isin([cell for cell in cells.unique() if names_an_image(image_in(cell))])
+
+
+class Images:
+    """Finds the files of a log. It gives "(blank)" for a trial that shows nothing."""
+
+    def __init__(self, log: Log, folder: Path | None) -> None:
+        self._log, self._locator = log, Locator()
+        own = log.path if log.path.is_dir() else log.path.parent
+        # PsychoPy saves logs in `data`, beside the images.
+        self._folders = [folder] if folder else [own, own.resolve().parent]
+        self._rivals: list[str] = []  # columns that could each be the stimulus, and disagree
+
+    def take_columns(self, has_features: bool) -> list[str]:
+        """Take the stimulus. Give the other columns that have images."""
+        log = self._log
+        showing = [name for name in log.spare_columns() if _shows(log.cells[name]).any()]
+        if "stimulus" in log.asked:
+            return showing
+        called = named(log, "stimulus")
+        names = [name for name in called if name in showing or self._has_stems(name, any)]
+        names = names or showing
+        if not names and not has_features:
+            names = called or [name for name in log.spare_columns() if self._has_stems(name, all)]
+        if not names and not has_features:
+            raise log.error(
+                "has no column named 'stimulus', and none of image files. It has "
+                f"{listed(log.cells)}. Add:",
+                f"{column_option('stimulus', 'NAME')} for the column that names the images",
+                _WITHOUT_PICTURES,
+            )
+        pictures = log.cells[names].apply(lambda cells: converted(cells, image_in))
+        take(log, "stimulus", names if agree(pictures) else names[:1])
+        self._rivals = [] if agree(pictures) else names
+        return [name for name in showing if name not in log.taken["stimulus"]]
+
+    def shown(self) -> pd.Series:
+        """The rows that seem to show a picture, by which the other columns are judged."""
+        cells = self._log.trials["stimulus"]
+        return _shows(cells) if _shows(cells).any() else cells != ""
+
+    def take_comparison(self, others: list[str]) -> None:
+        """A column is the second picture if the right answer is whether it equals the first."""
+        log, trials = self._log, self._log.trials
+        for name in others if "comparison" not in log.asked else ():
+            pairs = _shows(log.cells[name]) & is_filled(trials["category"])
+            is_same = (log.cells[name] == trials["stimulus"])[pairs].rename("same")
+            answers = trials.loc[pairs, ["file", "subject", "category"]].join(is_same)
+            kinds = answers.drop_duplicates().groupby(["file", "subject"]).nunique()
+            counts = answers.drop_duplicates().groupby(["file", "subject"]).size()
+            if is_same.nunique() == 2 and kinds.eq(counts, axis=0).all(axis=None):
+                take(log, "comparison", [name])
+                break
+        names = [name for name in self._rivals if name not in log.taken["comparison"]]
+        if len(names) > 1:
+            pair = option("column", f"stimulus={names[0]}", f"comparison={names[1]}")
+            raise log.error(
+                f"has several columns that could be the stimulus: {listed(names)}. Add:",
+                *(
+                    f"{column_option('stimulus', name)} if only this is judged"
+                    for name in names[:5]
+                ),
+                f"{pair} if people said whether the two are the same",
+            )
+
+    def locate(self, others: list[str]) -> None:
+        """Put the files in place of the cells, and skip the rows of other screens."""
+        log, trials = self._log, self._log.trials
+        labelled = is_filled(trials["category"])
+        written = converted(trials["stimulus"], image_in).where(
+            labelled, converted(trials["stimulus"], lambda cell: image_in(cell, is_labelled=False))
+        )
+        first = next(filter(names_an_image, written.unique()), written[written != ""].min())
+        folders = [f for f in self._folders if written.any() and self._locator.has(f, first)]
+        if folders and folders[0] != self._folders[0]:
+            log.notes.append("The images were found from the folder above the table's.")
+        self._folders = folders or self._folders
+        found = converted(written, self._find)
+        failed = found.map(lambda file: isinstance(file, StimulusError))
+        media = written.isin([cell for cell in written.unique() if _OTHER_MEDIA.search(cell)])
+        kinds = log.cells.get("trial_type", pd.Series("", trials.index))
+        is_other_kind = (kinds != "") & ~kinds.isin(kinds[~failed]) & (~failed).any()
+        doubtful = pd.concat([written, labelled, is_other_kind], axis=1)[failed & ~media]
+        for at, *screen in doubtful.set_axis(range(3), axis=1).drop_duplicates().itertuples():
+            if not is_screen(*screen):
+                remedies = self._remedies(others) if failed.all() else []
+                raise log.error(found[at].args[0], *remedies, rows=trials.index == at)
+        answered = labelled & is_filled(trials["response"])
+        count = int((~failed).sum())
+        if 20 * count < len(trials) - 20 * bool(count) or (failed & answered).sum() > count:
+            column = log.taken["stimulus"][0]
+            remedies = self._remedies(others)
+            if count:
+                ending = text(written[~failed].iloc[0][-4:])
+                rows = option("where", f"{in_expression(column)}.str.contains({ending})")
+                remedies.append(f"{rows} if only those are trials")
+            cause = f"only {count:,} of {len(trials):,} rows have an image in {column!r}. Add:"
+            raise log.error(cause, *remedies)
+        trials["stimulus"] = found.where(~failed, "")
+        log.skip(media, "with a sound or a film")
+        log.skip(failed[~media], "without an image")
+        log.trials["comparison"] = log.parsed("comparison", self._find_second)
+
+    def _remedies(self, others: list[str]) -> list[str]:
+        columns = [f"{column_option('stimulus', name)} for its images" for name in others[:5]]
+        return [*columns, f"{column_option('stimulus', NO_COLUMN)} {_WITHOUT_PICTURES}"]
+
+    def _has_stems(self, name: str, how_many: Callable[[Iterable[bool]], bool]) -> bool:
+        """File managers hide extensions, so people leave them out."""
+        cells = self._log.cells[name]
+        sample = cells[is_filled(cells)].unique()[:_SAMPLE]
+        return len(sample) > 0 and any(
+            how_many(cell.casefold() == BLANK_CELL or self._locator.has(f, cell) for cell in sample)
+            for f in self._folders
+        )
+
+    def _find(self, cell: str) -> str | StimulusError:
+        if column_key(cell) == BLANK_CELL:
+            return BLANK_CELL
+        try:
+            return str(self._locator.find(self._folders[0], cell))
+        except StimulusError as error:
+            return error
+
+    def _find_second(self, cell: str) -> str:
+        found = self._find(image_in(cell)) if cell.casefold() not in MISSING else ""
+        if isinstance(found, StimulusError):
+            raise found
+        return found

@@ -1,0 +1,130 @@
+"""A table while it is being read: the rows that are left, and what became of the others."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from perceptlab.stimuli.remedies import in_expression, option
+from perceptlab.stimuli.stimulus import StimulusError
+from perceptlab.stimuli.table_cells import MISSING, listed, parse_number
+
+_USED_AS_TEXT = r"""`?\s*(\.str\.|(==|!=|(not )?in|\.isin)\s*[\[(]*\s*["'])"""
+
+
+def converted(cells: pd.Series, convert: Callable[[str], object]) -> pd.Series:
+    """Convert each distinct cell once."""
+    return cells.map({cell: convert(cell) for cell in cells.unique()})
+
+
+def is_filled(cells: pd.Series) -> pd.Series:
+    return ~cells.isin([cell for cell in cells.unique() if cell.casefold() in MISSING])
+
+
+def numbers(cells: pd.Series) -> pd.Series:
+    return converted(cells, parse_number).astype(float)
+
+
+def changes(cells: pd.DataFrame) -> pd.Series:
+    """Whether each row differs from the one before it."""
+    return (cells != cells.shift()).any(axis=1)
+
+
+class Log:
+    """`cells` has the columns as written, and `trials` has the file, the row and each role."""
+
+    def __init__(
+        self,
+        path: Path,
+        cells: pd.DataFrame,
+        places: pd.DataFrame,
+        asked: Mapping[str, Sequence[str]],
+        needs_responses: bool,
+    ) -> None:
+        self.path, self.cells, self.trials = path, cells, places
+        self.asked, self._needs_responses = asked, needs_responses
+        self.taken: dict[str, list[str]] = {}  # the columns of each role
+        self.skipped: dict[str, pd.DataFrame] = {}  # the files and rows, by the reason
+        self.notes: list[str] = []
+
+    def column(self, name: str) -> pd.Series:
+        """One of the table's own, or else `file` or `row`."""
+        return self.cells[name] if name in self.cells else self.trials[name].astype(str)
+
+    def spare_columns(self) -> list[str]:
+        used = {name for names in self.taken.values() for name in names}
+        return [name for name in self.cells if name not in used]
+
+    def keep(self, index: pd.Index) -> None:
+        self.cells, self.trials = self.cells.loc[index], self.trials.loc[index]
+
+    def skip(self, rows: pd.Series, reason: str) -> None:
+        if rows.any():
+            self.skipped[reason] = self.trials.loc[rows, ["file", "row"]]
+            self.keep(self.trials.index[~rows])
+
+    def file_of(self, name: str) -> Path:
+        return self.path / name if self.path.is_dir() else self.path
+
+    def error(self, cause: str, *remedies: str, rows: pd.Series | None = None) -> StimulusError:
+        """It names the first of the `rows`. Each remedy is an option and when to use it."""
+        place = str(self.path)
+        if rows is not None:
+            first = self.trials[rows].iloc[0]
+            place = f"{self.file_of(first['file'])}, row {first['row']}"
+        return StimulusError("\n  ".join([f"{place}: {cause}", *remedies]))
+
+    def doubt(self, cause: str, *remedies: str, rows: pd.Series | None = None) -> None:
+        """A fault in people's responses stops a fit. A run does not use them, and only says so."""
+        if self._needs_responses:
+            raise self.error(cause, *remedies, rows=rows)
+        self.notes.append(" ".join([f"A fit would stop: {cause}", "; ".join(remedies)]).strip())
+
+    def parsed(self, role: str, parse: Callable[[str], object]) -> pd.Series:
+        """Convert the cells of a role, and name the row of one that is refused."""
+        cells = self.trials[role]
+
+        def parse_or_blame(cell: str) -> object:
+            try:
+                return parse(cell)
+            except StimulusError as error:
+                raise self.error(error.args[0], rows=cells == cell) from None
+
+        return converted(cells, parse_or_blame)
+
+    def holds(self, expression: str, flag: str) -> pd.Series:
+        """The rows for which a pandas expression is true. Where it has no value, it is false."""
+        names = [name for name in dict.fromkeys([*self.cells, "file", "row"]) if name in expression]
+        values = pd.DataFrame(index=self.cells.index)
+        for name in names:
+            is_text = re.search(re.escape(name) + _USED_AS_TEXT, expression)
+            values[name] = self.column(name) if is_text else converted(self.column(name), _value)
+        try:
+            result = values.eval(expression, engine="python", local_dict={}, global_dict={})
+            truth = pd.Series(result, values.index).fillna(False)
+            if not truth.isin([True, False]).all():
+                raise ValueError("it is not true or false for each row")
+        except Exception as error:  # pandas raises errors of many types for a faulty expression
+            raise self.error(
+                f"{option(flag, expression)} cannot be used ({error}). Compare with == or !=, and "
+                f"put text in quotation marks. Write the columns as {_as_written(self.cells)}."
+            ) from None
+        return truth.astype(np.bool_)
+
+
+def _value(cell: str) -> object:
+    """What an expression sees in a cell."""
+    word = cell.casefold()
+    if word in MISSING:
+        return math.nan
+    if word in ("true", "false"):
+        return word == "true"
+    number = parse_number(cell)
+    return cell if number is None else number
+
+
+def _as_written(columns: Iterable[str]) -> str:
+    return listed([in_expression(name) for name in columns], str)
