@@ -45,6 +45,9 @@ def apply_recoding(log: Log, recode: Mapping[str, str]) -> None:
             )
     for role in roles:
         log.trials[role] = converted(log.trials[role], lambda cell: pairs.get(cell, cell))
+    if changed:
+        news = ", ".join(f"{old!r} as {new!r}" for old, new in changed.items())
+        log.notes.append(f"Recoded {news} in the {' and the '.join(roles)}.")
 
 
 def _cell(written: str) -> str:

@@ -62,6 +62,7 @@ def read_log(
         log.notes.append("The table has no pictures, so the circuit sees each feature as a bar.")
     settle_answers(log, recode)
     _settle_learning(log, learn)
+    log.trials["learn"] &= log.trials["comparison"] == ""
     _settle_numbers(log)
     if needs_responses and not log.trials["response"].any():
         raise log.error(
@@ -103,6 +104,7 @@ def _settle_learning(log: Log, expression: str | None) -> None:
     trials = log.trials
     if expression:
         trials["learn"], log.taken["learn"] = log.holds(expression, "learn"), []
+        log.notes.append(f"A trial teaches if {expression}.")
         return
     said = log.parsed("learn", parse_learn)
     if said.isna().any() and said.notna().any() and said.dropna().all():

@@ -19,7 +19,7 @@ def _people(log: Log) -> pd.DataFrame:
     counts = {
         "files": ~trials[["subject", "file"]].duplicated(),
         "trials": trials["repeats"],
-        "teaching": trials["repeats"] * (trials["learn"] & (trials["comparison"] == "")),
+        "teaching": trials["repeats"] * trials["learn"],
         "responses": answered,
         "scored": scored,
         "right": scored & (trials["response"] == trials["category"]),

@@ -12,7 +12,7 @@ import typer
 from typer import Argument, Context
 
 from perceptlab import protocols
-from perceptlab.protocols.commands.options import Ink, assignments, keywords, option, shared
+from perceptlab.protocols.commands.options import OF_TABLES, assignments, keywords, option, shared, table_keywords
 
 if TYPE_CHECKING:
     from perceptlab.protocols.design.protocol import Protocol
@@ -49,7 +49,7 @@ def _before_a_command(
 
 
 @app.command()
-@shared(without=["conditions", "circuit", "settings", "stimuli", "columns", "ink"])
+@shared(without=["conditions", "circuit", "settings", "ink", *OF_TABLES])
 def replicate(**options: Any) -> None:
     """Run the experiments of both papers, and write one report."""
     protocols.replicate(**keywords(options))
@@ -73,7 +73,7 @@ def run(context: Context, protocol: ProtocolName, **options: Any) -> None:
 
 
 @app.command()
-@shared(without=["conditions", "reading", "stimuli", "columns"])
+@shared(without=["conditions", "reading", *OF_TABLES])
 def concept(
     samples: Annotated[list[str], Argument(help="The examples to learn: texts or image files.")],
     probes: Annotated[list[str] | None, option("--probe CUE")] = None,
@@ -111,7 +111,6 @@ def fit(
     free: Annotated[list[str] | None, option("--free NAME=LOW:HIGH")] = None,
     folds: Annotated[int | None, option("--folds K")] = None,
     per_person: Annotated[bool, option("--per-person")] = False,
-    features: Annotated[str | None, option("--features A,B")] = None,
     rivals: Annotated[str | None, option("--rivals A,B|none")] = None,
     starts: Annotated[int | None, option("--starts N")] = None,
     samples: Annotated[int | None, option("--samples N")] = None,
@@ -121,23 +120,40 @@ def fit(
 ) -> None:
     """Fit a circuit and the standard models to people's responses."""
     options |= {"free": free, "folds": folds, "per_person": per_person, "starts": starts}
-    options |= {"features": features, "rivals": rivals, "samples": samples, "recover": recover}
+    options |= {"rivals": rivals, "samples": samples, "recover": recover}
     protocols.fit(table, truth=assignments("--truth", truth), **keywords(options))
 
 
 @app.command()
+@shared(only=[*OF_TABLES, "ink"])
 def preview(
-    image: Annotated[Path, Argument(help="The image file to look at.")],
+    file: Annotated[Path, Argument(help="An image, a trial table or log, or a folder of logs.")],
     size: Annotated[int, option("--size N")] = 15,
     field: Annotated[int | None, option("--field N")] = None,
     text: Annotated[bool, option("--text")] = False,
     out: Annotated[Path | None, option("--out FILE")] = None,
-    ink: Ink = None,
+    **options: Any,
 ) -> None:
-    """Show what the retina gets from an image, field by field."""
-    from perceptlab.protocols.commands.showing import show_preview
+    """Show how a log is read, or what the retina gets from an image.
 
-    show_preview(image, size, field, ink, text, out)
+    For a log, it lists the columns taken, the people, the categories and the rows skipped.
+    """
+    from perceptlab.stimuli.folders import names_an_image
+
+    if file.is_dir() or (file.suffix and not names_an_image(file.name)):
+        from perceptlab.stimuli.table_reading import read_log
+        from perceptlab.stimuli.table_summary import screen
+
+        if field or text or out:
+            raise typer.BadParameter("--field, --text and --out are for an image.")
+        features = options["features"] or ()
+        print(screen(read_log(file, options["stimuli"], features=features, **table_keywords(options))))
+    elif any(options[name] for name in OF_TABLES):
+        raise typer.BadParameter("an image takes no options for a table.")
+    else:
+        from perceptlab.protocols.commands.showing import show_preview
+
+        show_preview(file, size, field, options["ink"], text, out)
 
 
 @app.command()

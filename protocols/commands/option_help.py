@@ -19,7 +19,13 @@ OPTION_HELP = {
     "--stimuli DIR": "Take the images from this folder. They need the names that the protocol or "
     "the table uses.",
     "--column ROLE=NAME": "Say which column of a trial table has a role, as in category=corrAns. "
-    "Repeat the option for several.",
+    "Repeat the option for several roles. A role may take several columns: order=block,trial.",
+    "--where EXPRESSION": "Read only the rows of a table for which this pandas expression is true, "
+    "as in 'block > 0'.",
+    "--learn EXPRESSION": "Only the trials for which this pandas expression is true give feedback, "
+    "as in 'block <= 8'.",
+    "--recode OLD=NEW": "Give an answer in a table another label, as in left=A. Write (blank) for an "
+    "empty cell. Repeat the option for several.",
     "--force": "Start afresh, and replace the earlier results in the folder.",
     "--scheduler ADDRESS": "Work on the Dask cluster whose scheduler has this address.",
     "--probe CUE": "Test what this text or image recalls. Repeat the option for several. By "
@@ -34,8 +40,8 @@ OPTION_HELP = {
     "--folds K": "Split the people into K groups, and predict each from a fit to the others. The "
     "default is 5, and 1 holds out nobody.",
     "--per-person": "Fit values for each person, and not one set for all.",
-    "--features A,B": "The table's columns that describe a stimulus to the standard models. By "
-    "default they get its pixels.",
+    "--features A,B": "The table's columns that describe a stimulus to the standard models, which "
+    "otherwise get its pixels. If the table has no pictures, the circuit sees these as bars.",
     "--rivals A,B|none": "Which standard models the circuit is compared with. By default all are: "
     "guessing, prototype, exemplar and alcove.",
     "--starts N": "How many starting points the search tries. More are slower, and less likely to "

@@ -1,6 +1,7 @@
 """The options that several commands share, and their translation into keyword arguments."""
 
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Container, Iterable, Mapping
 from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -10,6 +11,7 @@ from typer import BadParameter, Option
 from perceptlab.protocols.commands.option_help import OPTION_HELP
 
 Command = TypeVar("Command", bound=Callable[..., None])
+OF_TABLES = "stimuli", "columns", "where", "learn", "recode", "features"
 
 
 def option(usage: str, least: int | None = None, most: int | None = None) -> Any:
@@ -34,6 +36,10 @@ def _shared(
     settings: Annotated[list[str] | None, option("--set NAME=VALUE")] = None,
     stimuli: Annotated[Path | None, option("--stimuli DIR")] = None,
     columns: Annotated[list[str] | None, option("--column ROLE=NAME")] = None,
+    where: Annotated[list[str] | None, option("--where EXPRESSION")] = None,
+    learn: Annotated[list[str] | None, option("--learn EXPRESSION")] = None,
+    recode: Annotated[list[str] | None, option("--recode OLD=NEW")] = None,
+    features: Annotated[str | None, option("--features A,B")] = None,
     ink: Ink = None,
     force: Annotated[bool, option("--force")] = False,
     scheduler: Annotated[str | None, option("--scheduler ADDRESS")] = None,
@@ -41,9 +47,10 @@ def _shared(
     """Its signature declares the shared options."""
 
 
-def shared(without: Iterable[str] = ()) -> Callable[[Command], Command]:
+def shared(without: Container[str] = (), only: Container[str] = ()) -> Callable[[Command], Command]:
     """Give a command the shared options after its own. They arrive in its `**options`."""
-    added = [p for name, p in signature(_shared).parameters.items() if name not in without]
+    declared = signature(_shared).parameters.values()
+    added = [p for p in declared if p.name not in without and (p.name in only or not only)]
 
     def extend(command: Command) -> Command:
         own = [p for p in signature(command).parameters.values() if p.kind != Parameter.VAR_KEYWORD]
@@ -65,11 +72,27 @@ def assignments(flag: str, given: Iterable[str] | None) -> dict[str, str]:
     return pairs
 
 
+def table_keywords(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Give the options for a table as `read_trials` takes them. Repeated ones add up."""
+    given: dict[str, Any] = {}
+    for text in options.get("columns") or ():
+        ((role, name),) = assignments("--column", [text]).items()
+        earlier = given.setdefault("columns", {}).get(role)
+        given["columns"][role] = f"{earlier},{name}" if earlier and name != "none" else name
+    for name in ("where", "learn"):
+        if options.get(name):
+            first, *others = options[name]
+            given[name] = " and ".join(f"({test})" for test in options[name]) if others else first
+    if options.get("recode"):
+        whole = (re.sub(r"^(?==)|(?<==)$", "(blank)", text.strip()) for text in options["recode"])
+        given["recode"] = assignments("--recode", whole)
+    return given
+
+
 def keywords(options: Mapping[str, Any]) -> dict[str, Any]:
     """Give the options that were used as `run`, `sweep`, `replicate` and `fit` take them."""
     given = {name: value for name, value in options.items() if value is not None}
-    for name, flag in (("settings", "--set"), ("columns", "--column")):
-        if name in given:
-            given[name] = assignments(flag, given[name])
+    if "settings" in given:
+        given["settings"] = assignments("--set", given["settings"])
     given["client"] = given.pop("scheduler", None)
-    return given
+    return given | table_keywords(options)

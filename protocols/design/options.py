@@ -12,6 +12,7 @@ from perceptlab.circuits.parameters import Parameters
 from perceptlab.protocols.design.errors import ProtocolError
 
 MOST_PARTICIPANTS = 1_000_000
+TABLE_OPTIONS = "columns", "where", "learn", "recode", "features"
 
 
 class Options(Parameters):
@@ -28,13 +29,29 @@ class Options(Parameters):
     settings: dict[str, Any] = Field(default_factory=dict)
     stimuli: Path | None = None
     ink: Literal["dark", "light"] | None = None
-    columns: dict[str, str] = Field(default_factory=dict)  # of a trial table, by role
+    columns: dict[str, str | list[str]] = Field(default_factory=dict)  # of a trial table, by role
+    where: str | None = None
+    learn: str | None = None
+    recode: dict[str | int, str | int] = Field(default_factory=dict)
+    features: tuple[str, ...] = ()
     force: bool = False
     quiet: bool = False
 
     @classmethod
     def kind(cls) -> str:
         return "a run"
+
+    @property
+    def of_table(self) -> dict[str, Any]:
+        """Those that were given and say how to read a trial table, as `read_trials` takes them."""
+        return {name: getattr(self, name) for name in TABLE_OPTIONS if getattr(self, name)}
+
+    @field_validator("features", mode="before")
+    @classmethod
+    def _listed(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            return [] if value == "none" else [name.strip() for name in value.split(",")]
+        return value
 
     @field_validator("keep", mode="before")
     @classmethod

@@ -28,7 +28,7 @@ class Setup:
         folder: Path | None,
         ink: str | None,
         seed: int,
-        columns: Mapping[str, str] | None = None,
+        of_table: Mapping[str, Any] | None = None,
     ) -> None:
         self.circuit, self.ink, self._parameters = circuit, ink, parameters
         self.unread = set(parameters)
@@ -40,7 +40,7 @@ class Setup:
         self._given: dict[Path, Stimulus] = {}
         self._images: ImageSet | None = None
         self.has_folder, self.folder_was_read = folder is not None, False
-        self._folder, self._columns, self.columns_were_read = folder, columns or {}, False
+        self._folder, self._of_table, self.table_was_read = folder, of_table or {}, False
         self.notes: list[str] = []  # on how the files were read, for the user
 
     def __getitem__(self, name: str) -> Any:
@@ -57,10 +57,10 @@ class Setup:
         return self._folder
 
     @property
-    def columns(self) -> Mapping[str, str]:
-        """What `--column` says of a trial table."""
-        self.columns_were_read = True
-        return self._columns
+    def of_table(self) -> Mapping[str, Any]:
+        """What the options say of a trial table, as keywords for `read_trials`."""
+        self.table_was_read = True
+        return self._of_table
 
     def folder(self, name: str = ".") -> tuple[Stimulus, ...]:
         """The images in a subfolder of the stimuli, at the circuit's size."""

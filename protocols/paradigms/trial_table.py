@@ -19,6 +19,7 @@ from perceptlab.protocols.design.phases import Phase, Track, TrialList
 from perceptlab.protocols.design.protocol import Protocol
 from perceptlab.protocols.design.setup import Setup
 from perceptlab.protocols.paradigms.category_learning import LEAST_WEIGHT, error
+from perceptlab.protocols.paradigms.pair_list import Pair, PairList
 from perceptlab.stimuli import Stimulus, TableRow, TrialTable, read_trials
 from perceptlab.stimuli.stimulus import pixels_of
 
@@ -67,7 +68,7 @@ def sized_for(circuit: Circuit, table: TrialTable) -> tuple[Circuit, list[str]]:
 
 def _read(path: Path, setup: Setup) -> TrialTable:
     images = setup.root if setup.has_folder else None
-    table = read_trials(path, setup.circuit.shape, setup.ink, setup.columns, images)
+    table = read_trials(path, setup.circuit.shape, setup.ink, images=images, **setup.of_table)
     if isinstance(setup.circuit, Wholes) and not any(row.category for row in table.rows):
         setup.notes.append("The table has no categories, so it runs on the perceptual circuit.")
         given = setup.circuit.model_fields_set & Perceptual.model_fields.keys()
@@ -134,11 +135,12 @@ def _phases(
             for column in columns
             if column != "subject" or not rows[0].subject
         }
+        pairs = [row.comparison and Pair(row.comparison, row.category) for row in rows]
         phases.append(
-            TrialList(
+            (partial(PairList, pairs=pairs) if any(pairs) else TrialList)(
                 name if seen[name] == 1 else f"{name} ({seen[name]})",
                 [row.stimulus for row in rows],
-                categories=[row.category for row in rows],
+                categories=[None if row.comparison else row.category for row in rows],
                 learn=[row.learn for row in rows],
                 repeats=[row.repeats for row in rows],
                 notes={"phase": [row.phase or UNNAMED for row in rows], **notes},

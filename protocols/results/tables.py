@@ -130,6 +130,18 @@ def _winners(active: Array) -> Array:
     return np.array(list(map(known.__getitem__, patterns)), object).reshape(active.shape[:2])
 
 
+def _pair_columns(columns: Row, is_same: Array, said_same: Array, p_same: Array) -> Row:
+    """On a same-or-different trial, these take the place of the answer to its first picture."""
+    own = {
+        "category": np.select([is_same == 1, is_same == 0], ["same", "different"], ""),
+        "choice": np.where(said_same == 1, "same", "different"),
+        "correct": np.where(np.isnan(is_same), "", np.where(is_same == said_same, "1", "0")),
+        "p_correct": np.abs(1 - is_same - p_same),
+    }
+    is_pair = ~np.isnan(p_same)
+    return {name: np.where(is_pair, own[name], columns.get(name, own[name])) for name in own}
+
+
 def _trial_columns(condition: str, data: "xr.Dataset", who: slice) -> tuple[Row, Array]:
     """Arrays that broadcast to (participant, probe), and which of those trials took place."""
 
@@ -159,6 +171,8 @@ def _trial_columns(condition: str, data: "xr.Dataset", who: slice) -> tuple[Row,
         columns["p_correct"] = np.where(labelled, (read("probabilities") * teacher).sum(2), np.nan)
         columns["error"] = np.where(labelled, ((out - teacher) ** 2).mean(axis=2), np.nan)
         columns |= {f"out_{label}": out[:, :, place] for place, label in enumerate(labels)}
+    if "p_same" in data:
+        columns |= _pair_columns(columns, read("is_same"), read("said_same"), read("p_same"))
     if "active" in data:
         columns["winners"] = _winners(read("active"))
     if "recalled" in data:
