@@ -1,14 +1,14 @@
 """Which rows of a table show a picture, or a pair of them, and where the files are."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 import pandas as pd
 
 from perceptlab.stimuli.folders import Locator, names_an_image
 from perceptlab.stimuli.remedies import column_option, in_expression, option, text
-from perceptlab.stimuli.stimulus import StimulusError
+from perceptlab.stimuli.stimulus import FilePath, StimulusError
 from perceptlab.stimuli.table_cells import (
     BLANK_CELL,
     MISSING,
@@ -32,11 +32,14 @@ def _shows(cells: pd.Series) -> pd.Series:
 class Images:
     """Finds the files of a log. It gives "(blank)" for a trial that shows nothing."""
 
-    def __init__(self, log: Log, folder: Path | None) -> None:
+    def __init__(self, log: Log, images: FilePath | Mapping[str, object] | None) -> None:
         self._log, self._locator = log, Locator()
+        self._given = images if isinstance(images, Mapping) else {}
         own = log.path if log.path.is_dir() else log.path.parent
         # PsychoPy saves logs in `data`, beside the images.
-        self._folders = [folder] if folder else [own, own.resolve().parent]
+        self._folders = [own, own.resolve().parent]
+        if images and not isinstance(images, Mapping):
+            self._folders = [Path(images)]
         self._rivals: list[str] = []  # columns that could each be the stimulus, and disagree
 
     def take_columns(self, has_features: bool) -> list[str]:
@@ -145,6 +148,8 @@ class Images:
     def _find(self, cell: str) -> str | StimulusError:
         if column_key(cell) == BLANK_CELL:
             return BLANK_CELL
+        if self._given:
+            return cell if cell in self._given else StimulusError(f"{cell!r} is no Stimulus.")
         try:
             return str(self._locator.find(self._folders[0], cell))
         except StimulusError as error:

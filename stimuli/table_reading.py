@@ -33,7 +33,7 @@ _MOST_KINDS = 20  # of cells, in a column that could name the phases
 
 def read_log(
     path: Path,
-    images: FilePath | None = None,
+    images: FilePath | Mapping[str, object] | None = None,
     columns: Mapping[str, str | Sequence[str]] | None = None,
     where: str | None = None,
     learn: str | None = None,
@@ -53,7 +53,7 @@ def read_log(
         if not chosen.any():
             raise log.error(f"{option('where', where)} holds for no row.")
         log.skip(~chosen, f"for which {where} does not hold")
-    _find_trials(log, Images(log, Path(images) if images else None), described)
+    _find_trials(log, Images(log, images), described)
     apply_recoding(log, recode)
     check_structure(log)
     check_features(log, described)

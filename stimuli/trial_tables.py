@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from perceptlab.stimuli.table_log import Log
 
 MAX_IMAGES = 200_000
+Pictures = FilePath | Mapping[str, Stimulus]  # a folder, or the pictures themselves
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,7 +102,7 @@ def read_trials(
     size: Size,
     ink: str | None = None,
     columns: Mapping[str, str | Sequence[str]] | None = None,
-    images: FilePath | None = None,
+    images: Pictures | None = None,
     *,
     where: str | None = None,
     learn: str | None = None,
@@ -126,9 +127,9 @@ def read_trials(
         The column that has a role, or a list of them, as in {"category": "corrAns"}. The roles are
         stimulus, comparison, category, phase, learn, repeats, subject, order, response, accuracy
         and rt.
-    images : str or Path, optional
+    images : str, Path or dict, optional
         The folder that the images' paths start from. By default it is the table's own, or else
-        the one above that.
+        the one above that. A dictionary gives the `Stimulus` for each cell, in place of files.
     where : str, optional
         A pandas expression over the columns. Only the rows for which it is true are read.
     learn : str, optional
@@ -158,7 +159,9 @@ def read_trials(
     nothing, pictures = blank(size), ImageSet(size, ink)
     # All cells are checked before the first image is read, which is the slow part.
     log = read_log(Path(path), images, columns, where, learn, recode, features, needs_responses)
-    if log.taken["stimulus"]:
+    if isinstance(images, Mapping) and log.taken["stimulus"]:
+        stimuli = {BLANK_CELL: nothing, **images}
+    elif log.taken["stimulus"]:
         stimuli = _read_images(log, pictures, nothing)
     else:
         stimuli = draw_features(log.cells[log.taken["features"]], nothing.shape)

@@ -242,10 +242,11 @@ def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[
     parameters = settings.for_protocol(protocol.parameters)
     folder = options.stimuli or protocol.stimuli
     root = Path(folder) if folder else None
-    setup = Setup(circuit, parameters, root, options.ink, options.seed, options.columns)
+    setup = Setup(circuit, parameters, root, options.ink, options.seed, options.of_table)
     materials, groups, schedules = _prepared(protocol, condition, setup, settings)
-    if options.columns and not setup.columns_were_read:
-        raise ProtocolError(f"{protocol.name} reads no trial table. Leave out --column.")
+    if options.of_table and not setup.table_was_read:
+        flag = next(iter(options.of_table)).replace("columns", "column")
+        raise ProtocolError(f"{protocol.name} reads no trial table. Leave out --{flag}.")
 
     phases = [*chain(*schedules.values())]
     stimuli = [phase.examples(np.random.default_rng(0)) for phase in phases]

@@ -19,7 +19,26 @@ Made = TypeVar("Made")
 
 
 class Setup:
-    """`setup["name"]` is one of the protocol's parameters, after `--set`."""
+    """What a protocol's `materials` function is given, to read its parameters and images.
+
+    `setup["name"]` is one of the protocol's parameters, after `--set`. `setup.rng` is a random
+    generator for what the whole cohort shares. A run makes the setup; you need not.
+
+    Parameters
+    ----------
+    circuit
+        The circuit that will run, whose retina gives the images their size.
+    parameters
+        The values of the protocol's own parameters, by name.
+    folder
+        The folder of the stimuli, or None if there is none.
+    ink
+        The tone that is ink in drawings, "dark" or "light", or None to recognise it.
+    seed
+        The seed of the cohort.
+    of_table
+        The options that say how to read a trial table.
+    """
 
     def __init__(
         self,
@@ -51,6 +70,7 @@ class Setup:
 
     @property
     def root(self) -> Path:
+        """The folder of the stimuli: that of `--stimuli`, or else the protocol's own."""
         if self._folder is None:
             raise ProtocolError("This protocol reads images. Give their folder with --stimuli.")
         self.folder_was_read = True
@@ -63,21 +83,22 @@ class Setup:
         return self._of_table
 
     def folder(self, name: str = ".") -> tuple[Stimulus, ...]:
-        """The images in a subfolder of the stimuli, at the circuit's size."""
+        """The images in the subfolder of the stimuli that has this `name`, at the circuit's size."""
         return self.images(images_in(self.root / name))
 
     def image(self, name: str) -> Stimulus:
-        """The image of this name among the stimuli, whatever its extension."""
+        """The image of this `name` among the stimuli, whatever its extension."""
         return self.images([find_image(self.root, name)])[0].named(name)
 
     def images(self, paths: Sequence[Path]) -> tuple[Stimulus, ...]:
+        """The images in the files at these `paths`, at the circuit's size."""
         self._images = self._images or ImageSet(self.circuit.image_size, self.ink, self.drawings)
         if new := [path for path in paths if path not in self._given]:
             self._given |= self._images.read(new).stimuli
         return tuple(self._given[path] for path in paths)
 
     def read_drawings(self, paths: Sequence[Path], size: Size) -> tuple[Stimulus, ...]:
-        """A set of its own, in black and white and at another size than the circuit's."""
+        """The images at these `paths` as a set of their own, in black and white at this `size`."""
         read = ImageSet(size, self.ink, drawings=True).read(paths)
         self.notes += filter(None, (read.how, read.merged))
         return tuple(read.stimuli[path] for path in paths)
