@@ -206,9 +206,10 @@ def _check_labels_of_people(log: Log, chosen: set[str]) -> None:
                 strange, (label for label in usual if label not in labels), strict=False
             )
     if renaming:
+        merging = option("recode", *(f"{old}={new}" for old, new in renaming.items()))
         raise log.error(
             f"some people have the categories {listed(usual)}, and others {listed(renaming)}. Add:",
-            f"{option('recode', *(f'{old}={new}' for old, new in renaming.items()))} to make them one set",
+            f"{merging} to make them one set",
             f"{option('recode', *(f'{old}={old}' for old in renaming))} if they differ",
             rows=trials["category"].isin(renaming),
         )
@@ -221,9 +222,9 @@ def _better_categories(log: Log) -> list[str]:
     remedies = []
     for name in log.spare_columns():
         cells = log.cells[name][answered]
-        if 1 < cells.nunique() <= given.nunique() + 1:
-            if (converted(cells, answer_key) == given).mean() > 0.5:
-                remedies.append(f"{column_option('category', name)} if it has the right answers")
+        is_alike = 1 < cells.nunique() <= given.nunique() + 1
+        if is_alike and (converted(cells, answer_key) == given).mean() > 1 / (given.nunique() + 1):
+            remedies.append(f"{column_option('category', name)} if it has the right answers")
     return remedies[:3]
 
 

@@ -11,6 +11,7 @@ from perceptlab.stimuli.stimulus import Stimulus, StimulusError
 from perceptlab.stimuli.table_log import Log, converted, is_filled, numbers
 
 LEAST_TILE = 3  # pixels a side
+MOST_WORDS = 200
 
 
 def check_features(log: Log, names: Sequence[str]) -> None:
@@ -35,6 +36,20 @@ def check_features(log: Log, names: Sequence[str]) -> None:
 def name_by_features(cells: pd.DataFrame) -> pd.Series:
     first, *others = (f"{name}=" + column for name, column in cells.items())
     return first.str.cat(others, sep=" ") if others else first
+
+
+def coded_features(cells: pd.DataFrame) -> dict[str, np.ndarray]:
+    """As (trial, value). Numbers are standardised, and two words are as far apart as -1 and 1."""
+    coded = {}
+    for name, column in cells.items():
+        values, (codes, words) = numbers(column).to_numpy(), column.factorize(sort=True)
+        if not np.isnan(values).any():
+            coded[str(name)] = (values - values.mean())[:, None] / (values.std() or 1) / 2**0.5
+        elif len(words) <= MOST_WORDS:
+            coded[str(name)] = np.eye(len(words))[codes]
+        else:
+            raise StimulusError(f"The feature {name!r} is text of {len(words):,} kinds.")
+    return coded
 
 
 def draw_features(cells: pd.DataFrame, shape: tuple[int, int]) -> dict[str, Stimulus]:

@@ -23,7 +23,7 @@ NO_COLUMN = "none"
 USUAL_NAMES = {
     "accuracy": r"(is|was)?(corr(ect)?|right)|acc|.+\.(corr|acc)",
     "category": r"corr(ect)?(ans(wer)?|resp(onse)?|key|category)|corr|correct",
-    "subject": r"(subject|subj|participant)(id|nr|no|num|number|code)?|prolificpid|workerid",
+    "subject": r"(sub|subject|subj|participant)(id|nr|no|num|number|code)?|prolificpid|workerid",
     "response": r"resp|keypress(ed)?|buttonpressed|.+\.keys",
     "rt": r"(response|reaction)time|.+\.rt",
 }
@@ -119,7 +119,7 @@ def agree(cells: pd.DataFrame) -> bool:
 def check_misspellings(log: Log) -> None:
     for name in log.spare_columns():
         meant = resembled_column(name)
-        if meant in COLUMNS and meant not in log.asked and not log.taken[meant]:
+        if meant in COLUMNS[1:] and meant not in log.asked and not log.taken[meant]:
             raise log.error(
                 f"the column {name!r} looks like a misspelling of {meant!r}. Add:",
                 f"{column_option(meant, name)} if it is",

@@ -10,7 +10,7 @@ from perceptlab.stimuli.table_cells import answer_key, listed, parse_number
 from perceptlab.stimuli.table_log import Log, changes, converted, is_filled, numbers
 from perceptlab.stimuli.table_roles import NO_COLUMN, named, take
 
-COUNTERS = r"(trial|trl)s?\.?(n|nr|no|num|number|count(er)?|index|idx)?|order|.+\.thisn"
+COUNTERS = r"(trial|trl)s?\.?(n|nr|no|num|number|count(er)?|index|id?x)?|order|.+\.thisn"
 PARTS = (
     r".*(block|phase|session|cycle|stage|epoch|round).*|(run|day|part|rep)(n.*)?|.+\.this(rep)?n"
 )
@@ -47,11 +47,13 @@ def check_structure(log: Log) -> None:
     _sort(log)
     if log.taken["order"] != ["row"]:
         _skip_echoes(log)
-    _check_numbers(log, parts)
-    if log.trials["is_answered"].any() and log.taken["order"] != ["row"]:
-        _check_doubles(log)
-    if log.trials["is_answered"].any() and "subject" not in log.asked and not log.taken["subject"]:
+    has_answers = log.trials["is_answered"].any()
+    if has_answers and "subject" not in log.asked and not log.taken["subject"]:
         _check_one_person(log, parts)
+    if log.taken["order"] not in ([], ["row"]):
+        _check_numbers(log, parts)
+    if has_answers and log.taken["order"] != ["row"]:
+        _check_doubles(log)
 
 
 def _parts(log: Log) -> list[str]:
@@ -66,8 +68,7 @@ def _counter(log: Log) -> list[str]:
         name: numbers(log.cells[name]).groupby(log.trials["subject"]).diff()
         for name in named(log, COUNTERS)
     }
-    moving = [name for name, step in steps.items() if step.abs().sum() or name.lower() == "trial"]
-    moving = [name for name in moving if numbers(log.cells[name]).nunique() > 1]
+    moving = [name for name, step in steps.items() if step.abs().sum()]
     return sorted(moving, key=lambda name: -(steps[name] > 0).sum())[:1]
 
 
@@ -159,9 +160,9 @@ def _marker(log: Log, echoes: pd.Series, answered: pd.Series) -> pd.Series | Non
         kinds = {*cells[echoes & is_filled(cells)]} - {*cells[answered]}
         marked = cells.isin(kinds)
         is_usual = (marked & echoes).sum() >= max(FEWEST, answered.sum() / 4)
-        if 0 < len(kinds) <= FEWEST and (is_usual or name == "trial_type"):
-            if echoes[marked].mean() > 0.5 and marked[echoes].mean() > 0.5:
-                return marked
+        is_kind = 0 < len(kinds) <= FEWEST and (is_usual or name == "trial_type")
+        if is_kind and min(echoes[marked].mean(), marked[echoes].mean()) > 0.5:
+            return marked
     return None
 
 
@@ -187,8 +188,6 @@ def _check_numbers(log: Log, parts: list[str]) -> None:
     """Trial numbers must rise, or start again in a new block that does not repeat an old one."""
     trials, counters = log.trials, log.taken["order"]
     numbered = is_filled(trials["order"])
-    if counters in ([], ["row"]):
-        return
     if "order" in log.asked:
         keys = trials[["subject", "order"]]
         faulty, fault = keys.duplicated(), "repeats"
@@ -236,16 +235,17 @@ def _check_doubles(log: Log) -> None:
     """Stop if nearly every picture has several rows in succession, and no number parts them."""
     starts = changes(log.trials[SHOWN])
     lengths = starts.cumsum().value_counts()
-    kinds = _of_one_kind(log, ~starts)
     is_parted = log.trials["order"].any() and "trial_type" not in log.cells
-    if len(lengths) > FEWEST and (lengths > 1).mean() > 0.9 and not is_parted:
-        if kinds or not (changes(log.trials[ANSWERED]) & ~starts).any():
-            raise log.error(
-                "nearly every picture is in several rows in succession. Add:",
-                *kinds,
-                f"{column_option('order', 'row')} if each row is a trial of its own",
-                rows=~starts,
-            )
+    if len(lengths) <= FEWEST or (lengths > 1).mean() < MOSTLY or is_parted:
+        return
+    kinds = _of_one_kind(log, ~starts)
+    if kinds or not (changes(log.trials[ANSWERED]) & ~starts).any():
+        raise log.error(
+            "nearly every picture is in several rows in succession. Add:",
+            *kinds,
+            f"{column_option('order', 'row')} if each row is a trial of its own",
+            rows=~starts,
+        )
 
 
 def _check_one_person(log: Log, parts: list[str]) -> None:
@@ -268,9 +268,10 @@ def _check_one_person(log: Log, parts: list[str]) -> None:
             found[name] = starts.sum()
     if found:
         names = sorted(found, key=lambda name: -found[name])[:3]
+        own = ["file"] * log.path.is_dir()  # two files may both have a person 1
         raise log.error(
             f"no column names the subject, but {names[0]!r} cuts the rows into "
             f"{found[names[0]]:,} stretches. Add:",
-            *(f"{column_option('subject', name)} if it tells people apart" for name in names),
+            *(f"{column_option('subject', *own, name)} if it tells people apart" for name in names),
             f"{column_option('subject', NO_COLUMN)} if a file has one person",
         )

@@ -5,7 +5,7 @@ import pandas as pd
 from perceptlab.stimuli.table_cells import column_key, listed
 from perceptlab.stimuli.table_log import Log
 
-MOST_PEOPLE = 24  # that the screen lists
+MOST_PEOPLE, WIDTH = 24, 104  # of a long list, and of the screen
 
 
 def _count(number: int, thing: str, things: str = "") -> str:
@@ -80,14 +80,15 @@ def screen(log: Log) -> str:
         lines.append(f"The {MOST_PEOPLE} people who lie furthest out in trials or accuracy:")
         ranks = pd.concat([people["trials"], accuracy], axis=1).rank(pct=True)
         people = people.loc[(ranks - 0.5).abs().max(axis=1).nlargest(MOST_PEOPLE).index]
+    width = max(len("everyone"), *map(len, people.index))
+    shares = accuracy.map("{:.0%}".format, na_action="ignore").astype(object).fillna("-")
     cells = [
-        f"{name[-14:] or 'everyone':<15}{count:>6,}{f'{accuracy[name]:.0%}'.replace('nan%', '-'):>9}"
+        f"{name or 'everyone':<{width}}{count:>8,}{shares[name]:>10}"
         for name, count in people["trials"].items()
     ]
-    height = -(-len(cells) // (1 if len(cells) <= 8 else 3))
-    lines.append(
-        "    ".join([f"{'Person':<15}{'trials':>6}{'accuracy':>9}"] * len(cells[::height]))
-    )
+    across = 1 if len(cells) <= 8 else max(WIDTH // (len(cells[0]) + 4), 1)
+    height = -(-len(cells) // across)
+    lines.append("    ".join([f"{'Person':<{width}}  trials  accuracy"] * len(cells[::height])))
     lines += ["    ".join(cells[row::height]) for row in range(height)]
     lines += [""] if log.skipped else ["", "No row was skipped."]
     for reason, rows in log.skipped.items():

@@ -3,7 +3,7 @@
 import os
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 from pathlib import Path
@@ -191,6 +191,18 @@ def _read_images(log: "Log", pictures: ImageSet, nothing: Stimulus) -> dict[str,
     return {BLANK_CELL: nothing} | {str(f): read.stimuli[f].named(n) for f, n in names.items()}
 
 
+def _described(log: "Log", stimuli: Mapping[str, Stimulus]) -> Iterator[Stimulus]:
+    """Each trial's stimulus, with its features for the models that go by those."""
+    from perceptlab.stimuli.table_features import coded_features, name_by_features
+
+    cells = log.cells[log.taken["features"]]
+    coded, made = coded_features(cells), dict[tuple[str, str], Stimulus]()
+    for at, key in enumerate(zip(log.trials["stimulus"], name_by_features(cells), strict=True)):
+        if key not in made:
+            made[key] = stimuli[key[0]].with_features({n: v[at] for n, v in coded.items()})
+        yield made[key]
+
+
 def _rows(log: "Log", stimuli: Mapping[str, Stimulus]) -> tuple[TableRow, ...]:
     trials = log.trials
     own = {name for role in COLUMNS for name in log.taken[role] if column_key(name) == role}
@@ -202,7 +214,7 @@ def _rows(log: "Log", stimuli: Mapping[str, Stimulus]) -> tuple[TableRow, ...]:
 
     fields = (
         trials["row"].tolist(),
-        map(stimuli.get, trials["stimulus"].tolist()),
+        _described(log, stimuli) if log.taken["features"] else map(stimuli.get, trials["stimulus"]),
         texts("category"),
         texts("phase"),
         trials["learn"].tolist(),

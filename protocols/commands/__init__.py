@@ -12,7 +12,14 @@ import typer
 from typer import Argument, Context
 
 from perceptlab import protocols
-from perceptlab.protocols.commands.options import OF_TABLES, assignments, keywords, option, shared, table_keywords
+from perceptlab.protocols.commands.options import (
+    OF_TABLES,
+    assignments,
+    keywords,
+    option,
+    shared,
+    table_keywords,
+)
 
 if TYPE_CHECKING:
     from perceptlab.protocols.design.protocol import Protocol
@@ -147,7 +154,9 @@ def preview(
         if field or text or out:
             raise typer.BadParameter("--field, --text and --out are for an image.")
         features = options["features"] or ()
-        print(screen(read_log(file, options["stimuli"], features=features, **table_keywords(options))))
+        print(
+            screen(read_log(file, options["stimuli"], features=features, **table_keywords(options)))
+        )
     elif any(options[name] for name in OF_TABLES):
         raise typer.BadParameter("an image takes no options for a table.")
     else:

@@ -24,8 +24,8 @@ OPTION_HELP = {
     "as in 'block > 0'.",
     "--learn EXPRESSION": "Only the trials for which this pandas expression is true give feedback, "
     "as in 'block <= 8'.",
-    "--recode OLD=NEW": "Give an answer in a table another label, as in left=A. Write (blank) for an "
-    "empty cell. Repeat the option for several.",
+    "--recode OLD=NEW": "Give an answer in a table another label, as in left=A. Write (blank) for "
+    "an empty cell. Repeat the option for several.",
     "--force": "Start afresh, and replace the earlier results in the folder.",
     "--scheduler ADDRESS": "Work on the Dask cluster whose scheduler has this address.",
     "--probe CUE": "Test what this text or image recalls. Repeat the option for several. By "

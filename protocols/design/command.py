@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict
 
 from perceptlab.circuits import Circuit, Dynamics
 from perceptlab.circuits.catalogue import BUILT_IN
+from perceptlab.stimuli.table_cells import BLANK_CELL
 
 NO_EFFECT = "jobs", "force", "quiet"  # on the results
 PER_FOLDER = "participants", "keep", "conditions", "seed"  # the result files tell these
@@ -49,6 +50,14 @@ def _values(option: str, given: Any) -> Iterator[str]:
         for name, span in given.items():
             ends = [span] if isinstance(span, str) else span or ()
             yield f"{name}={':'.join(map(_word, ends))}".removesuffix("=")
+    elif option == "columns":
+        for role, names in given.items():
+            yield _assignment(role, names if isinstance(names, str) else ",".join(names) or "none")
+    elif option == "recode":
+        for old, new in given.items():
+            if "=" in str(old):
+                raise NotExpressibleError
+            yield _assignment(str(old) or BLANK_CELL, str(new) or BLANK_CELL)
     elif isinstance(given, Mapping):
         yield from (_assignment(name, _word(value)) for name, value in given.items())
     elif not isinstance(given, list | tuple):

@@ -83,7 +83,7 @@ class Setup:
         return self._of_table
 
     def folder(self, name: str = ".") -> tuple[Stimulus, ...]:
-        """The images in the subfolder of the stimuli that has this `name`, at the circuit's size."""
+        """The images in the subfolder of the stimuli with this `name`, at the circuit's size."""
         return self.images(images_in(self.root / name))
 
     def image(self, name: str) -> Stimulus:

@@ -72,7 +72,7 @@ def test_sample_logs(name):
     ],
 )
 def test_two_readings_are_named_and_settled(read, content, role, first, second):
-    with pytest.raises(StimulusError, match=f"'{first}', '{second}'.*--column {role}="):
+    with pytest.raises(StimulusError, match=f"'{first}', '{second}'.*\n  columns=..{role}"):
         read(content)
     assert summary(read(content, **{role: second})) == [(None, "A", "x", None, None)]
 
@@ -80,7 +80,7 @@ def test_two_readings_are_named_and_settled(read, content, role, first, second):
 def test_accuracy_is_not_taken_for_the_answer(read):
     table = read(content := "image,corr\nA.png,1\nB.png,0\n")
     assert [row.category for row in table.rows] == [None, None]
-    assert "--column category=corr" in table.notes[-1]
+    assert "'corr' as the accuracy" in table.notes[1]
     assert [row.category for row in read(content, category="corr").rows] == ["1", "0"]
     assert read("image,correct\nA.png,left\n").rows[0].category == "left"
     assert read("image,corrAns\nA.png,left\n", category="none").rows[0].category is None
