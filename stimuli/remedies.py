@@ -5,10 +5,13 @@ import os
 import re
 import shlex
 import subprocess
+from collections.abc import Mapping
 
 _WORD = r"""(?:'[^']*'|"(?:\\"|[^"])*"|[^\s'"])+"""
-_ASSIGNMENTS = re.compile(rf"(?<!\S)--(column|recode) (?=\S*=|['\"]){_WORD}(?: --\1 {_WORD})*")
-_VALUE = re.compile(rf"(?<!\S)--(where|learn|features) (?![a-z]+ )({_WORD})")
+_ASSIGNMENTS = re.compile(
+    rf"(?<!\S)--(column|recode) (?=\S*=|'[^']*=|\"[^\"]*=){_WORD}(?: --\1 {_WORD})*"
+)
+_VALUE = re.compile(rf"(?<!\S)--(where|learn|features(?! [a-z]+ )) ({_WORD})")
 
 
 def option(name: str, *values: str) -> str:
@@ -20,6 +23,20 @@ def option(name: str, *values: str) -> str:
 
 def column_option(role: str, *names: str) -> str:
     return option("column", f"{role}={','.join(names)}")
+
+
+def recoding(old: str, new: str) -> str:
+    """OLD=NEW. An equals sign within the old label gets a backslash."""
+    return old.replace("=", r"\=") + f"={new}"
+
+
+def split_recoding(written: str) -> tuple[str, str]:
+    old, new = re.split(r"(?<!\\)=", written, maxsplit=1)
+    return old.replace(r"\=", "=").strip(), new.strip()
+
+
+def recode_option(pairs: Mapping[str, str]) -> str:
+    return option("recode", *(recoding(old, new) for old, new in pairs.items()))
 
 
 def in_expression(column: str) -> str:
@@ -35,7 +52,7 @@ def in_python(message: str) -> str:
 
     def as_dictionary(found: re.Match[str]) -> str:
         written = found[0].rstrip(".,")
-        pairs = dict(word.partition("=")[::2] for word in shlex.split(written)[1::2])
+        pairs = dict(map(split_recoding, shlex.split(written)[1::2]))
         keyword = "columns" if found[1] == "column" else "recode"
         return f"{keyword}={text(pairs)}{found[0][len(written) :]}"
 

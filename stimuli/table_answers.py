@@ -5,7 +5,7 @@ from functools import partial
 
 import pandas as pd
 
-from perceptlab.stimuli.remedies import column_option, option
+from perceptlab.stimuli.remedies import column_option, recode_option
 from perceptlab.stimuli.table_cells import (
     ACCURACY,
     BLANK_CELL,
@@ -100,8 +100,8 @@ def _settle_missing_labels(log: Log, chosen: set[str]) -> None:
         if is_filled(trials["response"][rows]).mean() <= 0.5:
             raise log.error(
                 f"the category {label!r} could mean two things. Add:",
-                f"{option('recode', f'{label}=')} if those trials have no right answer",
-                f"{option('recode', f'{label}={label}')} if it is an answer, such as no key",
+                f"{recode_option({label: ''})} if those trials have no right answer",
+                f"{recode_option({label: label})} if it is an answer, such as no key",
                 rows=rows,
             )
         trials.loc[rows, "category"] = ""
@@ -116,7 +116,7 @@ def _accuracy(log: Log) -> pd.Series:
     if strange.any():
         cell = trials["accuracy"][strange].iloc[0]
         raise log.error(f"accuracy is {cell!r}. Write 1 or 0, or true or false.", rows=strange)
-    too_late = (keys == _TOO_LATE) & (keys == "0").any()
+    too_late = (keys == _TOO_LATE) & ("0" in keys.unique())
     if not trials["response"].any() and is_filled(trials["rt"]).mean() > 0.5:
         too_late |= ~is_filled(trials["rt"]) & (keys == "0")  # as PsychoPy scores no response
     return keys.map(ACCURACY).astype(float).mask(too_late)
@@ -206,11 +206,10 @@ def _check_labels_of_people(log: Log, chosen: set[str]) -> None:
                 strange, (label for label in usual if label not in labels), strict=False
             )
     if renaming:
-        merging = option("recode", *(f"{old}={new}" for old, new in renaming.items()))
         raise log.error(
             f"some people have the categories {listed(usual)}, and others {listed(renaming)}. Add:",
-            f"{merging} to make them one set",
-            f"{option('recode', *(f'{old}={old}' for old in renaming))} if they differ",
+            f"{recode_option(renaming)} to make them one set",
+            f"{recode_option({old: old for old in renaming})} if they differ",
             rows=trials["category"].isin(renaming),
         )
 
@@ -239,7 +238,7 @@ def _check_responses(log: Log) -> None:
     withheld += ["no-go"] * (len(labels) == 1 and "" in silent)
     strays = (response != "") & ~response.isin(labels)
     if withheld:
-        naming = option("recode", f"{BLANK_CELL}={withheld[0]}")
+        naming = recode_option({BLANK_CELL: withheld[0]})
         log.doubt("an empty cell seems to be an answer. Add:", f"{naming} if it is to press no key")
     elif not labels:
         usual = [f"{column_option('category', 'NAME')} for the column of right answers"]
@@ -252,12 +251,12 @@ def _check_responses(log: Log) -> None:
             beside = category[(response == cell) & category.isin(unused)]
             meanings[cell] = beside.mode()[0] if len(beside) else unused[0]
             unused.remove(meanings[cell])
-        pairs = [f"{cell}={meanings.get(cell, '')}" for cell in counts.index[:20]]
+        pairs = {cell: meanings.get(cell, "") for cell in counts.index[:20]}
         log.doubt(
             f"the responses {listed(counts.index, most=8)} are none of the categories, which are "
             f"{listed(labels, most=8)}. Add:",
             *_better_categories(log),
-            f"{option('recode', *pairs)} if that is what they mean (nothing after = is no answer)",
+            f"{recode_option(pairs)} if that is what they mean (nothing after = is no answer)",
             rows=strays,
         )
 
@@ -272,7 +271,7 @@ def _name_pair_answers(log: Log, pairs: pd.Series) -> None:
     unclear = pairs & ((same == "") | (labels.groupby(trials["subject"]).transform("nunique") > 2))
     if unclear.any():
         first, *others = [*labels.dropna().unique()] or ["NAME"]
-        naming = option("recode", f"{first}={SAME}", *(f"{other}={DIFFERENT}" for other in others))
+        naming = recode_option({first: SAME} | dict.fromkeys(others, DIFFERENT))
         raise log.error(
             "the pairs do not show which one answer means that two pictures are the same. Add:",
             f"{naming} if that is what they mean",

@@ -56,7 +56,7 @@ class Images:
         if not names and not has_features:
             raise log.error(
                 "has no column named 'stimulus', and none of image files. It has "
-                f"{listed(log.cells)}. Add:",
+                f"{listed(log.cells.columns)}. Add:",
                 f"{column_option('stimulus', 'NAME')} for the column that names the images",
                 _WITHOUT_PICTURES,
             )
@@ -110,7 +110,7 @@ class Images:
         failed = found.map(lambda file: isinstance(file, StimulusError))
         media = written.isin([cell for cell in written.unique() if _OTHER_MEDIA.search(cell)])
         kinds = log.cells.get("trial_type", pd.Series("", trials.index))
-        is_other_kind = (kinds != "") & ~kinds.isin(kinds[~failed]) & (~failed).any()
+        is_other_kind = (kinds != "") & ~kinds.isin(kinds[~failed]) & (not failed.all())
         doubtful = pd.concat([written, labelled, is_other_kind], axis=1)[failed & ~media]
         for at, *screen in doubtful.set_axis(range(3), axis=1).drop_duplicates().itertuples():
             if not is_screen(*screen):

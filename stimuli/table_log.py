@@ -110,7 +110,7 @@ class Log:
         except Exception as error:  # pandas raises errors of many types for a faulty expression
             raise self.error(
                 f"{option(flag, expression)} cannot be used ({error}). Compare with == or !=, and "
-                f"put text in quotation marks. Write the columns as {_as_written(self.cells)}."
+                f"put text in quotation marks. Write the columns as {_as_written(self.cells.columns)}."
             ) from None
         return truth.astype(np.bool_)
 

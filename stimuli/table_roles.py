@@ -57,7 +57,7 @@ def find_columns(log: Log, written: str, purpose: str) -> list[str]:
     if "," in written:
         parts = (part.strip() for part in written.split(","))
         return [name for part in parts for name in find_columns(log, part, purpose)]
-    raise log.error(f"has no column {written!r} for {purpose}. It has {listed(log.cells)}.")
+    raise log.error(f"has no column {written!r} for {purpose}. It has {listed(log.cells.columns)}.")
 
 
 def take(log: Log, role: str, names: Sequence[str]) -> None:

@@ -180,7 +180,7 @@ def _keep_one_of_each(log: Log, runs: pd.Series, reason: str) -> None:
         return
     _lend_category(log, runs)
     is_first = ~runs.duplicated() & ~answered.groupby(runs).transform("any")
-    is_copy = ~changes(log.cells) & log.trials["order"].any()
+    is_copy = ~changes(log.cells) & bool(log.trials["order"].any())
     log.skip(~(answered | is_first) | is_copy, reason)
 
 

@@ -1,6 +1,5 @@
 """The options that several commands share, and their translation into keyword arguments."""
 
-import re
 from collections.abc import Callable, Container, Iterable, Mapping
 from inspect import Parameter, Signature, signature
 from pathlib import Path
@@ -74,6 +73,8 @@ def assignments(flag: str, given: Iterable[str] | None) -> dict[str, str]:
 
 def table_keywords(options: Mapping[str, Any]) -> dict[str, Any]:
     """Give the options for a table as `read_trials` takes them. Repeated ones add up."""
+    from perceptlab.stimuli.remedies import split_recoding
+
     given: dict[str, Any] = {}
     for text in options.get("columns") or ():
         ((role, name),) = assignments("--column", [text]).items()
@@ -83,9 +84,13 @@ def table_keywords(options: Mapping[str, Any]) -> dict[str, Any]:
         if options.get(name):
             first, *others = options[name]
             given[name] = " and ".join(f"({test})" for test in options[name]) if others else first
-    if options.get("recode"):
-        whole = (re.sub(r"^(?==)|(?<==)$", "(blank)", text.strip()) for text in options["recode"])
-        given["recode"] = assignments("--recode", whole)
+    for text in options.get("recode") or ():
+        try:
+            old, new = split_recoding(text)
+        except ValueError:
+            raise BadParameter(f"write OLD=NEW, not {text!r}.", param_hint="--recode") from None
+        if given.setdefault("recode", {}).setdefault(old, new) != new:
+            raise BadParameter(f"{old} is given twice.", param_hint="--recode")
     return given
 
 

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict
 
 from perceptlab.circuits import Circuit, Dynamics
 from perceptlab.circuits.catalogue import BUILT_IN
-from perceptlab.stimuli.table_cells import BLANK_CELL
+from perceptlab.stimuli.remedies import recoding
 
 NO_EFFECT = "jobs", "force", "quiet"  # on the results
 PER_FOLDER = "participants", "keep", "conditions", "seed"  # the result files tell these
@@ -54,10 +54,7 @@ def _values(option: str, given: Any) -> Iterator[str]:
         for role, names in given.items():
             yield _assignment(role, names if isinstance(names, str) else ",".join(names) or "none")
     elif option == "recode":
-        for old, new in given.items():
-            if "=" in str(old):
-                raise NotExpressibleError
-            yield _assignment(str(old) or BLANK_CELL, str(new) or BLANK_CELL)
+        yield from (recoding(str(old), str(new)) for old, new in given.items())
     elif isinstance(given, Mapping):
         yield from (_assignment(name, _word(value)) for name, value in given.items())
     elif not isinstance(given, list | tuple):

@@ -13,6 +13,7 @@ from perceptlab.protocols.cohorts.scheduler import scheduling
 from perceptlab.protocols.design.command import Command
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.limits import jobs_that_fit
+from perceptlab.protocols.design.options import TABLE_OPTIONS
 from perceptlab.protocols.fitting import tables
 from perceptlab.protocols.fitting.comparison import Fitted, answering, compare
 from perceptlab.protocols.fitting.findings import findings_of_fit, methods_of_fit
@@ -39,7 +40,8 @@ def fit(
 
     The options are those of the command line: `free` (as {"blur": (0, 3)}), `folds`, `per_person`,
     `features`, `rivals`, `starts`, `samples`, `recover`, `truth`; and as for `run`, `circuit`,
-    `settings`, `dynamics`, `reading`, `columns`, `stimuli`, `ink`, `seed`, `jobs`, `force` and
+    `settings`, `dynamics`, `reading`, `columns`, `where`, `learn`, `recode`,
+    `stimuli`, `ink`, `seed`, `jobs`, `force` and
     `quiet`. `client` is a Dask client or a scheduler's address.
     """
     for name in OF_RUNS:
@@ -89,8 +91,8 @@ def _words(options: dict[str, Any]) -> Iterator[str]:
     for name in ("circuit", "dynamics", "reading", "stimuli", "ink"):
         if given := options.get(name):
             yield from (f"--{name}", given.kind() if hasattr(given, "kind") else str(given))
-    for role, column in options.get("columns", {}).items():
-        yield from ("--column", f"{role}={column}")
+    of_table = {name: options[name] for name in TABLE_OPTIONS if options.get(name)}
+    yield from Command().with_options(of_table).options
 
 
 def _report(

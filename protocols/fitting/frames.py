@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ def read_table(
 def _read(
     path: Path, shape: tuple[int, int], options: FitOptions, images: Pictures | None
 ) -> TrialTable:
-    given = options.of_table | {"needs_responses": not options.truth}
+    given: dict[str, Any] = options.of_table | {"needs_responses": not options.truth}
     return read_trials(path, shape, options.ink, images=images, **given)
 
 

@@ -14,7 +14,6 @@ class FitOptions(Options):
     free: dict[str, Any] = Field(default_factory=dict)  # LOW:HIGH, a pair, or None for the usual
     folds: int | None = Field(default=None, ge=1)
     per_person: bool = False
-    features: tuple[str, ...] = ()
     rivals: tuple[str, ...] = RIVALS
     starts: int = Field(default=3, ge=1, le=64)
     samples: int = Field(default=8, ge=1, le=1000)  # of a circuit that differs from run to run
@@ -25,7 +24,7 @@ class FitOptions(Options):
     def kind(cls) -> str:
         return "a fit"
 
-    @field_validator("features", "rivals", mode="before")
+    @field_validator("rivals", mode="before")
     @classmethod
     def _split(cls, value: Any) -> Any:
         if isinstance(value, str):

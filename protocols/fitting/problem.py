@@ -1,6 +1,5 @@
 """What is to be fitted: the people and the models. All input is checked here, before any work."""
 
-from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,13 +16,12 @@ from perceptlab.protocols.design.limits import check_size
 from perceptlab.protocols.design.plan import with_fallback
 from perceptlab.protocols.fitting.circuit_model import CircuitModel, choice_for, free_ranges
 from perceptlab.protocols.fitting.comparison import answering
-from perceptlab.protocols.fitting.frames import read_frame
+from perceptlab.protocols.fitting.frames import read_table
 from perceptlab.protocols.fitting.model import Model, Predictor, Values
 from perceptlab.protocols.fitting.options import USUAL_FOLDS, FitOptions
 from perceptlab.protocols.fitting.people import Study, study_of
 from perceptlab.protocols.fitting.rivals import RIVAL_MODELS
 from perceptlab.protocols.paradigms.trial_table import sized_for, table_protocol
-from perceptlab.stimuli import TrialTable, read_trials
 
 
 @dataclass(frozen=True)
@@ -64,13 +62,6 @@ def _folds(options: FitOptions, people: int) -> int:
     return 1 if options.per_person else options.folds or min(USUAL_FOLDS, people)
 
 
-def _warnings(table: TrialTable) -> Iterator[str]:
-    if any(
-        row.learn and row.category and "test" in (row.phase or "").lower() for row in table.rows
-    ):
-        yield "The test trials give feedback here. If people got none, write no in a column learn."
-
-
 def problem_of(source: pd.DataFrame | Path, options: FitOptions) -> Problem:
     for name in options.rivals:
         if name not in RIVAL_MODELS:
@@ -87,10 +78,7 @@ def _problem(
     settings: dict[str, Any],
     notes: list[str],
 ) -> Problem:
-    if isinstance(source, Path):
-        table = read_trials(source, circuit.shape, options.ink, options.columns, options.stimuli)
-    else:
-        table = read_frame(source, circuit.shape, options)
+    table = read_table(source, circuit.shape, options)
     study = study_of(table, options.features, needs_responses=not options.truth)
     options = options.changed({"folds": _folds(options, len(study.people))})
     if circuit.choice != "most-active":
@@ -119,5 +107,5 @@ def _problem(
     rivals: list[Model] = [
         RIVAL_MODELS[n](circuit.size, options.features, study.categories) for n in names
     ]
-    notes += [*table.notes, *warnings, *_warnings(table)]
+    notes += [*table.notes, *warnings]
     return Problem(study, model, rivals, options, settings, truth, notes)

@@ -49,4 +49,4 @@ class PairList(TrialList):
     def _accuracy(self, participant: Participant) -> float:
         episode = participant.history[self.name]
         errors = np.abs(episode.marked("is_same") - episode.marked("said_same"))
-        return float(1 - np.ma.masked_invalid(errors).mean())
+        return float(1 - np.nanmean(errors)) if np.isfinite(errors).any() else np.nan

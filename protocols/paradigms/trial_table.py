@@ -135,7 +135,7 @@ def _phases(
             for column in columns
             if column != "subject" or not rows[0].subject
         }
-        pairs = [row.comparison and Pair(row.comparison, row.category) for row in rows]
+        pairs = [Pair(row.comparison, row.category) if row.comparison else None for row in rows]
         phases.append(
             (partial(PairList, pairs=pairs) if any(pairs) else TrialList)(
                 name if seen[name] == 1 else f"{name} ({seen[name]})",

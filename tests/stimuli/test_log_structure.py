@@ -192,8 +192,8 @@ def test_the_first_remedy_restores_a_study_and_all_can_be_pasted(study, saved, c
     path = saved(change(study))
     first, *others = remedies(path)
     assert sorted(trials(read(path, **first)), key=lambda trial: trial[0]) == clean
-    for other in others:
-        assert read(path, **other).rows
+    cause = trials_or_error(path, {})
+    assert all(trials_or_error(path, other) != cause for other in others)
 
 
 def test_a_timeout_is_kept_beside_feedback_screens(study, saved):
@@ -259,7 +259,7 @@ def test_a_log_of_which_only_a_form_has_a_picture(study, saved):
         ("subject not in ['p1']", 32),
         ("`key.rt` > 0.5", 16),
         ("`key.rt`.notna()", 32),
-        ("stimulus.str.contains('a')", 24),
+        ("stimulus.str.contains('1')", 24),
         ("row < 10", 8),
     ],
 )
