@@ -97,9 +97,9 @@ class Log:
 
     def holds(self, expression: str, flag: str) -> pd.Series:
         """The rows for which a pandas expression is true. Where it has no value, it is false."""
-        names = [name for name in dict.fromkeys([*self.cells, "file", "row"]) if name in expression]
+        known = dict.fromkeys([*self.cells.columns, "file", "row"])
         values = pd.DataFrame(index=self.cells.index)
-        for name in names:
+        for name in (name for name in known if name in expression):
             is_text = re.search(re.escape(name) + _USED_AS_TEXT, expression)
             values[name] = self.column(name) if is_text else converted(self.column(name), _value)
         try:
@@ -108,9 +108,10 @@ class Log:
             if not truth.isin([True, False]).all():
                 raise ValueError("it is not true or false for each row")
         except Exception as error:  # pandas raises errors of many types for a faulty expression
+            names = listed(map(in_expression, self.cells.columns), str)
             raise self.error(
                 f"{option(flag, expression)} cannot be used ({error}). Compare with == or !=, and "
-                f"put text in quotation marks. Write the columns as {_as_written(self.cells.columns)}."
+                f"put text in quotation marks. Write the columns as {names}."
             ) from None
         return truth.astype(np.bool_)
 
@@ -124,7 +125,3 @@ def _value(cell: str) -> object:
         return word == "true"
     number = parse_number(cell)
     return cell if number is None else number
-
-
-def _as_written(columns: Iterable[str]) -> str:
-    return listed([in_expression(name) for name in columns], str)
