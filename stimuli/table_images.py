@@ -21,12 +21,31 @@ from perceptlab.stimuli.table_log import Log, converted, is_filled
 from perceptlab.stimuli.table_roles import NO_COLUMN, agree, named, take
 
 _OTHER_MEDIA = re.compile(r"""\.(mp3|wav|ogg|m4a|flac|aac|mp4|webm|mov|avi|ogv)["'\]]*$""", re.I)
+_PAIR = re.compile(r'\["((?:\\.|[^"\\])+)", ?"((?:\\.|[^"\\])+)"\]')
 _SAMPLE = 20  # distinct cells, by which a column of names without extensions is judged
 _WITHOUT_PICTURES = f"{option('features', 'A,B')} for columns that describe the stimuli"
 
 
 def _shows(cells: pd.Series) -> pd.Series:
     return cells.isin([cell for cell in cells.unique() if names_an_image(image_in(cell))])
+
+
+def _split_pairs(log: Log) -> None:
+    """jsPsych's same-different plugins save both pictures in one cell, as a list."""
+    for name in (
+        [] if "comparison" in log.asked else log.taken["stimulus"] or named(log, "stimulus")
+    ):
+        cells = log.column(name)
+        pairs = {cell: _PAIR.fullmatch(cell) for cell in cells.unique()}
+        if any(
+            pair and names_an_image(image_in(pair[2].replace('\\"', '"')))
+            for pair in pairs.values()
+        ):
+            for part, column in enumerate([name, f"{name} (second)"], 1):
+                own = {c: pair[part].replace('\\"', '"') for c, pair in pairs.items() if pair}
+                log.cells[column] = cells.map(own).fillna(cells if part == 1 else "")
+            take(log, "comparison", [column])
+            log.trials["stimulus"] = log.cells[name]
 
 
 class Images:
@@ -45,6 +64,7 @@ class Images:
     def take_columns(self, has_features: bool) -> list[str]:
         """Take the stimulus. Give the other columns that have images."""
         log = self._log
+        _split_pairs(log)
         showing = [name for name in log.spare_columns() if _shows(log.cells[name]).any()]
         if "stimulus" in log.asked:
             return showing
@@ -73,13 +93,15 @@ class Images:
     def take_comparison(self, others: list[str]) -> None:
         """A column is the second picture if the right answer is whether it equals the first."""
         log, trials = self._log, self._log.trials
-        for name in others if "comparison" not in log.asked else ():
+        is_open = "comparison" not in log.asked and not log.taken["comparison"]
+        for name in others if is_open else ():
             pairs = _shows(log.cells[name]) & is_filled(trials["category"])
             is_same = (log.cells[name] == trials["stimulus"])[pairs].rename("same")
             answers = trials.loc[pairs, ["file", "subject", "category"]].join(is_same)
             kinds = answers.drop_duplicates().groupby(["file", "subject"]).nunique()
             counts = answers.drop_duplicates().groupby(["file", "subject"]).size()
-            if is_same.nunique() == 2 and kinds.eq(counts, axis=0).all(axis=None):
+            decides = is_same.nunique() == 2 and kinds.eq(counts, axis=0).all(axis=None)
+            if decides or column_key(name) == "comparison":
                 take(log, "comparison", [name])
                 break
         names = [name for name in self._rivals if name not in log.taken["comparison"]]

@@ -6,14 +6,14 @@ import pandas as pd
 
 from perceptlab.stimuli.folders import natural_order
 from perceptlab.stimuli.remedies import column_option, in_expression, option, text
-from perceptlab.stimuli.table_cells import answer_key, listed, parse_number
+from perceptlab.stimuli.table_cells import BLANK_CELL, answer_key, listed, parse_number
 from perceptlab.stimuli.table_log import Log, changes, converted, is_filled, numbers
 from perceptlab.stimuli.table_roles import NO_COLUMN, named, take
 
 COUNTERS = r"(trial|trl)s?\.?(n|nr|no|num|number|count(er)?|index|id?x)?|order|.+\.thisn"
-PARTS = (
-    r".*(block|phase|session|cycle|stage|epoch|round).*|(run|day|part|rep)(n.*)?|.+\.this(rep)?n"
-)
+BLOCKS = r".*(block|phase|cycle|stage|epoch).*|.+\.this(rep)?n"
+PARTS = BLOCKS + r"|.*session.*|(run|day|part|rep|round)(n.*)?"  # some labs number people so
+NOBODY = ["", "null", "undefined", "None", "nan", "NaN"]
 SHOWN = ["subject", "stimulus", "comparison"]
 ANSWERED = [*SHOWN, "category", "response", "rt"]
 MOSTLY = 0.8
@@ -23,10 +23,10 @@ FEWEST = 4  # times that a pattern must occur to be no coincidence
 def name_people(log: Log) -> None:
     """A file may name its one person in some rows only. In a folder it may name nobody."""
     trials = log.trials
-    given = trials["subject"].where(trials["subject"] != "").groupby(trials["file"])
+    given = trials["subject"].mask(trials["subject"].isin(NOBODY)).groupby(trials["file"])
     count = given.transform("nunique")
     trials["is_named"] = count > 0
-    trials["subject"] = given.transform("first").where(count == 1, trials["subject"])
+    trials["subject"] = given.transform("first").where(count < 2, trials["subject"]).fillna("")
     if log.path.is_dir():
         stems = converted(trials["file"], lambda name: name.rpartition(".")[0])
         trials["subject"] = trials["subject"].where(count > 0, stems)
@@ -49,11 +49,13 @@ def check_structure(log: Log) -> None:
         _skip_echoes(log)
     has_answers = log.trials["is_answered"].any()
     if has_answers and "subject" not in log.asked and not log.taken["subject"]:
-        _check_one_person(log, parts)
+        _check_one_person(log)
     if log.taken["order"] not in ([], ["row"]):
         _check_numbers(log, parts)
     if has_answers and log.taken["order"] != ["row"]:
         _check_doubles(log)
+    if "order" not in log.asked:
+        log.keep(log.trials.index.sort_values())
 
 
 def _parts(log: Log) -> list[str]:
@@ -75,12 +77,15 @@ def _counter(log: Log) -> list[str]:
 def _skip_other_screens(log: Log) -> None:
     """Skip what has a picture but takes no part: a welcome screen, or a list beside the logs."""
     trials = log.trials
-    labelled = is_filled(trials["category"])
-    if "trial_type" in log.cells and labelled.any() and trials["is_answered"].any():
+    labelled, answered = is_filled(trials["category"]), trials["is_answered"]
+    if trials["category"][labelled].nunique() > 1 and answered.any():
         keys = converted(trials["response"], answer_key)
-        takes_part = labelled | (trials["is_answered"] & keys.isin(keys[labelled]))
-        is_trial = takes_part.groupby(log.cells["trial_type"]).transform("any")
-        log.skip(~is_trial, "of a trial_type that has no right answers")
+        takes_part = labelled | (answered & keys.isin(keys[labelled]))
+        idle = ~trials["stimulus"].isin([BLANK_CELL, *trials["stimulus"][takes_part].unique()])
+        # Many pictures that are only looked at are a phase of exposure.
+        screens = idle & (answered | (trials["stimulus"][idle & ~answered].nunique() < FEWEST))
+        if log.taken["stimulus"] and log.taken["order"] != ["row"]:
+            log.skip(screens, "with a picture that is never categorised")
     is_log = (log.trials["is_answered"] | log.trials["is_named"]).groupby(log.trials["file"])
     if (log.trials["is_answered"] & log.trials["is_named"]).any():
         log.skip(~is_log.transform("any"), "in a file without a subject or a response")
@@ -193,8 +198,15 @@ def _check_numbers(log: Log, parts: list[str]) -> None:
         faulty, fault = keys.duplicated(), "repeats"
     else:
         keys = trials[["subject", "file", "order"]].join(log.cells[parts].add_prefix(" "))
-        steps = numbers(trials["order"]).groupby([keys[n] for n in keys if n != "order"]).diff()
-        faulty = steps <= 0
+        steps = numbers(trials["order"]).ffill().diff()
+        in_old_part = (
+            keys.drop(columns="order")[numbered].duplicated().reindex(keys.index, fill_value=False)
+        )
+        faulty = in_old_part & ((steps <= 0) | keys.duplicated())
+        for name in parts:  # as blocks do that were sorted as text, with 10 before 2
+            values = numbers(log.column(name))
+            before = values.groupby(trials["subject"]).shift()
+            faulty |= values.between(2, 9) & (before >= 10) & (before < 10 * values)
         fault = "repeats" if (keys.duplicated() & numbered).any() else "goes backwards"
     if not faulty.any():
         return
@@ -248,18 +260,18 @@ def _check_doubles(log: Log) -> None:
         )
 
 
-def _check_one_person(log: Log, parts: list[str]) -> None:
+def _check_one_person(log: Log) -> None:
     """Stop at a column that cuts a log into long stretches, as a column of people would."""
     files = log.trials["file"]
 
     def stretches(name: str) -> pd.Series | None:
         """Where each starts, if no value comes back."""
-        keys = pd.DataFrame({"file": files, "cell": log.cells[name]})
+        keys = pd.DataFrame({"file": files, "cell": log.column(name)})
         starts = changes(keys)
         return None if keys[starts].duplicated().any() else starts
 
     known = changes(files.to_frame())
-    for starts in map(stretches, [name for name in parts if name in log.cells]):
+    for starts in map(stretches, [*log.taken["phase"], *named(log, BLOCKS)]):
         known = known if starts is None else known | starts
     found = {}
     for name in log.spare_columns():

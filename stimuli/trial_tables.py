@@ -70,7 +70,7 @@ class TrialTable(NamedTuple):
     Parameters
     ----------
     rows : tuple of TableRow
-        The trials, person by person, in the order of presentation.
+        The trials, in the order of presentation.
     notes : tuple of str
         Sentences on which columns were taken, which rows were skipped and how images were read.
     """

@@ -1,6 +1,7 @@
 """Logs whose structure contradicts a plain reading: each is read rightly, or gets a remedy."""
 
 import ast
+import json
 import re
 import shlex
 import shutil
@@ -152,6 +153,7 @@ def with_own_keys(study):
     "change",
     [
         numbered,
+        lambda study: with_feedback(study, stimulus="welcome.png", category="", response=""),
         in_capitals,
         with_own_keys,
         lambda study: with_feedback(study, response=""),
@@ -162,7 +164,6 @@ def with_own_keys(study):
         lambda study: study.assign(response=study["response"].str.upper()),
         lambda study: scored(study).drop(columns="response"),
         lambda study: scored(study).drop(columns="category"),
-        lambda study: numbered(study).sort_values(["block", "trial"], kind="stable"),
     ],
 )
 def test_other_forms_of_a_study_are_read_alike(study, saved, clean, change):
@@ -177,6 +178,11 @@ def with_other_keys(study):
     "change",
     [
         with_other_keys,
+        lambda study: study.rename(columns={"subject": "session_id"}),
+        lambda study: numbered(study).sort_values(["subject", "trial"], kind="stable"),
+        lambda study: study.assign(
+            block=[str(n // 2 + 5) for n in range(16)] * 3, trial=[1, 2] * 24
+        ).sort_values(["subject", "block"], kind="stable"),
         lambda study: numbered(study).sample(frac=1, random_state=0).sort_values("subject"),
         lambda study: numbered(study).iloc[::-1].sort_values("subject", kind="stable"),
         lambda study: numbered(study).rename(columns={"subject": "who"}),
@@ -308,3 +314,17 @@ def test_pairs_are_not_read_by_half(saved):
     as_pairs = remedies(path)[-1]
     rows = read(path, **as_pairs, **remedies(path, **as_pairs)[0]).rows
     assert [row.category for row in rows] == ["same", "different"] * 3
+
+
+def test_pairs_as_jspsych_saves_them(tmp_path):
+    shown = [("a1", "a1", "q", True), ("a1", "b1", "q", False), ("b1", "a2", "p", True)]
+    entries = [{"stimulus": "<p>Welcome</p>", "response": " "}] + [
+        {"stimulus": [f"{one}.png", f"{other}.png"], "response": key, "correct": is_right}
+        for one, other, key, is_right in shown
+    ]
+    (tmp_path / "log.json").write_text(json.dumps(entries))
+    assert [(r.comparison.name, r.category, r.response) for r in read(tmp_path).rows] == [
+        ("a1", "same", "same"),
+        ("b1", "different", "same"),
+        ("a2", "different", "different"),
+    ]
