@@ -251,7 +251,7 @@ def _check_responses(log: Log) -> None:
             beside = category[(response == cell) & category.isin(unused)]
             meanings[cell] = beside.mode()[0] if len(beside) else unused[0]
             unused.remove(meanings[cell])
-        pairs = {cell: meanings.get(cell, "") for cell in counts.index[:20]}
+        pairs = {cell: meanings.get(cell, "") for cell in counts.index[:50]}
         log.doubt(
             f"the responses {listed(counts.index, most=8)} are none of the categories, which are "
             f"{listed(labels, most=8)}. Add:",

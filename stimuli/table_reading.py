@@ -70,7 +70,8 @@ def read_log(
             f"{column_option('response', 'NAME')} for the one that has people's answers",
             f"{column_option('accuracy', 'NAME')} for one that says whether they were right",
         )
-    unused = [name for name in files if name not in {*log.trials["file"].unique()}]
+    used = {*log.trials["file"].unique()}
+    unused = [name for name in files if name not in used]
     if unused:
         log.notes.append(f"No trial is from {listed(unused, str)}.")
     return log

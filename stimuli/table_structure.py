@@ -78,7 +78,9 @@ def _skip_other_screens(log: Log) -> None:
     """Skip what has a picture but takes no part: a welcome screen, or a list beside the logs."""
     trials = log.trials
     labelled, answered = is_filled(trials["category"]), trials["is_answered"]
-    if trials["category"][labelled].nunique() > 1 and answered.any():
+    is_scored = is_filled(trials["accuracy"])
+    if answered.any() and (trials["category"][labelled].nunique() > 1 or is_scored.any()):
+        labelled |= is_scored
         keys = converted(trials["response"], answer_key)
         takes_part = labelled | (answered & keys.isin(keys[labelled]))
         idle = ~trials["stimulus"].isin([BLANK_CELL, *trials["stimulus"][takes_part].unique()])

@@ -137,6 +137,7 @@ def _pair_columns(columns: Row, is_same: Array, said_same: Array, p_same: Array)
         "choice": np.where(said_same == 1, "same", "different"),
         "correct": np.where(np.isnan(is_same), "", np.where(is_same == said_same, "1", "0")),
         "p_correct": np.abs(1 - is_same - p_same),
+        "p_same": p_same,
     }
     is_pair = ~np.isnan(p_same)
     return {name: np.where(is_pair, own[name], columns.get(name, own[name])) for name in own}
@@ -171,6 +172,8 @@ def _trial_columns(condition: str, data: "xr.Dataset", who: slice) -> tuple[Row,
         columns["p_correct"] = np.where(labelled, (read("probabilities") * teacher).sum(2), np.nan)
         columns["error"] = np.where(labelled, ((out - teacher) ** 2).mean(axis=2), np.nan)
         columns |= {f"out_{label}": out[:, :, place] for place, label in enumerate(labels)}
+        shares = zip(labels, np.moveaxis(read("probabilities"), 2, 0), strict=True)
+        columns |= {f"p_{label}": share for label, share in shares if label != "correct"}
     if "p_same" in data:
         columns |= _pair_columns(columns, read("is_same"), read("said_same"), read("p_same"))
     if "active" in data:
