@@ -83,7 +83,9 @@ def _skip_other_screens(log: Log) -> None:
         labelled |= is_scored
         keys = converted(trials["response"], answer_key)
         takes_part = labelled | (answered & keys.isin(keys[labelled]))
-        share, is_known = (rows.groupby(trials["stimulus"]).transform("mean") for rows in (takes_part, labelled))
+        share, is_known = (
+            rows.groupby(trials["stimulus"]).transform("mean") for rows in (takes_part, labelled)
+        )
         idle = (share < 1 - MOSTLY) & (is_known == 0) & (trials["stimulus"] != BLANK_CELL)
         # Many pictures that are only looked at are a phase of exposure.
         screens = idle & (answered | (trials["stimulus"][idle & ~answered].nunique() < FEWEST))
