@@ -32,7 +32,7 @@ def test_preview_shows_the_reading_without_brian2():
 @pytest.mark.parametrize("command", ["preview", "run", "fit", "sweep --vary blur=0,1"])
 def test_a_contradiction_stops_every_command_before_any_work(command, perceptlab):
     stopped = perceptlab(*command.split(), LOGS / "order.csv")
-    assert stopped.code == 2 and "--column order=Trial " in stopped.err
+    assert stopped.status == 2 and "--column order=Trial " in stopped.err
     assert not [*Path().iterdir()]
 
 
@@ -42,16 +42,16 @@ def test_the_options_act_are_reported_and_repeat_the_run(perceptlab):
     trials = pd.read_csv("out/trials.csv")
     assert [*trials["learn"]] == [1] * 6 + [0] * 6 and {*trials["category"]} == {"size = big", "j"}
     assert (trials["p_j"] + trials["p_size = big"]).to_numpy() == pytest.approx(1, abs=1e-4)
-    page = html.unescape(Path("out/report.html").read_text("utf-8"))
+    page = Path("out/report.html").read_text("utf-8")
     assert "Skipped 12 rows for which subject == 2 does not hold." in page
-    command = shlex.split(re.search(r"perceptlab (run [^<]*)", page)[1])
-    assert perceptlab(*command, "--jobs", 1, "--out", "again").code == 0
+    command = shlex.split(html.unescape(re.search(r"perceptlab (run [^<]*)", page)[1]))
+    assert perceptlab(*command, "--jobs", 1, "--out", "again").status == 0
     assert pd.read_csv("again/trials.csv").equals(trials)
-    assert perceptlab(*command, "--learn", "row < 16", *HERE).code == 2
+    assert perceptlab(*command, "--learn", "row < 16", *HERE).status == 2
 
 
 def test_a_protocol_without_a_table_refuses_them():
-    with pytest.raises(ProtocolError, match="reads no trial table. Leave out learn="):
+    with pytest.raises(ProtocolError, match=r"reads no trial table\. Leave out learn="):
         run("infant", learn="True")
 
 
@@ -60,7 +60,8 @@ def test_pairs_are_answered_in_their_place_among_lessons(perceptlab):
     lessons = pd.DataFrame({"subject": 1, "file1": ["a1.png", "b1.png"] * 2, "corrAns": [*"fjfj"]})
     pd.concat([lessons, pairs]).to_csv("log.csv", index=False)
     assert (
-        perceptlab("run", "log.csv", "--stimuli", LOGS, "--circuit", "perceptual", *HERE).code == 0
+        perceptlab("run", "log.csv", "--stimuli", LOGS, "--circuit", "perceptual", *HERE).status
+        == 0
     )
     trials = pd.read_csv("out/trials.csv")
     assert [*trials["learn"]] == [1] * 4 + [0] * 9 and trials["p_same"][:4].isna().all()
@@ -80,7 +81,7 @@ def test_a_data_frame_with_the_subjects_in_its_index():
     for indexed in (frame.set_index("subject"), frame.set_index(["subject", "Trial"])):
         assert [*read(indexed).by_subject()] == ["1", "2"]
     nameless = frame.drop(columns="subject").set_axis(["ann"] * 12 + ["bob"] * 12)
-    with pytest.raises(StimulusError, match='columns={"subject": "index"}'):
+    with pytest.raises(StimulusError, match='"subject": "index"'):
         read(nameless)
 
 
