@@ -41,8 +41,8 @@ def run(
         A Dask client, or the address of a scheduler. Without one, this computer's cores work.
     **options
         Those of the command line: `participants`, `seed`, `jobs`, `keep`, `conditions`, `reading`,
-        `dynamics`, `circuit`, `settings` (a dictionary), `stimuli`, `ink`, `columns` and `force`.
-        With `quiet=True` nothing is printed.
+        `dynamics`, `circuit`, `settings` (a dictionary), `stimuli`, `ink` and `force`; for a table,
+        `columns`, `where`, `learn`, `recode` and `features`. `quiet=True` prints nothing.
 
     Examples
     --------
