@@ -22,6 +22,7 @@ from perceptlab.circuits.parts import Transmission, connect_blocks, in_order, on
 from perceptlab.circuits.perceptual import Competitive, Hebb, Perceptual
 from perceptlab.circuits.pixel_memory import PixelMemory
 from perceptlab.circuits.plasticity import Rule, SpikeRule
+from perceptlab.circuits.pulses import Pulse
 from perceptlab.circuits.rules import BCM, Covariance, Delta, Oja
 from perceptlab.circuits.running.learner import Learner
 from perceptlab.circuits.spike_rules import (
@@ -65,6 +66,7 @@ __all__ = [
     "Perceptual",
     "Period",
     "PixelMemory",
+    "Pulse",
     "Rate",
     "RewardSTDP",
     "Rule",

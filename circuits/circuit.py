@@ -290,6 +290,7 @@ class Classifier(Circuit):
     """
 
     free: ClassVar[Mapping[str, tuple[float, float]]] = {}  # its own parameters that `fit` fits
+    forms: ClassVar[Mapping[str, tuple[str, ...]]] = {}  # settings of which `fit` tries each value
     graded_choice: ClassVar[ChoiceRule] = "softmax"  # which `fit` puts in the place of most-active
 
     size: int = Field(default=15, ge=1, description="side of the square retina, in pixels")
@@ -382,7 +383,9 @@ class Classifier(Circuit):
             responses["out"] = Labelled(("output",), out)
             responses["probabilities"] = Labelled(("output",), self.probabilities(out))
             responses["choice"] = Labelled((), most_active(out).astype(np.int16))
-            responses["response_time"] = Labelled((), self.non_decision + deciding)
+            own = raw.get("response_time")  # a circuit's own is taken as it is
+            seconds = self.non_decision + deciding if own is None else first_decision(own)
+            responses["response_time"] = Labelled((), seconds)
         return responses
 
     def decide(self, responses: dict[str, Labelled], rng: Chance) -> dict[str, Labelled]:

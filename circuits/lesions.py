@@ -4,11 +4,14 @@ from brian2 import NeuronGroup
 
 from perceptlab.circuits.parts import declared, only_while, shared
 
-# `alive` is 0 in a silenced cell, `jitter` is its noise, and `inhibition` scales its inhibition.
-LESIONS = declared("alive jitter") + shared("inhibition noise")
+# `alive` is 0 in a silenced cell, and `inhibition` scales its inhibition. `jitter` is its input
+# from outside the circuit: noise, and what a `Pulse` has `injected`.
+LESIONS = declared("alive jitter injected") + shared("inhibition noise")
 
 
 def add_noise(cells: NeuronGroup) -> None:
     """Draw each cell's `jitter` afresh in every time step of a phase with noise."""
-    drawing = cells.run_regularly("jitter = noise * randn()", name=f"{cells.name}_jitter")
+    drawing = cells.run_regularly(
+        "jitter = injected + noise * randn()", name=f"{cells.name}_jitter"
+    )
     only_while("noisy", drawing)

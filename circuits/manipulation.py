@@ -8,6 +8,8 @@ from perceptlab.circuits.engine.simulator import Seed, value_of
 from perceptlab.circuits.parameters import CircuitError, Parameters, unknown
 from perceptlab.circuits.wiring import Wiring
 
+UNSILENCED = "unsilenced"  # in the place of `alive`, in spiking cells that only a pulse can silence
+
 
 def lesionable(wiring: Wiring) -> list[NeuronGroup]:
     """The cells that can be silenced: those with an `alive`, other than the outputs."""
@@ -20,14 +22,20 @@ def lesionable(wiring: Wiring) -> list[NeuronGroup]:
 
 def make_lesionable(wiring: Wiring) -> None:
     """Where no cells have an `alive`, the spiking ones that a response comes from get one."""
-    if lesionable(wiring):
-        return
-    for port in wiring.responses.values():
-        cells = getattr(port.group, "source", port.group)  # a monitor's
-        is_spiking = isinstance(cells, NeuronGroup) and "spike" in cells.events
-        if is_spiking and "alive" not in cells.variables:
-            cells.variables.add_array("alive", len(cells), values=np.ones(len(cells)))
-            cells.events["spike"] = f"({cells.events['spike']}) and alive > 0"
+    read = [getattr(port.group, "source", port.group) for port in wiring.responses.values()]
+    lacks_alive = not lesionable(wiring)
+    for cells in wiring.groups.values():
+        if "spike" in getattr(cells, "thresholder", ()) and "alive" not in cells.variables:
+            is_read = isinstance(cells, NeuronGroup) and cells.id in {group.id for group in read}
+            name = "alive" if lacks_alive and is_read else UNSILENCED
+            cells.variables.add_array(name, len(cells), values=np.ones(len(cells)))
+            if name == "alive":
+                gate(cells, name)
+
+
+def gate(cells: NeuronGroup, variable: str) -> None:
+    """Let the cells fire only while this variable of theirs is above 0."""
+    cells.events["spike"] = f"({cells.events['spike']}) and {variable} > 0"
 
 
 class Manipulation(Parameters):

@@ -6,32 +6,59 @@ from brian2.core.variables import VariableView
 
 from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.dynamics.contract import Dynamics
+from perceptlab.circuits.parameters import CircuitError
 from perceptlab.circuits.parts import only_while
 
-# An output has decided once its activity since the onset adds up to 20 ms at the full level.
+# In the built-in dynamics, an output has decided once its activity since the onset adds up to 20 ms
+# at the full level.
+GATHER, HAS_GATHERED = "gathered += begun * a * dt / (20 * ms)", "gathered >= 1"
 STOPWATCH = """
-    gathered += a * dt / (20 * ms)
-    waited += int(gathered < 1) * dt / second
-    decided = waited * int(gathered >= 1)
+arrived = begun * int(arrived > 0 or ({until}))
+waited += begun * (1 - arrived) * dt / second
+decided = clip(waited, dt / second, inf) * arrived
 """
+STOPWATCH_VARIABLES = "begun", "gathered", "arrived", "waited", "decided"
 
 
-def stopwatch(outputs: NeuronGroup, dynamics: Dynamics) -> dict[str, VariableView]:
-    """Time the outputs, in continuous dynamics. Add what this returns to a circuit's responses.
+def stopwatch(
+    outputs: NeuronGroup, dynamics: Dynamics | None = None, *, until: str | None = None
+) -> dict[str, VariableView]:
+    """Time a circuit's outputs from the onset of the stimulus. Add the result to its responses.
 
     The response `decided` holds the seconds after which each output decided, or 0 if it did not.
+    The earliest of them, plus `non_decision`, is the trial's `response_time`.
+
+    Parameters
+    ----------
+    outputs
+        The group to watch.
+    dynamics
+        The dynamics that made the outputs, which then need no `until`.
+    until
+        The Brian2 condition under which a cell has decided, such as "r > 15 * Hz".
+
+    Examples
+    --------
+    >>> from brian2 import NeuronGroup
+    >>> pools = NeuronGroup(2, "r : Hz")
+    >>> responses = {"out": pools.r, **stopwatch(pools, until="r > 15 * Hz")}
     """
-    if not dynamics.is_graded:
+    if not (until or dynamics):
+        raise CircuitError('A stopwatch needs a condition, as in until="r > 15 * Hz".')
+    if dynamics and not (until or dynamics.is_graded):
         return {}
-    for name in ("gathered", "waited", "decided"):
-        outputs.variables.add_array(name, len(outputs))
-    runner = outputs.run_regularly(STOPWATCH, when="end", name=f"{outputs.name}_stopwatch")
-    only_while("showing", runner)
+    for variable in STOPWATCH_VARIABLES:
+        outputs.variables.add_array(variable, len(outputs))
+    name, zeroing = f"{outputs.name}_stopwatch", " = 0\n".join([*STOPWATCH_VARIABLES, ""])
+    only_while("starting", outputs.run_regularly(zeroing, name=f"{name}_reset"))
+    only_while("showing", outputs.run_regularly("begun = 1", order=1, name=f"{name}_start"))
+    code = ("" if until else GATHER) + STOPWATCH.format(until=until or HAS_GATHERED)
+    outputs.run_regularly(code, when="before_resets", name=name)  # while a spike's voltage is high
     return {"decided": outputs.decided}
 
 
 def first_decision(decided: Array) -> Array:
-    """Give the time of the earliest decision, or NaN if none came while the stimulus showed."""
+    """Give the time of the earliest decision, or NaN if none came."""
     return np.asarray(np.fmin.reduce(np.where(decided > 0, decided, np.nan), axis=-1))
 
 

@@ -169,7 +169,9 @@ class Wiring:
             testing = [period.switched("learning", False) for period in training]
         if not any("learning" in period.switches for period in training):
             training = [period.switched("learning", True) for period in training]
-        self.training, self.testing = self._timed(training), self._timed(testing)
+        self.planned_training, self.planned_testing = self._filled(training), self._filled(testing)
+        self.training = self.timed(self.planned_training)
+        self.testing = self.timed(self.planned_testing)
         self.settles = any(period.until_stable for period in self.testing)
         if self.settles and not self.settling:
             raise CircuitError("A period that lasts until_stable needs a Wiring with settling=.")
@@ -259,16 +261,21 @@ class Wiring:
         is_awaited = any(switch in role_of(part).switches for part in self.everything)
         return is_awaited or bool(self.holders(switch))
 
-    def _timed(self, periods: Sequence[Period]) -> list[Period]:
-        """With their durations, and with periods for the single steps that something waits for."""
+    def _filled(self, periods: Sequence[Period]) -> list[Period]:
+        """The periods, each with a duration."""
         step = self.clock.dt
-        timed = [replace(p, duration=step) if p.duration is None else p for p in periods]
-        for period in timed:
+        filled = [replace(p, duration=step) if p.duration is None else p for p in periods]
+        for period in filled:
             has_unit = brian2.have_same_dimensions(period.duration, step)
             if not has_unit or period.duration < step * 0.999:
                 raise CircuitError(
                     f"A period must last one time step or more, not {period.duration}."
                 )
+        return filled
+
+    def timed(self, periods: Sequence[Period]) -> list[Period]:
+        """The `periods`, with further ones for the single steps that something waits for."""
+        timed, step = list(periods), self.clock.dt
         learning = [at for at, period in enumerate(timed) if "learning" in period.switches]
         if learning and self._is_heard("updating"):
             last = learning[-1]
@@ -315,7 +322,12 @@ class Wiring:
     def running(self, period: Period) -> list[BrianObject]:
         """The objects that run in a `period`."""
         awake = (part for part in self.everything if part.id not in self._asleep)
-        return [part for part in awake if role_of(part).switches.issubset(period.switches)]
+        on = {*period.switches, "showing"} if self.shows(period) else set(period.switches)
+        return [part for part in awake if role_of(part).switches <= on]
+
+    def shows(self, period: Period) -> bool:
+        """Whether the stimulus is on in a `period`. Without a switch `showing`, it always is."""
+        return "showing" in period.switches or "showing" not in self.switches
 
     def values(self, period: Period) -> list[tuple[ArrayVariable, float]]:
         """The variables of all switches, each with its value in a `period`."""

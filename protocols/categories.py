@@ -7,7 +7,16 @@ import numpy as np
 from perceptlab.circuits import Array, Classifier, Clusters, Perceptual
 from perceptlab.protocols import Effect, Participant, Phase, Protocol, Test, Train, cosine, figures
 from perceptlab.protocols.paradigms.category_learning import LEAST_WEIGHT, Patterns, read_patterns
-from perceptlab.protocols.paradigms.percepts import NO_WINNER, cosines, retina_of, winners
+from perceptlab.protocols.paradigms.percepts import (
+    NO_WINNER,
+    REPEATS_NOTE,
+    SPIKING_REPEATS,
+    cosines,
+    medians,
+    repeats_in,
+    retina_of,
+    winners,
+)
 from perceptlab.stimuli import Stimulus, paper_set
 from perceptlab.stimuli.stimulus import pixels_of
 
@@ -17,7 +26,8 @@ protocol = Protocol(
     title="Detectors for diagnostic parts (Gerganov et al.)",
     stimuli=paper_set("categories"),
     materials=read_patterns,
-    notes=Perceptual.choices,
+    presets={"spiking": {"test.repeats": SPIKING_REPEATS}},
+    notes=[*Perceptual.choices, REPEATS_NOTE],
 )
 
 
@@ -76,7 +86,8 @@ def diagnostic_detector(participant: Participant) -> bool:
 
 def _winning_weights(participant: Participant, fragments: Array) -> Array:
     """For each non-blank fragment, its winner's weights; all zero without a single winner."""
-    units = winners(np.array([trial["active"] for trial in participant.trials("test")]))
+    active = [trial["active"] for trial in participant.trials("test")]
+    units = winners(medians(active, repeats_in(participant, "test")))
     weights = participant.weights("feedforward")[np.arange(units.shape[1]), units]
     return np.asarray((weights * (units != NO_WINNER)[..., None])[fragments.any(axis=2)])
 

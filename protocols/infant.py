@@ -17,7 +17,7 @@ from perceptlab.protocols import (
     figures,
 )
 from perceptlab.protocols.paradigms import segmentation as scored
-from perceptlab.protocols.paradigms.percepts import novelty, winners
+from perceptlab.protocols.paradigms.percepts import REPEATS_NOTE, mostly_active, novelty, winners
 from perceptlab.protocols.paradigms.segmentation import AFTER, BEFORE, Shapes, read_shapes
 from perceptlab.stimuli import Stimulus, paper_set
 
@@ -27,9 +27,10 @@ protocol = Protocol(
     title="Infants' parsing of an ambiguous figure (Gerganov et al.)",
     stimuli=paper_set("infant"),
     materials=read_shapes,
-    presets=dict.fromkeys(("rate", "spiking"), scored.FEWER_CYCLES),
+    presets=scored.PRESETS,
     notes=[
         *Perceptual.choices,
+        REPEATS_NOTE,
         "Novelty, one minus the cosine between a shape and the percept of the ambiguous figure, "
         "is our stand-in for looking time. Alone it is weak evidence: broken models show it too.",
         "The controls and the equal-exposure condition are ours; the paper has only the first.",
@@ -91,7 +92,7 @@ paper, ours = partial(protocol.claim, source="paper"), partial(protocol.claim, s
 @paper("specialisation", "Each line and arc gets a unit of its own.")
 def specialisation(participant: Participant) -> bool:
     shapes: Shapes = participant.materials
-    units = scored.winners_in(participant, participant.probe(shapes.pretraining, BEFORE))
+    units = scored.winners_in(participant, shapes.pretraining, BEFORE)
     return bool(scored.stand_for(participant, BEFORE, units, shapes.familiar).all())
 
 
@@ -103,7 +104,7 @@ def circle_first(participant: Participant) -> bool:
 @paper("two-lines", "Beside the circle, exactly two lines are seen.")
 def two_lines(participant: Participant) -> bool:
     shapes: Shapes = participant.materials
-    active = participant.trial(BEFORE, "ambiguous")["active"][shapes.scored_fields]
+    active = mostly_active(participant, BEFORE, "ambiguous")[shapes.scored_fields]
     outside = ~shapes.arcs.any(axis=1)
     meanings = scored.meanings_of(participant, BEFORE, winners(active))
     is_line = (shapes.familiar[shapes.straight] == meanings).all(axis=2).any(axis=0)
@@ -129,7 +130,7 @@ def context_decides(participant: Participant) -> bool:
     if not shapes.rival_arcs:
         return False
     shown, own = zip(*shapes.rival_arcs, strict=True)
-    units = scored.winners_in(participant, participant.probe(shown, BEFORE))
+    units = scored.winners_in(participant, shown, BEFORE)
     is_own = scored.stand_for(participant, BEFORE, units, np.array(own))
     return bool(is_own[:, shapes.critical].all())
 

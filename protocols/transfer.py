@@ -20,7 +20,7 @@ protocol = Protocol(
     title="Transfer across positions (our extension)",
     stimuli=paper_set("infant"),
     materials=read_shapes,
-    presets=dict.fromkeys(("rate", "spiking"), scored.FEWER_CYCLES),
+    presets=scored.PRESETS,
     notes=[
         "This protocol is in neither paper. One cluster with the paper's rule serves all fields, "
         "and visits them in turn; with a single cluster there are no horizontal weights.",

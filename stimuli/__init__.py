@@ -4,6 +4,7 @@ from perceptlab.stimuli.corruptions import noisy, partial
 from perceptlab.stimuli.folders import find_image, paper_set, read_folder
 from perceptlab.stimuli.glyphs import label_font, text
 from perceptlab.stimuli.image_sets import read_image, read_images
+from perceptlab.stimuli.movies import Movie, drifting_grating, masked, read_movie
 from perceptlab.stimuli.patterns import (
     Dots,
     dot_pattern,
@@ -19,6 +20,7 @@ from perceptlab.stimuli.trial_tables import TableRow, TrialTable, read_trial_tab
 
 __all__ = [
     "Dots",
+    "Movie",
     "Shape",
     "Stimulus",
     "StimulusError",
@@ -28,11 +30,13 @@ __all__ = [
     "blank",
     "circle",
     "dot_pattern",
+    "drifting_grating",
     "find_image",
     "gabor",
     "grating",
     "label_font",
     "line",
+    "masked",
     "noise",
     "noisy",
     "pacman",
@@ -42,6 +46,7 @@ __all__ = [
     "read_folder",
     "read_image",
     "read_images",
+    "read_movie",
     "read_trial_table",
     "read_trials",
     "text",

@@ -33,7 +33,7 @@ def partial(
     <Stimulus '马 80% kept', 16x16, 39 ink pixels>
     """
     _check_share(share)
-    pixels, candidates = stimulus.pixels.copy(), stimulus
+    pixels, candidates = stimulus.still().pixels.copy(), stimulus
     if within is not None:
         candidates &= within if isinstance(within, Stimulus) else Stimulus("within", within)
     ink = rng.permutation(candidates.grey.ravel().nonzero()[0])
@@ -61,7 +61,7 @@ def noisy(stimulus: Stimulus, share: float, rng: np.random.Generator) -> Stimulu
     <Stimulus 'blank 5% flipped', 10x10, 5 ink pixels>
     """
     _check_share(share)
-    pixels, count = stimulus.pixels.copy(), stimulus.shape[0] * stimulus.shape[1]
+    pixels, count = stimulus.still().pixels.copy(), stimulus.shape[0] * stimulus.shape[1]
     flipped = np.unravel_index(rng.permutation(count)[: round(share * count)], stimulus.shape)
     pixels[flipped] = 1 - pixels[flipped]
     return Stimulus(f"{stimulus.name} {share * 100:g}% flipped", pixels)

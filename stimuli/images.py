@@ -2,12 +2,14 @@
 
 import hashlib
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from perceptlab.stimuli.ink import Inked, find_ink, flattened, is_deep
 from perceptlab.stimuli.resizing import fit, fit_tones
@@ -46,8 +48,11 @@ def read_drawing(path: Path, shape: tuple[int, int] | None, ink: str | None) -> 
 
 
 def read_tones(path: Path, shape: tuple[int, int] | None, ink: str) -> NDArray[np.float32]:
+    return tones_of(_decode(path), shape, ink)
+
+
+def tones_of(image: Image.Image, shape: tuple[int, int] | None, ink: str) -> NDArray[np.float32]:
     """How dark each pixel is, or how light if that is the ink. Only colour has a third axis."""
-    image = _decode(path)
     white = 1 if image.mode == "F" else 65535
     values = np.asarray(image, np.float32) if is_deep(image) else None
     if values is not None and 0 <= values.min() <= values.max() <= white:
@@ -62,17 +67,40 @@ def read_tones(path: Path, shape: tuple[int, int] | None, ink: str) -> NDArray[n
 
 def _decode(path: Path) -> Image.Image:
     """The file's one picture, turned upright."""
+    with _opened(path) as image:
+        if _is_animated(image):
+            raise StimulusError(
+                "has several frames or pages. Save each as its own image, or use read_movie."
+            )
+        ImageOps.exif_transpose(image, in_place=True)
+        image.load()
+        return image
+
+
+def frames_in(path: Path) -> Iterator[Image.Image]:
+    """Each of the file's frames as it looks on the screen, turned upright."""
+    try:
+        with _opened(path) as image:
+            for frame in ImageSequence.Iterator(image) if _is_animated(image) else [image]:
+                yield ImageOps.exif_transpose(frame)
+    except StimulusError as error:
+        raise StimulusError(f"{path}: {error}") from error
+
+
+def _is_animated(image: Image.Image) -> bool:
+    return getattr(image, "is_animated", False) and image.format not in _ONE_PICTURE
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    """Whatever goes wrong in decoding the file becomes a `StimulusError`."""
     try:
         # Pillow warns of odd metadata, which is harmless, and of sizes that are refused here.
         with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
             image = Image.open(file)
             if image.width * image.height > MAX_PIXELS:
                 raise StimulusError(_TOO_LARGE)
-            if getattr(image, "is_animated", False) and image.format not in _ONE_PICTURE:
-                raise StimulusError("has several frames or pages. Save each as its own image.")
-            ImageOps.exif_transpose(image, in_place=True)
-            image.load()
-            return image
+            yield image
     except StimulusError:
         raise
     except Image.DecompressionBombError as error:

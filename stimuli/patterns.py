@@ -149,7 +149,7 @@ def with_noise(stimulus: Stimulus, deviation: float, rng: np.random.Generator) -
         The source of the random numbers.
     """
     _require(deviation >= 0, f"a deviation from 0 up, not {deviation}")
-    return Stimulus(stimulus.name, rng.normal(stimulus.pixels, deviation).clip(0, 1))
+    return Stimulus(stimulus.name, rng.normal(stimulus.still().pixels, deviation).clip(0, 1))
 
 
 def noise(size: Size, deviation: float, rng: np.random.Generator) -> Stimulus:

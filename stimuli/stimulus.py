@@ -118,6 +118,10 @@ class Stimulus:
         """The ink at each (row, col), with colour averaged into grey."""
         return self.pixels.mean(axis=2) if self.pixels.ndim == 3 else self.pixels
 
+    def still(self) -> Stimulus:
+        """Give the stimulus itself, if it is one picture. For a `Movie` that is an error."""
+        return self
+
     def named(self, name: str) -> Stimulus:
         """Give the same picture under another `name`."""
         return Stimulus(name, self.pixels, self.features)
@@ -135,7 +139,7 @@ class Stimulus:
         if not (float(down).is_integer() and float(right).is_integer()):
             raise StimulusError(f"Move {self.name!r} by whole pixels, not by ({down}, {right}).")
         rows, cols = np.arange(self.shape[0]) - int(down), np.arange(self.shape[1]) - int(right)
-        moved = self.pixels.take(rows, 0, mode="clip").take(cols, 1, mode="clip")
+        moved = self.still().pixels.take(rows, 0, mode="clip").take(cols, 1, mode="clip")
         moved[(rows < 0) | (rows >= len(rows))] = moved[:, (cols < 0) | (cols >= len(cols))] = 0
         if self.pixels.any() and not moved.any():
             raise StimulusError(
@@ -150,7 +154,8 @@ class Stimulus:
 
     def save(self, path: FilePath) -> None:
         """Write it pixel for pixel, dark on white, in the format of the extension of `path`."""
-        light = ~self.pixels if self.pixels.dtype == bool else np.uint8(255.5 - 255 * self.pixels)
+        pixels = self.still().pixels
+        light = ~pixels if pixels.dtype == bool else np.uint8(255.5 - 255 * pixels)
         try:
             Image.fromarray(light).save(Path(path))
         except (OSError, ValueError, KeyError) as error:
@@ -175,7 +180,7 @@ class Stimulus:
                 f"{self.name!r} has {self.shape} pixels and {other.name!r} has {other.shape}. "
                 "Make both at the same size to combine them."
             )
-        return pixels_of([self, other])
+        return pixels_of([self.still(), other.still()])
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Stimulus):

@@ -157,10 +157,6 @@ class Dynamics(Parameters):
         Discrete dynamics then run them within one time step. In continuous time this does nothing.
         """
 
-    def test_repeats(self, circuit: str) -> int:
-        """How often that kind of circuit repeats a test. The response is the median."""
-        return 1
-
     def admit(self, rule: Rule, projection: str) -> None:
         """Raise a `CircuitError` if the rule cannot serve that projection under these dynamics."""
         if rule.needs_spikes and not self.has_spikes:

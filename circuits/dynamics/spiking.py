@@ -147,9 +147,6 @@ class Spiking(PrincipalCells):
     )
     inhibitory_synapses: Connections = Connections()
 
-    def test_repeats(self, circuit: str) -> int:
-        return 3 if circuit == "perceptual" else 1
-
     def cluster_timing(self) -> Timing:
         """Inhibition outlasts the gap, so that input has built up before any cell may fire."""
         return self._cluster_timing(self.cell.dt, "showing resetting")

@@ -11,13 +11,15 @@ import brian2
 import numpy as np
 
 from perceptlab.circuits.arrays import Array, Weights, read_only
-from perceptlab.circuits.circuit import Circuit
+from perceptlab.circuits.circuit import Circuit, Classifier
 from perceptlab.circuits.engine import find_compiler
 from perceptlab.circuits.engine.alignment import align
 from perceptlab.circuits.engine.simulator import Seed, own_arrays
 from perceptlab.circuits.layout import SPARSE, layouts_of
 from perceptlab.circuits.manipulation import make_lesionable
 from perceptlab.circuits.parameters import CircuitError, Parameters, noting_what_is_read
+from perceptlab.circuits.running.clock import moments_of, reads_the_time
+from perceptlab.circuits.running.course import Course
 from perceptlab.circuits.running.sharing import (
     added_to_promise,
     definition_of,
@@ -80,6 +82,8 @@ class Build:
             if {(id(part), name), (id(part), "__dict__")} & looked_at
         }
         self.uses_dynamics = "dynamics" in self.shaping
+        # What turning the clocks back must move too, or None if nothing needs them turned back.
+        self.moments = moments_of(self.wiring) if reads_the_time(self.wiring) else None
         self._structure = structure_of(circuit, self.shaping)
         self._check_sizes(circuit)
         self.layouts = layouts_of(self.wiring)
@@ -147,6 +151,34 @@ class Build:
         if any(added_to_promise(kind, "answers_as_it_learns") is None for kind in kinds):
             return False
         return len(clocks) == 1 and circuit.glimpses == 1 and not self.wiring.rewarded
+
+    @cached_property
+    def runs_in_time(self) -> bool:
+        """Whether a time step stands for a length of time, and not for a whole presentation."""
+        if self.uses_dynamics:
+            return self._constants.dynamics.level != "discrete"
+        return not self.wiring.settles and self.wiring.steps(self.wiring.testing) > 1
+
+    def check_course(self, course: Course) -> None:
+        """Raise a `CircuitError` if trials cannot take this course."""
+        has_window = any(pulse.start or pulse.stop for pulse in course.pulses)
+        if (course.durations or has_window) and not self.runs_in_time:
+            remedy = "show each frame as a trial" if course.durations else "leave those out"
+            raise CircuitError(
+                f"{'A movie' if course.durations else 'A pulse with a start or a stop'} needs a "
+                f"circuit that runs in time, and this {self._constants.kind()} circuit takes a "
+                f"stimulus in one step. Use dynamics such as rate or spiking, or {remedy}."
+            )
+        for pulse in course.pulses:
+            pulse.changes(self.wiring)
+
+    @cached_property
+    def responses(self) -> dict[str, Array]:
+        """The arrays that are read when a test ends."""
+        arrays = {name: port.array for name, port in self.wiring.responses.items()}
+        if self.runs_in_time and "out" in arrays and isinstance(self._constants, Classifier):
+            arrays.setdefault("decided", np.zeros(1))  # no stopwatch, and so no response time
+        return arrays
 
     @property
     def synapse_count(self) -> int:

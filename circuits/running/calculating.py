@@ -14,12 +14,16 @@ def calculated(before: Snapshot, batch: Batch) -> tuple[Snapshot, Responses]:
     """The snapshot that a batch leads to, and its responses."""
     model, progress = before.circuit, before.progress.copy()
     assert isinstance(model, Baseline)
-    if batch.signals or before.manipulation:
+    if batch.signals or batch.pulses or before.manipulation:
         raise CircuitError(f"The {model.kind()} model has no cells to record or to manipulate.")
+    if batch.movies:
+        raise CircuitError(f"The {model.kind()} model does not run in time, so it takes no movie.")
     if model.is_noisy:
         batch = batch.spelled_out()
     lessons = np.zeros((len(batch.order), model.outputs or 1))
-    if batch.teachers is not None and batch.teachers.any():
+    if not model.outputs:  # all that it learns from is then of one kind
+        lessons[batch.learn] = 1
+    elif batch.teachers is not None and batch.teachers.any():
         lessons[:] = batch.teachers[batch.order] * batch.learn[:, None]
     codes = model.codes_of(batch.images, progress.seeing)
     by_point, weights = model.trials(before.weights, codes, batch.order, lessons, [{}])

@@ -11,7 +11,7 @@ from perceptlab.circuits.circuit import Circuit
 from perceptlab.circuits.engine.simulator import Seed
 from perceptlab.circuits.manipulation import Manipulation
 from perceptlab.circuits.parameters import CircuitError
-from perceptlab.circuits.running.batch import Batch
+from perceptlab.circuits.running.batch import Batch, Footage
 from perceptlab.circuits.running.machine import machine_for
 from perceptlab.circuits.running.recording import Recording
 from perceptlab.circuits.running.responses import Responses
@@ -54,7 +54,7 @@ class Learner:
     ) -> None:
         self.machine, self._seed = machine_for(circuit, seed), seed
         if signals:
-            self.machine.add_monitors(signals)
+            self.machine.make_ready(signals)
         self.state = State(Snapshot(circuit, self.machine.completed(weights), Progress(FIRST_SEED)))
 
     @property
@@ -177,12 +177,15 @@ class Learner:
 
     def record(self, image: Array, signals: Sequence[str], learn: bool = False) -> Recording:
         """The `signals` in one trial of an `image`: in its lesson if it is to `learn`."""
-        batch = Batch(image[None], np.zeros(1, int), np.array([learn]), signals=tuple(signals))
-        return self.run(batch).recording or {}
+        batch = Batch(image[None], np.zeros(1, int), np.array([learn]), answer=not learn)
+        return self.run(batch._replace(signals=tuple(signals))).recording or {}
 
-    def probe(self, images: Array, seed: int) -> Responses:
-        """Answer the `images` on the side, with random numbers from `seed`, and stay as before."""
-        return self.machine.test_aside(self.state, _tests(images), seed)
+    def probe(self, images: Array, seed: int, movies: tuple[Footage | None, ...] = ()) -> Responses:
+        """Answer the `images` on the side, with random numbers from `seed`, and stay as before.
+
+        `movies` has, for each image, any frames to show in its place.
+        """
+        return self.machine.test_aside(self.state, _tests(images)._replace(movies=movies), seed)
 
     def __copy__(self) -> Self:
         self.machine.save(self.state)  # or the one that goes second would run its batches again

@@ -5,9 +5,10 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Hashable, Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import TypeVar
 
+import numpy as np
 from brian2 import BrianObject
 
 from perceptlab.circuits.arrays import Array, Weights
@@ -15,14 +16,16 @@ from perceptlab.circuits.baselines import Baseline
 from perceptlab.circuits.circuit import Circuit
 from perceptlab.circuits.engine import Simulator, simulator_for
 from perceptlab.circuits.engine.simulator import Checkpoint, Seed
-from perceptlab.circuits.manipulation import Manipulation
+from perceptlab.circuits.manipulation import UNSILENCED, Manipulation, gate
 from perceptlab.circuits.parameters import CircuitError
+from perceptlab.circuits.pulses import Pulse
 from perceptlab.circuits.running import recording
-from perceptlab.circuits.running.batch import Batch
+from perceptlab.circuits.running.batch import Batch, Footage
 from perceptlab.circuits.running.build import Build, explaining_errors
 from perceptlab.circuits.running.calculating import calculated
+from perceptlab.circuits.running.course import Course
 from perceptlab.circuits.running.responses import Responses
-from perceptlab.circuits.running.routines import Routines, Setting
+from perceptlab.circuits.running.routines import TAUGHT, UNTAUGHT, Routines, Setting
 from perceptlab.circuits.running.state import Progress, Snapshot, State
 from perceptlab.circuits.running.trials import PreparedBatch
 from perceptlab.circuits.scope import fresh_brian2
@@ -31,6 +34,7 @@ LONGEST_REPLAY = 1.0  # seconds of trials, after which a state is saved
 MOST_STEPS = 200_000  # in one call of the engine, during which Ctrl+C is not heard
 MOST_PIXELS = 10_000_000  # that are encoded at once
 FEW_TRIALS, FEW_PIXELS = 32, 16_384  # of a batch whose preparation is remembered
+FEW_MOVIE_PIXELS = 65_536
 MOST_REMEMBERED = 256
 MOST_KEPT, MOST_KEPT_SYNAPSES = 16, 20_000_000  # machines, in each thread
 INTACT = Manipulation()
@@ -50,11 +54,13 @@ class Machine(Build):
         self._lock = threading.RLock()
         self._held: weakref.ref[State] | None = None
         self._monitors: dict[str, BrianObject] = {}
+        self._gated: set[str] = set()  # the groups whose thresholds heed `UNSILENCED`
         self._simulator: Simulator | None = None
         self._at_rest: Checkpoint | None = None
-        self._routines: dict[Setting, Routines] = {}
+        self._routines: dict[Hashable, Routines] = {}
         self._prepared: dict[Hashable, PreparedBatch] = {}
         self._encoded: dict[Hashable, Array] = {}
+        self._variables_for = cache(partial(recording.variables_for, self.wiring))
         # Of the state that is held:
         self.circuit, self._is_noisy, self.progress = circuit, circuit.is_noisy, Progress(0)
         self._manipulation: Manipulation | None = None
@@ -65,11 +71,11 @@ class Machine(Build):
     def run(self, state: State, batch: Batch) -> tuple[State, Responses]:
         """The state that a batch leads to, and its responses."""
         with self._lock:
-            if batch.signals:
-                self.add_monitors(batch.signals)
+            if batch.signals or batch.pulses:
+                self.make_ready(batch.signals, batch.pulses)
             self._load(state)
             self._held = None
-            responses = self._record(batch) if batch.signals else self._carry_out(batch)
+            responses = self._carry_out(batch)
             after = State(None, state, batch)
             self._held = weakref.ref(after)
             if time.monotonic() > after.saved_at + LONGEST_REPLAY:
@@ -173,10 +179,16 @@ class Machine(Build):
         if count > 1 and count > (size := self._most_at_once(batch)):
             parts = (batch.part(start, start + size) for start in range(0, count, size))
             return Responses.joined([self._carry_out(part) for part in parts])
-        if self._is_noisy:
+        if self._is_noisy or batch.movies:
             batch = batch.spelled_out()
-        prepared = self._prepare(batch)
-        responses = prepared(self, self._encode(batch.images, batch.is_encoded))
+        prepared, movie = self._prepare(batch), batch.movies and batch.movie
+        inputs = (
+            self._encode_movie(movie) if movie else self._encode(batch.images, batch.is_encoded)
+        )
+        if batch.signals:
+            responses = self._record(prepared, inputs, "weights" in batch.signals)
+        else:
+            responses = prepared(self, inputs)
         if prepared.learns:
             self._weights = self._calibration = None
         self._note_failure()
@@ -184,8 +196,9 @@ class Machine(Build):
 
     def _most_at_once(self, batch: Batch) -> int:
         wiring, circuit = self.wiring, self.circuit
-        needs_python = wiring.rewarded or (batch.answer and (wiring.settles or self._calibrated))
-        if needs_python and batch.learn.any():  # between each answer and the lesson after it
+        answers = batch.answer or batch.is_continuous
+        needs_python = wiring.rewarded or (answers and (wiring.settles or self._calibrated))
+        if batch.movies or (needs_python and batch.learn.any()):  # between answer and lesson
             return 1
         most = MOST_STEPS // (wiring.steps(wiring.training) * circuit.glimpses)
         if self._is_noisy or batch.images.size > MOST_PIXELS:
@@ -195,6 +208,8 @@ class Machine(Build):
     def _prepare(self, batch: Batch) -> PreparedBatch:
         """Short batches tend to come again, and take longer to prepare than to run."""
         is_short = max(len(batch.order), len(batch.images)) <= FEW_TRIALS
+        if batch.movies and batch.movie:
+            is_short = batch.movie.frames.size <= FEW_MOVIE_PIXELS
         form = batch.form() if is_short else None
         prepared = self._prepared.get(form)
         if not prepared:
@@ -220,33 +235,45 @@ class Machine(Build):
             _remember(self._encoded, pixels, inputs)
         return inputs
 
-    def _record(self, batch: Batch) -> Responses:
-        wiring, learns = self.wiring, batch.learn.any()
-        monitors = {v: self._monitors[v] for v in recording.variables_for(wiring, batch.signals)}
+    def _encode_movie(self, movie: Footage) -> Array:
+        """For each glimpse, one row with the inputs of all frames and then those of a blank."""
+        frames = np.concatenate([movie.frames, np.zeros_like(movie.frames[:1])])
+        inputs = self._encode(frames).reshape(len(frames), self.circuit.glimpses, -1)
+        return inputs.swapaxes(0, 1).reshape(self.circuit.glimpses, -1)
+
+    def _record(self, prepared: PreparedBatch, inputs: Array, with_weights: bool) -> Responses:
         for monitor in self._monitors.values():
             recording.empty(monitor)
-        start = float(self.simulator.now[0]) if learns else 0.0
-        responses = self._carry_out(batch)
-        steps = wiring.steps(wiring.training if learns else wiring.testing)
-        responses.recording = recording.take(wiring, monitors, start, steps)
-        if "weights" in batch.signals:
-            for name, weights in self.copied_weights().items():
-                unit = wiring.units.get(name, "1")
-                responses.recording[name] = recording.Trace(self.axes[name], weights, unit)
+        now = float(self.simulator.now[0])
+        responses = prepared(self, inputs)
+        responses.recording = prepared.recorder(now)
+        for name, weights in self.copied_weights().items() if with_weights else ():
+            unit = self.wiring.units.get(name, "1")
+            responses.recording[name] = recording.Trace(self.axes[name], weights, unit)
         return responses
 
-    def add_monitors(self, signals: Sequence[str]) -> None:
-        """Make ready to record these signals. For any new one, the simulator is made again."""
+    def make_ready(self, signals: Sequence[str], pulses: Sequence[Pulse] = ()) -> None:
+        """Add the monitors and the gates that these need. For a new one, the simulator is remade.
+
+        Every trial would be slower if all were there from the start.
+        """
         with self._lock:
-            variables = recording.variables_for(self.wiring, signals)
-            missing = sorted(set(variables) - self._monitors.keys())
-            if missing and self._simulator:
+            wiring, variables = self.wiring, self._variables_for(tuple(signals))
+            if signals and not variables and "weights" not in signals:
+                raise CircuitError(f"These dynamics have no {' or '.join(signals)} to record.")
+            unmonitored = sorted(set(variables) - self._monitors.keys())
+            silenced = {wiring.name_of(p.group_in(wiring)) for p in pulses if p.drive is None}
+            ungated = {n for n in silenced - self._gated if UNSILENCED in wiring[n].variables}
+            if (unmonitored or ungated) and self._simulator:
                 # A simulator starts from what the arrays hold, so they return to rest.
                 self._load(State(Snapshot(self.circuit, self.completed({}), Progress(0))))
                 self._simulator = self._held = None
-            for variable in missing:
+            for variable in unmonitored:
                 with fresh_brian2():
-                    self._monitors[variable] = recording.monitor_for(self.wiring, variable)
+                    self._monitors[variable] = recording.monitor_for(wiring, variable)
+            for name in ungated:
+                gate(wiring[name], UNSILENCED)
+                self._gated.add(name)
 
     @property
     def simulator(self) -> Simulator:
@@ -266,26 +293,38 @@ class Machine(Build):
         """What the user should know about how it runs, such as that there is no compiler."""
         return self._simulator.notice if self._simulator else None
 
-    @property
-    def lessons_answer(self) -> bool:
-        """Whether a lesson's own responses are those that a test before it would give."""
-        return self.answers_as_it_learns and not self._manipulation
-
     def calibration(self) -> dict[str, float]:
         """The values that follow from the present weights, and are set before each test."""
         if self._calibration is None:
             self._calibration = self.circuit.calibration(self.views)
         return self._calibration
 
-    def routines(self, lessons_into: int | None, signals: tuple[str, ...] = ()) -> Routines:
+    def routines(self, course: Course, answers: bool, signals: tuple[str, ...] = ()) -> Routines:
         """The engine's routines under the present manipulation, recording these signals."""
-        lesion = self._manipulation or INTACT
-        variables = recording.variables_for(self.wiring, signals) if signals else ()
-        monitors = tuple(self._monitors[variable] for variable in variables)
-        setting = Setting(lesion.cut, lesion.noise > 0, self._calibrated, lessons_into, monitors)
-        if setting not in self._routines:
-            self._routines[setting] = Routines(self.wiring, self.simulator, setting)
-        return self._routines[setting]
+        lesion, wiring = self._manipulation or INTACT, self.wiring
+        answering: tuple[int, ...] = ()
+        if answers and self.answers_as_it_learns and not (self._manipulation or course.pulses):
+            answering = UNTAUGHT, TAUGHT
+        elif course.is_continuous and not (wiring.settling or wiring.rewarded):
+            answering = (UNTAUGHT,)  # a teacher would give the answer away
+        is_usual = not (course.durations or course.pulses)  # only then is activity what it expects
+        is_diagnosed = is_usual and self.uses_dynamics and self.circuit.dynamics.is_graded
+        monitors = tuple((name, self._monitors[name]) for name in self._variables_for(signals))
+        setting = Setting(
+            lesion.cut,
+            lesion.noise > 0,
+            self._calibrated,
+            answering,
+            is_diagnosed,
+            course,
+            monitors,
+        )
+        routines = self._routines.get(setting)
+        if not routines:
+            self.check_course(course)
+            routines = Routines(self, self.simulator, setting)
+            _remember(self._routines, None if course.durations else setting, routines)
+        return routines
 
     @cached_property
     def _calibrated(self) -> tuple[str, ...]:

@@ -1,10 +1,10 @@
 """What is recorded during a chosen trial, with Brian2's monitors."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import brian2
 import numpy as np
+from brian2 import BrianObject, NeuronGroup, SpikeMonitor, SpikeSource, StateMonitor, Synapses
 
 from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.dynamics.cell import OWN
@@ -14,11 +14,16 @@ from perceptlab.circuits.quantities import unit_symbol
 from perceptlab.circuits.roles import role_of
 from perceptlab.circuits.wiring import Wiring
 
-SIGNALS = {"spikes": "spikes", "rates": "a", "voltages": "v"}
+if TYPE_CHECKING:
+    import xarray as xr
+
+SIGNALS = "spikes", "rates", "voltages"  # each stands for one variable of every group that has it
 MEAN = ".mean"  # after a variable: over the cells of its group
 
 
 class Trace(NamedTuple):
+    """One recorded variable, with the names of its axes and the symbol of its unit."""
+
     axes: tuple[str, ...]
     values: Array
     unit: str = "1"
@@ -27,77 +32,89 @@ class Trace(NamedTuple):
 Recording = dict[str, Trace]
 
 
-def _variables(wiring: Wiring) -> Iterator[str]:
+def as_dataset(recording: Recording, about: Mapping[str, object]) -> "xr.Dataset":
+    """A recording as users get it. `about` gives its attributes."""
+    import xarray as xr
+
+    variables = {
+        n: (axes, values, {"units": unit}) for n, (axes, values, unit) in recording.items()
+    }
+    return xr.Dataset(variables, attrs=about)
+
+
+def _recordable(wiring: Wiring) -> Iterator[str]:
     for name, group in wiring.groups.items():
-        if "_spikespace" in group.variables and isinstance(group, brian2.SpikeSource):
+        if "_spikespace" in group.variables and isinstance(group, SpikeSource):
             yield f"{name}.spikes"
-        if isinstance(group, brian2.NeuronGroup | brian2.Synapses):
-            yield from (f"{name}.{each}" for each in sorted(group.equations.names))
+        if isinstance(group, NeuronGroup | Synapses):
+            yield from (f"{name}.{variable}" for variable in sorted(group.equations.names))
+
+
+def _meant_by(signal: str, wiring: Wiring) -> Iterator[str]:
+    """The variable that one of `SIGNALS` stands for, in each group."""
+    for name, group in wiring.groups.items():
+        variable = {"spikes": "spikes", "rates": "a", "voltages": role_of(group).voltage}[signal]
+        yield f"{name}.{variable}"
 
 
 def variables_for(wiring: Wiring, signals: Sequence[str]) -> list[str]:
     """The variables behind "spikes", "rates", "voltages", "field" or a name such as "units.gi"."""
-    available, found = list(_variables(wiring)), []
+    available, found = list(_recordable(wiring)), []
     for signal in signals:
+        plain = signal.removesuffix(MEAN)
         if signal in SIGNALS:
-            own = (
-                role_of(g).voltage if signal == "voltages" else SIGNALS[signal]
-                for g in wiring.groups.values()
-            )
-            wanted = {f"{group}.{name}" for group, name in zip(wiring.groups, own, strict=True)}
-            found += [name for name in available if name in wanted]
+            found += [name for name in _meant_by(signal, wiring) if name in available]
         elif signal == "field" and "units.field" in available:
             found += [name + MEAN for name in available if name.endswith(".field")]
-        elif (plain := signal.removesuffix(MEAN)) in available or plain + OWN in available:
-            if signal.endswith(".spikes" + MEAN):
-                raise CircuitError(f"Spikes have no mean. Record {plain}.")
-            found.append(plain + OWN * (plain not in available) + signal.removeprefix(plain))
+        elif signal.endswith(".spikes" + MEAN):
+            raise CircuitError(f"Spikes have no mean. Record {plain}.")
+        elif plain in available:
+            found.append(signal)
+        elif plain + OWN in available:  # a pasted cell's variable, renamed so as not to clash
+            found.append(signal.replace(plain, plain + OWN))
         elif signal != "weights":
             raise CircuitError(unknown("signal", signal, [*SIGNALS, "weights", *available]))
     return list(dict.fromkeys(found))
 
 
-def monitor_for(wiring: Wiring, variable: str) -> Any:
-    """A one-step trial has nothing to show at its start, so it looks at the end."""
+def monitor_for(wiring: Wiring, variable: str) -> BrianObject:
+    """A one-step trial has nothing to show at its start, so its monitor looks at the end."""
     group, name, *_ = variable.split(".")
     label = f"recording_{variable.replace('.', '_')}"
     if name == "spikes":
-        return brian2.SpikeMonitor(wiring[group], name=label)
-    is_one_step = (
-        sum(float(each.duration or 0) for each in wiring.training) < 1.5 * wiring.clock.dt_
-    )
-    when, cells = "after_end" if is_one_step else "start", np.arange(len(wiring[group]))
-    return brian2.StateMonitor(
-        wiring[group], name, cells, clock=wiring.clock, when=when, name=label
-    )
+        return SpikeMonitor(wiring[group], name=label)
+    when = "after_end" if wiring.steps(wiring.training) == 1 else "start"
+    cells = np.arange(len(wiring[group]))
+    return StateMonitor(wiring[group], name, cells, clock=wiring.clock, when=when, name=label)
 
 
-def take(wiring: Wiring, monitors: Mapping[str, Any], start: float, steps: int) -> Recording:
-    """Empties the monitors. Times are in ms from the start of the trial."""
-    dt_ms, late, recording = 1000 * wiring.clock.dt_, False, {}
+def take(
+    wiring: Wiring, monitors: Mapping[str, BrianObject], start: float, steps: int
+) -> Recording:
+    """Empty the monitors. Times are in ms from `start`, the second at which the trial began."""
+    recording: Recording = {}
+    dt_ms, is_late = 1000 * wiring.clock.dt_, False
     for variable, monitor in monitors.items():
         group, name, *is_mean = variable.split(".")
         if name == "spikes":
-            times, cells = (value_of(monitor.variables[each]) for each in "ti")
-            spike = (f"{group}_spike",)
-            recording[f"{group}_spike_time"] = Trace(spike, (1000 * (times - start)).round(6), "ms")
-            recording[f"{group}_spike_neuron"] = Trace(spike, cells.copy())
+            times = 1000 * (value_of(monitor.variables["t"]) - start)
+            cells, axes = value_of(monitor.variables["i"]).copy(), (f"{group}_spike",)
+            recording[f"{group}_spike_time"] = Trace(axes, times.round(6), "ms")
+            recording[f"{group}_spike_neuron"] = Trace(axes, cells)
             recording[group] = Trace((group,), np.arange(len(wiring[group])))
         else:
-            values, unit = (
-                value_of(monitor.variables[name]),
-                unit_symbol(monitor.variables[name].dim),
+            sampled = monitor.variables[name]
+            values = value_of(sampled).mean(axis=1) if is_mean else value_of(sampled)
+            recording[variable.replace(".", "_")] = Trace(
+                ("time", group)[: values.ndim], values.astype(np.float32), unit_symbol(sampled.dim)
             )
-            axes, values = (
-                (("time",), values.mean(axis=1)) if is_mean else (("time", group), values)
-            )
-            recording[variable.replace(".", "_")] = Trace(axes, values.astype(np.float32), unit)
-            late, steps = monitor.when != "start", len(values)
+            is_late, steps = monitor.when != "start", len(values)
         empty(monitor)
-    time = Trace(("time",), (np.arange(steps) + late) * dt_ms, "ms")
+    time = Trace(("time",), (np.arange(steps) + is_late) * dt_ms, "ms")
     return {"time": time, "dt_ms": Trace((), np.array(dt_ms), "ms")} | recording
 
 
-def empty(monitor: Any) -> None:
+def empty(monitor: BrianObject) -> None:
+    """Forget what a monitor has taken."""
     value_of(monitor.variables["N"])[:] = 0
     resize(monitor, 0)

@@ -11,9 +11,10 @@ from perceptlab.circuits.circuit import Circuit, Classifier
 from perceptlab.circuits.engine import Simulator
 from perceptlab.circuits.parameters import CircuitError
 from perceptlab.circuits.running.batch import Batch
+from perceptlab.circuits.running.course import Course
 from perceptlab.circuits.running.responses import Responses, columns_of
 from perceptlab.circuits.running.reward import give_reward
-from perceptlab.circuits.running.routines import ANSWERS, LESSONS, TAUGHT, TEST, UNTAUGHT, Routines
+from perceptlab.circuits.running.routines import KINDS, TAUGHT, TEST, UNTAUGHT, Routines
 from perceptlab.circuits.running.state import Progress
 from perceptlab.circuits.wiring import Wiring
 
@@ -26,72 +27,74 @@ class Host(Protocol):
     wiring: Wiring
     circuit: Circuit
     progress: Progress
-    uses_dynamics: bool
 
     @property
     def simulator(self) -> Simulator: ...
 
-    @property
-    def lessons_answer(self) -> bool: ...
-
     def calibration(self) -> dict[str, float]: ...
 
-    def routines(self, lessons_into: int | None, signals: tuple[str, ...] = ()) -> Routines: ...
+    def routines(
+        self, course: Course, answers: bool, signals: tuple[str, ...] = ()
+    ) -> Routines: ...
 
 
 class PreparedBatch:
     """Calling it runs trials of this form on some stimuli, from the state that the machine holds.
 
-    Each trial is some passes through its stimulus: tests that give the answer, and then a lesson.
+    Each trial is some passes through its stimulus: a test that gives the answer, and then a lesson.
     The engine takes all passes in one call, unless a test must settle or a reward depends on it.
     Such a batch holds a single trial, or tests alone.
     """
 
     def __init__(self, machine: Host, batch: Batch) -> None:
-        circuit, wiring = machine.circuit, machine.wiring
+        circuit, wiring, movie = machine.circuit, machine.wiring, batch.movie
+        course = Course(movie.durations if movie else (), batch.pulses, batch.is_continuous)
         self.learns = bool(batch.learn.any())
         self._is_rewarded = self.learns and bool(wiring.rewarded)
-        self._is_diagnosed = machine.uses_dynamics and circuit.dynamics.is_graded
-        self._answers = batch.answer or self._is_rewarded
-        self._repeats = circuit.dynamics.test_repeats(circuit.family)
+        self._answers = batch.answer or batch.is_continuous or self._is_rewarded
         self._can_wait = _can_wait(circuit, wiring)
         self._is_drawn = isinstance(circuit, Classifier) and circuit.draws_its_choice
         self._teachers = _teachers(batch, wiring, circuit.glimpses)
         self._told = self._teachers.copy()  # a reward may change it
-        stimulus = wiring.stimulus.array
-        self._stimuli = np.empty((len(self._told), stimulus.size), stimulus.dtype)
+        stimulus, pictures = wiring.stimulus.array, len(course.durations) + 1
+        self._stimuli = np.empty((len(self._told), pictures * stimulus.size), stimulus.dtype)
 
-        lessons_answer = self._answers and machine.lessons_answer
-        tests = self._repeats if self._answers else 0
-        kinds, rows = _passes(batch, self._teachers, circuit.glimpses, tests, lessons_answer)
+        plain = machine.routines(course, self._answers)
+        answering = plain.setting.answering if self._answers else None
+        kinds, rows = _passes(batch, self._teachers, circuit.glimpses, answering)
         is_test = kinds == TEST
-        self._tested, self._taught = rows[is_test], rows[~is_test]
-        lessons_into = ANSWERS if lessons_answer else LESSONS if self._is_diagnosed else None
-        plain = recorded = machine.routines(lessons_into)
+        is_answer = np.array([kind in (TEST, *plain.setting.answering) for kind in KINDS])[kinds]
+        self._is_diagnosed = plain.setting.is_diagnosed
+        self._answered, self._taught = rows[is_answer], rows[~is_answer & plain.taps_lessons]
+        self._records = np.empty(len(self._answered), plain.test_record)
+        self._lessons = np.empty(len(self._taught), plain.lesson_record)
+        tables = [self._stimuli, self._told, self._records, self._lessons]
+        if course.pulses:
+            plain.check_pulses(kinds.tolist())
+
+        recorded, is_recorded = plain, _recorded_passes(batch, rows, is_test)
         if batch.signals:
-            recorded = machine.routines(lessons_into, batch.signals)
-            kinds[is_test.argmin()] += len(
-                plain.by_kind
-            )  # the first lesson, or else the first test
+            recorded = machine.routines(course, self._answers, batch.signals)
+            self.recorder = partial(recorded.recording, kinds[is_recorded].tolist())
         self._calibrations = [r.calibration for r in (plain, recorded) if r.calibration]
 
-        self._records = np.empty(len(rows if lessons_answer else self._tested), plain.test_record)
-        self._lessons = np.empty(
-            len(self._taught) if self._is_diagnosed else 0, plain.lesson_record
-        )
-        tables = [self._stimuli, self._told, self._records, self._lessons]
-
         def engine_call(passes: Array | slice) -> Callable[[], None]:
-            routines = plain.by_kind + recorded.by_kind
-            return machine.simulator.prepared(routines, kinds[passes], tables, rows[passes])
+            numbers = (kinds + len(KINDS) * is_recorded)[passes]
+            is_used = np.bincount(numbers) > 0
+            routines = [
+                (plain, recorded)[number // len(KINDS)].routine(number % len(KINDS))
+                for number in np.flatnonzero(is_used).tolist()
+            ]
+            order = (np.cumsum(is_used) - 1)[numbers]
+            return machine.simulator.prepared(routines, order, tables, rows[passes])
 
         self._before_answer: list[Callable[[], None]] = []
         self._after_answer: Callable[[], None] | None = None
         if wiring.settles:
-            for number, row in enumerate(self._tested):
-                settle = (plain if number or self.learns else recorded).settle
+            for number, at in enumerate(np.flatnonzero(is_test)):
+                settle = (recorded if is_recorded[at] else plain).settle
                 into = self._records[number : number + 1]
-                self._before_answer.append(partial(settle, self._stimuli[row], into))
+                self._before_answer.append(partial(settle, self._stimuli[rows[at]], into))
         else:
             self._before_answer.append(engine_call(is_test if self._is_rewarded else slice(None)))
         if self.learns and (wiring.settles or self._is_rewarded):
@@ -119,8 +122,6 @@ class PreparedBatch:
         if not self._answers:
             return Responses(circuit, NO_RECORD, b"", 0, {}, is_read_out=True)
         records = self._records
-        if self._repeats > 1:
-            records = _medians(records, self._repeats)
         if not self._can_wait:
             read = circuit.decide(circuit.read_out(columns_of(records)), progress.choosing)
             return Responses(circuit, NO_RECORD, b"", 0, read, is_read_out=True)
@@ -133,7 +134,7 @@ class PreparedBatch:
         return Responses(circuit, records.dtype, records.tobytes(), len(records), decided, False)
 
     def _diagnose(self, circuit: Circuit, progress: Progress) -> None:
-        for rows, records in ((self._tested, self._records), (self._taught, self._lessons)):
+        for rows, records in ((self._answered, self._records), (self._taught, self._lessons)):
             columns, stimuli = columns_of(records), self._stimuli[rows]
             for number in np.flatnonzero(stimuli.any(axis=1)):
                 raw = {name: values[number] for name, values in columns.items()}
@@ -158,24 +159,28 @@ def _teachers(batch: Batch, wiring: Wiring, glimpses: int) -> Array:
 
 
 def _passes(
-    batch: Batch, teachers: Array, glimpses: int, tests: int, lessons_answer: bool
+    batch: Batch, teachers: Array, glimpses: int, answering: tuple[int, ...] | None
 ) -> tuple[Array, Array]:
-    """The kind of each pass, and its row in the tables. Each glimpse gets so many `tests`."""
-    lesson_of_row = np.where(teachers.any(axis=1), TAUGHT, UNTAUGHT)
-    if lessons_answer:
-        return np.where(batch.learn, lesson_of_row[batch.order], TEST), batch.order
-    glimpse = np.concatenate([np.arange(glimpses).repeat(tests), np.arange(glimpses)])
-    is_lesson = np.arange(len(glimpse)) >= glimpses * tests
-    rows = batch.order[:, None] * glimpses + glimpse
-    kinds = np.where(is_lesson, lesson_of_row[rows], TEST)
-    takes_place = batch.learn[:, None] | ~is_lesson
-    return kinds[takes_place], rows[takes_place]
+    """The kind of each pass, and its row in the tables.
+
+    A trial tests each glimpse, unless its lesson is `answering`. With None, it needs no answer.
+    """
+    rows = batch.order[:, None] * glimpses + np.arange(glimpses)
+    lessons = np.where(teachers.any(axis=1), TAUGHT, UNTAUGHT)[rows]
+    if answering is None:
+        return lessons[batch.learn].ravel(), rows[batch.learn].ravel()
+    learns = np.broadcast_to(batch.learn[:, None], rows.shape)
+    is_tested = ~(learns & np.array([kind in answering for kind in KINDS])[lessons])
+    takes_place = np.hstack([is_tested, learns])
+    kinds = np.hstack([np.full_like(lessons, TEST), lessons])
+    return kinds[takes_place], np.hstack([rows, rows])[takes_place]
 
 
-def _medians(records: Array, repeats: int) -> Array:
-    """One record for each test that was repeated. A film is that of the first time."""
-    columns = columns_of(records[::repeats])
-    for name in columns.keys() - {"film", "steps", "cycled"}:
-        columns[name] = np.median(records[name].reshape(-1, repeats, columns[name].shape[1]), 1)
-    record = [(name, values.dtype, values.shape[1:]) for name, values in columns.items()]
-    return np.array(list(zip(*columns.values(), strict=True)), record)
+def _recorded_passes(batch: Batch, rows: Array, is_test: Array) -> Array:
+    """The pass that gives the first glimpse's answer, with any feedback. Or else its lesson."""
+    is_recorded = np.zeros(len(rows), bool)
+    if batch.signals and batch.is_continuous:
+        is_recorded[rows == rows[0]] = True
+    elif batch.signals:
+        is_recorded[0 if batch.answer else is_test.argmin()] = True
+    return is_recorded

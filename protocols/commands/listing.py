@@ -40,6 +40,7 @@ FAMILIES: dict[str, type[Parameters]] = {
 PHASE_MEANINGS = {
     "cycles": "shuffled passes through the stimuli",
     "draws": "independent draws of a stimulus, in place of cycles",
+    "repeats": "how many times in a row each stimulus is tested",
     "most": "the most trials that it may take; in habituation, the most looks",
     "criterion": "it ends once the last looks are this share of the first ones",
     "window": "how many looks count as the first ones, and as the last",
@@ -138,8 +139,11 @@ def _phase_rows(phases: Iterable[Phase]) -> Iterator[Row]:
         if phase.manipulation:
             yield from _rows(phase.manipulation, f"{phase.name}.")
     yield from _rows(Manipulation(), "PHASE.")
-    yield "PHASE.record=0,-1", "which trials to record; negative numbers count from the end"
+    yield "PHASE.record=0,-1", "which trials to record, or all; negative ones count from the end"
     yield "PHASE.signals=spikes,rates", "also voltages, weights, field, or one such as units.gi"
+    yield "PHASE.continuous=true", "nothing returns to rest between its trials"
+    yield "PHASE.pulse_start=800", "silence cells from then to pulse_stop, in ms; see pulse_drive"
+    yield "PHASE.pulse_drive=2", "stimulate them instead; also pulse_cells, _group and _trials"
 
 
 def _show_parameters(title: str, part: Parameters, prefix: str = "") -> None:

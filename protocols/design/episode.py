@@ -5,25 +5,28 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from copy import copy, deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from perceptlab.circuits import Array, Labelled, Weights
+from perceptlab.circuits import Array, Labelled, Pulse, Weights
 from perceptlab.circuits.arrays import joined
 from perceptlab.circuits.choice import UNDECIDED
 from perceptlab.circuits.parameters import unknown
-from perceptlab.circuits.running.recording import Recording
+from perceptlab.circuits.running.recording import Recording, as_dataset
 from perceptlab.circuits.running.responses import Answer, Responses
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.film import Film
 from perceptlab.protocols.design.gaze import Look
 from perceptlab.protocols.design.labels import Labels
-from perceptlab.protocols.design.phases import Phase
+from perceptlab.protocols.design.phases import PULSED, Phase
 from perceptlab.protocols.design.pickling import pickled
 from perceptlab.stimuli import Stimulus
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 def teachers_for(labels: Labels, categories: Sequence[str]) -> Array:
@@ -55,6 +58,8 @@ class Trial:
         The circuit's responses by name, as in the result file.
     categories
         The label of each of the circuit's outputs.
+    traces
+        The arrays behind `recording`, by name, if the trial was recorded.
     """
 
     phase: str
@@ -62,6 +67,7 @@ class Trial:
     category: str | None
     responses: Mapping[str, Array]
     categories: tuple[str, ...] = ()
+    traces: Recording | None = field(default=None, repr=False)
 
     def __getitem__(self, name: str) -> Array:
         values = self.responses.get(name)
@@ -90,6 +96,15 @@ class Trial:
         return float(self.responses.get("response_time", np.nan))
 
     @property
+    def recording(self) -> "xr.Dataset | None":
+        """The signals of the pass that gave this answer, or None if it was not recorded.
+
+        It has the variables that a trial in `Results.recordings` has.
+        """
+        about = {"phase": self.phase, "stimulus": self.stimulus.name}
+        return as_dataset(self.traces, about) if self.traces else None
+
+    @property
     def probabilities(self) -> dict[str, float]:
         """The probability of each answer, by its label."""
         shares = self.responses.get("probabilities", ())
@@ -105,6 +120,7 @@ class Shown(NamedTuple):
     learn: Array
     responses: Responses
     end: int  # the number of trials in the phase, with these
+    pulses: tuple[Pulse, ...]
 
 
 class Episode:
@@ -179,6 +195,9 @@ class Episode:
 
     def marked(self, name: str) -> Array:
         """For each trial, the number noted under a name, or NaN."""
+        if name == PULSED:
+            sizes = [len(batch.order) for batch in self.batches]
+            return np.repeat([float(bool(batch.pulses)) for batch in self.batches], sizes)
         values, noted = np.full(self.count, np.nan), self._marks.get(name, {})
         values[list(noted)] = list(noted.values())
         return values
@@ -201,10 +220,14 @@ class Episode:
                 f"The phase {name!r} keeps no responses. Use a TrialList, a Test or probe."
             )
         for responses, batches in self._answers(after=len(self._trials)):
-            shown = [(b.stimuli[at], b.labels[at]) for b in batches for at in b.order.tolist()]
+            shown = [
+                (batch.stimuli[at], batch.labels[at], batch.responses.recording)
+                for batch in batches
+                for at in batch.order.tolist()
+            ]
             self._trials += [
-                Trial(name, stimulus, label, Answer(responses, row), self._categories)
-                for row, (stimulus, label) in enumerate(shown)
+                Trial(name, stimulus, label, Answer(responses, row), self._categories, traces)
+                for row, (stimulus, label, traces) in enumerate(shown)
             ]
         return self._trials
 

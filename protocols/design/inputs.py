@@ -6,8 +6,9 @@ import numpy as np
 
 from perceptlab.circuits import Array, Circuit
 from perceptlab.circuits.baselines import Baseline
+from perceptlab.circuits.running.batch import Footage
 from perceptlab.protocols.design.errors import ProtocolError
-from perceptlab.stimuli import Stimulus
+from perceptlab.stimuli import Movie, Stimulus
 from perceptlab.stimuli.stimulus import pixels_of
 
 
@@ -24,6 +25,16 @@ def shown_to(circuit: Circuit, stimuli: Sequence[Stimulus]) -> Array:
                 )
             codes[row, place, :count] = stimulus.features[name]
     return codes
+
+
+def movies_among(stimuli: Sequence[Stimulus]) -> tuple[Footage | None, ...]:
+    """The frames of each that is a movie. It is empty if none is."""
+    for stimulus in stimuli:
+        if isinstance(stimulus, Movie):
+            return tuple(
+                Footage(s.frames, s.durations) if isinstance(s, Movie) else None for s in stimuli
+            )
+    return ()
 
 
 def with_input(circuit: Circuit, stimuli: Iterable[Stimulus], notes: list[str]) -> Circuit:

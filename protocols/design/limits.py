@@ -57,7 +57,7 @@ def bytes_saved(objects: Machine, phases: Sequence[tuple[Phase, int]], outputs: 
                 len(wiring[v.split(".")[0]]) for v in variables_for(wiring, record.signals)
             )
             each = 8 * traced * steps / wiring.clock.dt_ + weights * ("weights" in record.signals)
-            total += len(record.trials) * each
+            total += len(record.numbers(max(count, 1))) * each
     return float(total)
 
 

@@ -68,7 +68,7 @@ class Habituate(Looking):
 
     Other Parameters
     ----------------
-    manipulation, record, track, rules, same_draw_as
+    manipulation, pulses, continuous, record, track, rules, same_draw_as
         As in every `Phase`.
     """
 
@@ -138,7 +138,7 @@ class Preference(Looking):
 
     Other Parameters
     ----------------
-    manipulation, record, track, rules, same_draw_as
+    manipulation, pulses, continuous, record, track, rules, same_draw_as
         As in every `Phase`.
     """
 

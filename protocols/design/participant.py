@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from perceptlab.circuits import Array, Circuit, Learner, Weights
+from perceptlab.circuits import Array, Circuit, Learner, Pulse, Weights
 from perceptlab.circuits.arrays import read_only
 from perceptlab.circuits.catalogue import configured
 from perceptlab.circuits.choice import sampled
@@ -20,12 +20,12 @@ from perceptlab.protocols.design.episode import Episode, Trial
 from perceptlab.protocols.design.errors import ProtocolError, blamed_on
 from perceptlab.protocols.design.film import Film
 from perceptlab.protocols.design.gaze import Gaze, Look
-from perceptlab.protocols.design.inputs import shown_to
+from perceptlab.protocols.design.inputs import movies_among, shown_to
 from perceptlab.protocols.design.options import Options
-from perceptlab.protocols.design.phases import Phase, Presented, Track
+from perceptlab.protocols.design.phases import Phase, Presented, Record, Track, pulses_in
 from perceptlab.protocols.design.session import CapReached, Session
 from perceptlab.protocols.design.settings import require_effect
-from perceptlab.stimuli import Stimulus
+from perceptlab.stimuli import Movie, Stimulus
 
 INITIAL, PRESENTED = "initial", "presented"
 USUAL_GAZE = Gaze()
@@ -202,7 +202,16 @@ class Participant:
             faults = (f"{name}: {past.fault}" for name, past in self.history.items() if past.fault)
             return next(faults, None)
 
-    def present(self, stimulus: Stimulus, category: str | None = None, learn: bool = True) -> Trial:
+    def present(
+        self,
+        stimulus: Stimulus,
+        category: str | None = None,
+        learn: bool = True,
+        *,
+        record: Sequence[str] = (),
+        pulses: Sequence[Pulse] = (),
+        continuous: bool = False,
+    ) -> Trial:
         """Show one stimulus and take the answer, and then let them learn from it.
 
         Outside `run`, such trials make up a phase called "presented".
@@ -210,20 +219,35 @@ class Participant:
         Parameters
         ----------
         stimulus
-            The picture.
+            The picture, or a `Movie`.
         category
             The right answer, which they are told after their own. Without it, no output learns.
         learn
             Whether the trial changes the weights.
+        record
+            The signals for the trial's `recording`, such as `["spikes", "units.v"]`.
+        pulses
+            A list of `Pulse`, each of which silences or stimulates some cells within this trial.
+        continuous
+            Whether the trial goes on from the one before, as in a `Phase` that is `continuous`.
         """
         if not isinstance(stimulus, Stimulus):
             raise ProtocolError(f"present takes one Stimulus, not {type(stimulus).__name__}.")
         label = None if category is None else str(category)
+        signals = Record(signals=record).signals if record else ()
+        pulses = pulses_in(pulses) if pulses else ()
+        if pulses and any(pulse.trials for pulse in pulses):
+            raise ProtocolError(
+                "A pulse given to present acts in that trial. Leave out its trials."
+            )
         with self._lock:
             session = self._presenting()
             learning = LEARNING if learn else NOT_LEARNING
-            responses = session.show([stimulus], (label,), ONLY, learning)
-        return Trial(session.phase.name, stimulus, label, Answer(responses, 0), self.categories)
+            responses = session.show(
+                [stimulus], (label,), ONLY, learning, signals, pulses, continuous
+            )
+        answer, traces = Answer(responses, 0), responses.recording
+        return Trial(session.phase.name, stimulus, label, answer, self.categories, traces)
 
     def _presenting(self) -> Session:
         """The phase that single trials go into."""
@@ -252,6 +276,9 @@ class Participant:
         gaze
             How familiarity turns into looking time.
         """
+        picture = stimulus.pixels
+        if isinstance(stimulus, Movie):
+            picture = np.average(stimulus.frames, axis=0, weights=stimulus.durations)
         with self._lock:
             session = self._presenting()
             episode, number = session.episode, len(session.episode.looks)
@@ -260,7 +287,7 @@ class Participant:
             while interest > 0 and glances < gaze.glances(longest):
                 before = self.learner.weights
                 responses = self.present(stimulus, learn=learn).responses
-                known = self.circuit.familiarity(stimulus.pixels, responses, before)
+                known = self.circuit.familiarity(picture, responses, before)
                 episode.mark(look=number + 1, familiarity=known)
                 interest -= gaze.used(known)
                 glances += 1
@@ -293,6 +320,7 @@ class Participant:
         stimuli, labels = phase.draw(self.rng("stimuli", phase.same_draw_as or phase.name))
         order, learn = phase.order(len(stimuli), rng), phase.learning(len(stimuli))
         most, session = phase.trial_count(len(stimuli)), self._begin(phase, rng)
+        phase.check_pulses(most)
         self._is_running = True
         if self.is_filmed and (learn.any() or not phase.is_fixed):
             earlier = sum(bool(episode.film) for episode in self.history.values())
@@ -356,7 +384,7 @@ class Participant:
                     learner = learner.resting(weights, lesion, self.seed_for("lesion"))
             count = [self._probes] if self._probes else []
             seed = self.seed_for("probe", *self._probe_scope, *count)[0]
-            responses = learner.probe(shown_to(self.circuit, stimuli), seed)
+            responses = learner.probe(shown_to(self.circuit, stimuli), seed, movies_among(stimuli))
             self._probes += 1
             name = after or [*self.history][-1]
         return [

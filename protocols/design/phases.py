@@ -4,24 +4,26 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, field_validator
 
-from perceptlab.circuits import Array, Circuit, Manipulation, Rule
+from perceptlab.circuits import Array, Circuit, Manipulation, Pulse, Rule
 from perceptlab.circuits.parameters import Parameters
 from perceptlab.protocols.design.errors import ProtocolError, blamed_on
 from perceptlab.protocols.design.film import widening
 from perceptlab.protocols.design.gaze import LOOKING_MARKS
 from perceptlab.protocols.design.labels import Labels, label_of, labels_that_travel
-from perceptlab.protocols.design.stopping import Correct
+from perceptlab.protocols.design.stopping import Correct, require_counts
 from perceptlab.stimuli import Stimulus
 
 Stimuli = Sequence[Stimulus] | Callable[[np.random.Generator], Sequence[Stimulus]]
 TRACK_POINTS = 12
 USUAL_CAP = 100  # cycles, of training to a criterion
 MOST_TRIALS = 10_000_000  # per participant
+PULSED = "pulsed"  # a mark: 1 in a trial that had a pulse
+PULSE_SETTINGS = {f"pulse_{name}": name for name in Pulse.model_fields}
 
 
 class Record(Parameters):
@@ -30,7 +32,7 @@ class Record(Parameters):
     Parameters
     ----------
     trials
-        Their numbers from 0. Negative ones count from the end of the phase.
+        Their numbers from 0, or "all". Negative ones count from the end of the phase.
     signals
         Any of "spikes", "rates", "voltages", "weights" and "field", or variables such as
         "units.gi".
@@ -42,15 +44,19 @@ class Record(Parameters):
 
     error = ProtocolError
 
-    trials: tuple[int, ...] = (0,)
+    trials: tuple[int, ...] | Literal["all"] = (0,)
     signals: tuple[str, ...] = Field(
         default=("spikes", "rates", "voltages", "weights"), min_length=1
     )
 
     @field_validator("trials", "signals", mode="before")
     @classmethod
-    def _split(cls, value: Any) -> Any:
-        return value.split(",") if isinstance(value, str) else value
+    def _split(cls, value: object) -> object:
+        return value.split(",") if isinstance(value, str) and value != "all" else value
+
+    def numbers(self, count: int) -> Sequence[int]:
+        """The recorded trials, numbered from 0, in a phase of `count` trials."""
+        return range(count) if self.trials == "all" else [n % count for n in self.trials]
 
 
 @dataclass(frozen=True)
@@ -90,6 +96,14 @@ class Track:
         return np.array(widening(trials, TRACK_POINTS))
 
 
+def pulses_in(given: Pulse | Iterable[Pulse]) -> tuple[Pulse, ...]:
+    """One pulse or several, checked."""
+    pulses = (given,) if isinstance(given, Pulse) or not isinstance(given, Iterable) else (*given,)
+    if not all(isinstance(pulse, Pulse) for pulse in pulses):
+        raise ProtocolError(f"pulses takes a list of Pulse, and not {given!r}.")
+    return pulses
+
+
 @dataclass(frozen=True)
 class Phase:
     """A stretch of an experiment, which says what trial comes next and when to stop.
@@ -103,6 +117,11 @@ class Phase:
         The phase's name, by which results and settings know it.
     manipulation
         A lesion or the like, which lasts as long as the phase.
+    pulses
+        A list of `Pulse`, each of which silences or stimulates some cells within some trials.
+    continuous
+        Whether its trials follow each other without any return to rest. Each answer then comes from
+        the same pass that learns, so one trial can bias the next.
     record
         The trials and signals to record.
     track
@@ -113,12 +132,20 @@ class Phase:
         The name of a phase whose random numbers a function that draws the stimuli gets again.
     """
 
-    SETTINGS: ClassVar[tuple[str, ...]] = (*Manipulation.model_fields, "record", "signals")
+    SETTINGS: ClassVar[tuple[str, ...]] = (
+        *Manipulation.model_fields,
+        *PULSE_SETTINGS,
+        "continuous",
+        "record",
+        "signals",
+    )
     MARKS: ClassVar[tuple[str, ...]] = ()  # numbers that it may note of a trial
 
     name: str
     _: KW_ONLY
     manipulation: Manipulation | None = None
+    pulses: Sequence[Pulse] = ()
+    continuous: bool = False
     record: Record | None = None
     track: Sequence[Track] = ()
     rules: Mapping[str, float] = field(default_factory=dict)  # the rules' values while it lasts
@@ -128,6 +155,12 @@ class Phase:
         if not isinstance(self.name, str) or not self.name:
             raise ProtocolError('A phase starts with its name, as in Test("after", stimuli).')
         object.__setattr__(self, "track", tuple(self.track))
+        object.__setattr__(self, "pulses", pulses_in(self.pulses))
+
+    @property
+    def marks(self) -> tuple[str, ...]:
+        """The numbers that it notes of its trials, which become columns of `trials.csv`."""
+        return (*self.MARKS, PULSED) if self.pulses else self.MARKS
 
     @property
     def is_fixed(self) -> bool:
@@ -179,6 +212,14 @@ class Phase:
             "reached the cap": lambda participant: participant.capped(self.name),
         }
 
+    def check_pulses(self, trials: int) -> None:
+        """Raise a `ProtocolError` if a pulse names a trial beyond this number of `trials`."""
+        last = max((trial for pulse in self.pulses for trial in pulse.trials or ()), default=-1)
+        if last >= trials:
+            raise ProtocolError(
+                f"{self.name!r} has {trials} trials, numbered from 0. A pulse cannot reach {last}."
+            )
+
     def circuit(self, usual: Circuit) -> Circuit:
         """As it is during this phase."""
         for name in self.rules:
@@ -198,6 +239,15 @@ class Phase:
         if setting in Manipulation.model_fields:
             changed = (self.manipulation or Manipulation()).changed({setting: value})
             return replace(self, manipulation=changed)
+        if setting in PULSE_SETTINGS:
+            if len(self.pulses) > 1:
+                raise ProtocolError(f"{self.name!r} has several pulses. Change them in the script.")
+            pulse = self.pulses[0] if self.pulses else Pulse()
+            return replace(self, pulses=[pulse.changed({PULSE_SETTINGS[setting]: value})])
+        if setting == "continuous":
+            if str(value).lower() not in ("true", "false", "1", "0"):
+                raise ProtocolError(f"{self.name}.continuous is true or false, not {value!r}.")
+            return replace(self, continuous=str(value).lower() in ("true", "1"))
         try:
             number = int(value) if str(value).isdecimal() else float(value)
         except (TypeError, ValueError):
@@ -231,7 +281,7 @@ class Adaptive(Phase):
 
     Other Parameters
     ----------------
-    manipulation, record, track, rules, same_draw_as
+    manipulation, pulses, continuous, record, track, rules, same_draw_as
         As in every `Phase`.
 
     Examples
@@ -337,7 +387,7 @@ class WithStimuli(Phase):
 
 @dataclass(frozen=True)
 class Test(WithStimuli):
-    """A phase that shows each stimulus once, without learning, and keeps the responses.
+    """A phase that shows the stimuli in order, without learning, and keeps the responses.
 
     Parameters
     ----------
@@ -347,10 +397,12 @@ class Test(WithStimuli):
         The pictures, or a function that draws each participant's own from a NumPy generator.
     categories
         A label for each stimulus, or a dictionary of labels by the stimuli's names.
+    repeats
+        How many times in a row each stimulus is shown. Each time is a trial of its own.
 
     Other Parameters
     ----------------
-    manipulation, record, track, rules, same_draw_as
+    manipulation, pulses, continuous, record, track, rules, same_draw_as
         As in every `Phase`.
 
     Examples
@@ -360,6 +412,19 @@ class Test(WithStimuli):
     """
 
     __test__ = False  # not for pytest to collect
+    SETTINGS = (*Phase.SETTINGS, "repeats")
+
+    repeats: int = field(default=1, kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_counts(f"The phase {self.name!r}", repeats=self.repeats)
+
+    def trial_count(self, stimuli: int) -> int:
+        return stimuli * self.repeats
+
+    def order(self, stimuli: int, rng: np.random.Generator) -> Array:
+        return np.arange(stimuli).repeat(self.repeats)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -382,7 +447,9 @@ class Teaching(WithStimuli):
 
 @dataclass(frozen=True, kw_only=True)
 class Train(Teaching):
-    """A phase of learning from a set of stimuli. Without `until`, it keeps no responses.
+    """A phase of learning from a set of stimuli. It keeps responses only if it needs them.
+
+    That is with `until`, or when it is `continuous`.
 
     Parameters
     ----------
@@ -403,7 +470,7 @@ class Train(Teaching):
 
     Other Parameters
     ----------------
-    manipulation, record, track, rules, same_draw_as
+    manipulation, pulses, continuous, record, track, rules, same_draw_as
         As in every `Phase`.
 
     Examples
@@ -443,7 +510,7 @@ class Train(Teaching):
 
     @property
     def answers(self) -> bool:
-        return not self.is_fixed
+        return self.continuous or not self.is_fixed
 
     def changed(self, setting: str, value: Any) -> Self:
         if setting not in ("cycles", "draws"):
@@ -476,7 +543,7 @@ class TrialList(Teaching):
 
     Other Parameters
     ----------------
-    manipulation, record, track, rules, same_draw_as
+    manipulation, pulses, continuous, record, track, rules, same_draw_as
         As in every `Phase`.
 
     Examples

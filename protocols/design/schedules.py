@@ -39,6 +39,6 @@ def check_phase(
         signals = phase.record.signals
         if not variables_for(wiring, signals) and "weights" not in signals:
             raise ProtocolError(f"These dynamics have no {' or '.join(signals)} to record.")
-        for trial in phase.record.trials:
+        for trial in () if phase.record.trials == "all" else phase.record.trials:
             if not -trials * phase.is_fixed <= trial < trials:
                 raise ProtocolError(f"{phase.name!r} has {trials} trials; cannot record {trial}.")

@@ -1,19 +1,19 @@
 """A phase while it lasts: turns its trials into batches, and adds them to its episode."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
-from perceptlab.circuits import Array, Learner
+from perceptlab.circuits import Array, Learner, Pulse
 from perceptlab.circuits.choice import UNDECIDED
 from perceptlab.circuits.running.batch import Batch
 from perceptlab.circuits.running.responses import Responses
 from perceptlab.protocols.design.episode import Episode, Shown, teachers_for
 from perceptlab.protocols.design.film import Film
-from perceptlab.protocols.design.inputs import shown_to
+from perceptlab.protocols.design.inputs import movies_among, shown_to
 from perceptlab.protocols.design.labels import Labels
 from perceptlab.protocols.design.phases import MOST_TRIALS, Phase, Record, Track
 from perceptlab.protocols.design.stopping import Correct
@@ -39,6 +39,11 @@ class Session:
         self._tracks: list[tuple[Track, set[int]]] = []  # with the numbers of trials they wait for
         self._film: Film | None = None
         self._stops: list[int] = []  # the numbers of trials after which a batch must end
+        self._stop_around(trial for pulse in phase.pulses for trial in pulse.trials or ())
+
+    def _stop_around(self, trials: Iterable[int]) -> None:
+        """Make each of these trials a batch of its own."""
+        self._stops = sorted({*self._stops, *(trial + end for trial in trials for end in (0, 1))})
 
     def observe(
         self, most: int, record: Record | None, measure: Callable[[Track, int], Array]
@@ -46,11 +51,12 @@ class Session:
         """Cap the trials at `most`, and see to the phase's recordings, tracks and film."""
         self._most, self._measure, self._film = most, measure, self.episode.film
         if record and most:
-            self._signals = {trial % most: record.signals for trial in record.trials}
+            self._signals = dict.fromkeys(record.numbers(most), record.signals)
         self._tracks = [(track, set(track.points(most).tolist())) for track in self.phase.track]
-        stops = {*self._signals, *(trial + 1 for trial in self._signals)}
-        stops = stops.union(*(due for _, due in self._tracks), self._film.due if self._film else ())
-        self._stops = sorted(stops)
+        self._stops += chain(
+            *(due for _, due in self._tracks), self._film.due if self._film else ()
+        )
+        self._stop_around(self._signals)
         self._take_tracks()
 
     def _take_tracks(self, is_last: bool = False) -> None:
@@ -63,17 +69,39 @@ class Session:
                 values[count] = self._measure(track, count)
 
     def show(
-        self, stimuli: Sequence[Stimulus], labels: Labels, order: Array, learn: Array
+        self,
+        stimuli: Sequence[Stimulus],
+        labels: Labels,
+        order: Array,
+        learn: Array,
+        signals: tuple[str, ...] = (),
+        pulses: tuple[Pulse, ...] = (),
+        continuous: bool = False,
     ) -> Responses:
-        """Run `stimuli[order]`, in the longest batches that no track or recording must cut."""
-        first, count = self.episode.count, len(order)
+        """Run `stimuli[order]`, in the longest batches that no track, recording or pulse must cut.
+
+        The last three arguments add to what the phase says.
+        """
+        first, count, phase = self.episode.count, len(order), self.phase
         if first + count > self._most:
             self.episode.is_capped = True
             raise CapReached
         teachers = _teachers_for(labels, self._categories)
-        images = shown_to(self._circuit, stimuli)
-        batch = Batch(images, order, learn, teachers, self._answers)
-        if not self._stops:
+        images, movies = shown_to(self._circuit, stimuli), movies_among(stimuli)
+        continuous = continuous or phase.continuous
+        batch = Batch(
+            images,
+            order,
+            learn,
+            teachers,
+            self._answers,
+            signals,
+            False,
+            movies,
+            pulses,
+            continuous,
+        )
+        if not (self._stops or phase.pulses):
             return self._run(batch, stimuli, labels, order, first + count)
         stops = self._stops[
             bisect_right(self._stops, first) : bisect_left(self._stops, first + count)
@@ -81,8 +109,9 @@ class Session:
         parts = []
         for start, stop in pairwise([0, *(trial - first for trial in stops), count]):
             part = batch.part(start, stop) if stops else batch
-            if first + start in self._signals:
-                part = part._replace(signals=self._signals[first + start])
+            due = [p for p in phase.pulses if p.trials is None or first + start in p.trials]
+            recorded = self._signals.get(first + start, ())
+            part = part._replace(signals=(*signals, *recorded), pulses=(*pulses, *due))
             parts.append(self._run(part, stimuli, labels, order[start:stop], first + stop))
             self._take_tracks()
         return Responses.joined(parts)
@@ -95,7 +124,7 @@ class Session:
         state, known = learner.state, len(batches)
         try:
             responses = learner.run(batch)
-            batches.append(Shown(stimuli, labels, order, batch.learn, responses, end))
+            batches.append(Shown(stimuli, labels, order, batch.learn, responses, end, batch.pulses))
         except BaseException:
             learner.state, batches[known:] = state, []
             raise

@@ -47,7 +47,7 @@ class Staircase(Phase):
 
     Other Parameters
     ----------------
-    manipulation, record, track, rules, same_draw_as
+    manipulation, pulses, continuous, record, track, rules, same_draw_as
         As in every `Phase`.
     """
 

@@ -49,21 +49,25 @@ class Seen(NamedTuple):
 
 
 def _percepts(results: "Results", condition: str) -> list[Seen]:
-    """Of the first participant's first test trials."""
+    """Of the first participant's first trial with each test stimulus."""
     if "active" not in (data := results[condition]):
         return []
     retina, snapshots = retina_of(results, condition), list(data["snapshot"].values)
     shown = data["shown"][0].values[data["probe_trial"].values]
     names, images = data["stimulus"].values, data["image"].values
     weights = data["w_feedforward"][0].values
-    trials = zip(
-        data["probe_phase"].values[:MOST_TILES], shown, data["active"][0].values, strict=False
-    )
+    phases, active = data["probe_phase"].values, data["active"][0].values
+    firsts: dict[tuple[str, int], int] = {}  # a test may repeat each stimulus
+    for trial in np.flatnonzero(shown >= 0).tolist():
+        firsts.setdefault((str(phases[trial]), shown[trial]), trial)
     return [
         Seen(
-            str(at), str(names[n]), images[n], retina.percept(weights[snapshots.index(at)], active)
+            at,
+            str(names[n]),
+            images[n],
+            retina.percept(weights[snapshots.index(at)], active[trial]),
         )
-        for at, n, active in trials
+        for (at, n), trial in list(firsts.items())[:MOST_TILES]
     ]
 
 

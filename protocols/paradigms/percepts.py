@@ -1,14 +1,24 @@
 """How the perceptual circuit sees a stimulus, and our stand-in for looking time."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from perceptlab.circuits import Array, Clusters
 from perceptlab.circuits.retina import Retina
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.participant import Participant
+from perceptlab.protocols.design.phases import Test
 from perceptlab.stimuli import Stimulus
 
 NO_WINNER = -1
+SPIKING_REPEATS = (
+    3  # of each test in the papers' protocols, since spikes differ from trial to trial
+)
+REPEATS_NOTE = (
+    "With spikes, each test stimulus is shown three times, and each showing is kept as a trial. "
+    "The claims rest on the median of the three."
+)
 
 
 def cosines(one: Array, other: Array) -> Array:
@@ -48,11 +58,50 @@ def winners(active: Array) -> Array:
     return np.where(active.sum(axis=-1) == 1, active.argmax(axis=-1), NO_WINNER)
 
 
+def repeats_in(participant: Participant, phase: str) -> int:
+    """How often a `Test` showed each stimulus. It is 1 for any other phase."""
+    test = participant.history[phase].phase
+    return test.repeats if isinstance(test, Test) else 1
+
+
+def probed(
+    participant: Participant,
+    stimuli: Sequence[Stimulus],
+    response: str,
+    repeats: int,
+    after: str | None = None,
+) -> Array:
+    """For each stimulus, the median of a response over so many probes in a row."""
+    trials = participant.probe([stimulus for stimulus in stimuli for _ in range(repeats)], after)
+    return medians([trial[response] for trial in trials], repeats)
+
+
+def medians(responses: Sequence[Array], repeats: int) -> Array:
+    """Of each run of so many responses. For True and False, that is whether most are True."""
+    values = np.array(responses)
+    if repeats == 1:
+        return values
+    middle = np.median(values.reshape(-1, repeats, *values.shape[1:]), axis=1)
+    return np.asarray(middle > 0.5 if values.dtype == bool else middle)
+
+
+def mostly_active(participant: Participant, phase: str, stimulus: str | Stimulus) -> Array:
+    """The units that a test stimulus activated, in most of its repeats if it had several."""
+    first, repeats = participant.trial(phase, stimulus), repeats_in(participant, phase)
+    if repeats == 1:
+        return first["active"]
+    own = [
+        trial["active"] for trial in participant.trials(phase) if trial.stimulus == first.stimulus
+    ]
+    return np.asarray(medians(own, repeats)[0])
+
+
 def percept(participant: Participant, phase: str, stimulus: str | Stimulus) -> Array:
     """Give what a participant saw in a test stimulus, as an array of (row, col).
 
     The picture is made of the feed-forward weights of the units that the stimulus activated,
-    each laid out on its receptive field.
+    each laid out on its receptive field. If the test has `repeats`, those are the units that were
+    active in most of them.
 
     Parameters
     ----------
@@ -74,7 +123,7 @@ def percept(participant: Participant, phase: str, stimulus: str | Stimulus) -> A
     >>> cosine(percept(infant, "test", "ring"), ring) > 0.9
     True
     """
-    active = participant.trial(phase, stimulus)["active"]
+    active = mostly_active(participant, phase, stimulus)
     return retina_of(participant).percept(participant.weights("feedforward", phase), active)
 
 

@@ -9,16 +9,26 @@ import numpy as np
 
 from perceptlab.circuits import Array, Clusters
 from perceptlab.circuits.retina import Retina
-from perceptlab.protocols.design.episode import Trial
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.design.setup import Setup
-from perceptlab.protocols.paradigms.percepts import NO_WINNER, cosines, novelty_preference, winners
+from perceptlab.protocols.paradigms.percepts import (
+    NO_WINNER,
+    SPIKING_REPEATS,
+    cosines,
+    mostly_active,
+    novelty_preference,
+    probed,
+    repeats_in,
+    winners,
+)
 from perceptlab.stimuli import Stimulus
 from perceptlab.stimuli.stimulus import pixels_of
 
 BEFORE, AFTER = "before", "after"  # the test phases
 FEWER_CYCLES = {"pretraining.cycles": 100, "familiarisation.cycles": 50}  # in continuous time
+REPEATED = {f"{test}.repeats": SPIKING_REPEATS for test in (BEFORE, AFTER)}
+PRESETS = {"rate": FEWER_CYCLES, "spiking": FEWER_CYCLES | REPEATED}
 LEAST_COSINE = 0.8
 WIDEST_LINE = 0.6  # standard deviation of its pixels about its axis
 
@@ -118,14 +128,15 @@ def stand_for(participant: Participant, phase: str, units: Array, fragments: Arr
     return np.asarray(same | ~fragments.any(axis=-1))
 
 
-def winners_in(participant: Participant, trials: Sequence[Trial]) -> Array:
-    """(trial, field)"""
-    active = np.array([trial["active"] for trial in trials])
+def winners_in(participant: Participant, stimuli: Sequence[Stimulus], phase: str) -> Array:
+    """(stimulus, field), from probes that are repeated as often as that test was."""
+    active = probed(participant, stimuli, "active", repeats_in(participant, phase), phase)
     return winners(active[:, participant.materials.scored_fields])
 
 
 def ambiguous_winners(participant: Participant, phase: str) -> Array:
-    return np.asarray(winners_in(participant, [participant.trial(phase, "ambiguous")])[0])
+    active = mostly_active(participant, phase, "ambiguous")
+    return winners(active[participant.materials.scored_fields])
 
 
 def is_seen_as(participant: Participant, phase: str, shape: Stimulus) -> bool:

@@ -1,6 +1,7 @@
 """A participant owns their state, whoever else uses the same objects and whatever interrupts."""
 
 import copy
+import linecache
 import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -88,7 +89,9 @@ def interrupted_at(line):
         if not frame.f_code.co_filename.startswith(PRODUCT):
             return None
         line -= event == "line"
-        if line < 0:
+        # Python hears no signal between the end of a block and the release of its lock.
+        source = linecache.getline(frame.f_code.co_filename, frame.f_lineno)
+        if line < 0 and not source.lstrip().startswith("with "):
             raise KeyboardInterrupt
         return trace
 
