@@ -17,10 +17,12 @@ def simulate(
     for name in conditions:
         plan = plans[name].of(index)
         participant = _through(plan, index, done)
-        if plan.partner:
-            participant.partner = _through(plan.partner.of(index), index, done)
+        latest, partner = participant, plan.partner
+        while partner:
+            latest.partner = _through(partner.of(index), index, done)
+            latest, partner = latest.partner, partner.partner
         outcomes[name] = vars(outcome_of(plan, participant))
-        notices.extend(filter(None, [participant.learner.machine.simulator.notice]))
+        notices.extend(filter(None, [participant.learner.machine.notice]))
     for _, participant in done.values():
         participant.partner = None  # a cycle would hold the weights until the next collection
     return outcomes, notices

@@ -179,13 +179,12 @@ def _plans(protocol: Protocol, options: Options) -> dict[str, Plan]:
             raise ProtocolError(unknown("condition", name, protocol.conditions))
     plans, used = dict[str, Plan](), set[str]()
     for name in chosen:
-        condition, partner = protocol.conditions[name], None
+        condition = protocol.conditions[name]
         is_wanted = condition.only_if if plans and not options.conditions else None
         if is_wanted and not is_wanted(next(iter(plans.values())).circuit):
             continue
         planned = _plan(protocol, condition, options, used)
-        if condition.partner:
-            partner = _plan(protocol, protocol.conditions[condition.partner], options, set())
+        partner = _partner(protocol, condition, options, set())
         plans[name] = replace(planned, notes=(*notes, *planned.notes), partner=partner)
     if options.stimuli and STIMULUS_FOLDER not in used:
         raise ProtocolError(f"{protocol.name} reads no stimulus folder. Leave out --stimuli.")
@@ -193,6 +192,17 @@ def _plans(protocol: Protocol, options: Options) -> dict[str, Plan]:
         if name not in used:
             raise ProtocolError(_why_unused(name, protocol, plans.values()))
     return plans
+
+
+def _partner(
+    protocol: Protocol, condition: Condition, options: Options, met: set[str]
+) -> Plan | None:
+    """The plan of a condition's partner, with its own partner in turn, until one was `met`."""
+    if not condition.partner or condition.partner in met:
+        return None
+    other = protocol.conditions[condition.partner]
+    further = _partner(protocol, other, options, {*met, condition.name})
+    return replace(_plan(protocol, other, options, set()), partner=further)
 
 
 def _able_conditions(protocol: Protocol, usual: Circuit, options: Options) -> list[str]:
