@@ -43,7 +43,7 @@ def in_expression(column: str) -> str:
     return column if column.isidentifier() else f"`{column}`"
 
 
-def text(value: object) -> str:
+def quoted(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
@@ -54,7 +54,7 @@ def in_python(message: str) -> str:
         written = found[0].rstrip(".,")
         pairs = dict(map(split_recoding, shlex.split(written)[1::2]))
         keyword = "columns" if found[1] == "column" else "recode"
-        return f"{keyword}={text(pairs)}{found[0][len(written) :]}"
+        return f"{keyword}={quoted(pairs)}{found[0][len(written) :]}"
 
     message = _VALUE.sub(lambda found: f"{found[1]}={shlex.split(found[2])[0]!r}", message)
     return _ASSIGNMENTS.sub(as_dictionary, message)

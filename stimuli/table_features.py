@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 import pandas as pd
 
-from perceptlab.stimuli.remedies import in_expression, option, text
+from perceptlab.stimuli.remedies import in_expression, option, quoted
 from perceptlab.stimuli.stimulus import Stimulus, StimulusError
 from perceptlab.stimuli.table_log import Log, converted, is_filled, numbers
 
@@ -23,7 +24,7 @@ def check_features(log: Log, names: Sequence[str]) -> None:
         # Among words, "none" is a word like any other.
         faulty = values.isna() if is_numeric else ~filled & (cells.str.casefold() != "none")
         if faulty.any():
-            others = f"{in_expression(name)} not in {text([*cells[faulty].unique()][:10])}"
+            others = f"{in_expression(name)} not in {quoted([*cells[faulty].unique()][:10])}"
             raise log.error(
                 f"the feature {name!r} has no value, but {cells[faulty].iloc[0]!r}. Add:",
                 f"{option('where', others)} to leave out such trials",
@@ -34,8 +35,8 @@ def check_features(log: Log, names: Sequence[str]) -> None:
 
 
 def name_by_features(cells: pd.DataFrame) -> pd.Series:
-    first, *others = (f"{name}=" + column for name, column in cells.items())
-    return first.str.cat(others, sep=" ") if others else first
+    named = [f"{name}=" + column for name, column in cells.items()]
+    return reduce(lambda words, more: words + " " + more, named)
 
 
 def coded_features(cells: pd.DataFrame) -> dict[str, np.ndarray]:

@@ -1,13 +1,15 @@
 """Which rows of a table show a picture, or a pair of them, and where the files are."""
 
+import json
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 
 from perceptlab.stimuli.folders import Locator, names_an_image
-from perceptlab.stimuli.remedies import column_option, in_expression, option, text
+from perceptlab.stimuli.remedies import column_option, in_expression, option, quoted
 from perceptlab.stimuli.stimulus import FilePath, StimulusError
 from perceptlab.stimuli.table_cells import (
     BLANK_CELL,
@@ -21,8 +23,8 @@ from perceptlab.stimuli.table_log import Log, converted, is_filled
 from perceptlab.stimuli.table_roles import NO_COLUMN, agree, named, take
 
 _OTHER_MEDIA = re.compile(r"""\.(mp3|wav|ogg|m4a|flac|aac|mp4|webm|mov|avi|ogv)["'\]]*$""", re.I)
-_PAIR = re.compile(r'\["((?:\\.|[^"\\])+)", ?"((?:\\.|[^"\\])+)"\]')
 _SAMPLE = 20  # distinct cells, by which a column of names without extensions is judged
+_MOST_SCREENS = 20  # without a picture, for each trial
 _WITHOUT_PICTURES = f"{option('features', 'A,B')} for columns that describe the stimuli"
 
 
@@ -30,22 +32,22 @@ def _shows(cells: pd.Series) -> pd.Series:
     return cells.isin([cell for cell in cells.unique() if names_an_image(image_in(cell))])
 
 
+def _pair_in(cell: str) -> list[str]:
+    with suppress(ValueError):
+        pair = json.loads(cell) if cell.startswith('["') else []
+        if len(pair) == 2 and all(names_an_image(image_in(str(part))) for part in pair):
+            return list(pair)
+    return [cell, ""]
+
+
 def _split_pairs(log: Log) -> None:
     """jsPsych's same-different plugins save both pictures in one cell, as a list."""
-    for name in (
-        [] if "comparison" in log.asked else log.taken["stimulus"] or named(log, "stimulus")
-    ):
-        cells = log.column(name)
-        pairs = {cell: _PAIR.fullmatch(cell) for cell in cells.unique()}
-        if any(
-            pair and names_an_image(image_in(pair[2].replace('\\"', '"')))
-            for pair in pairs.values()
-        ):
-            for part, column in enumerate([name, f"{name} (second)"], 1):
-                own = {c: pair[part].replace('\\"', '"') for c, pair in pairs.items() if pair}
-                log.cells[column] = cells.map(own).fillna(cells if part == 1 else "")
-            take(log, "comparison", [column])
-            log.trials["stimulus"] = log.cells[name]
+    for name in log.taken["stimulus"] or named(log, "stimulus"):
+        pairs, second = converted(log.column(name), _pair_in), f"{name} (second)"
+        if pairs.str[1].any():
+            log.cells[second] = pairs.str[1]
+            log.cells[name] = log.trials["stimulus"] = pairs.str[0]
+            take(log, "comparison", [second])
 
 
 class Images:
@@ -64,7 +66,8 @@ class Images:
     def take_columns(self, has_features: bool) -> list[str]:
         """Take the stimulus. Give the other columns that have images."""
         log = self._log
-        _split_pairs(log)
+        if "comparison" not in log.asked:
+            _split_pairs(log)
         showing = [name for name in log.spare_columns() if _shows(log.cells[name]).any()]
         if "stimulus" in log.asked:
             return showing
@@ -98,9 +101,9 @@ class Images:
             pairs = _shows(log.cells[name]) & is_filled(trials["category"])
             is_same = (log.cells[name] == trials["stimulus"])[pairs].rename("same")
             answers = trials.loc[pairs, ["file", "subject", "category"]].join(is_same)
-            kinds = answers.drop_duplicates().groupby(["file", "subject"]).nunique()
-            counts = answers.drop_duplicates().groupby(["file", "subject"]).size()
-            decides = is_same.nunique() == 2 and kinds.eq(counts, axis=0).all(axis=None)
+            people = answers.drop_duplicates().groupby(["file", "subject"])
+            is_one_to_one = people.nunique().eq(people.size(), axis=0).all(axis=None)
+            decides = is_same.nunique() == 2 and is_one_to_one
             if decides or column_key(name) == "comparison":
                 take(log, "comparison", [name])
                 break
@@ -138,13 +141,12 @@ class Images:
             if not is_screen(*screen):
                 remedies = self._remedies(others) if failed.all() else []
                 raise log.error(found[at].args[0], *remedies, rows=trials.index == at)
-        answered = labelled & is_filled(trials["response"])
-        count = int((~failed).sum())
-        if 20 * count < len(trials) - 20 * bool(count) or (failed & answered).sum() > count:
+        count, lost = int((~failed).sum()), failed & labelled & is_filled(trials["response"])
+        if not count or failed.sum() > _MOST_SCREENS * (count + 1) or lost.sum() > count:
             column = log.taken["stimulus"][0]
             remedies = self._remedies(others)
             if count:
-                ending = text(written[~failed].iloc[0][-4:])
+                ending = quoted(written[~failed].iloc[0][-4:])
                 rows = option("where", f"{in_expression(column)}.str.contains({ending})")
                 remedies.append(f"{rows} if only those are trials")
             cause = f"only {count:,} of {len(trials):,} rows have an image in {column!r}. Add:"

@@ -56,7 +56,7 @@ class Log:
 
     def spare_columns(self) -> list[str]:
         used = {name for names in self.taken.values() for name in names}
-        return [name for name in self.cells if name not in used]
+        return [name for name in self.cells.columns if name not in used]
 
     def keep(self, index: pd.Index) -> None:
         self.cells, self.trials = self.cells.loc[index], self.trials.loc[index]

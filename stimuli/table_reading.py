@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from perceptlab.stimuli.remedies import column_option, in_expression, option, text
+from perceptlab.stimuli.remedies import column_option, in_expression, option, quoted
 from perceptlab.stimuli.stimulus import FilePath
 from perceptlab.stimuli.table_answers import apply_recoding, settle_answers
 from perceptlab.stimuli.table_cells import MAX_TRIALS, listed, parse_learn, parse_repeats
@@ -130,7 +130,7 @@ def _check_for_tests(log: Log, lessons: pd.Series) -> None:
         tests = [kind for kind in kinds if _TEST.search(kind) and not re.search(r"[./<]", kind)]
         tests += [kind for kind in kinds if name in flags and kind.casefold() in ("1", "true")]
         if tests and (is_phase or len(tests) < len(kinds)):
-            others = f"{in_expression(name)} not in {text(tests)}"
+            others = f"{in_expression(name)} not in {quoted(tests)}"
             raise log.error(
                 f"trials with {name} {tests[0]!r} have right answers, so they would teach. Add:",
                 f"{option('learn', others)} if people got no feedback on them",

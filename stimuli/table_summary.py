@@ -84,7 +84,7 @@ def screen(log: Log) -> str:
     shares = accuracy.map("{:.0%}".format, na_action="ignore").astype(object).fillna("-")
     cells = [
         f"{name or 'everyone':<{width}}{count:>8,}{shares[name]:>10}"
-        for name, count in people["trials"].items()
+        for name, count in zip(people.index, people["trials"], strict=True)
     ]
     across = 1 if len(cells) <= 8 else max(WIDTH // (len(cells[0]) + 4), 1)
     height = -(-len(cells) // across)

@@ -155,6 +155,8 @@ def with_own_keys(study):
         numbered,
         lambda study: with_feedback(study, stimulus="welcome.png", category="", response=""),
         in_capitals,
+        lambda study: with_feedback(scored(study), response=""),
+        lambda study: with_feedback(study, response="").query("response != '' or index % 9 == 0"),
         with_own_keys,
         lambda study: with_feedback(study, response=""),
         lambda study: with_feedback(
@@ -178,6 +180,7 @@ def with_other_keys(study):
     "change",
     [
         with_other_keys,
+        lambda study: study.assign(rt=range(500, 548)).iloc[[*range(48), *range(16, 32)]],
         lambda study: study.rename(columns={"subject": "session_id"}),
         lambda study: numbered(study).sort_values(["subject", "trial"], kind="stable"),
         lambda study: study.assign(
@@ -328,3 +331,12 @@ def test_pairs_as_jspsych_saves_them(tmp_path):
         ("b1", "different", "same"),
         ("a2", "different", "different"),
     ]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_many_timeouts_among_two_pictures_are_no_feedback_screens(saved, seed):
+    rng = np.random.default_rng(seed)
+    log = pd.DataFrame({"category": rng.choice(["a", "b"], 120)})
+    log["stimulus"], log["response"] = log["category"] + "1.png", rng.choice(["a", "b", ""], 120)
+    log["message"] = np.where(log["response"] == "", "too slow", "thanks")
+    assert len(read(saved(log)).rows) == 120
