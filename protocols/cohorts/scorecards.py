@@ -20,7 +20,7 @@ from perceptlab.protocols.design.command import Command
 from perceptlab.protocols.design.effect import Effect
 from perceptlab.protocols.design.errors import BAD_INPUT, ProtocolError
 from perceptlab.protocols.design.options import Options
-from perceptlab.protocols.design.plan import plan
+from perceptlab.protocols.design.plan import Plan, plan
 from perceptlab.protocols.design.protocol import Claim, Protocol
 from perceptlab.protocols.report.scorecard import CANNOT_RUN, ERROR, Section, write_scorecard
 from perceptlab.protocols.report.summary import Summary
@@ -87,12 +87,11 @@ class Entry:
     def cohort(self) -> Cohort:
         """Of the possible effects. If there are none, it raises with the reason."""
         try:
-            learned = next(iter(plan(*self._cut_down()).values())).weight_axes
+            planned = next(iter(plan(*self._cut_down()).values()))
             for effect in self.possible:
                 for name in effect.projections:
-                    if (name, len(learned.get(f"w_{name}", ()))) not in USUAL_AXES:
-                        reason = f"It reads the w of synapses called {name!r}, joined all to all"
-                        self._rule_out([effect], f"{reason} as in the paper. The circuit has none.")
+                    if lack := _lack_of(name, planned):
+                        self._rule_out([effect], lack)
             if not self.possible:
                 raise ProtocolError(self.obstacles[self.effects[0].name]["reason"])
             return Cohort(*self._cut_down(), illustrated=bool(self.protocol.human))
@@ -143,6 +142,16 @@ class Entry:
             people = f"{people} {as_text(effect.numbers(figures))}".strip()
         about = {"source": effect.source, "people": people, "criterion": effect.words}
         return row | {"passed": 0, "n": 0} | about
+
+
+def _lack_of(projection: str, planned: Plan) -> str | None:
+    """Why the claims of the papers cannot read these weights, if they cannot."""
+    circuit, axes = planned.circuit, planned.weight_axes.get(f"w_{projection}", ())
+    if (projection, len(axes)) not in USUAL_AXES:
+        return f"It needs synapses called {projection!r}, with a learned w for all pairs of cells."
+    if isinstance(circuit, Clusters) and circuit.field_inputs != circuit.field**2:
+        return "It reads each unit's weights as a picture, and so needs one input for each pixel."
+    return None
 
 
 def _listed(circuits: Circuits) -> list[Circuit | str | Path | None]:

@@ -112,6 +112,23 @@ def sweep(
 
 
 @app.command()
+@shared(without=OF_TABLES[1:])
+def score(
+    names: Annotated[
+        list[str] | None, Argument(metavar="[PROTOCOL]...", help="Score only these protocols.")
+    ] = None,
+    **options: Any,
+) -> None:
+    """Run a circuit through every published effect, and say which it explains.
+
+    Several, as in --circuit wholes,alcove, go on one scorecard.
+    """
+    card = protocols.score(protocols=names or (), **keywords(options))
+    if "error" in set(card.effects["verdict"]):
+        raise typer.Exit(POINTS_FAILED)
+
+
+@app.command()
 @shared(without=["participants", "keep", "conditions"])
 def fit(
     table: Annotated[Path, Argument(help="A log of people's responses, or a folder of them.")],

@@ -51,5 +51,5 @@ def _numbers(
 
 
 def as_text(numbers: Mapping[str, float]) -> str:
-    """Such as "type I: 3.8; type II: 13"."""
-    return "; ".join(f"{name}: {value:.3g}" for name, value in numbers.items())
+    """Such as "old = 0.86, new = 0.77"."""
+    return ", ".join(f"{name} = {value:.3g}" for name, value in numbers.items())
