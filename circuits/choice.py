@@ -26,17 +26,17 @@ def shares_of_most_active(out: Array) -> Array:
 def probabilities(
     out: Array,
     rule: ChoiceRule = "most-active",
-    temperature: float = 0.1,
-    gamma: float = 1,
-    baseline: float = 0,
-    lapse: float = 0,
-    bias: Collection[float] = (),
+    temperature: float | Array = 0.1,
+    gamma: float | Array = 1,
+    baseline: float | Array = 0,
+    lapse: float | Array = 0,
+    bias: Collection[float] | Array = (),
 ) -> Array:
     """Give the probability of each answer, from the outputs along the last axis.
 
     Under "softmax" it grows as `exp(out / temperature)`, and under "ratio" as
     `(out + baseline) ** gamma`; `bias` multiplies either. In a share `lapse` of the trials, all
-    answers are equally likely.
+    answers are equally likely. Arrays of these values are broadcast against `out`.
     """
     if rule == "most-active":
         shares = shares_of_most_active(out)
@@ -45,10 +45,12 @@ def probabilities(
             logs = out / temperature
         else:  # the floor turns outputs that are all zero into a guess
             logs = gamma * np.log(np.maximum(np.maximum(out, 0) + baseline, 1e-300))
-        logs = logs + np.log([*bias]) if bias else logs
+        logs = logs + np.log([*bias]) if len(bias) else logs
         shares = np.exp(logs - logs.max(axis=-1, keepdims=True))
         shares /= shares.sum(axis=-1, keepdims=True)
-    return (1 - lapse) * shares + lapse / out.shape[-1] if lapse else shares
+    if isinstance(lapse, np.ndarray) or lapse:
+        shares = (1 - lapse) * shares + lapse / out.shape[-1]
+    return shares
 
 
 def sampled(shares: Array, rng: np.random.Generator) -> Array:

@@ -349,6 +349,11 @@ class Classifier(Circuit):
         return super().encode(in_channels(images, self.channels))
 
     @property
+    def fits_its_eye(self) -> bool:
+        """Whether `fit` fits `blur` and `centring` without being asked to."""
+        return True
+
+    @property
     def answers_as_usual(self) -> bool:
         """Whether `out` is read out as it is, and nothing else decides the choice."""
         kind = type(self)

@@ -93,6 +93,21 @@ class Machine(Build):
             self._held = weakref.ref(state)
             return responses
 
+    def replay(self, starts: Sequence[Snapshot], batch: Batch) -> list[Array]:
+        """The outputs in a batch from each of the `starts`, whose circuits must all fit.
+
+        It leads to no new state, and so is quicker than a learner for each.
+        """
+        with self._lock:
+            self._load(State(starts[0]))
+            self._held, prepared, outputs = None, None, []
+            if batch.is_encoded and len(batch.order) <= self._most_at_once(batch):
+                prepared = PreparedBatch(self, batch, draws_choices=False)
+            for start in starts:
+                self._restore(start, is_unknown=True)
+                outputs.append(self._carry_out(batch, prepared)["out"].values)
+            return outputs
+
     def load(self, state: State) -> None:
         """Hold a state now, and not only once it is needed."""
         with self._lock:
@@ -174,14 +189,14 @@ class Machine(Build):
             self.progress.failure = self.progress.failure or failed
             simulator.failure[0], self._weights = -1, None  # the next to load them looks again
 
-    def _carry_out(self, batch: Batch) -> Responses:
+    def _carry_out(self, batch: Batch, prepared: PreparedBatch | None = None) -> Responses:
         count = len(batch.order)
         if count > 1 and count > (size := self._most_at_once(batch)):
             parts = (batch.part(start, start + size) for start in range(0, count, size))
             return Responses.joined([self._carry_out(part) for part in parts])
         if self._is_noisy or batch.movies:
             batch = batch.spelled_out()
-        prepared, movie = self._prepare(batch), batch.movies and batch.movie
+        prepared, movie = prepared or self._prepare(batch), batch.movies and batch.movie
         inputs = (
             self._encode_movie(movie) if movie else self._encode(batch.images, batch.is_encoded)
         )
@@ -340,6 +355,9 @@ class Calculator(Machine):
 
     def test_aside(self, state: State, batch: Batch, seed: int) -> Responses:
         return calculated(self.save(state)._replace(progress=Progress(seed)), batch)[1]
+
+    def replay(self, starts: Sequence[Snapshot], batch: Batch) -> list[Array]:
+        return [calculated(start, batch)[1]["out"].values for start in starts]
 
     def load(self, state: State) -> None:
         pass

@@ -46,14 +46,16 @@ class PreparedBatch:
     Such a batch holds a single trial, or tests alone.
     """
 
-    def __init__(self, machine: Host, batch: Batch) -> None:
+    def __init__(self, machine: Host, batch: Batch, draws_choices: bool = True) -> None:
         circuit, wiring, movie = machine.circuit, machine.wiring, batch.movie
         course = Course(movie.durations if movie else (), batch.pulses, batch.is_continuous)
         self.learns = bool(batch.learn.any())
         self._is_rewarded = self.learns and bool(wiring.rewarded)
         self._answers = batch.answer or batch.is_continuous or self._is_rewarded
         self._can_wait = _can_wait(circuit, wiring)
-        self._is_drawn = isinstance(circuit, Classifier) and circuit.draws_its_choice
+        self._is_drawn = (
+            draws_choices and isinstance(circuit, Classifier) and circuit.draws_its_choice
+        )
         self._teachers = _teachers(batch, wiring, circuit.glimpses)
         self._told = self._teachers.copy()  # a reward may change it
         stimulus, pictures = wiring.stimulus.array, len(course.durations) + 1
