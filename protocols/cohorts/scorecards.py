@@ -163,7 +163,11 @@ def _listed(circuits: Circuits) -> list[Circuit | str | Path | None]:
 def _entries(
     protocols: Sequence[Protocol | str | Path], circuits: Circuits, options: Mapping[str, Any]
 ) -> Iterator[Entry]:
-    loaded = [load_protocol(protocol) for protocol in protocols or BUILT_IN]
+    try:
+        loaded = [load_protocol(protocol) for protocol in protocols or BUILT_IN]
+    except ProtocolError as error:
+        hint = "" if circuits else " To score a circuit, name it with --circuit."
+        raise ProtocolError(error.args[0] + hint) from None
     for protocol in loaded if protocols else ():
         if not protocol.effects:
             raise ProtocolError(f"{protocol.name} declares no effects, so it has no score.")

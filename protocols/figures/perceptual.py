@@ -133,7 +133,7 @@ def output_weights(results: "Results", sheet: Sheet) -> None:
     taught = [
         (name, data)
         for name, data in results.items()
-        if "w_output" in data and not has_wholes(data)
+        if "w_output" in data and "unit" in data.dims and not has_wholes(data)
     ][:MOST_CONDITIONS]
     left, wide, top = 150, WIDTH - 165, 0
     for condition, data in taught:
@@ -183,7 +183,7 @@ def detectors(results: "Results", sheet: Sheet) -> None:
     strips: list[Strip] = []
     if not (found := detectors_of(results)):
         for condition, data in results.items():
-            if "w_output" in data:
+            if "w_output" in data and "w_feedforward" in data:
                 weights = data["w_feedforward"][0, -1].values, data["w_output"][0, -1].values
                 found[condition] = retina_of(results, condition).detectors(*weights)
     for condition, pictures in found.items():
@@ -192,4 +192,5 @@ def detectors(results: "Results", sheet: Sheet) -> None:
             for name, each in zip(results[condition]["output"].values[:24], pictures, strict=False)
         ]
         strips.append((condition, tiles))
-    gallery(sheet, strips, _grid_lines(results))
+    if strips:
+        gallery(sheet, strips, _grid_lines(results))

@@ -8,7 +8,7 @@ import pytest
 
 from perceptlab.circuits import CircuitError
 from perceptlab.circuits.baselines import Alcove, Exemplar, Prototype, models
-from perceptlab.protocols import Participant, ProtocolError, TrialList
+from perceptlab.protocols import Participant, ProtocolError, TrialList, load_participant, run
 from perceptlab.stimuli import Stimulus, StimulusError
 
 RNG = np.random.default_rng(0)
@@ -111,3 +111,14 @@ def test_what_is_refused():
         STIMULI[0].with_features({"a": "red"})
     with pytest.raises(CircuitError, match="no Brian2 network"):
         Alcove().to_brian2()
+
+
+def test_a_table_gives_its_features_and_a_kept_participant_opens(tmp_path):
+    (tmp_path / "t.csv").write_text("size,colour,category\n1,red,A\n2,blue,B\n1,green,A\n")
+    options = {"features": ["size", "colour"], "participants": 1, "jobs": 1, "quiet": True}
+    results = run(tmp_path / "t.csv", tmp_path / "out", circuit="exemplar", **options)
+    page = results.report.read_text("utf-8")
+    assert "gets the features size, colour" in page and "Drawing failed" not in page
+    kept = load_participant(results.files["main"])
+    assert kept.circuit.features == {"size": 1, "colour": 3}
+    assert list(kept.weights("output").sum(axis=1)) == [2, 1]
