@@ -85,7 +85,8 @@ def _json_rows(path: Path, data: bytes) -> Rows:
     if len(entries) > MAX_ROWS or len(entries) * len(names) > MAX_CELLS:
         raise too_large(path, f"{MAX_ROWS:,} rows or {MAX_CELLS:,} cells")
     values = ([entry.get(name, "") for name in names] for entry in entries)
-    return [names, *([v if isinstance(v, str) else json.dumps(v) for v in row] for row in values)]
+    as_text = json.JSONEncoder(ensure_ascii=False).encode
+    return [names, *([v if isinstance(v, str) else as_text(v) for v in row] for row in values)]
 
 
 def _text_rows(path: Path, data: bytes, header_score: HeaderScore) -> Rows:

@@ -141,6 +141,7 @@ def _use_accuracy(log: Log, right: pd.Series) -> None:
     category, response = trials["category"], trials["response"]
     if not category.any():
         if response.any() and "category" not in log.asked:
+            _check_is_accuracy(log, column)
             inferred = _inferred(trials, "response", right)
             learnt = _where_right(trials, "response", ["stimulus", "comparison"], right)
             trials["category"] = inferred.where(inferred != "", learnt)
@@ -171,6 +172,20 @@ def _use_accuracy(log: Log, right: pd.Series) -> None:
             f"{column_option('response', NO_COLUMN)} to go by {column!r}",
             f"{column_option('accuracy', NO_COLUMN)} to go by the responses",
             rows=contradicted,
+        )
+
+
+def _check_is_accuracy(log: Log, column: str) -> None:
+    """A column `correct` of 0 and 1 may hold the right one of two buttons."""
+    trials = log.trials
+    alike = trials.groupby(["subject", "stimulus", "comparison"])["accuracy"]
+    is_fixed = alike.nunique().max() == 1 and trials["accuracy"].nunique() > 1
+    has_same_labels = trials["response"].isin(["", *trials["accuracy"].unique()]).all()
+    if is_fixed and has_same_labels and "accuracy" not in log.asked:
+        raise log.error(
+            f"{column!r} is always the same for one picture. Add:",
+            f"{column_option('category', column)} if it has the right answers",
+            f"{column_option('accuracy', column)} if it says whether people were right",
         )
 
 
@@ -231,6 +246,12 @@ def _check_responses(log: Log) -> None:
     trials = log.trials
     category, response = trials["category"], trials["response"]
     labels = [label for label in category.unique() if label]
+    if not labels and not response.any() and "category" not in log.asked:
+        names = [*log.taken["accuracy"], *["NAME"] * bool(log.spare_columns())][:1]
+        hint = (
+            f"No column was taken as the category. {column_option('category', *names)} names one."
+        )
+        log.notes += [hint] * len(names)
     if not response.any():
         return
     silent = (response == "").groupby(category).mean()
@@ -245,20 +266,22 @@ def _check_responses(log: Log) -> None:
         log.doubt("no column was taken as the category. Add:", *_better_categories(log) or usual)
     elif strays.any():
         counts = response[strays].value_counts()
-        unused = [label for label in labels if label not in {*response}]
-        meanings = {}
-        for cell in counts.index[: len(unused)]:  # each most likely means what it mostly answers
-            beside = category[(response == cell) & category.isin(unused)]
-            meanings[cell] = beside.mode()[0] if len(beside) else unused[0]
-            unused.remove(meanings[cell])
-        pairs = {cell: meanings.get(cell, "") for cell in counts.index[:50]}
+        meanings = {cell: _meaning(trials, cell) for cell in counts.index[:50]}
         log.doubt(
             f"the responses {listed(counts.index, most=8)} are none of the categories, which are "
             f"{listed(labels, most=8)}. Add:",
             *_better_categories(log),
-            f"{recode_option(pairs)} if that is what they mean (nothing after = is no answer)",
+            f"{recode_option(meanings)} if that is what they mean (nothing after = is no answer)",
             rows=strays,
         )
+
+
+def _meaning(trials: pd.DataFrame, response: str) -> str:
+    """The category that a response mostly answers, of those that its people never name."""
+    given = trials["response"] == response
+    named = trials["response"][trials["subject"].isin(trials["subject"][given])]
+    beside = trials["category"][given & (trials["category"] != "")]
+    return str([*beside[~beside.isin(named)].mode(), ""][0])
 
 
 def _name_pair_answers(log: Log, pairs: pd.Series) -> None:

@@ -15,7 +15,7 @@ def _count(number: int, thing: str, things: str = "") -> str:
 def _people(log: Log) -> pd.DataFrame:
     trials = log.trials
     answered = trials["response"] != ""
-    scored = answered & (trials["category"] != "")
+    scored = answered & (trials["category"] != "") & trials["response"].isin(trials["category"])
     counts = {
         "files": ~trials[["subject", "file"]].duplicated(),
         "trials": trials["repeats"],

@@ -180,6 +180,7 @@ def with_other_keys(study):
     "change",
     [
         with_other_keys,
+        lambda study: study.assign(response=with_other_keys(study)["response"]),
         lambda study: study.assign(rt=range(500, 548)).iloc[[*range(48), *range(16, 32)]],
         lambda study: study.rename(columns={"subject": "session_id"}),
         lambda study: numbered(study).sort_values(["subject", "trial"], kind="stable"),
@@ -340,3 +341,9 @@ def test_many_timeouts_among_two_pictures_are_no_feedback_screens(saved, seed):
     log["stimulus"], log["response"] = log["category"] + "1.png", rng.choice(["a", "b", ""], 120)
     log["message"] = np.where(log["response"] == "", "too slow", "thanks")
     assert len(read(saved(log)).rows) == 120
+
+
+def test_a_column_called_correct_that_holds_the_right_button(study, saved):
+    log = study.replace({"f": "0", "j": "1"}).rename(columns={"category": "correct"})
+    rows = read(saved(log), **remedies(saved(log))[0]).rows
+    assert [row.category for row in rows] == [*log["correct"]]
