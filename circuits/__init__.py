@@ -35,10 +35,12 @@ from perceptlab.circuits.spike_rules import (
     TripletSTDP,
     VoltageSTDP,
 )
+from perceptlab.circuits.v1 import V1
 from perceptlab.circuits.wiring import Period, Wiring
 
 __all__ = [
     "BCM",
+    "V1",
     "Adex",
     "Array",
     "Attractor",

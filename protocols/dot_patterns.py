@@ -1,12 +1,13 @@
 """Three prototypes of dots, learned from distortions of them, against people's test scores."""
 
+from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
 
-from perceptlab.circuits import Perceptual
+from perceptlab.circuits import Array
 from perceptlab.circuits.extensions import Wholes
-from perceptlab.protocols import Human, Participant, Phase, Protocol, Setup, Test, TrialList
+from perceptlab.protocols import Effect, Human, Participant, Phase, Protocol, Setup, Test, TrialList
 from perceptlab.protocols.paradigms import benchmarks
 from perceptlab.stimuli import Dots, Stimulus, dot_pattern
 
@@ -20,19 +21,17 @@ CORRECT = {
     "high": (0.532, 0.636, 0.637, 0.587, 0.512),
     "mixed": (0.697, 0.806, 0.760, 0.696, 0.593),
 }
-FITTED = {"blur": 2, "sensitivity": 22, "gamma": 2, "baseline": 2.1}
 
 protocol = Protocol(
     "dot-patterns",
-    Wholes(size=25, units=25, wholes=270, rate=0, attention_rate=0, choice="ratio").changed(FITTED),
+    Wholes(size=32, choice="ratio", attend="places", sensitivity=0.52),
     title="Dot patterns of low, medium, high and mixed distortion",
     participants=60,
     notes=[
         *Wholes.choices,
         benchmarks.EXPECTED,
-        "Each whole keeps the weight that it was recruited with, and attention stays even: both "
-        "rates are set to 0. The 50x50 grid is halved. The people's means were computed from "
-        "their trials.",
+        "The 50x50 grid is scaled to the retina. The people's means were computed from their "
+        "trials.",
     ],
 )
 
@@ -47,8 +46,13 @@ def _study(
     return prototypes, [(c, prototypes[c].distorted(level, rng)) for c, level in order]
 
 
+def drawn(dots: Dots, name: str, size: int) -> Stimulus:
+    """The baselines get the places of the dots. Moving all nine by 15 cells is a distance of 1."""
+    return dots.draw(name, size).with_features({"dots": [*np.ravel(dots.points) / (15 * 3)]})
+
+
 def training(levels: tuple[str, ...], size: int, rng: np.random.Generator) -> list[Stimulus]:
-    return [dots.draw(f"{category} old", size) for category, dots in _study(levels, rng)[1]]
+    return [drawn(dots, f"{category} old", size) for category, dots in _study(levels, rng)[1]]
 
 
 def transfer(levels: tuple[str, ...], size: int, rng: np.random.Generator) -> list[Stimulus]:
@@ -60,7 +64,7 @@ def transfer(levels: tuple[str, ...], size: int, rng: np.random.Generator) -> li
         shown.append(("prototype", prototype))
         for level, count in NEW.items():
             shown += [(f"new {level}", prototype.distorted(level, rng)) for _ in range(count)]
-        stimuli += [dots.draw(f"{category} {kind}", size) for kind, dots in shown]
+        stimuli += [drawn(dots, f"{category} {kind}", size) for kind, dots in shown]
     return stimuli
 
 
@@ -83,8 +87,8 @@ protocol.human = Human(
     "share_correct",
     CORRECT,
     "Hu and Nosofsky (2024)",
-    "Four parameters were fitted to these figures, on other patterns.",
-    benchmarks.add_conditions(protocol, schedules, Perceptual(size=25, field=5, units=16)),
+    benchmarks.TUNED,
+    benchmarks.add_conditions(protocol, schedules, benchmarks.PAPERS.changed({"units": 16})),
 )
 
 
@@ -100,6 +104,32 @@ def share_correct(participant: Participant) -> list[float]:
 def correct_on_new(participant: Participant) -> float:
     return float(np.average(share_correct(participant)[-len(NEW) :], weights=[*NEW.values()]))
 
+
+def by_pattern(shares: Mapping[str, Array]) -> dict[str, float]:
+    means = dict(zip(KINDS, np.mean([*shares.values()], axis=0), strict=True))
+    return {kind: means[kind] for kind in ("prototype", "new medium", "new high")}
+
+
+def by_training(shares: Mapping[str, Array]) -> dict[str, float]:
+    new = {level: shares[level][-len(NEW) :] for level in ("low", "high")}
+    return {f"after {n}": float(np.average(v, weights=[*NEW.values()])) for n, v in new.items()}
+
+
+effect = partial(Effect, source=protocol.human.source, people="Shares right in the test.")
+protocol.effects = [
+    effect(
+        "typicality",
+        numbers=by_pattern,
+        holds=lambda prototype, medium, high: prototype > max(medium, 0.7) and medium > high,
+        words="Unseen prototypes are over 70% right, and their distortions less and less.",
+    ),
+    effect(
+        "low-variability",
+        numbers=by_training,
+        holds=lambda low, high: low > max(high, 0.55),
+        words="New patterns are over 55% right after low distortions, and less after high ones.",
+    ),
+]
 
 if __name__ == "__main__":
     protocol.main()

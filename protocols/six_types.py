@@ -1,11 +1,22 @@
 """The six ways to sort eight patterns into two categories, against people's learning curves."""
 
+from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
 
 from perceptlab.circuits import Array
-from perceptlab.protocols import Correct, Human, Participant, Phase, Protocol, Setup, TrialList
+from perceptlab.protocols import (
+    Correct,
+    Effect,
+    Human,
+    Participant,
+    Phase,
+    Protocol,
+    Setup,
+    TrialList,
+)
+from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.paradigms import benchmarks
 from perceptlab.stimuli import Stimulus
 
@@ -22,12 +33,15 @@ ERRORS = (  # the share in each block, as the R package catlearn has them
 
 protocol = Protocol(
     "six-types",
-    benchmarks.FOR_FEATURES,
+    benchmarks.BY_DIMENSIONS,
     title="The six types of Shepard, Hovland and Jenkins",
     participants=300,
+    parameters={"third": "fill"},
+    meanings={"third": "the feature besides form and size: fill or colour"},
     notes=[
-        *benchmarks.FOR_FEATURES.choices,
-        benchmarks.FEATURES,
+        *benchmarks.BY_DIMENSIONS.choices,
+        "The patterns are shapes that differ in form, size and a third feature. Which digit sets "
+        "which feature is drawn for each participant. The people saw other pictures.",
         benchmarks.EXPECTED,
         "As the people did, participants stop after four errorless runs of eight trials, and later "
         "blocks count as errorless. ALCOVE's published fit has an SSE of 0.062 without that rule, "
@@ -36,16 +50,19 @@ protocol = Protocol(
 )
 
 
-def in_blocks(stimuli: list[Stimulus], rng: np.random.Generator) -> list[Stimulus]:
+def in_blocks(features: tuple[str, ...], size: int, rng: np.random.Generator) -> list[Stimulus]:
     """Two passes make the first block. Each later one shuffles two copies together."""
-    sizes = [len(stimuli)] * 2 + [BLOCK] * (BLOCKS - 1)
-    return [stimuli[at % len(stimuli)] for size in sizes for at in rng.permutation(size)]
+    stimuli = benchmarks.shapes(PATTERNS, features, size, rng)
+    lengths = [len(stimuli)] * 2 + [BLOCK] * (BLOCKS - 1)
+    return [stimuli[at % len(stimuli)] for length in lengths for at in rng.permutation(length)]
 
 
 def schedule(categories: str, setup: Setup) -> list[Phase]:
-    stimuli = [benchmarks.featured(pattern, setup.circuit.shape[0]) for pattern in PATTERNS]
+    if setup["third"] not in ("fill", "colour"):
+        raise ProtocolError(f"third is fill or colour, not {setup['third']!r}.")
+    trials = partial(in_blocks, ("form", "size", setup["third"]), benchmarks.side_of(setup.circuit))
     labels, stop = dict(zip(PATTERNS, categories, strict=True)), Correct(32, every=8)
-    return [TrialList("learning", partial(in_blocks, stimuli), categories=labels, until=stop)]
+    return [TrialList("learning", trials, categories=labels, until=stop)]
 
 
 schedules = {
@@ -56,8 +73,8 @@ protocol.human = Human(
     "share_of_errors",
     {name: [*map(float, row.split())] for name, row in zip(schedules, ERRORS, strict=True)},
     "Nosofsky, Gluck, Palmeri, McKinley and Glauthier (1994)",
-    "Six parameters were fitted to these figures, on other orders of trials.",
-    benchmarks.add_conditions(protocol, schedules, benchmarks.PAPERS_FOR_FEATURES),
+    benchmarks.TUNED,
+    benchmarks.add_conditions(protocol, schedules),
     is_a_curve=True,
 )
 
@@ -73,6 +90,22 @@ def share_of_errors(participant: Participant) -> Array:
 def errors_in_all(participant: Participant) -> float:
     return BLOCK * float(share_of_errors(participant).sum())
 
+
+def errors_by_type(shares: Mapping[str, Array]) -> dict[str, float]:
+    one, two, *middle, six = (BLOCK * float(own.sum()) for own in shares.values())
+    return {"I": one, "II": two, "III to V": float(np.mean(middle)), "VI": six}
+
+
+protocol.effects = [
+    Effect(
+        "order",
+        protocol.human.source,
+        "Errors by type.",
+        numbers=errors_by_type,
+        holds=lambda one, two, middle, six: one < two < middle < six < BLOCKS * BLOCK * 0.4,
+        words="Errors rise from type I to II, to III to V, to VI, and stay under 40%.",
+    )
+]
 
 if __name__ == "__main__":
     protocol.main()

@@ -1,251 +1,367 @@
 """A category learner that starts from pixels. It is ours, and in neither paper.
 
-Its wholes, attention and outputs follow ALCOVE (Kruschke, 1992), and wholes are recruited as in
-SUSTAIN (Love, Medin and Gureckis, 2004). Its parts are a novelty filter (Kohonen and Oja, 1976).
+Its wholes count their showings, as in the context model (Medin and Schaffer, 1978). Its attention
+follows ALCOVE (Kruschke, 1992), and its parts are a novelty filter (Kohonen and Oja, 1976).
 """
 
+import math
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from brian2 import NeuronGroup, Synapses, defaultclock
+from brian2 import NeuronGroup, defaultclock
 from pydantic import Field, model_validator
 
-from perceptlab.circuits.arrays import Array
+from perceptlab.circuits.arrays import Array, Labelled, Weights
 from perceptlab.circuits.circuit import Classifier
-from perceptlab.circuits.parts import connect_blocks, declared, in_order, only_while
-from perceptlab.circuits.retina import Retina, in_channels
+from perceptlab.circuits.extensions.dimensions import dimensions_of
+from perceptlab.circuits.extensions.matching import by_dimensions, by_places, joined, recruitable
+from perceptlab.circuits.parameters import CircuitError
+from perceptlab.circuits.parts import declared, in_order, only_while
+from perceptlab.circuits.retina import Retina, blurred, in_channels
+from perceptlab.circuits.v1 import V1
 from perceptlab.circuits.wiring import Wiring
 
-USUAL_FIELD, LEAST_ATTENTION = 8, 1e-6
+USUAL_FIELD, USUAL_DIMENSIONS, USUAL_WHOLES, MOST_WHOLES = 8, 6, 512, 4096
+HALF_FAMILIAR = 20  # showings
+SHARPNESS = 4.6  # the power of each output in the expectation that the teacher corrects
+LONGEST_SHIFT = 1.35  # of the logarithms of attention, in one trial
+NARROWING = 0.3  # the share of `separation`'s unit that one full error brings
+RELEARNINGS = 12  # of the dimensions, for each doubling of the number of pictures
+OF_VERSION_2 = {"attend": "places", "pooling": 0, "salience": 0, "normalised": False}
 
-# The next free unit of a field answers to whatever its parts leave unexplained.
-SEE_PARTS = """
-    fresh = alive * is_next * int(unexplained > tolerance**2)
-    a = alive * drive + fresh * sqrt(unexplained)
+WHOLE = "distance unattended squares detail apart shown is_own misleads narrowed gain credit blame"
+OUTPUT = """
+    evidence : 1
+    support = 1 + clip(evidence, 0, inf) : 1
 """
-WHOLE = "distance unattended apart fits agrees narrowed gain blame"
-SEE_WHOLES = """
-    gain = clip(narrowed, sensitivity, inf)
-    a = alive * known * exp(-gain * distance)
+COMPETE = """
+    support_in_all_post = support_pre : 1 (summed)
+    evidence_in_all_post = evidence_pre : 1 (summed)
+    expected_in_all_post = expected_pre : 1 (summed)
 """
-# A whole that can hardly tell its own picture from one of another category narrows its tuning.
+ANSWER = f"""
+    out = normalised * support / support_in_all + (1 - normalised) * evidence
+    expected = (support / support_in_all)**{SHARPNESS}
+"""
 RECRUIT = """
-    fresh = is_next * int(fits == 0)
-    is_rival = known * (1 - agrees) * int(apart > 0)
-    narrowed = clip(narrowed, is_rival * separation / (unattended + 1e-12), inf)
+    wanted = int(fits == 0)
+    fresh = is_next * wanted
+    is_own = fresh + known * int(apart == 0)
+    shown += is_own
+    credit = (a * a)**2
+"""
+# An error corrects the wholes that match closely. The step grows with the evidence, so that old
+# habits can be undone, and shrinks in a crowd.
+MISS = """
+    miss = teacher - expected / expected_in_all
+    step = rate * miss * (N + clip(evidence_in_all, 0, inf)) / clip(crowd, 1, inf)
+    relative = miss / support
+"""
+VOTE = """
+    w : 1
+    label : 1
+    evidence_post = w * a_pre : 1 (summed)
+    crowd_post = a_pre * credit_pre : 1 (summed)
+    misleads_pre = label * clip(-miss_post, 0, 1) : 1 (summed)
+    blame_pre = w * relative_post * a_pre * gain_pre : 1 (summed)
+"""
+# A whole that misleads about another picture, which is not new, narrows its tuning.
+NARROW = f"""
+    narrowing = {NARROWING} * misleads * a * int(fits > 0 and apart > 0) / (detail + 1e-12)
+    narrowed += clip(narrowing, 0, clip(narrowest - narrowed, 0, inf))
 """
 LEARN = """
-    w += rate * step_post * a_pre + imprint * fresh_pre * teacher_post
-    label += fresh_pre * teacher_post
+    w += step_post * credit_pre + imprint * is_own_pre * teacher_post
+    label += is_own_pre * (teacher_post - label)
 """
-# A teacher that is humble: going beyond 1, or below 0, is no error.
-MISS = "miss = teacher * clip(1 - out, 0, inf) - (1 - teacher) * clip(out, 0, inf)"
-# However many wholes are active, one step does not take an output past its target.
-DAMP = "step = miss / clip(rate * crowd, 1, inf)"
-
-
-def _joined(source: Any, target: Any, name: str, model: str, blocks: int = 1, **on: str) -> Any:
-    return connect_blocks(Synapses(source, target, model, name=name, **on), blocks)
-
-
-def _recruitable(name: str, clusters: int, size: int, model: str) -> tuple[Any, Any]:
-    """Cells that wait in line. One that is `fresh` in a lesson spikes, and the next moves up."""
-    cells = NeuronGroup(
-        clusters * size,
-        declared(f"a alive fresh is_next known {model}"),
-        threshold="fresh > 0",
-        reset="known = 1\nis_next = 0",
-        name=name,
-    )
-    cells.alive, cells.is_next = 1, f"int(i % {size} == 0)"
-    line = Synapses(
-        cells, cells, on_pre=f"is_next_post += int(j % {size} > 0)", name=f"{name}_line"
-    )
-    line.connect(j="(i + 1) % N_post")
-    return cells, line
+SHARE = """
+    length_post = shift_pre**2 : 1 (summed)
+    total_post = attention_pre : 1 (summed)
+"""
+# A bounded step in the logarithm keeps attention smooth at any rate.
+ATTEND = f"""
+    attention += attention_decay * (even - attention)
+    attention *= exp(shift / sqrt(1 + length / {LONGEST_SHIFT}**2))
+"""
 
 
 class Wholes(Classifier):
-    """Learned parts feed units that stand for wholes, with attention to fields."""
+    """A category learner that remembers pictures as wholes, and learns what to attend to.
+
+    A picture excites each whole the less, the more the two differ in what is attended, and each
+    whole speaks for the categories that its picture was taught with.
+
+    Parameters
+    ----------
+    attend
+        "dimensions", such as form, size and colour, which it finds in its training pictures
+        through a `V1` front end; or "places", the receptive fields of the retina.
+    sensitivity
+        How steeply a whole's activity falls with its mismatch.
+    imprint
+        What each showing adds to the weight from the picture's whole to its category.
+    rate, attention_rate
+        How fast errors change the weights of the wholes that match closely, and attention.
+    attention_decay
+        The share of the way that attention moves back to being even, in each lesson.
+    separation
+        A whole narrows until pictures of other categories excite it at most `exp(-separation)`.
+    wholes
+        The most pictures that it can remember. By default it follows the protocol, or is 512.
+    units
+        The most dimensions, by default 6; or the most parts in a field, by default all it needs.
+    field
+        The side in pixels of a place, by default about 8; or of a region of the front end, by
+        default half the picture.
+    tolerance
+        A smaller difference between two pictures recruits nothing.
+    pooling, salience
+        For places: the blur over which ink is pooled, as a share of the picture's side, and how
+        far a place counts in proportion to its ink, from 0 to below 1.
+    normalised
+        Whether the outputs are shares of the evidence, which sum to 1, or the evidence itself.
+    gamma
+        Under `choice="ratio"`, the power of each output.
+
+    Examples
+    --------
+    >>> from perceptlab.protocols import Participant, Train
+    >>> from perceptlab.stimuli import text
+    >>> glyphs, labels = [text("马"), text("牛")], ["horse", "ox"]
+    >>> learner = Participant(Wholes(size=16), categories=labels)
+    >>> learner = learner.run(Train("learning", glyphs, categories=labels, cycles=2))
+    >>> [trial.choice for trial in learner.probe(glyphs)]
+    ['horse', 'ox']
+    """
 
     levels = ("discrete",)
-    builds_from_parameters = True
-    answers_as_it_learns, graded_choice = True, "ratio"
+    builds_from_parameters = studies = answers_as_it_learns = True
+    graded_choice = "ratio"
+    forms: ClassVar[Mapping[str, tuple[str, ...]]] = {"attend": ("places", "dimensions")}
     free: ClassVar[Mapping[str, tuple[float, float]]] = {
-        "sensitivity": (0.5, 200),
+        "sensitivity": (0.2, 50),
+        "imprint": (0.01, 10),
         "rate": (0, 1),
-        "attention_rate": (0, 10),
-        "separation": (0, 2),
+        "attention_rate": (0, 30),
     }
     choices = (
-        "The circuit of parts and wholes is ours. It follows ALCOVE (Kruschke, 1992) and SUSTAIN "
-        "(Love, Medin and Gureckis, 2004), but gets only pixels and feedback.",
+        "The circuit of wholes and attention is ours. It follows the context model (Medin and "
+        "Schaffer, 1978) and ALCOVE (Kruschke, 1992), but gets only pixels and feedback.",
     )
 
-    field: int | None = Field(default=None, ge=1, description="side of a field; none is about 8")
-    units: int = Field(default=32, ge=1, description="most parts in a field")
-    wholes: int = Field(default=256, ge=1, description="most wholes")
-    tolerance: float = Field(default=0.005, ge=1e-6, description="mismatch that recruits nothing")
-    sensitivity: float = Field(default=4.35, ge=0, description="a whole's fall with its mismatch")
-    rate: float = Field(default=0.166, ge=0, description="learning rate of the outputs")
-    imprint: float = Field(default=0.4, ge=0, description="a new whole's weight to its category")
-    attention_rate: float = Field(default=0.85, ge=0, description="learning rate of attention")
-    separation: float = Field(default=1, ge=0, description="least fall to another category")
-    gamma: float = Field(default=1.35, ge=0, description="ratio: the power of each output")
-    baseline: float = Field(default=0.1, ge=0, description="ratio: added to each output")
+    attend: Literal["dimensions", "places"] = Field(default="dimensions", description="or places")
+    field: int | None = Field(default=None, ge=1, description="side of a place, or of a region")
+    units: int | None = Field(
+        default=None, ge=1, description="most dimensions, or parts in a field"
+    )
+    wholes: int | None = Field(default=None, ge=1, description="most wholes; follows the protocol")
+    tolerance: float = Field(default=0.001, ge=1e-6, description="mismatch that recruits nothing")
+    sensitivity: float = Field(default=2.14, ge=0, description="a whole's fall with its mismatch")
+    rate: float = Field(default=0.045, ge=0, description="learning rate of the outputs")
+    imprint: float = Field(default=0.16, ge=0, description="what a showing adds to its category")
+    attention_rate: float = Field(default=9.5, ge=0, description="learning rate of attention")
+    attention_decay: float = Field(default=0.15, ge=0, le=1, description="its return to even")
+    separation: float = Field(default=1.2, ge=0, description="least fall to another category")
+    pooling: float = Field(default=0.08, ge=0, le=1, description="places: blur, as a share of size")
+    salience: float = Field(default=0.99, ge=0, lt=1, description="places: how far ink counts")
+    normalised: bool = Field(default=True, description="whether the outputs sum to 1")
+    gamma: float = Field(default=3.9, ge=0, description="ratio: the power of each output")
 
     @model_validator(mode="after")
     def _fields_fit(self) -> Self:
         self.retina.check()
         return self
 
+    @classmethod
+    def as_stored(cls, settings: Mapping[str, Any]) -> Mapping[str, Any]:
+        return settings if "attend" in settings else {**settings, **OF_VERSION_2}
+
+    def ignored(self) -> Mapping[str, str]:
+        of_places = () if self.attend == "places" else ("pooling", "salience")
+        reason = "attend is dimensions. Set attend=places too"
+        return {**super().ignored(), **dict.fromkeys(of_places, reason)}
+
     @property
     def retina(self) -> Retina:
+        """The geometry of the places."""
         sides = (side for side in range(1, self.size + 1) if self.size % side == 0)
-        field = self.field or min(sides, key=lambda side: abs(np.log(side / USUAL_FIELD)))
+        field = self.field or min(sides, key=lambda side: abs(math.log(side / USUAL_FIELD)))
         return Retina(self.size, field, field)
 
     @property
     def field_inputs(self) -> int:
+        """The number of inputs that one place has."""
         return self.retina.field**2 * self.channels
 
     @property
+    def fits_its_eye(self) -> bool:
+        """Whether `fit` fits blur and centring unless it is told otherwise."""
+        return self.attend == "places"
+
+    @property
+    def front_end(self) -> V1:
+        """The cells in whose activity the dimensions are found."""
+        return V1(regions=self.retina.side) if self.field else V1()
+
+    @property
     def synapse_count(self) -> int:
-        return 2 * self.retina.fields * self.units * (self.field_inputs + self.wholes)
+        wholes = self.wholes or USUAL_WHOLES
+        if self.attend == "dimensions":
+            return self.front_end.count * wholes
+        parts = self.retina.fields * (self.units or self.field_inputs)
+        return 2 * parts * (self.field_inputs + wholes)
+
+    def sized_for(self, pictures: int, lessons: int) -> Self:
+        needed = pictures + lessons * self.is_noisy  # with noise, no two showings are alike
+        sizes = {"wholes": min(16 * math.ceil(max(needed, 1) / 16), MOST_WHOLES)}
+        if self.attend == "places":  # a spare unit sees the ink that no part explains
+            sizes["units"] = min(needed + 1, self.field_inputs)
+        return self.changed({name: n for name, n in sizes.items() if getattr(self, name) is None})
+
+    def shortage(self, weights: Weights) -> str | None:
+        for name in ("units", "wholes"):
+            if np.any(weights.get(f"missed_{name}", 0)):
+                return f"ran out of {name} for new pictures. Set {name} higher"
+        return None
 
     def encode(self, images: Array) -> Array:
-        """The gain falls with the ink, so that a sharp drawing has a length of about 1."""
-        inputs = self.retina.inputs(in_channels(images, self.channels)).reshape(len(images), -1)
-        return np.asarray(inputs / np.sqrt(1 + inputs.sum(axis=1, keepdims=True, dtype=float)))
+        if self.attend == "dimensions":
+            return self.front_end.respond(images)
+        sharp = in_channels(images, self.channels).astype(float)
+        pooled = blurred(sharp, self.pooling * self.size)
+        inputs, flat = self.retina.inputs(pooled), sharp.reshape(len(images), -1)
+        inputs = inputs.reshape(len(images), -1)
+        # Pooling keeps the length, and the gain falls with the ink: a drawing's length is about 1.
+        shrinking = np.linalg.norm(inputs, axis=1) / np.linalg.norm(flat, axis=1).clip(1e-300)
+        return np.asarray(inputs / (shrinking * np.sqrt(1 + flat.sum(axis=1)) + 1e-300)[:, None])
+
+    def studied(self, weights: Weights, images: Array) -> Weights:
+        """Give each new picture a whole, and find the dimensions of all the wholes anew."""
+        known, room = int(weights["known_wholes"].sum()), len(weights["known_wholes"])
+        if self.wholes is None and (self.shortage(weights) or len(images) > room):
+            raise CircuitError(f"There is room for {room} pictures. Set wholes higher.")
+        if self.attend == "places":
+            return weights
+        memory, count = weights["w_memory"].copy(), known
+        for inputs in sorted(self.encode(self.projected(images)), key=np.ndarray.tobytes):
+            is_new = (((memory[:count] - inputs) ** 2).sum(axis=1) > self.tolerance**2).all()
+            if is_new and count < room:
+                memory[count], count = inputs, count + 1
+        if known and int(RELEARNINGS * math.log2(known)) == int(RELEARNINGS * math.log2(count)):
+            return weights
+        feedforward, offsets = dimensions_of(memory[:count], len(weights["offset_dimensions"]))
+        is_known, is_used = np.arange(room) < count, feedforward.any(axis=1)
+        stored = np.tanh(memory @ feedforward.T + offsets) * is_known[:, None]
+        even = is_used / max(is_used.sum(), 1)
+        # A new dimension inherits the attention of those that split the old wholes as it does.
+        alike = (stored[:known].T @ weights["stored_branches"][:known] / max(known, 1)) ** 2
+        attention = alike @ weights["attention_dimensions"] + (1 - alike.sum(axis=1)).clip(0) * even
+        return weights | {
+            "w_memory": memory,
+            "known_wholes": is_known.astype(float),
+            "is_next_wholes": (np.arange(room) == count).astype(float),
+            "w_feedforward": feedforward,
+            "offset_dimensions": offsets,
+            "stored_branches": stored,
+            "even_dimensions": even,
+            "attention_dimensions": attention / (attention.sum() or 1),
+        }
+
+    def read_layers(self, raw: Mapping[str, Array]) -> dict[str, Labelled]:
+        axis = "fields" if self.attend == "places" else "dimensions"
+        own = {
+            name: Labelled((axis,), raw[name]) for name in ("attention", "position") if name in raw
+        }
+        return super().read_layers(raw) | own | {"echo": Labelled((), raw["echo"][:, 0])}
+
+    def familiarity(self, image: Array, responses: Mapping[str, Array], weights: Weights) -> float:
+        """It grows with the wholes' summed activity, in which each showing counts."""
+        return float(responses["echo"] / (responses["echo"] + HALF_FAMILIAR))
+
+    def difference(self, images: Array, responses: Mapping[str, Array]) -> Array:
+        """It grows with the attended mismatch, and with any detail that no dimension carries."""
+        inputs, attention = self.encode(self.projected(images)), responses["attention"][::2]
+        squares = (inputs[::2] - inputs[1::2]) ** 2
+        if self.attend == "places":
+            count = self.retina.fields
+            detail, mismatch = 0, np.sqrt(count * squares.reshape(len(squares), count, -1).sum(2))
+        else:
+            detail = np.sqrt(squares.mean(axis=1))
+            mismatch = np.abs(responses["position"][::2] - responses["position"][1::2])
+        return np.asarray(1 - np.exp(-(attention * mismatch).sum(axis=1) - detail))
 
     def build(self) -> Wiring:
         defaultclock.dt = self.dynamics.cluster_timing().step
-        count = self.retina.fields
-        retina = NeuronGroup(count * self.field_inputs, declared("x explained"), name="retina")
-        units, unit_line = _recruitable("units", count, self.units, "drive unexplained")
-        wholes, whole_line = _recruitable("wholes", 1, self.wholes, WHOLE)
-        fields = NeuronGroup(count, declared("attention energy pull total"), name="fields")
-        novelty = NeuronGroup(1, declared("fits"), name="novelty")
-        outputs = NeuronGroup(self.outputs or 1, declared("out teacher crowd step"), name="outputs")
-        fields.attention = 1 / count
+        wholes, line = recruitable("wholes", 1, self.wholes or USUAL_WHOLES, f"fits {WHOLE}")
+        if self.attend == "dimensions":
+            matching = by_dimensions(wholes, self.front_end.count, self.units or USUAL_DIMENSIONS)
+        else:
+            parts = self.units or self.field_inputs
+            matching = by_places(wholes, self.retina.fields, self.field_inputs, parts)
+        attended, branches = matching.attended, matching.branches
+        novelty = NeuronGroup(1, declared("fits echo"), name="novelty")
+        sums = "support_in_all evidence_in_all expected_in_all crowd"
+        model = OUTPUT + declared(f"out teacher expected miss step relative {sums}")
+        outputs = NeuronGroup(self.outputs or 1, model, name="outputs")
 
-        # A new part is what was unexplained, so the old parts keep their meaning.
-        feedforward = _joined(
-            retina,
-            units,
-            "feedforward",
-            """w : 1
-            drive_post = w * x_pre : 1 (summed)
-            unexplained_post = (x_pre - explained_pre)**2 : 1 (summed)""",
-            count,
-            on_post="w = (x_pre - explained_pre) / sqrt(unexplained_post)",
-        )
-        feedback = _joined(
-            units,
-            retina,
-            "feedback",
-            "w : 1\nexplained_post = w * drive_pre : 1 (summed)",
-            count,
-            on_pre="w = (x_post - explained_post) / sqrt(unexplained_pre)",
-        )
-        pooling = _joined(units, fields, "pooling", "energy_post = a_pre**2 : 1 (summed)", count)
-
-        # A whole has a branch for each field, and there the synapses from that field's parts meet.
-        memory = _joined(units, wholes, "memory", "w : 1", on_post="w = a_pre")
-        branches = _joined(
-            fields,
+        familiar = joined(
             wholes,
-            "branches",
-            declared("overlap stored mismatch")
-            + """distance_post = attention_pre * mismatch : 1 (summed)
-            apart_post = int(mismatch > tolerance * sqrt(N_pre)) : 1 (summed)
-            unattended_post = mismatch * (1.0 / N_pre) : 1 (summed)
-            pull_pre = blame_post * mismatch : 1 (summed)""",
-            on_post="stored = energy_pre",
+            novelty,
+            "familiar",
+            """fits_post = known_pre * int(apart_pre == 0) : 1 (summed)
+            echo_post = alive_pre * shown_pre * exp(-2 * sensitivity * detail_pre) : 1 (summed)""",
         )
-        matching = Synapses(
-            units, branches, "overlap_post = w * a_pre : 1 (summed)", name="matching"
-        )
-        matching.variables.add_reference("w", memory, index="_idx")
-        connect_blocks(matching, count)
-        familiar = _joined(
-            wholes, novelty, "familiar", "fits_post = known_pre * int(apart_pre == 0) : 1 (summed)"
-        )
-        vetoing = _joined(novelty, wholes, "vetoing", "fits_post = fits_pre : 1 (summed)")
-        output = _joined(
-            wholes,
-            outputs,
-            "output",
-            """w : 1
-            label : 1
-            agrees_pre = label * teacher_post : 1 (summed)
-            out_post = w * a_pre : 1 (summed)
-            crowd_post = a_pre**2 : 1 (summed)
-            blame_pre = w * step_post * a_pre * gain_pre : 1 (summed)""",
-        )
-        sharing = _joined(fields, fields, "sharing", "total_post = attention_pre : 1 (summed)")
+        vetoing = joined(novelty, wholes, "vetoing", "fits_post = fits_pre : 1 (summed)")
+        output = joined(wholes, outputs, "output", VOTE)
+        competing = joined(outputs, outputs, "competing", COMPETE)
+        sharing = joined(attended, attended, "sharing", SHARE)
 
         answering = [
-            feedforward.summed_updaters["drive_post"],
-            feedback,
-            feedforward.summed_updaters["unexplained_post"],
-            units.run_regularly(SEE_PARTS),
-            pooling,
-            matching,
-            branches.run_regularly(
-                "mismatch = sqrt(N_pre * clip(energy_pre + stored - 2 * overlap, 0, inf))"
-            ),
-            branches.summed_updaters["distance_post"],
-            wholes.run_regularly(SEE_WHOLES),
-            output.summed_updaters["out_post"],
+            *matching.steps,
+            familiar.summed_updaters["echo_post"],
+            output.summed_updaters["evidence_post"],
+            competing.summed_updaters["support_in_all_post"],
+            outputs.run_regularly(ANSWER),
         ]
-        learning = [
-            branches.summed_updaters["apart_post"],
+        remembering = [
             familiar.summed_updaters["fits_post"],
             vetoing.summed_updaters["fits_post"],
-            branches.summed_updaters["unattended_post"],
-            output.summed_updaters["agrees_pre"],
             wholes.run_regularly(RECRUIT),
-            output.summed_updaters["crowd_post"],
-            outputs.run_regularly(f"{MISS}\n{DAMP}"),
-            output.summed_updaters["blame_pre"],
-            branches.summed_updaters["pull_pre"],
-            output.run_regularly(LEARN),
-            fields.run_regularly(
-                f"attention = clip(attention - attention_rate * pull / N, {LEAST_ATTENTION}, inf)"
-            ),
-            sharing.summed_updaters["total_post"],
-            fields.run_regularly("attention /= total"),
         ]
-        in_order(*answering, *learning)
-        for step in (*learning, wholes.thresholder["spike"], wholes.resetter["spike"]):
-            only_while("taught", step)
-        for step in (whole_line.pre, memory.post, branches.post):
-            only_while("taught", step)
-        for step in (units.thresholder["spike"], units.resetter["spike"]):
+        correcting = [
+            output.summed_updaters["crowd_post"],
+            competing.summed_updaters["evidence_in_all_post"],
+            competing.summed_updaters["expected_in_all_post"],
+            outputs.run_regularly(MISS),
+            output.summed_updaters["blame_pre"],
+            output.summed_updaters["misleads_pre"],
+            wholes.run_regularly(f"narrowest = {matching.narrowest}\n{NARROW}"),
+            output.run_regularly(LEARN),
+            branches.summed_updaters["pull_pre"],
+            attended.run_regularly("shift = -attention_rate * gate * pull"),
+            sharing.summed_updaters["length_post"],
+            attended.run_regularly(ATTEND),
+            sharing.summed_updaters["total_post"],
+            attended.run_regularly("attention /= total + int(total == 0)"),
+        ]
+        in_order(*answering, *remembering, *correcting)
+        for step in remembering:
             only_while("learning", step)
-        for step in (unit_line.pre, feedforward.post, feedback.pre):
-            only_while("learning", step)
+        for step in correcting:
+            only_while("taught", step)
 
-        cells = retina, units, wholes, fields, novelty, outputs
-        parts = feedforward, feedback, unit_line, pooling
-        rest = memory, branches, matching, whole_line, familiar, vetoing, output, sharing
+        responses = {"echo": novelty.echo, "attention": attended.attended, **matching.responses}
+        own = wholes, line, novelty, outputs, familiar, vetoing, output, competing, sharing
         return Wiring(
-            [*cells, *parts, *rest],
-            stimulus=retina.x,
+            [*matching.objects, attended, branches, *own],
+            stimulus=matching.stimulus,
             teacher=outputs.teacher if self.outputs else None,
-            responses={"out": outputs.out} if self.outputs else {},
+            responses=responses | ({"out": outputs.out} if self.outputs else {}),
             learned=[
-                *(feedforward.w, feedback.w, units.known, units.is_next),
-                *(memory.w, branches.stored, wholes.known, wholes.is_next),
-                *(wholes.narrowed, fields.attention, output.w, output.label),
+                *matching.learned,
+                *(branches.stored, attended.attention, output.w, output.label),
+                *(wholes.known, wholes.is_next, wholes.missed, wholes.shown, wholes.narrowed),
             ],
-            axes={
-                "feedforward": ("field", "unit", "pixel"),
-                "feedback": ("field", "pixel", "unit"),
-                "memory": ("whole", "part"),
-                "branches": ("whole", "field"),
-                "output": ("output", "whole"),
-            },
+            axes={**matching.axes, "output": ("output", "whole")},
         )

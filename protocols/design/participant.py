@@ -22,7 +22,7 @@ from perceptlab.protocols.design.film import Film
 from perceptlab.protocols.design.gaze import Gaze, Look
 from perceptlab.protocols.design.inputs import movies_among, shown_to
 from perceptlab.protocols.design.options import Options
-from perceptlab.protocols.design.phases import Phase, Presented, Record, Track, pulses_in
+from perceptlab.protocols.design.phases import Phase, Presented, Record, Teaching, Track, pulses_in
 from perceptlab.protocols.design.session import CapReached, Session
 from perceptlab.protocols.design.settings import require_effect
 from perceptlab.stimuli import Movie, Stimulus
@@ -109,6 +109,7 @@ class Participant:
         self._is_running = False  # whether `run` began that phase, and so will end it
         self._probe_scope: tuple[int | str, ...] = ()
         self._probes = 0  # so far in that scope
+        self._studied = frozenset[Stimulus]()
         if history:
             weights = [*history.values()][-1].weights
         else:
@@ -242,12 +243,30 @@ class Participant:
             )
         with self._lock:
             session = self._presenting()
+            if learn and self.circuit.studies and stimulus not in self._studied:
+                self._study([stimulus])
             learning = LEARNING if learn else NOT_LEARNING
             responses = session.show(
                 [stimulus], (label,), ONLY, learning, signals, pulses, continuous
             )
         answer, traces = Answer(responses, 0), responses.recording
         return Trial(session.phase.name, stimulus, label, answer, self.categories, traces)
+
+    def study(self, stimuli: Sequence[Stimulus]) -> None:
+        """Let them look over the `stimuli` that `present` is about to teach, without labels.
+
+        `Wholes` then finds its dimensions in all of them at once, as it does when a phase of
+        training begins. Without this it has only the pictures so far. Most circuits ignore it.
+        """
+        with self._lock:
+            self._presenting()
+            self._study(stimuli)
+
+    def _study(self, stimuli: Sequence[Stimulus]) -> None:
+        pictures = [*dict.fromkeys(stimuli)] if self.circuit.studies else []
+        if pictures:
+            self.learner.study(shown_to(self.circuit, pictures))
+            self._studied = self._studied.union(pictures)
 
     def _presenting(self) -> Session:
         """The phase that single trials go into."""
@@ -322,6 +341,8 @@ class Participant:
         most, session = phase.trial_count(len(stimuli)), self._begin(phase, rng)
         phase.check_pulses(most)
         self._is_running = True
+        if isinstance(phase, Teaching) and self.circuit.studies:
+            self._study([*(stimuli[at] for at in np.unique(order[learn])), *phase.preview])
         if self.is_filmed and (learn.any() or not phase.is_fixed):
             earlier = sum(bool(episode.film) for episode in self.history.values())
             session.episode.film = Film(self.circuit.shape, most, earlier)

@@ -432,6 +432,7 @@ class Teaching(WithStimuli):
     """With `until` it ends at that criterion, and the trials that it plans are the cap."""
 
     until: Correct | None = None
+    preview: Sequence[Stimulus] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -467,6 +468,8 @@ class Train(Teaching):
         Whether each pass has an order of its own.
     until
         A criterion such as `Correct(8)` that ends it early. The trials planned are then its cap.
+    preview
+        Pictures of later phases, which a circuit such as `Wholes` looks over with this one's own.
 
     Other Parameters
     ----------------
@@ -540,6 +543,8 @@ class TrialList(Teaching):
         Further columns for `trials.csv`, by name, with a text for each stimulus.
     until
         A criterion such as `Correct(8)` that ends it early. The trials planned are then its cap.
+    preview
+        Pictures of later phases, which a circuit such as `Wholes` looks over with this one's own.
 
     Other Parameters
     ----------------

@@ -26,6 +26,7 @@ from perceptlab.protocols.design.options import Options
 from perceptlab.protocols.design.participant import Participant, seed_words
 from perceptlab.protocols.design.phases import Phase, Record, Test
 from perceptlab.protocols.design.protocol import Claim, Condition, Measure, Protocol
+from perceptlab.protocols.design.room import with_room
 from perceptlab.protocols.design.schedules import check_names, check_phase
 from perceptlab.protocols.design.settings import (
     FOLLOW_THE_STIMULI,
@@ -247,7 +248,6 @@ def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[
         protocol.presets_for(circuit.dynamics), options.settings, condition.settings
     )
     circuit = settings.for_circuit(circuit, options.reading)
-    require_effect(circuit, options.settings)
     check_size(circuit)
     parameters = settings.for_protocol(protocol.parameters)
     folder = options.stimuli or protocol.stimuli
@@ -262,7 +262,10 @@ def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[
     stimuli = [phase.examples(np.random.default_rng(0)) for phase in phases]
     categories = tuple(dict.fromkeys(label for phase in phases for label in phase.outputs))
     circuit = with_input(setup.circuit, chain(*stimuli), setup.notes)
+    require_effect(circuit, options.settings)
     circuit = _sized(circuit, [*chain(*stimuli)], categories)
+    circuit = with_room(circuit, schedules.values())
+    check_size(circuit)
     with importable(*neighbours_of(circuit)):
         machine = machine_for(circuit)
     has_dynamics = options.dynamics or any("dynamics." in name for name in settings.taken)
@@ -351,7 +354,6 @@ def _sized(circuit: Circuit, stimuli: Sequence[Stimulus], categories: tuple[str,
     circuit = circuit.fitted(shape, len(categories)).labelled(categories)
     if isinstance(circuit, Classifier) and any(stimulus.pixels.ndim == 3 for stimulus in stimuli):
         circuit = circuit.changed({"channels": 3})
-    check_size(circuit)
     return circuit
 
 

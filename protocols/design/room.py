@@ -27,7 +27,7 @@ def _taught(phases: Sequence[Phase]) -> tuple[int, int]:
         stimuli = phase.examples(np.random.default_rng(0))
         trials = phase.trial_count(len(stimuli))
         lessons += int(phase.learning(len(stimuli)).sum()) if phase.is_fixed else trials
-        if not isinstance(phase, WithStimuli):
+        if phase.manipulation or not isinstance(phase, WithStimuli):  # a lesion makes all new
             unforeseen += min(trials, MOST_UNFORESEEN)
             continue
         taught = [*compress(stimuli, np.broadcast_to(getattr(phase, "learn", True), len(stimuli)))]

@@ -1,5 +1,6 @@
-"""What the circuit of parts and wholes has learned. Pictures are the first participant's."""
+"""What the circuit of wholes has learned. Pictures are the first participant's."""
 
+import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -7,15 +8,23 @@ import numpy as np
 
 from perceptlab.circuits import Array
 from perceptlab.circuits.retina import Retina
-from perceptlab.protocols.figures.gallery import Strip, gallery, plate
+from perceptlab.protocols.figures.gallery import (
+    Strip,
+    gallery,
+    illustration,
+    legend,
+    plate,
+    shortened,
+)
 from perceptlab.protocols.figures.sheet import Sheet
 
 if TYPE_CHECKING:
     import xarray as xr
+    from matplotlib.figure import Figure
 
     from perceptlab.protocols.results.reading import Results
 
-MOST_TILES, MOST_FIELDS, MOST_CONDITIONS = 16, 9, 6
+MOST_TILES, MOST_FIELDS, MOST_CONDITIONS, ON_A_SIDE = 16, 9, 6, 8
 
 
 class Memory(NamedTuple):
@@ -28,12 +37,24 @@ class Memory(NamedTuple):
 
 
 def has_wholes(data: "xr.Dataset") -> bool:
-    return "w_memory" in data and "attention_fields" in data
+    return "w_memory" in data and "known_wholes" in data
+
+
+def _having(results: "Results", *names: str) -> list[tuple[str, "xr.Dataset"]]:
+    """The first conditions that ran on wholes, and have these variables."""
+    own = [(condition, data) for condition, data in results.items() if has_wholes(data)]
+    return [pair for pair in own if all(name in pair[1] for name in names)][:MOST_CONDITIONS]
+
+
+def _last_seen(data: "xr.Dataset", response: str) -> tuple[Array, Array]:
+    """The pictures that the first participant answered, each with their last response to it."""
+    shown = data["shown"][0].values[data["probe_trial"].values]
+    last = {stimulus: probe for probe, stimulus in enumerate(shown.tolist()) if stimulus >= 0}
+    return data["image"].values[[*last]].astype(float), data[response][0].values[[*last.values()]]
 
 
 def _memories(results: "Results") -> Iterator[tuple[str, Memory]]:
-    own = [(name, data) for name, data in results.items() if has_wholes(data) and "out" in data]
-    for condition, data in own[:MOST_CONDITIONS]:
+    for condition, data in _having(results, "attention_fields", "out"):
         names = "w_feedforward", "w_memory", "w_output", "attention_fields", "known_wholes"
         parts, memory, output, attention, known = (data[name][0, -1].values for name in names)
         size = results.parameters(condition)["size"]
@@ -92,9 +113,62 @@ def attention(results: "Results", sheet: Sheet) -> None:
     gallery(sheet, [("attention", tiles)], 1)
 
 
+@plate(
+    "dimensions",
+    "The dimensions that the first participant found without labels, and the pictures that each "
+    "separates: up to eight from either side, with their values from -1 to 1.",
+)
+def dimensions(results: "Results", sheet: Sheet) -> None:
+    strips: list[Strip] = []
+    for _, data in _having(results, "position")[:1]:
+        images, positions = _last_seen(data, "position")
+        for dimension in np.flatnonzero(data["even_dimensions"][0, -1].values):
+            values = positions[:, dimension]
+            for side, sign in (("one side", -1), ("the other", 1)):
+                own = np.flatnonzero(sign * values > 0)
+                own = own[np.argsort(-sign * values[own], kind="stable")]
+                spread = own[:: max(1, math.ceil(len(own) / ON_A_SIDE))]
+                tiles = [(f"{values[at]:.2f}", images[at]) for at in spread]
+                strips.append((f"dimension {dimension + 1}\n{side}", tiles))
+    gallery(sheet, strips, height=64)
+
+
+@illustration(
+    "attention-shifts",
+    "The first participant's attention to each dimension or place, in the trials that they "
+    "answered. It starts even, and sums to 1.",
+)
+def attention_shifts(results: "Results", figure: "Figure") -> None:
+    found = _having(results, "attention")
+    if not found:
+        return
+    columns = min(len(found), 3)
+    rows = math.ceil(len(found) / columns)
+    figure.set_size_inches(7.5, 0.8 + 1.9 * rows)
+    for place, (condition, data) in enumerate(found, 1):
+        axes, trials = figure.add_subplot(rows, columns, place), data["probe_trial"].values
+        had = data["shown"][0].values[trials] >= 0
+        shares = data["attention"][0].values[had]
+        kind = "dimension" if "position" in data else "place"
+        used = np.flatnonzero(shares.any(axis=0))
+        for number in used:
+            curve = [1 / len(used), *shares[:, number]]
+            axes.plot([0, *trials[had] + 1], curve, label=f"{kind} {number + 1}")
+        axes.set(title=shortened(condition, 24), xlabel="trial", ylim=(0, None))
+        axes.set_ylabel("attention" if place % columns == 1 % columns else "")
+    if 0 < len(figure.axes[0].lines) <= ON_A_SIDE:
+        legend(figure.axes[0], outside=True)
+
+
 def detectors_of(results: "Results") -> dict[str, Array]:
-    """By condition: the attended ink that each output's wholes have, and the others' lack."""
+    """By condition: the attended ink that each output's wholes have, and the others' lack.
+
+    Under dimensions, it is the ink of the pictures that excite an output more than others do.
+    """
     found = {}
+    for condition, data in _having(results, "position", "out"):
+        images, out = _last_seen(data, "out")
+        found[condition] = np.tensordot((out - out.mean(axis=0)).T, images, 1).clip(0)
     for condition, memory in _memories(results):
         shares = memory.output.clip(0)
         shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-12)

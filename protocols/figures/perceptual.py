@@ -183,7 +183,7 @@ def detectors(results: "Results", sheet: Sheet) -> None:
     strips: list[Strip] = []
     if not (found := detectors_of(results)):
         for condition, data in results.items():
-            if "w_output" in data and "w_feedforward" in data:
+            if "w_output" in data and "w_feedforward" in data and not has_wholes(data):
                 weights = data["w_feedforward"][0, -1].values, data["w_output"][0, -1].values
                 found[condition] = retina_of(results, condition).detectors(*weights)
     for condition, pictures in found.items():

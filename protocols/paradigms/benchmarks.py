@@ -1,41 +1,68 @@
-"""What the benchmarks against people share: their circuits, and pictures of binary features."""
+"""What the benchmarks against people share: their circuits, and shapes with binary features."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cache
 
 import numpy as np
 
-from perceptlab.circuits import Circuit, Perceptual
+from perceptlab.circuits import Array, Circuit, Perceptual
 from perceptlab.circuits.extensions import Wholes
 from perceptlab.protocols import figures
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.protocol import Protocol, Schedule
 from perceptlab.stimuli import Stimulus
 
-# The circuit's defaults are the values that were fitted to the six types.
-FOR_FEATURES = Wholes(size=16, units=4, wholes=16, choice="ratio")
-PAPERS_FOR_FEATURES = Perceptual(size=16, field=8, units=4)
-FEATURES = (
-    "Each feature is a bar, level or upright, in a quarter of the picture of its own. The people "
-    "saw other pictures, whose features were not separate parts."
+# All else is the circuit's defaults, which serve every benchmark.
+BY_DIMENSIONS = Wholes(size=32, choice="ratio")
+PAPERS = Perceptual(size=32, field=8, units=4)
+TUNED = (
+    "One set of values serves all benchmarks, apart from attend and sensitivity. It was tuned on "
+    "six-types, five-four, dot-patterns and base-rates together, with other seeds."
 )
 EXPECTED = "Simulated means are of the probabilities of the answers, which is less noisy."
+LEAST_SIZE = 16
+RED, BLUE = (0.1, 0.9, 0.9), (0.9, 0.7, 0.1)  # as ink, which takes each colour from white
 
 
-def featured(pattern: str, size: int) -> Stimulus:
-    """In each quarter, a level bar for 0 and an upright one for 1."""
-    if size < 8:
-        raise ProtocolError("These pictures need a size of 8 or more.")
-    half, pixels = size // 2, np.zeros((size, size), bool)
-    bar = np.zeros((half, half), bool)
-    bar[half // 2 - 1 : half // 2 + 1, 1:-1] = True
-    for place, feature in enumerate(pattern):
-        top, left = place // 2 * half, place % 2 * half
-        pixels[top : top + half, left : left + half] = bar.T if feature == "1" else bar
-    return Stimulus(pattern, pixels)
+def side_of(circuit: Circuit) -> int:
+    """The side of the circuit's retina, which must be large enough to draw on."""
+    if circuit.shape[0] < LEAST_SIZE:
+        raise ProtocolError(f"These pictures need a size of {LEAST_SIZE} or more.")
+    return circuit.shape[0]
+
+
+def outside(sides: int, radius: float, size: int) -> Array:
+    """How far each pixel lies outside a regular polygon in the middle of a picture, in pixels.
+
+    `radius` is the distance to its corners, as a share of the picture's side.
+    """
+    points = np.indices((size, size)).transpose(1, 2, 0) - (size - 1) / 2
+    angles = np.arange(sides) * 2 * np.pi / sides
+    reach = (points @ [np.cos(angles), np.sin(angles)]).max(axis=2)
+    return np.asarray(reach - radius * size * np.cos(np.pi / sides))
+
+
+@cache
+def shape(pattern: str, features: tuple[str, ...], size: int) -> Stimulus:
+    """A shape in which each digit of the pattern sets one of its form, size, fill and colour."""
+    values = dict(zip(features, map(int, pattern), strict=True))
+    distance = outside(3 if values["form"] else 4, 0.45 if values["size"] else 0.27, size)
+    pixels = (1 - np.abs(distance) if values.get("fill") else 0.5 - distance).clip(0, 1)
+    if "colour" in values:
+        pixels = np.multiply.outer(pixels, BLUE if values["colour"] else RED)
+    return Stimulus(pattern, pixels, dict(sorted(values.items())))
+
+
+def shapes(
+    patterns: Sequence[str], features: Sequence[str], size: int, rng: np.random.Generator
+) -> list[Stimulus]:
+    """One participant's shapes. Which feature each digit sets is drawn at random."""
+    assigned = tuple(features[at] for at in rng.permutation(len(features)))
+    return [shape(pattern, assigned, size) for pattern in patterns]
 
 
 def add_conditions(
-    protocol: Protocol, schedules: Mapping[str, tuple[Schedule, str]], papers: Circuit
+    protocol: Protocol, schedules: Mapping[str, tuple[Schedule, str]], papers: Circuit = PAPERS
 ) -> dict[str, str]:
     """Each schedule, and then each on the paper's circuit. Returns what each control repeats."""
     for name, (schedule, description) in schedules.items():
@@ -44,6 +71,8 @@ def add_conditions(
     for control, name in controls.items():
         words = f"As {name}, on the circuit of Gerganov et al."
         protocol.condition(control, schedules[name][0], words, control=True, circuit=papers)
-    protocol.show(figures.people, figures.parts, figures.wholes, figures.attention)
-    protocol.show(figures.detectors)
+    protocol.show(
+        figures.people, figures.memory.dimensions, figures.memory.attention_shifts, figures.parts
+    )
+    protocol.show(figures.wholes, figures.attention, figures.detectors)
     return controls

@@ -1,4 +1,4 @@
-"""A trial table as a protocol: its rows in order, on the circuit of parts and wholes."""
+"""A trial table as a protocol: its rows in order, on the circuit of wholes."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from perceptlab.circuits import Circuit, Clusters, Delta, Perceptual
+from perceptlab.circuits import Circuit, Classifier, Clusters, Delta, Perceptual
 from perceptlab.circuits.choice import most_active
 from perceptlab.circuits.extensions import Wholes
 from perceptlab.protocols import figures
@@ -29,11 +29,11 @@ MOST_PHASES = 50  # with more stretches than this, weights are kept only at the 
 UNNAMED = "trials"
 OUTPUT_RATE = 1.0
 MOST_TESTED, MOST_COUNTED = 200, 5000  # stimuli: for the error, and for the number of units
-LEAST_UNITS, MOST_UNITS, LEAST_WHOLES, MOST_WHOLES = 4, 64, 16, 2000
+LEAST_UNITS, MOST_UNITS = 4, 64
 USUAL, PAPERS = Wholes(size=16), Perceptual(size=16, field=8, output=Delta(rate=OUTPUT_RATE))
 
 
-def _fragments(circuit: Clusters | Wholes, stimuli: Iterable[Stimulus]) -> int:
+def _fragments(circuit: Clusters, stimuli: Iterable[Stimulus]) -> int:
     """The most that any field gets, as a number of units."""
     fields = circuit.retina.inputs(pixels_of([*stimuli][:MOST_COUNTED])).swapaxes(0, 1)
     most = max(len({part.tobytes() for part in field if part.any()}) for field in fields)
@@ -45,25 +45,25 @@ def _lessons(rows: Rows) -> Rows:
     return [row for row in rows if row.learn and row.category]
 
 
+def _learned(rows: Rows) -> list[Stimulus]:
+    """The pictures that are learned from, with or without a category, once each."""
+    return [*dict.fromkeys(row.stimulus for row in rows if row.learn)]
+
+
 def sized_for(circuit: Circuit, table: TrialTable) -> tuple[Circuit, list[str]]:
     """With room for what the table teaches, unless that was set; and a note if it has less."""
-    learned = {row.stimulus: None for row in table.rows if row.learn}
-    if not learned or not isinstance(circuit, Clusters | Wholes):
-        return circuit, []
-    sizes, taught = {"units": _fragments(circuit, learned)}, 0
-    if isinstance(circuit, Wholes):
-        lessons = [_lessons(rows) for rows in table.by_subject().values()]
-        taught = max(len({row.stimulus for row in own}) for own in lessons)
-        if circuit.is_noisy:  # no two showings are alike
-            taught = max(sum(row.repeats for row in own) for own in lessons)
-            sizes["units"] = MOST_UNITS
-        channels = 3 if any(stimulus.pixels.ndim == 3 for stimulus in learned) else 1
-        sizes["units"] = min(sizes["units"], circuit.retina.field**2 * channels)
-        sizes["wholes"] = min(max(taught, LEAST_WHOLES), MOST_WHOLES)
-    circuit = circuit.changed({name: n for name, n in sizes.items() if circuit.is_open(name)})
-    most = getattr(circuit, "wholes", taught)
-    note = f"Of the {taught:,} pictures that are taught, only {most:,} can recruit a whole."
-    return circuit, [f"{note} For more, set wholes."] if taught > most else []
+    learned = _learned(table.rows)
+    if learned and isinstance(circuit, Clusters) and circuit.is_open("units"):
+        circuit = circuit.changed({"units": _fragments(circuit, learned)})
+    if isinstance(circuit, Classifier) and any(row.stimulus.pixels.ndim == 3 for row in table.rows):
+        circuit = circuit.changed({"channels": 3})  # a field has room for more parts
+    people = table.by_subject().values()
+    pictures = max(len(_learned(rows)) for rows in people)
+    lessons = max(sum(row.repeats for row in rows if row.learn) for rows in people)
+    circuit = circuit.sized_for(pictures, lessons)
+    most = getattr(circuit, "wholes", pictures)
+    note = f"Of the {pictures:,} pictures that are taught, only {most:,} can recruit a whole."
+    return circuit, [f"{note} For more, set wholes."] if pictures > most else []
 
 
 def _read(path: Path, setup: Setup) -> TrialTable:
@@ -127,6 +127,8 @@ def _phases(
 ) -> list[Phase]:
     phases: list[Phase] = []
     seen = Counter([INITIAL])
+    # All are looked over at the start, so that it does not matter how the rows fall into phases.
+    preview = _learned([row for _, rows in stretches for row in rows])
     for snapshot, ((name, rows), every) in enumerate(zip(stretches, spacings, strict=True), 1):
         seen[name] += 1
         columns = dict.fromkeys(column for row in rows for column in row.extra)
@@ -145,6 +147,7 @@ def _phases(
                 repeats=[row.repeats for row in rows],
                 notes={"phase": [row.phase or UNNAMED for row in rows], **notes},
                 track=[Track(f"error_{snapshot}", taught, every=every)] if every else [],
+                preview=() if phases else preview,
             )
         )
     return phases
@@ -185,6 +188,7 @@ def table_protocol(path: Path) -> Protocol:
     protocol.measure("final error")(_final_error)
     protocol.measure("share of categories with a detector")(_detectors_formed)
     protocol.show(figures.accuracy, figures.error_curve, figures.detectors)
+    protocol.show(figures.memory.dimensions, figures.memory.attention_shifts)
     protocol.show(figures.parts, figures.wholes, figures.attention)
     protocol.show(figures.output_weights, figures.unit_weights)
     return protocol

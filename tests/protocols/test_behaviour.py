@@ -116,6 +116,7 @@ def test_shortcuts_give_the_answers_of_a_test_before_each_lesson(kind, choice, t
     expected = Participant(Plain(**values), categories="xy").run(phase).trials("presented")
     listed = Participant(kind(**values), categories="xy").run(phase).trials("presented")
     single, other, stepped = *(Participant(kind(**values), n, categories="xy") for n in (0, 1)), []
+    single.study(shown)
     for number, trial in enumerate(zip(shown, labels, learn, strict=True)):
         stepped.append(single.present(*trial))
         other.present(*trial)  # which takes turns with it on the same objects
@@ -134,6 +135,7 @@ def test_single_trials_keep_their_order_around_tracks_and_probes(choice):
     labels, circuit = list("xyx" * 12), Wholes(size=4, field=2, choice=choice)
 
     def one_by_one(participant):
+        participant.study(shown)
         for number, trial in enumerate(zip(shown, labels, strict=True)):
             participant.present(*trial)
             if number % 5 == 0:
