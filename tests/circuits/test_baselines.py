@@ -67,10 +67,9 @@ def test_against_their_equations(kind, values, reference, most, monkeypatch):
     values, expected = values | {"sensitivity": 2}, np.array(list(reference()))
     usual, own = kind(features=FEATURES).replay(POINTS[..., None], ORDER, LESSONS, [{}, values])
     assert np.allclose(own, expected, atol=1e-5) and not np.allclose(usual, expected, atol=1e-2)
-    if not kind.studies:
-        participant = Participant(kind(features=FEATURES).changed(values), categories="01")
-        participant.run(trial_list())
-        assert np.allclose([t["out"] for t in participant.trials("list")], expected, atol=1e-5)
+    participant = Participant(kind(features=FEATURES).changed(values), categories="01")
+    participant.run(trial_list())
+    assert np.allclose([t["out"] for t in participant.trials("list")], expected, atol=1e-5)
 
 
 def trial_list():
