@@ -135,12 +135,18 @@ def translate(
     headers = [f"#include {name}" for each in made.options for name in each.get("headers", ())]
     made.source = BlockCodeObject.templater.env.get_template("library.cpp").render(
         kernels=kernels,
+        integrates=any(has_dynamics(runner.group) for runner in made.runners),
         clock_count=len(clocks),
         clock_of=[clocks.index(runner.clock.id) for runner in made.runners],
         includes=dict.fromkeys([*headers, *(line for k in kernels for line in k["includes"])]),
         support=CPPCodeGenerator.universal_support_code,
     )
     return made
+
+
+def has_dynamics(group: Any) -> bool:
+    """Whether a group has differential equations."""
+    return bool(hasattr(group, "equations") and group.equations.diff_eq_names)
 
 
 def _kernel(runner: Any, made: Translation) -> dict[str, Any]:

@@ -499,9 +499,22 @@ __attribute__((noinline)) static void carry_out(
     if (c->alarms) look_for_failure(*c, INT64_MAX);
 }
 
-EXPORTED int64_t perform(Context* c, Draws** draws, const int64_t* order, const int64_t* rows, int64_t count) {
+static int64_t fails(Context* c, Draws** draws, const int64_t* order, const int64_t* rows, int64_t count) {
     UNLESS_MEMORY_FAILS(carry_out(c, draws, order, rows, count))
     return 0;
+}
+
+EXPORTED int64_t perform(Context* c, Draws** draws, const int64_t* order, const int64_t* rows, int64_t count) {
+#if defined(__x86_64__) && {{integrates|int}}
+    // What decays for long gets stuck below 1e-308, where arithmetic is slow. As in standalone, it becomes 0.
+    const unsigned usual = __builtin_ia32_stmxcsr();
+    __builtin_ia32_ldmxcsr(usual | 0x8000);
+    const int64_t has_failed = fails(c, draws, order, rows, count);
+    __builtin_ia32_ldmxcsr(usual);
+    return has_failed;
+#else
+    return fails(c, draws, order, rows, count);
+#endif
 }
 
 EXPORTED void watch(Context* c) { look_for_failure(*c, INT64_MAX); }
