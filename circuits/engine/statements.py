@@ -127,6 +127,12 @@ class Body:
             stores["w"] = f"{self._element('w')} = {self._versions['w'][-2]};"
         return "\n".join([*self._lines(self._for_each_element(), given or {}), *stores.values()])
 
+    def own_arrays(self) -> list[str]:
+        """The arrays of real numbers that are read at `_idx`."""
+        read = [value.variable for value in self._values.values() if value.ctype == "double"]
+        own = [self._variables[name] for name in read if name and self._indices[name] == "_idx"]
+        return [self._generator.get_array_name(variable) for variable in own]
+
     def drawing(self, number: int, given: Mapping[str, str]) -> str:
         """The code that makes one of `draws` for an element."""
         call = str(self.draws[number].value)

@@ -165,6 +165,7 @@ struct Queue {
     const int32_t *starts = nullptr, *bounds, *delays;  // each cell's first span, and those of the spans
     const int32_t *synapses, *far_ends;
     std::vector<std::vector<Span>> ring, aside;
+    std::vector<int32_t> listed;
     size_t now = 0, aside_now = 0;
     __attribute__((noinline)) void push(Events events, int start) {
         for (const int cell : events)
@@ -176,6 +177,22 @@ struct Queue {
     size_t count_due() const {
         size_t count = 0;
         for (const Span span : ring[now]) count += span.last - span.first;
+        return count;
+    }
+    // The due spans, synapse by synapse. Eight at a time are copied, so that few branches depend on a span's length.
+    __attribute__((noinline)) size_t list_due() {
+        const size_t count = count_due();
+        if (listed.size() < 3 * (count + 8)) listed.resize(3 * (count + 8));
+        const size_t stride = listed.size() / 3;
+        int32_t* to = listed.data();
+        for (const Span span : ring[now]) {
+            for (int k = 0; k == 0 || k < span.last - span.first; k += 8) {
+                std::memcpy(to + k, synapses + span.first + k, 32);
+                std::memcpy(to + stride + k, far_ends + span.first + k, 32);
+                std::fill_n(to + 2 * stride + k, 8, span.cell);
+            }
+            to += span.last - span.first;
+        }
         return count;
     }
     void advance() {

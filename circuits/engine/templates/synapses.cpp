@@ -28,6 +28,19 @@
         const int32_t* const __restrict _synapses = _queue.synapses;
         const int32_t* const __restrict _far_ends = _queue.far_ends;
         {{body.scalar_code()}}
+        {% if body.own_arrays() %}
+        const size_t _count = _queue.list_due(), _stride = _queue.listed.size() / 3;
+        const int32_t* const __restrict _listed = _queue.listed.data();
+        {% call(code) parts.draw_and_run("_count") %}
+        for (size_t _k = 0; _k < _count; _k++) {
+            {% for array in body.own_arrays() %}
+            __builtin_prefetch({{array}} + _listed[_k + 16]);
+            {% endfor %}
+            const int64_t _idx = _listed[_k], _{{far}} = _listed[_stride + _k], _{{near}} = _listed[2 * _stride + _k];
+            {{code}}
+        }
+        {% endcall %}
+        {% else %}
         {% call(code) parts.draw_and_run("_queue.count_due()") %}
         for (const Span _span : _due)
             for (int64_t _k = _span.first; _k < _span.last; _k++) {
@@ -35,6 +48,7 @@
                 {{code}}
             }
         {% endcall %}
+        {% endif %}
     }
     _queue.advance();
 {% endblock %}
