@@ -42,7 +42,10 @@ class Queue:
         starts = np.searchsorted(whose, np.arange(len(pathway.source) + 1))
         far = "_synaptic_post" if pathway.prepost == "pre" else "_synaptic_pre"
         far_ends = value_of(pathway.synapses.variables[far])[order]
-        self._arrays = [np.pad(a.astype(np.int32), (0, 8))[:-8] for a in (starts, bounds, delay, order, far_ends)]
+        self._arrays = [
+            np.pad(a.astype(np.int32), (0, 8))[:-8]
+            for a in (starts, bounds, delay, order, far_ends)
+        ]
         self._order = self._arrays[3]
         self._places = np.empty_like(self._order)  # of each synapse, in that order
         self._places[order] = np.arange(len(order))

@@ -195,7 +195,7 @@ class Simulator(ABC):
         self.watched = [
             each
             for each in changing
-            if np.dtype(each.dtype).kind == "f" and np.isfinite(value_of(each).sum())
+            if np.dtype(each.dtype).kind == "f" and np.isfinite(value_of(each)).all()
         ]
         self._watched = [value_of(each) for each in self.watched]
 

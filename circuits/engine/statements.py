@@ -12,7 +12,7 @@ from inspect import getclosurevars
 from typing import Any, NamedTuple
 
 import numpy as np
-from brian2 import BinomialFunction, Function
+from brian2 import BinomialFunction, Function, Synapses
 from brian2.codegen.generators.cpp_generator import CPPCodeGenerator, c_data_type
 from brian2.codegen.statements import Statement
 from brian2.core.functions import DEFAULT_FUNCTIONS
@@ -22,7 +22,7 @@ from brian2.parsing.rendering import CPPNodeRenderer
 
 Node = Any  # of Python's syntax tree, to which Brian2 adds `dtype`, `scalar` and `stateless`
 CHEAP = "int", "clip", "abs", "sign", "sqrt", "floor", "ceil", "timestep"
-VECTORISED = "exp", "exprel"  # library.cpp has its own, for differential equations
+VECTORISED = "exp", "expm1", "exprel", "log", "sin", "cos", "tanh", "cosh"  # in vector_maths.cpp
 FLAG = "int64_t"  # one byte among doubles would make a loop take 32 cells at a time, or else one
 RETURNED = {"integer": "int32_t", "boolean": FLAG}
 VALUE_NAME = re.compile(r"\b_v\d+_\w+")
@@ -85,6 +85,7 @@ class Body:
         self._values: dict[str, Value] = {}
         self._versions: dict[str, list[str]] = {}
         self._guard: str | None = None  # the flag without which this statement has no effect
+        self._tables: dict[str, str] = {}  # values, and the code that lists them cell by cell
         self.draws: list[Draw] = []
         self._written_once = sorted(generator.arrays_helper(scalar)[1])
         read, written, *_ = generator.arrays_helper(vector)
@@ -114,7 +115,7 @@ class Body:
     def scalar_code(self) -> str:
         """What comes before the loops."""
         scalars = [name for name, value in self._values.items() if value.is_scalar]
-        return "\n".join([*self._lines(scalars, {}), *self._scalar_stores])
+        return "\n".join([*self._lines(scalars, {}), *self._scalar_stores, *self._tables.values()])
 
     def code(self, given: Mapping[str, str] | None = None, masked: bool = True) -> str:
         """All statements for the element `_idx`, which is the `_nth` to draw random numbers.
@@ -242,7 +243,7 @@ class Body:
             cases = {(): statement.expr}
         code = self._chosen(cases)
         if self._guard:
-            code = self._either(self._guard, code, self.value_of(name))
+            code = f"{self._guard} ? {code} : {self.value_of(name)}"
         is_flag = np.dtype(statement.dtype) == bool
         ctype, code = (FLAG, f"bool({code})") if is_flag else (c_data_type(statement.dtype), code)
         versions = self._versions.setdefault(name, [f"_v0_{name}"])
@@ -264,14 +265,7 @@ class Body:
             self._chosen({key[1:]: case for key, case in cases.items() if key[0][1] == is_on})
             for is_on in (True, False)
         )
-        return self._either(self.value_of(flag), on, off)
-
-    def _either(self, flag: str, on: str, off: str) -> str:
-        """Both are worked out, unless the flag may be what keeps a divisor from being zero."""
-        divides = re.search("%|//", self._statement.expr + self._statement.op)
-        if np.dtype(self._statement.dtype) == np.float64 and not divides:
-            return f"_either({flag}, {on}, {off})"
-        return f"({flag} ? {on} : {off})"
+        return f"({self.value_of(flag)} ? {on} : {off})"
 
     @staticmethod
     def _cpp(node: Node) -> str:
@@ -309,7 +303,34 @@ class Body:
         if node.scalar or not node.stateless:
             return rewritten
         ctype = RETURNED.get(node.dtype, "double")
-        return ast.Name(self._named(Value(ctype, self._cpp(rewritten), has_own_loop=has_own_loop)))
+        name = self._named(Value(ctype, self._cpp(rewritten), has_own_loop=has_own_loop))
+        return ast.Name(self._looked_up(name) if has_own_loop else name)
+
+    def _looked_up(self, name: str) -> str:
+        """In a loop over all synapses, what depends on one end is worked out once for each cell."""
+        synapses = self._generator.owner
+        if not isinstance(synapses, Synapses) or self._generator.template_name == "synapses":
+            return name
+        needed = self._needed_for([name])
+        read = {n: variable for n in needed if (variable := self._values[n].variable)}
+        own = [n for n, variable in read.items() if self._indices[variable] == "_idx"]
+        is_changing = any(
+            id(self._variables[variable]) in self._common for variable in read.values()
+        )
+        if is_changing or re.search("_draws|_mod|_floordiv", "".join(self._lines(needed, {}))):
+            return name
+        for end, cells in (("_synaptic_pre", synapses.source), ("_synaptic_post", synapses.target)):
+            is_of_that_end = {self._variables[read[n]] for n in own} == {synapses.variables[end]}
+            if is_of_that_end and len(synapses) > len(cells):
+                start, ctype = getattr(cells, "start", 0), self._values[name].ctype
+                stop, lines = start + len(cells), "\n".join(self._lines(needed, {end: "_cell"}))
+                self._tables[name] = f"""static thread_local {ctype} _each{name}[{stop}];
+                    for (int64_t _cell = {start}; _cell < {stop}; _cell++) {{
+                        {lines}
+                        _each{name}[_cell] = {name};
+                    }}"""
+                return self._named(Value(ctype, f"_each{name}[{own[0]}]"))
+        return name
 
     def _called(self, node: Node) -> Node:
         name, own = node.func.id, self._brian2s(node)
@@ -346,15 +367,24 @@ class Body:
         return ast.Name(self._named(Value(ctype, place)))
 
     def _power(self, node: Node) -> Node:
-        exponent = node.right.value if isinstance(node.right, ast.Constant) else None
-        if self._integrates and exponent is not None and self._brian2s(node.left) == "exp":
+        base, exponent = self._rewritten(node.left), self._rewritten(node.right)
+        written = ast.unparse(exponent)
+        if (
+            self._integrates
+            and re.fullmatch(r"[\d.]+", written)
+            and self._brian2s(node.left) == "exp"
+        ):
             # SymPy likes to write it so.
-            power = ast.BinOp(node.right, ast.Mult(), self._rewritten(node.left.args[0]))
+            power = ast.BinOp(exponent, ast.Mult(), self._rewritten(node.left.args[0]))
             return self._apart(node, _call("_vector_exp", power))
-        operands = self._rewritten(node.left), self._rewritten(node.right)
-        power = _call("_vector_pow" if self._integrates else "_brian_pow", *operands)
-        is_product = exponent == 2 or (self._integrates and exponent in (3, 4))
-        return power if is_product or node.dtype != "float" else self._apart(node, power)
+        if self._integrates and re.fullmatch(r"-?\d(\.0)?", written):
+            return _call(f"_whole_power<{int(float(written))}>", base)
+        if self._integrates and written == "0.5":
+            return _call("sqrt", base)
+        power = _call("_brian_pow", base, exponent)
+        return (
+            power if written in ("2", "2.0") or node.dtype != "float" else self._apart(node, power)
+        )
 
     def _arithmetic(self, node: Node) -> Node:
         operands = [self._rewritten(node.left), self._rewritten(node.right)]

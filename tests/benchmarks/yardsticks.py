@@ -12,15 +12,22 @@ import numba
 import numpy as np
 
 import reference
+from perceptlab.circuits.engine import find_compiler
 from perceptlab.circuits.running.machine import machine_for
 
-REPEATS = 3
+REPEATS = 5
+USUAL_FLAGS = "-ffast-math", "-fno-finite-math-only"  # of stock Brian2
 
 
-def timed(work):
-    start = time.perf_counter()
+def timed(work, clock=time.process_time):
+    start = clock()
     result = work()
-    return time.perf_counter() - start, result
+    return clock() - start, result
+
+
+def in_turns(*sides):
+    """The shortest time that each side reports. They take turns, since a computer's pace varies."""
+    return np.min([[side() for side in sides] for _ in range(REPEATS)], axis=0)
 
 
 def numpy_infant(w, images, order):
@@ -120,20 +127,23 @@ def numba_horse(w, images, order):
 
 @contextmanager
 def standalone(*flags):
-    """Stock Brian2's fastest device. Yields a function that builds and times what has been run."""
+    """Stock Brian2's fastest device. Yields a function that times what has been run, once more.
+
+    Brian2 counts the CPU time of its loop alone.
+    """
 
     def seconds():
-        brian2.device.build(folder, with_output=False)
-        tries = [brian2.device._last_run_time]
-        for _ in range(REPEATS - 1):
+        if brian2.device.has_been_run:
             brian2.device.run(with_output=False)
-            tries.append(brian2.device._last_run_time)
-        return min(tries)
+        else:
+            brian2.device.build(folder, with_output=False)
+        return brian2.device._last_run_time
 
     brian2.set_device("cpp_standalone", build_on_run=False)
     brian2.device.reinit()
     brian2.device.activate(build_on_run=False)
-    brian2.prefs.codegen.cpp.extra_compile_args_gcc = ["-w", "-O3", "-march=native", *flags]
+    cpu = find_compiler().system.cpu or "-march=native"
+    brian2.prefs.codegen.cpp.extra_compile_args_gcc = ["-w", "-O3", cpu, *flags]
     brian2.prefs.devices.cpp_standalone.extra_make_args_unix = ["-j2"]
     with tempfile.TemporaryDirectory() as folder:
         yield seconds
@@ -160,5 +170,5 @@ def stock_brian2(circuit, weights, images, order):
     with standalone("-ffp-contract=off") as seconds:
         objects, network, names = showing(circuit, weights, images, order, brian2.ms)
         network.run(len(order) * brian2.ms, namespace=names)
-        taken, ports = seconds(), objects.learned.items()
+        taken, ports = in_turns(seconds)[0], objects.learned.items()
         return taken, [layouts[name].view(np.array(port.group.w[:])) for name, port in ports]

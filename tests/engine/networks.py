@@ -2,7 +2,9 @@
 
 import numpy as np
 from brian2 import (
+    BinomialFunction,
     EventMonitor,
+    Function,
     Hz,
     NeuronGroup,
     PoissonGroup,
@@ -19,6 +21,7 @@ from brian2 import (
     ms,
     mV,
 )
+from brian2.core.functions import DEFAULT_FUNCTIONS
 
 LEAKY = "dv/dt = (drive - v) / (10 * ms) : 1 (unless refractory)\ndrive : 1"
 
@@ -201,6 +204,33 @@ def synapses_onto_synapses():
     return source, glia, first, onto, back, StateMonitor(first, "w", [0, 2])
 
 
+def names_like_ours_and_integers_that_overflow():
+    source, target = cells(), cells(model="Events : 1\nrun : 1")
+    synapses = Synapses(
+        source,
+        target,
+        """dpre/dt = -pre / (9 * ms) : 1 (event-driven)
+        dpost/dt = -post / (7 * ms) : 1 (event-driven)
+        idx : 1
+        hashed : integer
+        run_post = (i + 3) * 1000003 * (j + 5) * 1009 * int(v_pre > 0.5) : 1 (summed)""",
+        on_pre="pre += 1; long = post; new = long + 1; Events_post += new; idx = i * 1073741825",
+        on_post="post += pre",
+    )
+    synapses.connect()
+    synapses.run_regularly("hashed = (i * 1103515245 + j * 987654321) % 1000")
+    return source, target, synapses
+
+
+def a_draw_for_each_synapse():
+    source, target = NeuronGroup(10, "r : 1"), NeuronGroup(9, "x : 1\ny : 1")
+    model = "x_post = poisson(r_pre) : 1 (summed)\ny_post = r_pre * hits() : 1 (summed)"
+    synapses = Synapses(source, target, model, namespace={"hits": BinomialFunction(9, 0.8)})
+    synapses.connect()
+    source.r = "0.5 * (i + 1)"
+    return source, target, synapses
+
+
 FEATURES = [
     *map(integrated_by, ("exact", "euler", "rk2", "rk4", "exponential_euler", "heun", "milstein")),
     hodgkin_huxley,
@@ -219,29 +249,85 @@ FEATURES = [
     a_function_in_cpp,
     events_and_types,
     synapses_onto_synapses,
+    names_like_ours_and_integers_that_overflow,
+    a_draw_for_each_synapse,
 ]
 
 
+def _jitter():
+    """A user's function that is not stateless, in both languages."""
+
+    def in_python(width, indices):
+        return width * (np.random.rand(np.size(indices)) - 0.5)  # noqa: NPY002
+
+    jitter = Function(in_python, arg_units=[1], return_unit=1, stateless=False, auto_vectorise=True)
+    jitter.implementations.add_implementation("numpy", in_python)
+    jitter.implementations.add_implementation(
+        "cpp",
+        "double jitter(double width, int index) { return width * (_rand(index) - 0.5); }",
+        dependencies={"rand": DEFAULT_FUNCTIONS["rand"]},
+    )
+    return jitter
+
+
+DRAWS = "rand()", "randn()", "poisson(gain)", "hits()", "jitter(gain)"
+TERMS = "w * v_pre", "w + v_post", "w * tanh(gain_pre * v_pre)", "exp(-seen_post) * gain", *DRAWS
+MORE_OF_A_CELL = """got : 1
+    tally : integer
+    gain : 1 (constant)
+    level : 1 (constant, shared)
+    seen : 1 (linked)"""
+
+
 def at_random(number):
-    """Groups, parts of them, wiring, delays and code, all chosen by the seed."""
+    """Groups, parts of them, links, events, wiring, delays and code, all chosen by the seed."""
 
     def network():
         rng = np.random.default_rng(number)
-        groups = [cells(int(rng.integers(4, 13)), f"got{n} : 1") for n in range(2)]
-        objects = [*groups, *map(SpikeMonitor, groups)]
-        for n, target in enumerate(groups):
-            source = groups[rng.integers(2)][int(rng.integers(3)) :]
+        names = {"hits": BinomialFunction(7, rng.choice([0.1, 0.9])), "jitter": _jitter()}
+
+        def one_of(*choices):
+            return choices[rng.integers(len(choices))]
+
+        def part_of(group):
+            is_indexed = group.variables.indices["seen"] != "0"  # then Brian2 has no subgroups
+            return group if is_indexed else group[int(rng.integers(3)) :]
+
+        events = {"high": "v > 0.8 * level and tally % 3 < 2"}
+        sizes = rng.integers(4, 13, 2)
+        groups = [cells(int(n), MORE_OF_A_CELL, events={**events}, namespace=names) for n in sizes]
+        objects = [*groups, *map(SpikeMonitor, groups), EventMonitor(groups[0], "high", "got")]
+        for group, other in (groups, groups[::-1]):
+            places = rng.integers(len(other), size=len(group))
+            linked = one_of(*[("level", None)] * 2, ("v", places), ("gain", places))
+            group.seen = linked_var(other, linked[0], index=linked[1])
+            group.gain, group.level = "0.5 + rand()", rng.uniform(0.9, 1.1)
+            group.run_on_event("high", f"tally += int({one_of(*DRAWS)} > 0.3 * seen)")
+            group.run_regularly(f"{one_of('v', 'drive')} += 0.002 * {one_of(*DRAWS)}", dt=0.5 * ms)
+        for target in groups:
+            on_pre = one_of("v_post += 0.1 * w * gain", f"w *= 1 + 0.01 * {one_of(*DRAWS)}")
+            model = f"w : 1\ngain_of_w : 1 (constant)\ngot_post = {one_of(*TERMS)} : 1 (summed)"
             synapses = Synapses(
-                source,
-                target[int(rng.integers(2)) :],
-                f"w : 1\ngot{n}_post = {rng.choice(['w * v_pre', 'w + v_post'])} : 1 (summed)",
-                on_pre=str(rng.choice(["v_post += 0.1 * w", "w *= 1 + 0.01 * randn()"])),
-                on_post=f"w += 0.01 * got{n}_post / (1 + w**2)" if rng.random() < 0.5 else None,
+                part_of(one_of(*groups)),
+                part_of(target),
+                model,
+                on_pre=on_pre,
+                on_post=one_of(None, "w += 0.01 * gain_of_w * got_post / (1 + w**2)"),
+                on_event=one_of("spike", "high"),
+                namespace=names,
             )
-            synapses.connect(p=float(rng.choice([0.5, 1])))
-            synapses.w, synapses.delay = "rand()", f"{rng.choice([0, 2])} * ms * rand()"
+            synapses.connect(p=one_of(0.5, 1.0))
+            synapses.w = synapses.gain_of_w = "rand()"
+            synapses.delay = f"{one_of(0, 2)} * ms * rand()"
             objects.append(synapses)
-        return objects
+        glia = cells(3, "load : 1")
+        onto = Synapses(glia, synapses, on_pre="w_post += 0.01 * gain_of_w_post")
+        term = one_of("w_pre", "sin(w_pre)", "w_pre * rand()")
+        back = Synapses(synapses, glia, f"load_post = {term} : 1 (summed)")
+        onto.connect(p=one_of(0.5, 1.0))
+        back.connect(p=one_of(0.5, 1.0))
+        onto.delay = f"{one_of(0, 1)} * ms * rand()"
+        return [*objects, glia, onto, back]
 
     network.__name__ = f"random {number}"
     return network

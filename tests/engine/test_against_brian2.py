@@ -1,5 +1,7 @@
 """The engine against stock Brian2's `Network.run`."""
 
+import os
+
 import brian2
 import numpy as np
 import pytest
@@ -42,11 +44,19 @@ def assert_same(ours, stock):
 
 
 @needs_compiler
-@pytest.mark.parametrize(
-    "make", [*networks.FEATURES, *map(networks.at_random, range(6))], ids=lambda f: f.__name__
-)
+@pytest.mark.parametrize("make", networks.FEATURES, ids=lambda make: make.__name__)
 def test_compiled(make):
     assert_same(outcome(make, CompiledSimulator), outcome(make))
+
+
+@needs_compiler
+@pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_NETWORKS", 3))))
+def test_random_networks_whose_constants_change_between_runs(seed):
+    def change(objects):
+        objects[0].gain, objects[1].level = "1 + 0.1 * i", 0.7
+
+    make = networks.at_random(seed)
+    assert_same(outcome(make, CompiledSimulator, change), outcome(make, None, change))
 
 
 @pytest.mark.parametrize("make", [networks.several_clocks, networks.inputs])

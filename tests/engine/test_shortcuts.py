@@ -30,6 +30,23 @@ def test_the_generator_is_numpys():
     np.testing.assert_array_equal(np.concatenate([each.x[:] for each in groups]), expected)
 
 
+def test_the_functions_in_differential_equations_are_within_a_few_bits_of_numpys():
+    rng = np.random.default_rng(0)
+    x = rng.choice([-1, 1], 6000) * 10 ** rng.uniform(-4, [3, 7, 0.5] * 2000)
+    x = np.r_[x, 0, 1, 1e-200, np.pi, np.pi / 2, 1 + 1e-12, 709, -700, np.inf, -np.inf, np.nan]
+    calls = [f"{name}(x)" for name in ("exp", "expm1", "log", "sin", "cos", "tanh", "cosh")]
+    calls += ["x**5", "x**-2", "abs(x)**0.5"]
+    model = "".join(f"\ndy{n}/dt = {call} / second : 1" for n, call in enumerate(calls))
+    with fresh_brian2(dt=1):
+        cells = brian2.NeuronGroup(len(x), "x : 1" + model, method="euler")
+        cells.x = x
+        CompiledSimulator(brian2.Network(cells), {}).run(1 * brian2.second)
+    for n, call in enumerate(calls):
+        with np.errstate(all="ignore"):
+            expected = eval(call, vars(np) | {"x": x})
+        np.testing.assert_allclose(cells.state(f"y{n}")[:], expected, 1e-15, 1e-307, err_msg=call)
+
+
 @pytest.mark.parametrize(
     "circuit",
     [

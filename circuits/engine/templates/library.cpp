@@ -47,6 +47,9 @@ extern const ThreadStorage _tls_used = {&_tls_start, &_tls_end, &_tls_index};
 
 namespace {
 
+inline uint64_t _bits_of(double value) { uint64_t bits; std::memcpy(&bits, &value, 8); return bits; }
+inline double _from_bits(uint64_t bits) { double value; std::memcpy(&value, &bits, 8); return value; }
+
 // Draws as `numpy.random.rand` and `randn` do: from a bit generator or, without one, as PCG64 would.
 struct Draws {
     using Wide = unsigned __int128;
@@ -206,8 +209,7 @@ struct Decays {
     static constexpr int index_bits = 13;
     struct { uint64_t exponent = 0; double value = 1; } known[1 << index_bits];
     double of(double exponent) {
-        uint64_t bits;
-        std::memcpy(&bits, &exponent, 8);
+        const uint64_t bits = _bits_of(exponent);
         auto& entry = known[bits * 0x9E3779B97F4A7C15 >> (64 - index_bits)];
         if (__builtin_expect(entry.exponent != bits, 0)) entry = {bits, std::exp(exponent)};
         return entry.value;
@@ -279,11 +281,7 @@ template <typename T> inline T _branchless_clip(T value, double low, double high
 
 // Written as `if`, several choices by one flag become one branch, which is not vectorised.
 inline double _either(int64_t is_first, double first, double second) {
-    uint64_t one, other;
-    std::memcpy(&one, &first, 8), std::memcpy(&other, &second, 8);
-    other ^= (one ^ other) & -(uint64_t)is_first;
-    std::memcpy(&second, &other, 8);
-    return second;
+    return _from_bits(_bits_of(second) ^ ((_bits_of(first) ^ _bits_of(second)) & -(uint64_t)is_first));
 }
 
 // Brian2's test for the end of refractoriness, without its division and its integers.
@@ -294,11 +292,7 @@ inline bool _has_lasted(double time, double dt, double steps) { return time >= (
 inline double int_(bool value) { return _either(value, 1, 0); }
 
 template <typename T> inline bool _is_nonzero(T value) { return value != 0; }
-inline bool _is_nonzero(double value) {
-    uint64_t bits;
-    std::memcpy(&bits, &value, sizeof bits);
-    return bits != 0;
-}
+inline bool _is_nonzero(double value) { return _bits_of(value) != 0; }
 
 #ifdef __AVX2__
 typedef long long Words __attribute__((vector_size(LANES * 8)));
@@ -344,37 +338,7 @@ inline bool _any_bit(const uint64_t* words, uint64_t start, uint64_t stop) {
 // Going through the set bits takes no branch for each of the others.
 #define _FOR_BITS(k, bits) for (uint64_t _left = bits, k; _left && (k = __builtin_ctzll(_left), true); _left &= _left - 1)
 
-// For differential equations. Unlike the C library's it vectorises; it may differ in the last bit.
-__attribute__((always_inline)) inline double _vector_exp(double x) {
-    constexpr double shift = 0x1.8p52;  // adding it leaves a whole number in the low bits
-    x = _branchless_clip(x, -746, 710);
-    const double shifted = x * 1.4426950408889634 + shift, k = shifted - shift;
-    const double r = (x - k * 0x1.62e42fee00000p-1) - k * 0x1.a39ef35793c76p-33;
-    // Estrin's scheme: its steps wait for each other far less than Horner's.
-    const double r2 = r * r, r4 = r2 * r2;
-    const auto terms = [&](double n, double first) {
-        return (first + first / (n + 1) * r) + r2 * (first / ((n + 1) * (n + 2)) + first / ((n + 1) * (n + 2) * (n + 3)) * r);
-    };
-    const double rest = terms(2, 1. / 2) + r4 * terms(6, 1. / 720) + r4 * r4 * terms(10, 1. / 3628800);
-    const double series = 1 + (r + r2 * rest);
-    int64_t whole;
-    std::memcpy(&whole, &shifted, 8);
-    const uint64_t power = (whole & 0xffff) ^ 0x8000, half = power >> 1;  // k + 0x8000
-    const uint64_t bits[] = {(half - 0x4000 + 1023) << 52, (power - half - 0x4000 + 1023) << 52};
-    double one, other;
-    std::memcpy(&one, bits, 8), std::memcpy(&other, bits + 1, 8);
-    return series * one * other;
-}
-
-__attribute__((always_inline)) inline double _vector_exprel(double x) {
-    const double near = 1 + x * (1. / 2 + x * (1. / 6 + x * (1. / 24 + x * (1. / 120 + x * (1. / 720)))));
-    return std::abs(x) < 0.01 ? near : (_vector_exp(x) - 1) / (std::abs(x) < 0.01 ? 1 : x);
-}
-
-template <typename T, typename U> __attribute__((always_inline)) inline double _vector_pow(T x, U power) {
-    if (!__builtin_constant_p(power) || (power != 3 && power != 4)) return std::pow(x, power);
-    return power == 3 ? 1.0 * x * x * x : (1.0 * x * x) * (1.0 * x * x);
-}
+{% include 'vector_maths.cpp' %}
 
 using namespace std;
 {{support}}
