@@ -25,7 +25,8 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import yardsticks
 from interfaces import FOLDERS, one_more
-from standard_networks import NETWORKS, OTHERS
+from other_networks import OTHERS
+from standard_networks import NETWORKS
 from yardsticks import REPEATS, USUAL_FLAGS, in_turns, timed
 
 from perceptlab.circuits import Learner, Perceptual
