@@ -61,7 +61,8 @@ def settle_answers(log: Log, recode: Mapping[str, str]) -> None:
     _settle_missing_labels(log, chosen)
     right = _accuracy(log)
     pairs = trials["comparison"] != ""
-    if pairs.any() and not trials["category"][pairs].any() and right.isna().all():
+    is_inferable = right.notna().any() and trials["response"].any()
+    if pairs.any() and not trials["category"][pairs].any() and not is_inferable:
         is_same = trials["stimulus"] == trials["comparison"]
         trials.loc[pairs, "category"] = is_same.map({True: SAME, False: DIFFERENT})
     _match_responses(log)
@@ -191,14 +192,16 @@ def _check_is_accuracy(log: Log, column: str) -> None:
 
 def _inferred(trials: pd.DataFrame, role: str, right: pd.Series) -> pd.Series:
     """The cell of `role` on a right trial, and on a wrong one the other of a person's two."""
-    cells = trials[role]
-    own = cells.where(cells != "").groupby([trials["subject"], trials["comparison"] != ""])
-    ranks = cells.where(cells != "").map({c: rank for rank, c in enumerate(cells.unique())})
-    ranked = ranks.groupby(own.ngroup() if own.nunique().min() > 1 else ranks * 0)
-    others = (ranked.transform("min") + ranked.transform("max") - ranks).where(
-        (ranked.transform("nunique") == 2) & (right == 0)
-    )
-    return cells.where(right == 1, others.map(dict(enumerate(cells.unique())))).fillna("")
+    cells = trials[role].where(trials[role] != "")
+    labels = dict(enumerate(cells.dropna().unique()))
+    ranks = cells.map({label: rank for rank, label in labels.items()})
+    own = ranks.groupby([trials["subject"], trials["comparison"] != ""])
+    if len(labels) == 2:  # somebody may have met only one of them
+        others = 1 - ranks
+    else:
+        others = own.transform("min") + own.transform("max") - ranks
+        others = others.where(own.transform("nunique") == 2)
+    return cells.where(right == 1, others.map(labels).where(right == 0)).fillna("")
 
 
 def _where_right(trials: pd.DataFrame, role: str, by: list[str], right: pd.Series) -> pd.Series:

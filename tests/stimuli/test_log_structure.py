@@ -347,3 +347,9 @@ def test_a_column_called_correct_that_holds_the_right_button(study, saved):
     log = study.replace({"f": "0", "j": "1"}).rename(columns={"category": "correct"})
     rows = read(saved(log), **remedies(saved(log))[0]).rows
     assert [row.category for row in rows] == [*log["correct"]]
+
+
+def test_pairs_with_accuracy_alone(saved):
+    log = pd.read_csv(LOGS / "pairs.csv")[["file1", "file2"]].assign(correct=[1, 0, 1] * 3)
+    rows = read(saved(log), **remedies(saved(log))[-1]).rows
+    assert [row.response == row.category for row in rows] == [True, False, True] * 3
