@@ -25,7 +25,7 @@ def internal_response(responses: Mapping[str, Array]) -> Array:
             'besides "out", as in responses={"out": outputs.out, "hidden": cells.rate}.'
         )
     rows = [responses[name].reshape(len(responses[name]), -1) for name in names]
-    return np.nan_to_num(np.hstack(rows).astype(float), posinf=0)  # a unit that never responded
+    return np.asarray(np.nan_to_num(np.hstack(rows), posinf=0), float)  # a unit may never respond
 
 
 def relative_difference(rows: Array) -> Array:
@@ -38,4 +38,4 @@ def relative_difference(rows: Array) -> Array:
 def judged(difference: Array, criterion: float, noise: float) -> Array:
     """The probabilities of "same" and of "different", when logistic noise blurs the difference."""
     lean = np.tanh((difference - criterion) / (2 * noise))
-    return np.stack([1 - lean, 1 + lean], axis=-1) / 2
+    return np.stack([(1 - lean) / 2, (1 + lean) / 2], axis=-1)

@@ -98,7 +98,7 @@ def share_of_answers(participant: Participant) -> Array:
 
     others = [*map(mirrored, DISEASES)]
     both = [shares(test, [*DISEASES]) + shares(mirrored(test), others) for test in SHARES]
-    return np.concatenate(both) / 2
+    return np.ravel(np.divide(both, 2))
 
 
 def lead_of_common(participant: Participant, test: str) -> float:

@@ -67,7 +67,7 @@ for name in DIMENSIONS:
     unlabelled = {"relevant": name, "labels": False}
     words = f"As {name}, but nobody is told a category."
     protocol.condition(f"{name}-no-labels", schedule, words, settings=unlabelled, control=True)
-protocol.show(figures.memory.dimensions, figures.memory.attention_shifts)
+protocol.show(figures.dimensions, figures.attention_shifts)
 
 
 def sensitivity(participant: Participant, dimension: int, after: str) -> float:

@@ -21,7 +21,7 @@ EXTENSIONS = (
     "habituation",
     "orientation",
 )
-BENCHMARKS = ("six-types", "five-four", "dot-patterns")
+BENCHMARKS = ("six-types", "five-four", "dot-patterns", "base-rates", "distinctiveness")
 BUILT_IN = (*PAPERS, *EXTENSIONS, *BENCHMARKS)
 is_loading = ContextVar("is_loading", default=False)
 

@@ -14,7 +14,13 @@ from perceptlab.protocols.figures.behaviour import looking, thresholds
 from perceptlab.protocols.figures.extensions import capacity, completion, latencies
 from perceptlab.protocols.figures.general import accuracy, measures, stimuli
 from perceptlab.protocols.figures.human import people
-from perceptlab.protocols.figures.memory import attention, parts, wholes
+from perceptlab.protocols.figures.memory import (
+    attention,
+    attention_shifts,
+    dimensions,
+    parts,
+    wholes,
+)
 from perceptlab.protocols.figures.perceptual import (
     detectors,
     error_curve,
@@ -33,11 +39,13 @@ __all__ = [
     "abstraction",
     "accuracy",
     "attention",
+    "attention_shifts",
     "basin",
     "capacity",
     "completion",
     "concept",
     "detectors",
+    "dimensions",
     "encoding",
     "error_curve",
     "filmstrip",

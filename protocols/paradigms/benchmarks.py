@@ -71,8 +71,6 @@ def add_conditions(
     for control, name in controls.items():
         words = f"As {name}, on the circuit of Gerganov et al."
         protocol.condition(control, schedules[name][0], words, control=True, circuit=papers)
-    protocol.show(
-        figures.people, figures.memory.dimensions, figures.memory.attention_shifts, figures.parts
-    )
+    protocol.show(figures.people, figures.dimensions, figures.attention_shifts, figures.parts)
     protocol.show(figures.wholes, figures.attention, figures.detectors)
     return controls

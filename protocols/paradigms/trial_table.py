@@ -188,7 +188,7 @@ def table_protocol(path: Path) -> Protocol:
     protocol.measure("final error")(_final_error)
     protocol.measure("share of categories with a detector")(_detectors_formed)
     protocol.show(figures.accuracy, figures.error_curve, figures.detectors)
-    protocol.show(figures.memory.dimensions, figures.memory.attention_shifts)
+    protocol.show(figures.dimensions, figures.attention_shifts)
     protocol.show(figures.parts, figures.wholes, figures.attention)
     protocol.show(figures.output_weights, figures.unit_weights)
     return protocol
