@@ -18,7 +18,7 @@ for (int64_t _group = 0; _group < {{total}}; _group += 64) {
         const int64_t _first = (_group + _bit) * {{run}}, _row = (_group + _bit) / {{per_row}};
         const int64_t _pre = {{wiring.pre_start}} + _row, _start = (_group + _bit) % {{per_row}} * {{run}};
         const int64_t _block = {{"_row / %d" % wiring.pre if wiring.blocks > 1 else 0}};
-        {{parts.vectorised(run, 16 if run > 32 else 4)}}
+        {{parts.vectorised(run, 18 if run > 32 else 8)}}
         for (int64_t _k = 0; _k < {{run}}; _k++) {
             const int64_t _post = {{wiring.post_start}} + _block * {{wiring.post}} + _start + _k;
             const int64_t _idx = _first + _k;
