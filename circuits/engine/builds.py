@@ -18,6 +18,7 @@ from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[impor
 from perceptlab.circuits.engine.caching import cache_folder
 from perceptlab.circuits.engine.compilers import HERE, Build, Compiler, Step, installed
 from perceptlab.circuits.engine.notes import say
+from perceptlab.circuits.parameters import CircuitError
 
 # What a Brian2 function may ask of the compiler.
 LINKING = {"library_dirs": "-L", "sources": "", "libraries": "-l"}
@@ -62,7 +63,9 @@ def require_compiler() -> None:
         raise NoCompilerError(f"No C++ compiler {f'works ({reasons})' if reasons else 'is in use'}")
 
 
-def load_library(source: str, options: Sequence[Mapping[str, Any]]) -> Any:
+def load_library(
+    source: str, options: Sequence[Mapping[str, Any]], has_users_code: bool = False
+) -> Any:
     """Compiled now, by the first compiler that can, unless the same was before."""
     entries = [_Entry(each, source, options) for each in installed() if each not in _broken]
     failures: dict[_Entry, _BuildError] = {}
@@ -78,9 +81,11 @@ def load_library(source: str, options: Sequence[Mapping[str, Any]]) -> Any:
         return library
     for failed, reason in failures.items():
         if _Entry(failed.compiler).works():
+            if has_users_code:
+                raise CircuitError(f"The compiler rejects your own C++:\n{str(reason)[-2000:]}")
             raise NotCompilableError(
-                f"{failed.compiler} rejects the C++ for this circuit (unless you wrote some of it, "
-                f"that is a bug in perceptlab: please report it with {failed.keep_log(reason)})"
+                f"{failed.compiler} rejects our C++ for this circuit (a bug in perceptlab: please "
+                f"report it with {failed.keep_log(reason)})"
             )
         _broken[failed.compiler] = reason.gist
     return require_compiler()  # none is left

@@ -84,10 +84,9 @@ class CompiledSimulator(Simulator):
         require_compilable(active)
         require_compiler()
         with self._generating_for(BlockCodeObject):
-            self._made = translate(
-                self.network, self.namespace, active, self._promises, [*self.clocks]
-            )
-        self._library = load_library(self._made.source, self._made.options)
+            made = translate(self.network, self.namespace, active, self._promises, [*self.clocks])
+        self._made = made
+        self._library = load_library(made.source, made.options, made.has_users_code)
 
     def _pointers(self) -> Array:
         arrays = self._made.arrays

@@ -12,7 +12,7 @@ import numpy as np
 from brian2.codegen.generators.cpp_generator import CPPCodeGenerator, c_data_type
 from brian2.codegen.templates import Templater
 from brian2.core.base import BrianObjectException
-from brian2.core.functions import DEFAULT_CONSTANTS
+from brian2.core.functions import DEFAULT_CONSTANTS, DEFAULT_FUNCTIONS
 from brian2.core.namespace import DEFAULT_UNITS
 from brian2.core.variables import Constant
 from brian2.devices.cpp_standalone.codeobject import CPPStandaloneCodeObject
@@ -29,6 +29,7 @@ from perceptlab.circuits.engine.statements import Body
 TEMPLATES = Path(__file__).with_name("templates")
 INTEGRATING = "state_updater", "subexpression_updater"
 CLOCKS = brian2.Clock, getattr(brian2, "EventClock", None)  # older versions have no `run_at`
+STOCK_FUNCTIONS = brian2.TimedArray, brian2.BinomialFunction
 INCLUDE = re.compile(r"^\s*#\s*include\b.*$", re.MULTILINE)
 
 
@@ -79,6 +80,7 @@ class Translation:
     unpruned: list[Unpruned] = field(default_factory=list)
     drawing: set[Any] = field(default_factory=set)  # the ids of runners that need random numbers
     skipped: list[Any] = field(default_factory=list)  # variables that some loops do not look at
+    has_users_code: bool = False  # a function that Brian2 itself does not provide
 
     def slot(self, array: Any) -> int:
         if not any(each is array for each in self.arrays):
@@ -135,7 +137,7 @@ def translate(
     headers = [f"#include {name}" for each in made.options for name in each.get("headers", ())]
     made.source = BlockCodeObject.templater.env.get_template("library.cpp").render(
         kernels=kernels,
-        integrates=any(has_dynamics(runner.group) for runner in made.runners),
+        integrates=any(_has_dynamics(runner.group) for runner in made.runners),
         clock_count=len(clocks),
         clock_of=[clocks.index(runner.clock.id) for runner in made.runners],
         includes=dict.fromkeys([*headers, *(line for k in kernels for line in k["includes"])]),
@@ -144,7 +146,7 @@ def translate(
     return made
 
 
-def has_dynamics(group: Any) -> bool:
+def _has_dynamics(group: Any) -> bool:
     """Whether a group has differential equations."""
     return bool(hasattr(group, "equations") and group.equations.diff_eq_names)
 
@@ -165,6 +167,8 @@ def _kernel(runner: Any, made: Translation) -> dict[str, Any]:
     declarations = []
     for name, each in sorted(code.variables.items()):
         if isinstance(each, brian2.Function):
+            is_stock = isinstance(each, STOCK_FUNCTIONS) or each in DEFAULT_FUNCTIONS.values()
+            made.has_users_code |= not is_stock
             tables = each.implementations[BlockCodeObject].get_namespace(code.owner) or {}
             arrays |= {key: np.ascontiguousarray(table) for key, table in tables.items()}
         elif isinstance(each, Constant) and re.search(rf"\b_v0_{name}\b", body):

@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 
 from engine import networks
-from engine.test_against_brian2 import outcome
+from engine.test_against_brian2 import needs_compiler, outcome
+from perceptlab.circuits import CircuitError
 from perceptlab.circuits.engine import CompiledSimulator, builds, compilers, notes, simulator_for
 from perceptlab.circuits.engine.caching import cache_folder
 from perceptlab.circuits.engine.compilers import Build, Compiler, System, Zig, words_of
@@ -95,6 +96,18 @@ def test_an_error_in_the_code_is_not_blamed_on_the_compiler(new_process):
     assert "error" in log.read_text("utf-8")
     assert builds.find_compiler() == first
     assert not list(cache_folder().glob(f"*/{builds.GAVE_WAY}"))
+
+
+@needs_compiler
+def test_an_error_in_a_users_own_cpp_stops_the_run():
+    @brian2.implementation("cpp", "double soft(double x) { return misspelt; }")
+    @brian2.check_units(x=1, result=1)
+    def soft(x):
+        return x
+
+    with fresh_brian2(), pytest.raises(CircuitError, match=r"(?s)your own C\+\+.*misspelt"):
+        cells = brian2.NeuronGroup(1, "dv/dt = soft(v) / ms : 1", "euler", namespace={"soft": soft})
+        simulator_for(brian2.Network(cells))
 
 
 @linux
