@@ -4,7 +4,7 @@ import numpy as np
 from brian2 import NeuronGroup, Synapses
 from pydantic import Field
 
-from perceptlab.circuits.engine.simulator import Seed, value_of
+from perceptlab.circuits.engine.simulator import Seed, own_arrays, value_of
 from perceptlab.circuits.parameters import CircuitError, Parameters, unknown
 from perceptlab.circuits.wiring import Wiring
 
@@ -14,9 +14,8 @@ UNSILENCED = "unsilenced"  # in the place of `alive`, in spiking cells that only
 def lesionable(wiring: Wiring) -> list[NeuronGroup]:
     """The cells that can be silenced: those with an `alive`, other than the outputs."""
     taught = wiring.teacher.group.id if wiring.teacher else None
-    found = [
-        g for g in wiring.groups.values() if isinstance(g, NeuronGroup) and "alive" in g.variables
-    ]
+    groups = (group for group in wiring.groups.values() if isinstance(group, NeuronGroup))
+    found = [cells for cells in groups if any(v.name == "alive" for v in own_arrays(cells))]
     return [cells for cells in found if cells.id != taught] or found
 
 

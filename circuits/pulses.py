@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from brian2 import Group, Quantity, Synapses, have_same_dimensions
@@ -75,7 +75,7 @@ class Pulse(Parameters):
     variable: str | None = None
     trials: tuple[NonNegativeInt, ...] | None = Field(default=None, min_length=1)
 
-    def __init__(self, **values: object) -> None:
+    def __init__(self, **values: Any) -> None:
         for name in ("cells", "trials"):
             if values.get(name) is not None:
                 values[name] = _numbers(name, values[name])
@@ -86,6 +86,16 @@ class Pulse(Parameters):
                 raise CircuitError(f"A pulse's drive is one number, and cannot be {given}.")
             values["drive"] = as_text(drive)
         super().__init__(**values)
+
+    def __str__(self) -> str:
+        effect = f"{self.variable or 'a drive'} of {self.drive} in" if self.drive else "silence in"
+        cells = f"{len(self.cells)} of the" if self.cells else "all"
+        stop = "the end" if self.stop is None else f"{self.stop:g} ms"
+        trials = f"{len(self.trials)} of the" if self.trials else "all"
+        return (
+            f"{effect} {cells} {self.group or 'units'} from {self.start:g} ms to {stop} "
+            f"in {trials} trials"
+        )
 
     def steps(self, step_ms: float) -> range:
         """The time steps of a trial in which it acts, if each lasts `step_ms`."""

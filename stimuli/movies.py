@@ -61,7 +61,8 @@ class Movie(Stimulus):
         stills = [f.still() if isinstance(f, Stimulus) else Stimulus(name, f) for f in given]
         if len({still.shape for still in stills}) != 1:
             raise StimulusError(f"The movie {name!r} needs a list of frames, all of one size.")
-        times = [durations] if np.ndim(durations) == 0 else list(durations)  # type: ignore[arg-type]
+        times = list(durations) if np.iterable(durations) else [durations]
+        lengths = tuple(map(_milliseconds, times))
         if len(times) not in (1, len(stills)):
             raise StimulusError(
                 f"The movie {name!r} has {len(stills)} frames and {len(times)} durations. "
@@ -71,7 +72,7 @@ class Movie(Stimulus):
         pictures.flags.writeable = False
         first = next((at for at, picture in enumerate(pictures) if picture.any()), 0)
         super().__init__(name, pictures[first])
-        lengths = tuple(map(_milliseconds, times)) * (len(stills) // len(times))
+        lengths *= len(stills) // len(times)
         vars(self).update(pixels=pictures[first], frames=pictures, durations=lengths)
 
     @property
@@ -109,7 +110,7 @@ class Movie(Stimulus):
         return f"<Movie {self.name!r}, {rows}x{cols}, {count} frames in {self.duration:g} ms>"
 
 
-def _milliseconds(time: Time, may_be_zero: bool = False) -> float:
+def _milliseconds(time: object, may_be_zero: bool = False) -> float:
     unit = str(getattr(time, "dim", "ms"))  # Brian2 keeps its times in seconds
     value = np.asarray(time)
     if unit not in ("ms", "s") or value.ndim or value.dtype.kind not in "iuf":

@@ -57,5 +57,6 @@ class Batch(NamedTuple):
         """Equal for two batches that differ at most in the pixels of their images."""
         images, order, learn, teachers, answer, signals, _, movies, pulses, is_continuous = self
         taught = None if teachers is None else teachers.tobytes()
-        timing = movies and self.movie and self.movie.durations, pulses, is_continuous
+        movie = self.movie if movies else None
+        timing: Hashable = movie and movie.durations, pulses, is_continuous
         return len(images), order.tobytes(), learn.tobytes(), taught, answer, signals, timing

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from perceptlab.circuits import Circuit, Rule
+from perceptlab.protocols.design.phases import Phase
 from perceptlab.protocols.design.plan import Plan, presets
 from perceptlab.protocols.design.protocol import Illustration, Protocol
 from perceptlab.protocols.results.origins import origins_of
@@ -43,8 +44,7 @@ def attributes_of(
                 "trials": int(count),
                 "fixed": phase.is_fixed,
                 "rules": dict(phase.rules),
-                "manipulation": phase.manipulation
-                and phase.manipulation.model_dump(exclude_defaults=True),
+                "manipulation": _manipulations(phase) or None,
             }
             for name, phase, count in zip(
                 planned.phase_names, planned.phases, planned.trial_counts, strict=True
@@ -97,3 +97,11 @@ def first_difference(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> st
     was, now = settings(stored), settings(wanted)
     differing = (name for name in (*IDENTITY, *now) if was.get(name, now[name]) != now[name])
     return next((f"its {name} is {was[name]}, not {now[name]}" for name in differing), None)
+
+
+def _manipulations(phase: Phase) -> dict[str, object]:
+    """What is done to the circuit during a phase."""
+    done = phase.manipulation.model_dump(exclude_defaults=True) if phase.manipulation else {}
+    if phase.pulses:
+        done["pulses"] = "; ".join(map(str, phase.pulses))
+    return done | ({"continuous": True} if phase.continuous else {})

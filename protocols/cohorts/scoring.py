@@ -14,7 +14,7 @@ from perceptlab.protocols.design.film import spliced
 from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.design.plan import Plan
 from perceptlab.protocols.design.protocol import Claim, Measure
-from perceptlab.protocols.results.outcome import NOT_SCORED, Outcome, in_order_of_showing
+from perceptlab.protocols.results.outcome import NOT_SCORED, Outcome, in_order_of_showing, movies_of
 from perceptlab.stimuli import Stimulus
 from perceptlab.stimuli.stimulus import pixels_of
 
@@ -79,8 +79,9 @@ def outcome_of(plan: Plan, participant: Participant) -> Outcome:
         variables,
         _fault(participant),
         snapshots,
-        recordings,
+        recordings if participant.index < plan.keep else [],
         film=spliced(episode.film for episode in episodes),
+        movies=movies_of(stimuli),
     )
 
 

@@ -23,6 +23,7 @@ from perceptlab.protocols.design.gaze import Look
 from perceptlab.protocols.design.labels import Labels
 from perceptlab.protocols.design.phases import PULSED, Phase
 from perceptlab.protocols.design.pickling import pickled
+from perceptlab.protocols.design.spike_counts import Facts
 from perceptlab.stimuli import Stimulus
 
 if TYPE_CHECKING:
@@ -173,6 +174,18 @@ class Episode:
         """By the number of the trial."""
         made = {batch.end - 1: batch.responses.recording for batch in self.batches}
         return {trial: recording for trial, recording in made.items() if recording}
+
+    def recorded(self, name: str) -> list[tuple[Facts, Recording]]:
+        """The recorded trials, with what happened in each. `name` is that of the phase."""
+        answered = self.trials(name) if self.phase and self.phase.answers else None
+        stimuli, labels, order = self.gathered()
+        found = []
+        for number, recording in self.recordings.items():
+            shown = stimuli[order[number]], labels[order[number]]
+            trial = answered[number] if answered else Trial(name, *shown, {})
+            texts = trial.stimulus.name, trial.category or "", trial.choice or ""
+            found.append((Facts(name, number, *texts, trial.response_time), recording))
+        return found
 
     def _answers(self, after: int = 0) -> list[tuple[Responses, list[Shown]]]:
         """The batches after so many trials, joined for as long as the circuit stayed the same."""

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from copy import copy
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -25,7 +25,11 @@ from perceptlab.protocols.design.options import Options
 from perceptlab.protocols.design.phases import Phase, Presented, Record, Teaching, Track, pulses_in
 from perceptlab.protocols.design.session import CapReached, Session
 from perceptlab.protocols.design.settings import require_effect
+from perceptlab.protocols.design.spike_counts import Window, counted
 from perceptlab.stimuli import Movie, Stimulus
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 INITIAL, PRESENTED = "initial", "presented"
 USUAL_GAZE = Gaze()
@@ -235,7 +239,7 @@ class Participant:
         if not isinstance(stimulus, Stimulus):
             raise ProtocolError(f"present takes one Stimulus, not {type(stimulus).__name__}.")
         label = None if category is None else str(category)
-        signals = Record(signals=record).signals if record else ()
+        signals = Record().changed({"signals": record}).signals if record else ()
         pulses = pulses_in(pulses) if pulses else ()
         if pulses and any(pulse.trials for pulse in pulses):
             raise ProtocolError(
@@ -484,6 +488,26 @@ class Participant:
             wanted = str(getattr(stimulus, "name", stimulus))
             raise ProtocolError(unknown(f"test stimulus of the phase {phase!r}:", wanted, names))
         return first[stimulus]
+
+    def spike_counts(
+        self, phase: str, group: str = "units", window: Window | None = None
+    ) -> "xr.DataArray":
+        """How often each cell fired in each recorded trial of a phase, as (trial, cell).
+
+        Along `trial`, it is labelled with `stimulus`, `category`, `choice` and `response_time`.
+
+        Parameters
+        ----------
+        phase
+            The phase's name. Trials from `present` outside any phase are in "presented".
+        group
+            The name of the cells' Brian2 group.
+        window
+            When to start and to stop counting, in ms from the start of a trial. By default all
+            of a trial counts.
+        """
+        with self._lock:
+            return counted(phase, self._episode(phase).recorded(phase), group, window)
 
     def looks(self, phase: str) -> list[Look]:
         """Each look of a `phase`: its `stimulus`, and its `time` in seconds."""

@@ -274,7 +274,7 @@ def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[
             f"The {circuit.kind()} circuit has its own dynamics. Leave out --dynamics."
         )
     for phase, shown in zip(phases, stimuli, strict=True):
-        check_phase(phase, shown, circuit, machine.wiring)
+        check_phase(phase, shown, circuit, machine)
     _record_first_tests(schedules.values(), circuit, machine)
 
     parts = {name for name, value in circuit if isinstance(value, Connections | Rule)}
@@ -315,7 +315,7 @@ def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[
         bytes_saved=bytes_saved(machine, list(zip(first, most, strict=True)), len(categories)),
         notes=tuple(setup.notes),
         has_caps=not all(phase.is_fixed for phase in phases),
-        marks=tuple(dict.fromkeys(mark for phase in phases for mark in phase.MARKS)),
+        marks=tuple(dict.fromkeys(mark for phase in phases for mark in phase.marks)),
         groups=replace(groups, schedules=schedules) if groups else None,
     )
 

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
-from perceptlab.circuits import Circuit, Wiring
+from perceptlab.circuits import Circuit
+from perceptlab.circuits.running.build import Build
+from perceptlab.circuits.running.course import Course
 from perceptlab.circuits.running.recording import variables_for
 from perceptlab.protocols.design.errors import ProtocolError
+from perceptlab.protocols.design.inputs import movies_among
 from perceptlab.protocols.design.participant import INITIAL
 from perceptlab.protocols.design.phases import Phase
 from perceptlab.stimuli import Stimulus
@@ -22,9 +25,8 @@ def check_names(condition: str, phases: Sequence[Phase]) -> None:
             )
 
 
-def check_phase(
-    phase: Phase, stimuli: Sequence[Stimulus], circuit: Circuit, wiring: Wiring
-) -> None:
+def check_phase(phase: Phase, stimuli: Sequence[Stimulus], circuit: Circuit, build: Build) -> None:
+    wiring = build.wiring
     for stimulus in stimuli:
         if stimulus.shape != circuit.shape:
             raise ProtocolError(
@@ -32,9 +34,12 @@ def check_phase(
                 f"but the circuit takes {circuit.shape}. Give all stimuli that size."
             )
     trials = phase.trial_count(len(stimuli))
+    phase.check_pulses(trials)
     phase.circuit(circuit).check_rules()
     if phase.manipulation:
         phase.manipulation.check(wiring)
+    movie = next(filter(None, movies_among(stimuli)), None)
+    build.check_course(Course(movie.durations if movie else (), tuple(phase.pulses)))
     if phase.record:
         signals = phase.record.signals
         if not variables_for(wiring, signals) and "weights" not in signals:

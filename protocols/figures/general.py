@@ -21,6 +21,7 @@ from perceptlab.protocols.figures.sheet import BLACK, DOT, WIDTH, Sheet, text_wi
 from perceptlab.protocols.results.accuracy import accuracy_by_block
 from perceptlab.protocols.results.statistics import Estimate, estimate, range_of
 from perceptlab.protocols.results.tables import measured
+from perceptlab.stimuli import Movie
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,10 +29,15 @@ if TYPE_CHECKING:
     from perceptlab.protocols.results.reading import Results
 
 MOST_TILES, MOST_STRIPS, MOST_PANELS, MOST_DOTS = 12, 5, 6, 200
+MOST_MOVIES, MOST_FRAMES = 3, 8
 ROW = 38  # pixels
 
 
-@plate("stimuli", "What the network was shown in each phase (up to twelve stimuli each).")
+@plate(
+    "stimuli",
+    "What the network was shown in each phase (up to twelve stimuli each), and the frames of up to "
+    "three of any movies.",
+)
 def stimuli(results: "Results", sheet: Sheet) -> None:
     strips: dict[bytes, Strip] = {}
     for data in results.values():
@@ -53,7 +59,17 @@ def stimuli(results: "Results", sheet: Sheet) -> None:
             strips.setdefault(b"".join(image.tobytes() for _, image in tiles), (label, tiles))
     parameters = results.parameters()
     grid = None if parameters.get("stride") else parameters.get("field")
-    gallery(sheet, list(strips.values())[:MOST_STRIPS], grid)
+    shown_in_all = results.stimuli() if "movie_image" in results.first else []
+    movies = [movie for movie in shown_in_all if isinstance(movie, Movie)]
+    some = movies[:: -(-len(movies) // MOST_MOVIES) or 1]
+    gallery(sheet, [*list(strips.values())[:MOST_STRIPS], *map(_frames, some)], grid)
+
+
+def _frames(movie: Movie) -> Strip:
+    """Some of a movie's frames, each with the time at which it begins."""
+    starts = np.cumsum([0, *movie.durations[:-1]])
+    tiles = [(f"from {at:g} ms", frame) for at, frame in zip(starts, movie.frames, strict=True)]
+    return movie.name, tiles[:: -(-len(tiles) // MOST_FRAMES)]
 
 
 def estimates(groups: Mapping[str, Array]) -> dict[str, Estimate]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,33 +12,41 @@ from perceptlab.circuits import Array
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.results.files import ForHDF5, file_name
 from perceptlab.protocols.results.folder import EXPORTS, RunFolder
-from perceptlab.protocols.results.reading import Results
+from perceptlab.protocols.results.reading import Results, trial_facts
 
 if TYPE_CHECKING:
+    import neo
+    import pynwb
     import xarray as xr
+
+TRIAL_COLUMNS = {
+    "phase": "the phase of the protocol",
+    "trial": "the trial's number in its phase, from 0",
+    "stimulus": "the name of what was shown",
+    "category": "the right answer, or empty if there was none",
+    "choice": "the answer that was given, or empty if there was none",
+    "response_time": "the seconds from the onset of the stimulus to the answer, or NaN",
+}
+MARGIN = 1e-6  # seconds by which a trial ends before the next, since pynapple would trim it so
 
 
 def _spike_trains(trial: "xr.Dataset") -> Iterator[tuple[str, int, Array]]:
     """Population, neuron, and its spike times in ms."""
-    for name in (str(each) for each in trial.coords if f"{each}_spike_time" in trial):
+    for name in (str(group) for group in trial.coords if f"{group}_spike_time" in trial):
         times, neurons = trial[f"{name}_spike_time"].values, trial[f"{name}_spike_neuron"].values
         for neuron in range(trial.sizes[name]):
             yield name, neuron, times[neurons == neuron]
 
 
 def _traces(trial: "xr.Dataset") -> Iterator[tuple[str, Array, str]]:
-    for name, each in trial.data_vars.items():
-        if "time" in each.dims:
-            unit = each.attrs["units"]
-            yield str(name), each.values, "dimensionless" if unit == "1" else unit
+    for name, trace in trial.data_vars.items():
+        if "time" in trace.dims:
+            unit = trace.attrs["units"]
+            yield str(name), trace.values, "dimensionless" if unit == "1" else unit
 
 
-def _weights(trial: "xr.Dataset") -> Iterator[tuple[str, Array]]:
-    return (
-        (str(name), each.values)
-        for name, each in trial.data_vars.items()
-        if str(name).startswith("w_")
-    )
+def _weights(trial: "xr.Dataset") -> list[tuple[str, Array]]:
+    return [(name, trial[name].values) for name in map(str, trial) if name.startswith("w_")]
 
 
 def _duration_ms(trial: "xr.Dataset") -> float:
@@ -49,14 +57,29 @@ def _label(trial: "xr.Dataset") -> str:
     return f"{trial.phase}, trial {trial.trial}: {trial.stimulus}"
 
 
-def to_neo(results: Results, condition: str | None = None, participant: int = 0) -> Any:
-    """A `neo.Block` with a segment per recorded trial. Weights are its annotations."""
+def to_neo(results: Results, condition: str | None = None, participant: int = 0) -> "neo.Block":
+    """Give a participant's recorded trials as a Neo block, with a segment for each.
+
+    A segment's annotations are the trial's phase, number, stimulus, category, choice and response
+    time, and any recorded weights.
+
+    Parameters
+    ----------
+    results
+        The results of a run.
+    condition
+        The condition's name, by default the first.
+    participant
+        The number of a kept participant, from 0.
+    """
     import neo
     import quantities
 
     block, ms = neo.Block(name=f"participant {participant}"), quantities.ms
+    facts_of = trial_facts(results, condition or next(iter(results)), participant)
     for trial in results.recordings(condition, participant):
-        segment, end = neo.Segment(name=_label(trial), **trial.attrs), _duration_ms(trial) * ms
+        facts = facts_of(trial.phase, trial.trial)._asdict()
+        segment, end = neo.Segment(name=_label(trial), **facts), _duration_ms(trial) * ms
         segment.spiketrains = [
             neo.SpikeTrain(times * ms, t_stop=end, name=f"{population} {neuron}")
             for population, neuron, times in _spike_trains(trial)
@@ -73,8 +96,21 @@ def to_neo(results: Results, condition: str | None = None, participant: int = 0)
     return block
 
 
-def to_nwb(results: Results, condition: str | None = None, participant: int = 0) -> Any:
-    """An `NWBFile` in which the recorded trials follow each other without gaps."""
+def to_nwb(results: Results, condition: str | None = None, participant: int = 0) -> "pynwb.NWBFile":
+    """Give a participant's recorded trials as an NWB file, in which they follow each other.
+
+    Its table `trials` has each one's phase, number, stimulus, category, choice and response time,
+    and its table `units` has the spikes.
+
+    Parameters
+    ----------
+    results
+        The results of a run.
+    condition
+        The condition's name, by default the first.
+    participant
+        The number of a kept participant, from 0.
+    """
     from pynwb import NWBFile, TimeSeries
     from pynwb.file import Subject
 
@@ -93,12 +129,13 @@ def to_nwb(results: Results, condition: str | None = None, participant: int = 0)
             age="P0D/",
         ),
     )
-    for column in ("phase", "trial", "stimulus"):
-        file.add_trial_column(column, f"the {column} in the protocol")
+    for column, description in TRIAL_COLUMNS.items():
+        file.add_trial_column(column, description)
+    facts_of = trial_facts(results, condition, participant)
     start, spikes = 0.0, dict[tuple[str, int], list[float]]()
     for number, trial in enumerate(results.recordings(condition, participant)):
         stop = start + _duration_ms(trial) / 1000
-        file.add_trial(start, stop, phase=trial.phase, trial=trial.trial, stimulus=trial.stimulus)
+        file.add_trial(start, stop - MARGIN, **facts_of(trial.phase, trial.trial)._asdict())
         for name, values, unit in _traces(trial):
             about = {"unit": unit, "description": _label(trial)}
             if len(values) == 1:  # one moment is no time series
@@ -123,7 +160,13 @@ def to_nwb(results: Results, condition: str | None = None, participant: int = 0)
 
 
 def export(folder: str | Path) -> list[Path]:
-    """Write every kept participant's recordings under `exports/`, as NWB and as Neo's MAT files."""
+    """Write every kept participant's recordings as NWB and as Neo's MAT files, and list these.
+
+    Parameters
+    ----------
+    folder
+        The folder that a run wrote. The files go into `exports/` there.
+    """
     if not (find_spec("neo") and find_spec("pynwb")):
         raise ProtocolError("Exporting needs Neo and PyNWB. Install perceptlab's `export` extra.")
     import h5py

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -12,11 +13,12 @@ import numpy as np
 
 from perceptlab.circuits import Array, Labelled, Weights
 from perceptlab.circuits.layout import SPARSE
-from perceptlab.circuits.running.recording import Trace
+from perceptlab.circuits.running.recording import Recording, Trace
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.plan import Plan
 from perceptlab.protocols.results.layout import FROM_THE_PLAN, TrialLayout
-from perceptlab.protocols.results.outcome import Outcome, in_order_of_showing
+from perceptlab.protocols.results.outcome import Outcome, in_order_of_showing, movies_of
+from perceptlab.stimuli import Movie
 from perceptlab.stimuli.stimulus import Stimulus, pixels_of
 
 if TYPE_CHECKING:  # xarray is slow to import, and workers never need it
@@ -145,19 +147,45 @@ def _own_variables(data: "xr.Dataset", indices: Sequence[int]) -> Iterator[dict[
             yield {n: Labelled(axes[1:], values[row, ...]) for n, (axes, values) in block.items()}
 
 
+def read_stimuli(data: "xr.Dataset") -> list[Stimulus]:
+    """All that anyone was shown, in the order that `shown` counts them."""
+    names = data["stimulus"].values.tolist()
+    stimuli = list(map(Stimulus, names, data["image"].values))
+    if "movie_image" in data:
+        frames, durations = data["movie_image"].values, data["movie_duration"].values
+        places, starts = np.unique(data["movie_stimulus"].values, return_index=True)
+        for place, (start, stop) in zip(places, pairwise([*starts, len(frames)]), strict=True):
+            stimuli[place] = Movie(names[place], frames[start:stop], durations[start:stop])
+    return stimuli
+
+
+def read_spikes(path: Path, index: int, phase: str) -> Iterator[tuple[int, Recording]]:
+    """A phase's recorded trials by number, with only their spikes. This is many times quicker."""
+    with opened(path) as file:
+        groups = file.get(f"recordings/{index}", {})
+        for group in (groups[number] for number in sorted(groups, key=int)):
+            about = json.loads(_plain(group.attrs["about"]))
+            if about["phase"] == phase:
+                layers = [n.removesuffix("_spike_time") for n in group if n.endswith("_spike_time")]
+                names = (n + end for n in layers for end in ("", "_spike_time", "_spike_neuron"))
+                yield about["trial"], {name: Trace((), group[name][...]) for name in names}
+
+
 def read_outcomes(path: Path, plan: Plan, indices: Sequence[int]) -> Iterator[Outcome]:
     """Participants as they were before they were written."""
     with opened(path) as file:
         layout = TrialLayout(plan, trial_counts(file))
     with path.open("rb") as raw, open_dataset(raw) as data:
-        names, images = data["stimulus"].values, data["image"].values
+        everyones = read_stimuli(data)
         for index, padded in zip(indices, _own_variables(data, indices), strict=True):
             fault = padded.pop("fault").values.item()
             variables = {name: layout.trimmed(array, index) for name, array in padded.items()}
             used, shown = in_order_of_showing(variables["shown"].values)
+            stimuli = [everyones[number] for number in used]
             outcome = Outcome(
-                names=names[used].tolist(),
-                images=pixels_of([Stimulus("", image) for image in images[used]]),
+                names=[stimulus.name for stimulus in stimuli],
+                images=pixels_of(stimuli),
+                movies=movies_of(stimuli),
                 counts=layout.counts[index].tolist(),
                 variables=variables | {"shown": Labelled(("trial",), shown)},
                 fault=fault,
@@ -170,6 +198,8 @@ def read_outcomes(path: Path, plan: Plan, indices: Sequence[int]) -> Iterator[Ou
                     outcome.snapshots.append(kept_weights(data, index, snapshot))
                 for trial in read_recordings(path, index):
                     arrays = _labelled(trial.variables).items()
-                    traces = {name: Trace(*array, trial[name].units) for name, array in arrays}
+                    traces = {
+                        name: Trace(*array, trial[name].attrs["units"]) for name, array in arrays
+                    }
                     outcome.recordings.append((trial.attrs, traces))
             yield outcome

@@ -1,6 +1,6 @@
 """All that is saved of one participant in one condition."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -9,6 +9,7 @@ import numpy as np
 from perceptlab.circuits import Array, Labelled, Weights
 from perceptlab.circuits.running.recording import Recording, Trace
 from perceptlab.protocols.results.packing import is_repeated
+from perceptlab.stimuli import Movie, Stimulus
 
 NOT_SCORED = -1
 
@@ -23,6 +24,8 @@ class Outcome:
     snapshots: list[Weights]  # for kept participants; an unchanged one is the same object again
     recordings: list[tuple[dict[str, Any], Recording]]  # with the trial that each is of
     film: dict[str, Labelled] = field(default_factory=dict)  # of the first participant
+    # Each movie's place among the stimuli, its frames and their durations.
+    movies: list[tuple[int, Array, Array]] = field(default_factory=list)
 
     @classmethod
     def unpacked(cls, values: dict[str, Any]) -> Self:
@@ -40,6 +43,8 @@ class Outcome:
         yield from ((name, getattr(self, name)) for name in ("names", "images", "counts", "fault"))
         yield from (((name,), values) for name, (_, values) in self.variables.items())
         yield from enumerate(self.snapshots)
+        for place, frames, durations in self.movies:
+            yield ("movie", place), {"frames": frames, "durations": durations}
         for about, traces in self.recordings:
             yield from (((*about.values(), name), trace.values) for name, trace in traces.items())
 
@@ -48,6 +53,15 @@ class Outcome:
         own = dict(self._parts())
         others = {key: part for key, part in fresh._parts() if in_full or key in own}
         return is_repeated(own, others)
+
+
+def movies_of(stimuli: Sequence[Stimulus]) -> list[tuple[int, Array, Array]]:
+    """Those that are movies, as an `Outcome` keeps them."""
+    return [
+        (place, movie.frames, np.array(movie.durations))
+        for place, movie in enumerate(stimuli)
+        if isinstance(movie, Movie)
+    ]
 
 
 def in_order_of_showing(shown: Array) -> tuple[Array, Array]:

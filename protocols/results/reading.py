@@ -2,20 +2,26 @@
 
 import html
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from perceptlab.circuits.parameters import unknown
 from perceptlab.protocols.design.errors import ProtocolError
+from perceptlab.protocols.design.spike_counts import Facts, Window, counted
 from perceptlab.protocols.results import netcdf
 from perceptlab.protocols.results.collection import read_collection
 from perceptlab.protocols.results.folder import PARTICIPANTS, SCORECARD, RunFolder
 from perceptlab.protocols.results.sharing import to_read
+from perceptlab.stimuli import Stimulus
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
+
+OF_A_TRIAL = {"shown", "teacher", "choice", "response_time"}
 
 
 class Report:
@@ -184,6 +190,63 @@ class Results(Report, Mapping[str, "xr.Dataset"]):
             The participant's number, from 0. Only kept participants are recorded.
         """
         return netcdf.read_recordings(self.files[condition or next(iter(self))], participant)
+
+    def stimuli(self, condition: str | None = None) -> list[Stimulus]:
+        """The pictures and movies of a condition, by default the first, as `shown` numbers them."""
+        return netcdf.read_stimuli(self[condition or next(iter(self))])
+
+    def spike_counts(
+        self,
+        phase: str,
+        group: str = "units",
+        window: Window | None = None,
+        condition: str | None = None,
+        participant: int = 0,
+    ) -> "xr.DataArray":
+        """How often each cell fired in each recorded trial of a phase, as (trial, cell).
+
+        Along `trial`, it is labelled with `stimulus`, `category`, `choice` and `response_time`.
+
+        Parameters
+        ----------
+        phase
+            The phase's name.
+        group
+            The name of the cells' Brian2 group.
+        window
+            When to start and to stop counting, in ms from the start of a trial. By default all
+            of a trial counts.
+        condition, participant
+            As in `recordings`.
+        """
+        condition = condition or next(iter(self))
+        facts_of = trial_facts(self, condition, participant)
+        spikes = netcdf.read_spikes(self.files[condition], participant, phase)
+        return counted(phase, [(facts_of(phase, n), traces) for n, traces in spikes], group, window)
+
+
+def trial_facts(results: Results, condition: str, participant: int) -> Callable[[str, int], Facts]:
+    """A function from a phase and the number of a trial to what happened to this participant."""
+    data = results[condition]
+    if not 0 <= participant < data.sizes["participant"]:
+        raise ProtocolError(f"{condition!r} has no participant {participant}.")
+    own = {name: data[name][participant].values for name in data.keys() & OF_A_TRIAL}
+    orders = results.descriptions[condition].get("orders") or [data["snapshot"].values[1:]]
+    starts = dict(zip(orders[participant % len(orders)], data["trials_done"].values, strict=False))
+    probes = {trial: n for n, trial in enumerate(np.asarray(data.get("probe_trial", ())))}
+    names, labels = data["stimulus"].values, [*map(str, np.asarray(data.get("output", ()))), ""]
+
+    def facts_of(phase: str, number: int) -> Facts:
+        trial, category, choice, seconds = starts[phase] + number, "", "", np.nan
+        if "teacher" in own and own["teacher"][trial].any():
+            category = labels[own["teacher"][trial].argmax()]
+        if "choice" in own and trial in probes:
+            choice = labels[own["choice"][probes[trial]]]  # the last is for no choice
+        if "response_time" in own and trial in probes:
+            seconds = float(own["response_time"][probes[trial]])
+        return Facts(phase, number, str(names[own["shown"][trial]]), category, choice, seconds)
+
+    return facts_of
 
 
 def notes_of(data: "xr.Dataset", who: slice = slice(None)) -> dict[str, Any]:

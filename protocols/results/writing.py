@@ -18,6 +18,7 @@ from perceptlab.protocols.results.layout import TrialLayout
 from perceptlab.protocols.results.netcdf import BLOCK_BYTES, FORMAT_VERSION
 from perceptlab.protocols.results.outcome import Outcome
 from perceptlab.protocols.results.variables import GZIP, Axes, NewGroup, write_entry
+from perceptlab.stimuli import Movie
 from perceptlab.stimuli.stimulus import Stimulus, stacked
 
 PACKAGES = ("perceptlab", "brian2", "numpy")
@@ -33,21 +34,42 @@ class _Stimuli:
     """The different ones among all that participants were shown."""
 
     def __init__(self) -> None:
-        self._numbers: dict[tuple[str, bytes], int] = {}
+        self._numbers: dict[tuple[str, bytes, Movie | None], int] = {}
         self.names: list[str] = []
         self.pictures: list[Array] = []
+        self.movies: dict[int, Movie] = {}  # by their number
 
     def numbers(self, outcome: Outcome) -> Array:
         pictures: Iterable[Array] = outcome.images
         if outcome.images.dtype != bool:  # some may be drawings, or grey, and only stored so
             pictures = (Stimulus("", picture).pixels for picture in pictures)
-        numbers = []
-        for name, picture in zip(outcome.names, pictures, strict=True):
-            numbers.append(self._numbers.setdefault((name, picture.tobytes()), len(self.names)))
+        numbers, movies = [], {at: Movie("", *footage) for at, *footage in outcome.movies}
+        for place, (name, picture) in enumerate(zip(outcome.names, pictures, strict=True)):
+            key = name, picture.tobytes(), movies.get(place)
+            numbers.append(self._numbers.setdefault(key, len(self.names)))
             if numbers[-1] == len(self.names):
                 self.names.append(name)
                 self.pictures.append(picture.copy())
+                if place in movies:
+                    self.movies[numbers[-1]] = movies[place]
         return np.array(numbers, np.int32)
+
+    def write(self, file: NewGroup) -> None:
+        file.store("stimulus", ("stimulus",), self.names)
+        _store_pictures(file, "image", "stimulus", self.pictures)
+        if self.movies:
+            movies, axes = self.movies.values(), ("movie_frame",)
+            _store_pictures(file, "movie_image", *axes, [f for m in movies for f in m.frames])
+            durations = np.concatenate([movie.durations for movie in movies])
+            file.store("movie_duration", axes, durations).attrs["units"] = "ms"
+            lengths = [len(movie.frames) for movie in movies]
+            file.store("movie_stimulus", axes, np.repeat(list(self.movies), lengths))
+
+
+def _store_pictures(file: NewGroup, name: str, axis: str, pictures: list[Array]) -> None:
+    images = stacked(pictures)
+    axes = (axis, "row", "col", "channel")[: images.ndim]
+    file.store(name, axes, images.astype(np.int8) if images.dtype == bool else images)
 
 
 def write(
@@ -87,11 +109,8 @@ def write(
                 _write_block(file, count, index + 1 - len(block), block)
                 block = []
             raw.check()
-        images = stacked(stimuli.pictures)
-        axes = ("stimulus", "row", "col", "channel")[: images.ndim]
         file.store("learning", ("trial",), learning)
-        file.store("stimulus", ("stimulus",), stimuli.names)
-        file.store("image", axes, images.astype(np.int8) if images.dtype == bool else images)
+        stimuli.write(file)
         file.store("fault", ("participant",), faults)
         for name in plan.units.keys() & file.datasets.keys():
             file.datasets[name].attrs["units"] = plan.units[name]

@@ -14,7 +14,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from perceptlab import circuits, protocols
-from perceptlab.circuits import Attractor, CircuitError, Manipulation, Perceptual, Rule, Spiking
+from perceptlab.circuits import (
+    Attractor,
+    CircuitError,
+    Manipulation,
+    Perceptual,
+    Pulse,
+    Rule,
+    Spiking,
+)
 from perceptlab.circuits.extensions import Wholes
 from perceptlab.protocols import (
     Adaptive,
@@ -27,7 +35,7 @@ from perceptlab.protocols import (
     TrialList,
     run,
 )
-from perceptlab.stimuli import Stimulus
+from perceptlab.stimuli import Movie, Stimulus
 
 PICTURES = np.random.default_rng(0).random((4, 8, 8)) < 0.4
 STIMULI = [Stimulus(f"picture {n}", pixels) for n, pixels in enumerate(PICTURES)]
@@ -62,7 +70,17 @@ def person(kind, index=0):
 
 def present(participant, number, learn=True):
     label = LABELS[number % 4] if participant.categories else None
-    return participant.present(STIMULI[number % 4], label, learn)
+    if not participant.circuit.dynamics.has_spikes:
+        return participant.present(STIMULI[number % 4], label, learn, continuous=number % 3 == 0)
+    movie = Movie("movie", STIMULI[: 1 + number % 4], 40 + number % 7)
+    return participant.present(
+        movie if number % 2 else STIMULI[number % 4],
+        label,
+        learn,
+        record=["units.spikes"] * (number % 7 < 2),
+        pulses=[Pulse(group="interneurons", cells=[0], start=number % 100)] * (number % 6 < 2),
+        continuous=number % 3 > 0,
+    )
 
 
 def answers(trials):
@@ -114,7 +132,9 @@ def act(participant, kind, action, number):
         labels = LABELS if participant.categories else None
         lesion = Manipulation(silence=0.3) if number % 2 else None
         name = f"phase {len(participant.history)}"
-        participant.run(TrialList(name, STIMULI, categories=labels, manipulation=lesion))
+        how = {"manipulation": lesion, "continuous": number % 3 == 0}
+        pulses = [Pulse(cells=[0, 1], trials=[2])] * (number % 4 == 0 and kind != "wholes")
+        participant.run(TrialList(name, STIMULI, categories=labels, pulses=pulses, **how))
     elif action == "change":
         return participant.changed({CIRCUITS[kind][1]: 0.05 + number % 5 / 20})
     return participant
@@ -222,13 +242,15 @@ def test_a_pickle_goes_on_under_another_simulator_with_its_lambdas(monkeypatch):
     np.testing.assert_allclose(received.weights("feedforward"), original.weights("feedforward"))
 
 
-def test_a_copy_can_look_ahead_within_a_phase():
+@pytest.mark.parametrize("kind", ["noisy", "spiking"])
+def test_a_copy_can_look_ahead_within_a_phase(kind):
     def choose(participant):
         for number in range(4):
             ahead = present(copy.copy(participant), number)
             assert answers([ahead]) == answers([present(participant, number)])
 
-    participant = person("noisy").run(Adaptive("choosing", choose, labels="ab", most=4))
+    how = {"continuous": True, "pulses": [Pulse(cells="0-5", trials=[2])]}
+    participant = person(kind).run(Adaptive("choosing", choose, labels="ab", most=4, **how))
     assert len(participant.trials("choosing")) == 4
 
 

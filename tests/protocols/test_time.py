@@ -41,9 +41,9 @@ STEPS = 30  # of a trial of `Timed`
 WAVE = np.arange(STEPS) % 7 / 20
 
 
-def small(kind, **how):
+def small(kind):
     circuit = Perceptual(size=8, field=4, units=3).under(dynamics=DYNAMICS[kind])
-    return Participant(circuit, categories="ab", **how)
+    return Participant(circuit, categories="ab", signals=["spikes", "rates"])  # so one build serves
 
 
 def timed_objects(trials):
