@@ -2,6 +2,7 @@
 
 from perceptlab.circuits.extensions.assemblies import Assemblies, Reciprocal
 from perceptlab.circuits.extensions.bipolar import Bipolar, Hopfield, Storkey
+from perceptlab.circuits.extensions.chunks import Chunks
 from perceptlab.circuits.extensions.labelling import (
     Labelling,
     PartsToConcepts,
@@ -15,6 +16,7 @@ from perceptlab.circuits.extensions.wholes import Wholes
 __all__ = [
     "Assemblies",
     "Bipolar",
+    "Chunks",
     "Hopfield",
     "Labelling",
     "PartsToConcepts",

@@ -21,8 +21,9 @@ EXTENSIONS = (
     "habituation",
     "orientation",
 )
+FEATURE_LEARNING = ("learning-order", "unitisation", "scene-statistics")
 BENCHMARKS = ("six-types", "five-four", "dot-patterns", "base-rates", "distinctiveness")
-BUILT_IN = (*PAPERS, *EXTENSIONS, *BENCHMARKS)
+BUILT_IN = (*PAPERS, *EXTENSIONS, *FEATURE_LEARNING, *BENCHMARKS)
 is_loading = ContextVar("is_loading", default=False)
 
 

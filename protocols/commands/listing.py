@@ -13,6 +13,7 @@ from perceptlab.protocols.cohorts.loading import (
     BENCHMARKS,
     BUILT_IN,
     EXTENSIONS,
+    FEATURE_LEARNING,
     PAPERS,
     load_protocol,
 )
@@ -30,6 +31,7 @@ Row = tuple[str, str]  # a name or a setting, and what it means
 PROTOCOLS = {
     "Protocols of the two papers": PAPERS,
     "Protocols that go beyond them": EXTENSIONS,
+    "Protocols in which concepts create features": FEATURE_LEARNING,
     "Protocols that are compared with people": BENCHMARKS,
 }
 FAMILIES: dict[str, type[Parameters]] = {

@@ -12,6 +12,7 @@ from perceptlab.protocols.figures.attractor import (
 )
 from perceptlab.protocols.figures.behaviour import looking, thresholds
 from perceptlab.protocols.figures.extensions import capacity, completion, latencies
+from perceptlab.protocols.figures.feature_learning import features, practice
 from perceptlab.protocols.figures.general import accuracy, measures, stimuli
 from perceptlab.protocols.figures.human import people
 from perceptlab.protocols.figures.memory import (
@@ -32,7 +33,8 @@ from perceptlab.protocols.figures.perceptual import (
 )
 from perceptlab.protocols.figures.representations import representations
 
-ALWAYS = stimuli, looking, thresholds, measures, recordings  # the protocol's own follow the first
+# The protocol's own follow the first.
+ALWAYS = stimuli, features, looking, thresholds, measures, recordings
 
 __all__ = [
     "ALWAYS",
@@ -55,6 +57,7 @@ __all__ = [
     "parts",
     "people",
     "percepts",
+    "practice",
     "pruning",
     "representations",
     "settling",

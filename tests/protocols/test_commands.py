@@ -91,7 +91,7 @@ def test_list_has_one_line_for_each_name(perceptlab):
     lines = perceptlab("list").out.splitlines()
     names = [line.split()[0] for line in lines if line.startswith(" ")]
     assert sorted(names) == sorted([*BUILT_IN, *by_name(Parameters)])
-    assert len(lines) < 70
+    assert len(lines) < 80
 
 
 @pytest.mark.parametrize(
