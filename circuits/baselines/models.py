@@ -123,16 +123,23 @@ class Storing(Baseline):
     def storing(self, weights: Weights, codes: Array, taught: Array) -> tuple[Weights, Array]:
         """The `weights` with `codes[taught]` in their memory, and the slot of each of those."""
         memory, count = weights["w_memory"], np.count_nonzero(weights["known_slots"])
-        places = {row.tobytes(): slot for slot, row in enumerate(memory[:count].astype(np.float32))}
         slots, items = np.zeros(len(codes), np.intp), list(dict.fromkeys(taught.tolist()))
-        slots[items] = [places.setdefault(codes[item].tobytes(), len(places)) for item in items]
-        if len(places) > len(memory):
+        places: dict[bytes, int] = {}
+        if count and items:  # only those with the same peak can be the same
+            peaks = codes[items].max(axis=(1, 2))
+            for slot in np.flatnonzero(np.isin(memory[:count].max(axis=1), peaks)).tolist():
+                places[memory[slot].astype(np.float32).tobytes()] = slot
+        others = count - len(places)
+        for item in items:
+            slots[item] = places.setdefault(codes[item].tobytes(), others + len(places))
+        needed = others + len(places)
+        if needed > len(memory):
             raise CircuitError(
                 f"The {self.kind()} model has room for {len(memory)} stimuli, and is taught more. "
                 "Give `exemplars` a greater value."
             )
-        if len(places) > count:
-            memory, known = memory.copy(order="K"), np.arange(len(memory)) < len(places)
+        if needed > count:
+            memory, known = memory.copy(order="F"), np.arange(len(memory)) < needed
             memory[slots[items]] = codes[items].reshape(len(items), -1)
             weights = weights | {"w_memory": memory, "known_slots": known.astype(float)}
         return weights, slots
