@@ -97,8 +97,15 @@ class Entry:
             return Cohort(*self._cut_down(), illustrated=bool(self.protocol.human))
         except BAD_INPUT as error:
             is_crash = isinstance(error, ProtocolError) and error.__cause__
-            self._rule_out(self.possible, error.args[0], ERROR if is_crash else CANNOT_RUN)
+            reason = error.args[0]
+            if isinstance(error, CircuitError) and error.__cause__ and self._lacks_categories():
+                reason = f"This experiment has no categories, so `outputs` is 0. {reason}"
+            self._rule_out(self.possible, reason, ERROR if is_crash else CANNOT_RUN)
             raise
+
+    def _lacks_categories(self) -> bool:
+        usual = plan(self.protocol, Options(conditions=tuple(self.possible[0].conditions)))
+        return isinstance(self.circuit, Classifier) and not next(iter(usual.values())).categories
 
     def _cut_down(self) -> tuple[Protocol, Options]:
         """The other claims, measures and figures may read what this circuit lacks."""
