@@ -122,7 +122,7 @@ class Storing(Baseline):
 
     def storing(self, weights: Weights, codes: Array, taught: Array) -> tuple[Weights, Array]:
         """The `weights` with `codes[taught]` in their memory, and the slot of each of those."""
-        memory, count = weights["w_memory"], np.count_nonzero(weights["known_slots"])
+        memory, count = weights["w_memory"], int(np.count_nonzero(weights["known_slots"]))
         slots, items = np.zeros(len(codes), np.intp), list(dict.fromkeys(taught.tolist()))
         places: dict[bytes, int] = {}
         if count and items:  # only those with the same peak can be the same
@@ -154,7 +154,7 @@ class Storing(Baseline):
         """
         from perceptlab.circuits.baselines import loops
 
-        count = np.count_nonzero(weights["known_slots"])
+        count = int(np.count_nonzero(weights["known_slots"]))
         stored = np.ascontiguousarray(weights["w_memory"][:count].T, np.float32)
         stored = stored.reshape(*codes.shape[1:], count)
         most = max(MOST_MISMATCHES // (codes.shape[1] * count + 1), 1)
