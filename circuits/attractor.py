@@ -144,6 +144,8 @@ class Attractor(PixelMemory):
 
     def initial_weights(self, rng: np.random.Generator) -> Weights:
         """Symmetric weights, drawn with `rng` (equation 4)."""
+        if self.recurrent.gives_first_weights:
+            return {}
         return {"w_recurrent": symmetric_uniform(rng, self.rows * self.cols, self.initial_low)}
 
     def build(self) -> Wiring:

@@ -14,7 +14,7 @@ from perceptlab.circuits.comparing import internal_response, judged, relative_di
 from perceptlab.circuits.dynamics.contract import Dynamics
 from perceptlab.circuits.layout import layouts_of
 from perceptlab.circuits.parameters import CircuitError, Parameters, unknown
-from perceptlab.circuits.plasticity import Rule
+from perceptlab.circuits.plasticity import BOUNDS, Rule
 from perceptlab.circuits.retina import in_channels, through_the_eye
 from perceptlab.circuits.scope import BRIAN2_DT, building, fresh_brian2, never_in_a_users_network
 from perceptlab.circuits.timing import diffusion_time, first_decision
@@ -197,6 +197,9 @@ class Circuit(Parameters):
             for projection, rule in self._rules().items()
             for name, value in rule.tuned.get(projection, {}).items()
         }
+        for projection, rule in self._rules().items():
+            if rule.is_pasted:  # a second rule beside it must not bring bounds of ours
+                tuned |= {f"{projection}_synapses.homeostasis.{end}": None for end in BOUNDS}
         return {**tuned, **self.readings[reading], **self.dynamics.presets.get(self.family, {})}
 
     def under(self, reading: str = DEFAULT_READING, dynamics: Dynamics | None = None) -> Self:

@@ -1,13 +1,13 @@
 """How a projection is wired and what its synapses are like, whatever rule they learn by."""
 
-import re
-from typing import Any, Self
+from typing import Self
 
-from brian2 import Synapses, ms
+from brian2 import Quantity, Synapses, ms
 from pydantic import Field, model_validator
 
 from perceptlab.circuits.parameters import CircuitError, Constants, Milliseconds, Parameters
 from perceptlab.circuits.parts import Transmission, connect_blocks
+from perceptlab.circuits.pasting.brian_code import renamed
 from perceptlab.circuits.roles import role_of
 
 RECEPTORS = ("ampa", "nmda", "gaba")
@@ -77,6 +77,12 @@ class Connections(Parameters):
         """The parameters, as the `namespace` of the synapses."""
         return Constants(self, hidden=["delay"])  # which is a variable of Brian2's own
 
+    @property
+    def delays(self) -> Quantity | str:
+        """The delay, or the expression that draws one for each synapse."""
+        drawn = f"({self.delay} + {self.delay_spread} * rand()) * ms"
+        return drawn if self.delay_spread else self.delay * ms
+
     def transmission(
         self, usual: Transmission, name: str, is_inhibitory: bool = False
     ) -> Transmission:
@@ -96,17 +102,24 @@ class Connections(Parameters):
             on_pre = "\n".join(lines)
         if self.depletion:
             model += "\nddepleted/dt = -depleted / (recovery * ms) : 1 (event-driven)"
-            used = r"\breleased_pre\b" if "released_pre" in on_pre else r"\bw\b"
-            on_pre = re.sub(used, r"\g<0> * (1 - depleted)", on_pre)
+            used = "released_pre" if "released_pre" in on_pre else "w"
+            on_pre = renamed(on_pre, {used: f"{used} * (1 - depleted)"})
             on_pre += "\ndepleted += depletion * (1 - depleted)"
         return usual._replace(model=model, on_pre=on_pre, spread_delays=self.delay_spread > 0)
 
-    def connect(self, synapses: Synapses, blocks: int, squared_distance: str | None = None) -> Any:
+    def connect(
+        self,
+        synapses: Synapses,
+        blocks: int,
+        squared_distance: str | None = None,
+        only_where: str | None = None,
+    ) -> Synapses:
         """Connect the synapses within `blocks` equal runs of cells, set their delays, return them.
 
         `squared_distance` is an expression in `i` and `j`, in squared pixels. `reach` needs it.
+        `only_where` is a condition that every synapse meets.
         """
-        if self.density == 1 and self.reach is None:
+        if self.density == 1 and self.reach is None and not only_where:
             connect_blocks(synapses, blocks)
         else:
             if self.reach and not squared_distance:
@@ -114,14 +127,14 @@ class Connections(Parameters):
             pre, post = len(synapses.source) // blocks, len(synapses.target) // blocks
             falling = f" * exp(-({squared_distance}) / {2 * self.reach**2})" if self.reach else ""
             within = f"range(i // {pre} * {post}, (i // {pre} + 1) * {post})"
-            synapses.connect(
-                j=f"k for k in {within} if rand() < {self.density}{falling}", namespace={}
+            drawn = f"rand() < {self.density}{falling}" if self.density < 1 or falling else None
+            wanted = " and ".join(
+                f"({condition})" for condition in (only_where, drawn) if condition
             )
+            synapses.connect(j=f"k for k in {within} if {wanted}", namespace={})
             role_of(synapses).sparse_blocks = blocks
-        if hasattr(synapses, "transmit") and self.delay_spread:
-            synapses.transmit.delay = f"({self.delay} + {self.delay_spread} * rand()) * ms"
-        elif hasattr(synapses, "transmit"):
-            synapses.transmit.delay = self.delay * ms
+        if hasattr(synapses, "transmit"):
+            synapses.transmit.delay = self.delays
         return synapses
 
 

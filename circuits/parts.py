@@ -1,13 +1,16 @@
 """Small aids for writing a circuit in Brian2. Each takes and gives plain Brian2 objects."""
 
-import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 from uuid import UUID
 
 import numpy as np
-from brian2 import BrianObject, Clock, Equations, Group, Quantity, Synapses, ms
+from brian2 import BrianObject, Clock, Equations, Group, NeuronGroup, Quantity, Synapses, ms
+from brian2.equations.equations import SUBEXPRESSION
+from brian2.groups.group import get_dtype
+from brian2.utils.stringtools import get_identifiers
 
+from perceptlab.circuits.pasting.brian_code import Method, integrating
 from perceptlab.circuits.roles import role_of
 
 MOST_LISTED = 500_000  # synapses; listing them is three times as fast, and takes twice the memory
@@ -25,9 +28,30 @@ def shared(names: str) -> str:
 
 def add_variables(group: Group, names: str) -> None:
     """Give a group that is already made more variables, without units."""
-    for name in names.split():
-        group.variables.add_array(name, len(group))
-    group.equations += Equations(declared(names))
+    add_equations(group, declared(names))
+
+
+def add_equations(cells: NeuronGroup, model: str, method: Method = "euler") -> None:
+    """Give cells that are already made more equations, which have a `method` of their own."""
+    equations = Equations(model)
+    for name, equation in equations.items():
+        if equation.type == SUBEXPRESSION:
+            cells.variables.add_subexpression(
+                name, str(equation.expr), equation.dim, get_dtype(equation)
+            )
+        else:
+            cells.variables.add_array(name, len(cells), equation.dim, dtype=get_dtype(equation))
+    for noise in equations.stochastic_variables:
+        cells.variables.add_auxiliary_variable(noise, (ms**-0.5).dim)
+    cells.equations += equations
+    if equations.diff_eq_names:
+        updater = cells.state_updater
+        updater.method_choice = integrating(updater.method_choice, equations.names, method)
+
+
+def set_initial(group: Group, name: str, value: Quantity | float | str) -> None:
+    """Set a variable. An expression sees the group's names, and none of the caller's."""
+    group.state(name).set_item(slice(None), value, namespace={})
 
 
 def only_while(switches: str, runner: BrianObject) -> BrianObject:
@@ -146,31 +170,22 @@ class Transmission(NamedTuple):
         """
         on_pre = more.pop("on_pre", {}) | ({"transmit": self.on_pre} if self.on_pre else {})
         on_post = more.pop("on_post", {})
-        pathways = [n for n in (*on_pre, *on_post) if not (n == "transmit" and self.spread_delays)]
+        delays = more.pop("delay", {}) | ({"transmit": None} if self.spread_delays else {})
+        delays = dict.fromkeys([*on_pre, *on_post], 0 * ms) | delays
         synapses = Synapses(
             source,
             target,
             f"{self.model}\n{model}",
             on_pre=on_pre or None,
             on_post=on_post or None,
-            delay=dict.fromkeys(pathways, 0 * ms) or None,
-            method="euler",
+            delay={way: delay for way, delay in delays.items() if delay is not None},
             name=name,
-            **{"namespace": self.namespace} | more,
+            **{"namespace": self.namespace, "method": "euler"} | more,
         )
-        for runner in synapses.summed_updaters.values():
-            only_while(self.only_while, runner)
+        for summed in synapses.summed_updaters.keys() & get_identifiers(self.model):
+            runner = only_while(self.only_while, synapses.summed_updaters[summed])
             if self.every is not None:
                 runner._clock = Clock(self.every)
         if self.on_pre:
             only_while(self.only_while, synapses.transmit)
         return synapses
-
-
-def renamed(equations: str, names: Mapping[str, str]) -> str:
-    """In a derivative too, where a name is not a word of its own."""
-
-    def other(word: re.Match[str]) -> str:
-        return f"d{names.get(word[1], word[1])}/dt" if word[1] else names.get(word[0], word[0])
-
-    return re.sub(r"\bd(\w+)\s*/\s*dt\b(?=\s*=)|(?<![\w.])[A-Za-z]\w*", other, equations)

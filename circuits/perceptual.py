@@ -237,6 +237,8 @@ class Perceptual(Clusters):
 
     def initial_weights(self, rng: np.random.Generator) -> Weights:
         """Feed-forward weights, drawn with `rng`. The Hebbian ones start at 0, as in the paper."""
+        if self.feedforward.gives_first_weights:
+            return {}
         shape = self.clusters, self.units, self.field_inputs
         return {"w_feedforward": rng.uniform(self.initial_low, self.initial_high, shape)}
 

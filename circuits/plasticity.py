@@ -2,26 +2,22 @@
 
 import inspect
 import math
-import re
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, Self
 
-from brian2 import Clock, Equations, Quantity, Synapses, ms
-from brian2.core.namespace import DEFAULT_CONSTANTS, DEFAULT_UNITS
-from brian2.utils.stringtools import get_identifiers, word_substitute
+from brian2 import Equations, NeuronGroup, Quantity, Synapses
 from pydantic import Field, model_validator
 
 from perceptlab.circuits.connections import Connections
-from perceptlab.circuits.engine.blocks import WeightUpdate
-from perceptlab.circuits.parameters import CircuitError, Constants, Parameters
-from perceptlab.circuits.parts import Transmission, add_variables, declared, renamed, shared
-from perceptlab.circuits.parts import only_while as gated
-from perceptlab.circuits.roles import role_of
+from perceptlab.circuits.parameters import Parameters
+from perceptlab.circuits.parts import Transmission
+from perceptlab.circuits.pasting.adaptation import Site
+from perceptlab.circuits.pasting.brian_code import BRIAN2_METHOD, Method
+from perceptlab.circuits.pasting.projection import Projection
+from perceptlab.circuits.pasting.rule_text import RuleText
 
-OWN = "_of_rule"  # added to a name of the rule's that already means something else
-SUMS_EVERY = 20 * ms
 Tuned = Mapping[str, Mapping[str, Any]]
-ASSIGNS = r"^\s*({})\s*[-+*/]?=(?!=)"
+BOUNDS = {"low": -math.inf, "high": math.inf}  # where there are none
 
 
 class Rule(Parameters):
@@ -91,75 +87,44 @@ class Rule(Parameters):
         return self
 
     def __str__(self) -> str:
-        return "\n".join([repr(self), *self._code().values()])
+        return "\n".join([repr(self), *map(str, RuleText(type(self)).statements)])
 
-    def constant(self, name: str) -> Any:
-        """The value of a constant in the rule's code, or None if there is no such constant."""
-        value = super().constant(name)
-        if value is None:
-            return {"low": -math.inf, "high": math.inf, "every": self.every, **self.namespace}.get(
-                name
-            )
-        return value
-
-    def _code(self) -> dict[str, str]:
-        return {"equation": inspect.cleandoc(self.equation)}
+    def constant(self, name: str) -> float | None:
+        """The value of a parameter in the rule's code. A missing bound is infinite there."""
+        value: float | None = super().constant(name)
+        return BOUNDS.get(name) if value is None else value
 
     def reads(self, *names: str) -> bool:
-        """Whether the rule's code has any of these names."""
-        return not get_identifiers(
-            " ".join([*self._code().values(), *self.sums.values()])
-        ).isdisjoint(names)
+        """Whether the rule's code has any of these names, without defining it."""
+        text = RuleText(type(self))
+        in_cells = {f"{name}_post" for name in text.added["post"].identifiers - text.in_cells}
+        read = text.mentioned | in_cells
+        return not (read - text.own - type(self).model_fields.keys()).isdisjoint(names)
 
-    def _model(self) -> str:
-        return declared(" ".join(self.memory))
+    @property
+    def is_pasted(self) -> bool:
+        """Whether it is plain Brian2 code, which does not leave a `dw` for us to add."""
+        return self.needs_spikes and RuleText(type(self)).is_pasted
 
-    def _applied(self, when: str, code: str, target: Any) -> str:
-        """The code, made to change the weight."""
-        for variable in ("w", *self.memory):
-            if not re.search(ASSIGNS.format(f"d{variable}"), code, re.MULTILINE):
-                raise CircuitError(f"The rule {self.kind()} needs a line `d{variable} = ...`.")
-        if re.search(ASSIGNS.format(r"w|\w+_pre|\w+_post"), code, re.MULTILINE):
-            raise CircuitError(
-                f"The rule {self.kind()} writes to a weight or a neuron. It may only set `dw`."
-            )
-        return "\n".join(
-            [code, *(f"{m} += d{m}" for m in self.memory), "w = clip(w + dw, low, high)"]
-        )
+    @property
+    def gives_first_weights(self) -> bool:
+        """Whether its `initial` has the weight, so that the circuit is to draw none."""
+        text = RuleText(type(self))
+        return bool(text.initial) and text.weight in text.initial
 
-    def _gates(self, when: str) -> str:
-        """The switch that its code waits for, unless it runs all the time."""
-        return "" if self.every is not None else "updating"
-
-    def _promises(self, names: Mapping[str, str], sends: str, mask: str | None) -> WeightUpdate:
-        alone = re.fullmatch(r"\s*dw = ([^\n;]*)", self._code()["equation"])
-        return WeightUpdate(
-            bounds=(names.get("low", "low"), names.get("high", "high")),
-            change=word_substitute(alone[1], names) if alone and not self.needs_spikes else None,
-            spares_itself=mask == "i != j",
-            prunes=bool(self.prunes and not self.memory),
-            waking=sends if self.prunes == "while silent" else None,
-        )
-
-    def _written_for(self, target: Any, name: str, taken: set[str], sends: str) -> tuple[Any, ...]:
-        """Its model, its code by when it runs, and what its names are called there."""
-        own = {*type(self).model_fields, "every", *self.namespace, *Equations(self._model()).names}
-        names = {each: each + OWN * (1 + (each + OWN in taken)) for each in own & taken}
-        names |= {each: f"{name}_{each}_post" for each in self.sums} | {"a_pre": f"{sends}_pre"}
-        model = renamed(self._model(), names) + "\n"
-        for each, term in self.sums.items():
-            add_variables(target, f"{name}_{each}")
-            model += f"{names[each]} = {word_substitute(term, names)} : 1 (summed)\n"
-        applied = {
-            when: self._applied(when, code, target) for when, code in self._code().items() if code
-        }
-        taken |= {names.get(each, each) for each in own}
-        return model, {when: word_substitute(code, names) for when, code in applied.items()}, names
+    def _require_changes(self) -> None:
+        text = RuleText(type(self))
+        for variable in ("w", *text.memory):
+            if not any(line.variable == f"d{variable}" for line in text.equation):
+                text.refuse(f"needs a line `d{variable} = ...`.")
+        for line in text.equation:
+            if line.variable not in text.temporary | text.memory.keys():
+                text.refuse(f"writes to a weight or a neuron in `{line}`. It may only set `dw`.")
 
     def synapses(
         self,
-        source: Any,
-        target: Any,
+        source: NeuronGroup,
+        target: NeuronGroup,
         transmission: Transmission,
         name: str,
         *,
@@ -188,7 +153,8 @@ class Rule(Parameters):
         squared_distance
             An expression in `i` and `j`, in squared pixels. `Connections.reach` needs it.
         only_where
-            A condition such as "i != j". Where it is false, a weight stays zero.
+            A condition such as "i != j". Where it is false, a weight stays zero, and a pasted rule
+            has no synapse.
         only_while
             Further switches that must be on for learning, with spaces between.
         sends
@@ -196,60 +162,50 @@ class Rule(Parameters):
         """
         connections = connections or Connections()
         transmission = connections.transmission(transmission, name, transmission.is_inhibitory)
-        rules: list[Any] = [self, *filter(None, [connections.homeostasis])]
-        taken = {*source.variables, *target.variables, *DEFAULT_UNITS, *DEFAULT_CONSTANTS}
-        taken |= {*type(connections).model_fields} if transmission.on_pre else set()
-        written = [rule._written_for(target, name, taken, sends) for rule in rules]
-        mask = f"\nw *= int({only_where})" if only_where else ""
-        events: dict[str, dict[str, str]] = {"on_pre": {}, "on_post": {}}
-        for number, (_, code, _) in enumerate(written):
-            for when in code.keys() & events.keys():
-                events[when][f"learn_{when}_{number}"] = code[when] + mask
-        model = declared("w") + "".join(each[0] for each in written)
-        model += shared("reward" * any(rule.reads("reward") for rule in rules))
-        scopes = (Constants(r, known_as=each[2]) for r, each in zip(rules, written, strict=True))
-        namespace = Constants(*scopes, connections.for_equations, transmission.namespace or {})
-        synapses = transmission.synapses(source, target, name, model, namespace=namespace, **events)
-        role_of(synapses).learned = {"w": 0.0}  # with their first values
-        for number, (rule, (_, code, names)) in enumerate(zip(rules, written, strict=True)):
-            role_of(synapses).learned |= {
-                names.get(each, each): first for each, first in rule.memory.items()
-            }
-            for when in code:
-                if when == "equation":
-                    how = {"when": "end", "dt": rule.every, "name": f"{name}_learn_{number}"}
-                    runner = synapses.run_regularly(code[when] + mask, **how)
-                    if not re.search(ASSIGNS.format("low|high"), code[when], re.MULTILINE):
-                        role_of(runner).promise = rule._promises(names, sends, only_where)
-                else:
-                    runner = getattr(synapses, f"learn_{when}_{number}")
-                    runner.order += when == "on_pre"  # after the spike has been passed on
-                gated(f"{rule._gates(when)} {only_while}", runner)
-            for each in rule.sums:
-                summing = gated("", synapses.summed_updaters[names[each]])
-                if transmission.on_pre or transmission.every is not None:
-                    summing._clock = Clock(SUMS_EVERY if rule.every is None else rule.every)
-        return connections.connect(synapses, blocks, squared_distance) if blocks else synapses
+        rules = [rule for rule in (self, connections.homeostasis) if isinstance(rule, Rule)]
+        for rule in rules:
+            if not rule.needs_spikes:
+                rule._require_changes()
+        # A pasted rule may act even through a weight of zero, so those synapses must not exist.
+        is_omitted = blocks and any(rule.is_pasted for rule in rules)
+        mask, condition = (None, only_where) if is_omitted else (only_where, None)
+        site = Site({"pre": source, "post": target}, name, transmission, mask, only_while, sends)
+        projection = Projection(rules, site, connections)
+        projection.connect(blocks, squared_distance, condition)
+        return projection.synapses
 
 
 class SpikeRule(Rule):
     """A learning rule that acts on spikes, written as the arguments of Brian2's `Synapses`.
 
-    It needs spiking dynamics. It may also have all that a `Rule` has.
+    It needs spiking dynamics. It may also have all that a `Rule` has. Code that changes the weight
+    itself has no bounds but its own, unless `low` or `high` is given. Code that sets `dw` has
+    those of a `Rule`. `perceptlab check` lists all that is adapted to fit a circuit.
 
     Parameters
     ----------
     always
-        Whether spikes count all through a learning trial, and not only in its response window.
+        Whether the weight changes all through a trial, and not only in the response window of a
+        learning trial. Whatever a test changes is undone.
 
     Attributes
     ----------
     traces
         The equations of the synapse, which Brian2 calls its `model`.
-    on_pre, on_post
-        What a spike of the source, or of the target, does. The code changes `w` or sets `dw`.
+    on_pre, on_post, delay, method
+        As in Brian2, with dictionaries for named pathways. A delay may also be an expression.
+    initial
+        First values of the rule's variables, as quantities or expressions.
+    pre_equations, post_equations, pre_reset, post_reset
+        Equations and reset code that the rule adds to the source and the target cells.
+    weight
+        The name of the weight, if it is not `w`. It is `None` for a rule that has none.
     full_weight
-        The `w`, with its unit, that counts as the circuit's strongest.
+        The weight, with its unit, that counts as the circuit's strongest.
+    transmits
+        The target's variable whose line passes a spike on, where that is not clear.
+    full_effect
+        What that line adds, with its unit, to act as the circuit's strongest synapse does.
 
     Examples
     --------
@@ -262,39 +218,32 @@ class SpikeRule(Rule):
 
     needs_spikes = True
     builds_from_parameters = True
-    traces: ClassVar[str] = ""
-    on_pre: ClassVar[str] = ""
-    on_post: ClassVar[str] = ""
-    full_weight: ClassVar[Any] = 1
+    traces: ClassVar[str | Equations] = ""
+    on_pre: ClassVar[str | Mapping[str, str]] = ""
+    on_post: ClassVar[str | Mapping[str, str]] = ""
+    method: ClassVar[Method] = BRIAN2_METHOD
+    # These have no value, so that a subclass may have a field of the same name instead.
+    delay: ClassVar[Quantity | str | Mapping[str, Quantity | str]]
+    initial: ClassVar[Mapping[str, Quantity | float | str]]
+    pre_equations: ClassVar[str | Equations]
+    post_equations: ClassVar[str | Equations]
+    pre_reset: ClassVar[str]
+    post_reset: ClassVar[str]
+    weight: ClassVar[str | None]
+    full_weight: ClassVar[Quantity | float]
+    transmits: ClassVar[str]
+    full_effect: ClassVar[Quantity | float]
 
     always: bool = Field(default=False, description="all the time, and not only in the lesson")
 
-    def constant(self, name: str) -> Any:
-        return self.full_weight if name == "full_weight" else super().constant(name)
+    def __init__(self, **values: Any) -> None:
+        text = RuleText(type(self))
+        own = (base for base in type(self).__mro__ if issubclass(base, SpikeRule))
+        declared = {name for base in own for name in inspect.get_annotations(base)}
+        unbounded = BOUNDS.keys() - declared - (text.read - text.own)
+        super().__init__(**dict.fromkeys(unbounded if text.is_pasted else ()) | values)
 
-    def _code(self) -> dict[str, str]:
-        code = {"on_pre": self.on_pre, "on_post": self.on_post, "equation": self.equation}
-        return {when: inspect.cleandoc(lines).replace(";", "\n") for when, lines in code.items()}
-
-    def _model(self) -> str:
-        lines = inspect.cleandoc(self.traces).splitlines()
-        return super()._model() + "\n".join(x for x in lines if not re.match(r"\s*w\s*:", x))
-
-    def _applied(self, when: str, code: str, target: Any) -> str:
-        # A pasted rule also passes the spike on, which is the circuit's business.
-        known = {"w", *Equations(self._model()).names, *re.findall(r"^\s*(\w+)\s*=", code, re.M)}
-        passes_on = (re.match(r"\s*(\w+)\s*\+=.*\bw\b", line) for line in code.splitlines())
-        kept = zip(code.splitlines(), passes_on, strict=True)
-        code = "\n".join(line.strip() for line, found in kept if not found or found[1] in known)
-        code += "".join(
-            f"\n{v} += d{v}" for v in ("w", *self.memory) if re.search(rf"^d{v}\s*=", code, re.M)
-        )
-        if self.full_weight is not SpikeRule.full_weight:
-            own = word_substitute(code, {"w": "w_as_written"})
-            code = f"w_as_written = w * full_weight\n{own}\nw = w_as_written / full_weight"
-        return code + "\nw = clip(w, low, high)"
-
-    def _gates(self, when: str) -> str:
-        if when == "equation":
-            return super()._gates(when)
-        return "" if self.always else "learning"
+    def is_open(self, name: str) -> bool:
+        """Whether a preset may set this parameter. For a pasted rule, only its own `tuned` may."""
+        is_tuned = any(name in values for values in self.tuned.values())
+        return super().is_open(name) and (is_tuned or not self.is_pasted)

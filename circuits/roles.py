@@ -21,6 +21,8 @@ class Role:
     promise: WeightUpdate | None = None  # of a rule's code, to the engine
     sparse_blocks: int = 0  # synapses that were drawn at random within so many blocks
     voltage: str = "v"  # the variable that a recording of "voltages" takes
+    input: str | None = None  # the current that a pasted cell takes
+    own_names: dict[str, str] = field(default_factory=dict)  # a pasted cell's, and what they became
 
 
 _roles: WeakKeyDictionary[UUID, Role] = WeakKeyDictionary()  # an id lives as long as its object

@@ -164,7 +164,7 @@ class Dynamics(Parameters):
                 f"The rule {rule.kind()} acts on spikes, and {self.kind()} dynamics have none. "
                 "Use spiking dynamics, or a rule over activities."
             )
-        if self.is_graded and (rule.low is None or rule.low < 0):
+        if self.is_graded and not rule.is_pasted and (rule.low is None or rule.low < 0):
             raise CircuitError(
                 f"The {projection} rule lets weights turn negative, but under {self.kind()} "
                 f"dynamics only interneurons inhibit (Dale's law). Set {projection}.low to 0."
@@ -174,12 +174,19 @@ class Dynamics(Parameters):
         self, name: str, size: int, model: str, names: Names | None = None, **how: Any
     ) -> NeuronGroup:
         """A group that sees the parameters."""
-        how = {"method": "euler", "namespace": Constants(self, names or {})} | how
-        return self._intact(NeuronGroup(size, model, name=name, **how))
+        cells = NeuronGroup(size, model, name=name, **{"method": "euler"} | how)
+        of_circuit = Constants(self, hidden=self._of_cell)
+        cells.namespace = Constants(of_circuit, names or {}, self, hidden=cells.variables)
+        return self._intact(cells)
+
+    @property
+    def _of_cell(self) -> set[str]:
+        """The parameters that belong to a pasted cell. They give way to the circuit's names."""
+        return set()
 
     def _intact(self, cells: NeuronGroup) -> NeuronGroup:
         """The cells, with no lesion yet made."""
-        taken = type(self).model_fields.keys() & {*cells.variables, "eta"}
+        taken = (type(self).model_fields.keys() - self._of_cell) & {*cells.variables, "eta"}
         if taken:
             raise CircuitError(f"The circuit already has a parameter {min(taken)!r}. Rename yours.")
         for name in {"alive", "inhibition", "theta"} & cells.variables.keys():

@@ -19,7 +19,8 @@ from perceptlab.circuits.parts import Transmission, connect_blocks, shared
 from perceptlab.circuits.quantities import as_text
 from perceptlab.circuits.spike_rules import SoftSTDP, SymmetricSTDP, SynapticScaling
 
-TRACE = "dspike_trace/dt = -spike_trace / (20 * ms) : 1\n"  # a spike sets it to 1
+TRACE = "dspike_trace/dt = -spike_trace / (20 * ms) : 1\n"
+MARK = "\nspike_trace = 1"  # at a spike, and before any synapse reads it
 # The magnesium block is that of Jahr and Stevens (1990).
 PYRAMIDAL = """
     dv/dt = (I_leak + I_excitatory + I_inhibitory + I_noise) / C_m : volt (unless refractory)
@@ -104,7 +105,7 @@ class Cortical(Spiking):
     }
     neuron = PYRAMIDAL + TRACE
     threshold = "v > V_threshold"
-    reset = "v = E_leak\nspike_trace = 1"
+    reset = "v = E_leak"
     refractory = 2 * ms
     namespace: ClassVar[Mapping[str, Any]] = {
         **{"C_m": 200 * pF, "g_leak": 10 * nS, "E_leak": -70 * mV, "V_threshold": -50 * mV},
@@ -128,11 +129,12 @@ class Cortical(Spiking):
         return self.constants | self.cell.namespace
 
     def retina(self, size: int, name: str = "retina", rates: Names = FOR_CLUSTERS) -> NeuronGroup:
-        return poisson_retina(size, name, rates, TRACE, "spike_trace = 1")
+        return poisson_retina(size, name, rates, TRACE, MARK)
 
-    def _membrane(
-        self, cell: Cell, taken: set[str], needs: set[str]
-    ) -> tuple[Cell, str, str, Names]:
+    def _own_names(self, taken: set[str]) -> tuple[Cell, dict[str, str]]:
+        return self.cell, {}  # its cell is written in the circuit's own names
+
+    def _membrane(self, cell: Cell, needs: set[str]) -> tuple[Cell, str, str, Names]:
         if cell.input:
             raise CircuitError("A cell with an `input` of its own subclasses Spiking.")
         if self.threshold_step:
@@ -165,7 +167,7 @@ class Cortical(Spiking):
         needs: set[str],
     ) -> NeuronGroup:
         cells = self._principal(
-            name, clusters * size, model, counted, Constants(names, CLUSTER), needs
+            name, clusters * size, model, counted + MARK, Constants(names, CLUSTER), needs
         )
         cells.cluster = np.arange(clusters * size) // size
         self._add_interneurons(cells, clusters, clusters, "12", "competition")
@@ -186,7 +188,12 @@ class Cortical(Spiking):
     ) -> Assembly:
         retina = self.retina(size, "retina" if name == "units" else f"{name}_retina", FOR_ATTRACTOR)
         units = self._principal(
-            name, size, ATTRACTOR_CELL, "response += counting / Hz", ATTRACTOR, needs or set()
+            name,
+            size,
+            ATTRACTOR_CELL,
+            "response += counting / Hz" + MARK,
+            ATTRACTOR,
+            needs or set(),
         )
         add_noise(units)
         add_clearing(units, self._traces())

@@ -1,31 +1,35 @@
 """Principal cells of any kind, joined to the input that a spiking circuit gives them."""
 
-import inspect
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import brian2
-from brian2 import Equations, NeuronGroup, Quantity, ms
+from brian2 import NeuronGroup, Quantity, ms
 from brian2.utils.stringtools import get_identifiers
 from pydantic import Field
 
-from perceptlab.circuits.dynamics.cell import MOST_RATE, Cell, Response, equations_text, respond
-from perceptlab.circuits.dynamics.continuous import (
-    SWITCHES,
-    Continuous,
-)
+from perceptlab.circuits.connections import Connections
+from perceptlab.circuits.dynamics.cell import MOST_RATE, Cell, Response, respond
+from perceptlab.circuits.dynamics.continuous import SWITCHES, Continuous
 from perceptlab.circuits.dynamics.contract import Names
-from perceptlab.circuits.dynamics.poisson import (
-    READ,
-    RECENT,
-    SPIKED,
-    TAU_RECENT,
-)
+from perceptlab.circuits.dynamics.poisson import READ, RECENT, SPIKED, TAU_RECENT
 from perceptlab.circuits.lesions import LESIONS
 from perceptlab.circuits.parameters import CircuitError, Constants, Milliseconds, unknown
-from perceptlab.circuits.parts import declared
+from perceptlab.circuits.parts import declared, set_initial
+from perceptlab.circuits.pasting.brian_code import (
+    BRIAN2_METHOD,
+    at_spike,
+    equations_in,
+    equations_text,
+    integrating,
+    statements_in,
+)
 from perceptlab.circuits.quantities import as_text, from_text, unit_text
 from perceptlab.circuits.roles import role_of
+from perceptlab.circuits.timing import STOPWATCH_VARIABLES
+from perceptlab.circuits.wiring import AUTOMATIC
 
 # All input adds up to `current`, at 1 of which a cell begins to fire. `s` is the share of its
 # synaptic channels that are open, which saturates.
@@ -60,6 +64,10 @@ SCALED = """
 """
 TAU_SHUNT = 0.2 * ms
 FIELD = "field = abs(excitation) + abs(restraint) : 1\n"
+# What some circuit may use in these cells or on their synapses. A pasted cell's names give way.
+RESERVED = get_identifiers(f"{CONDUCTANCES} {SCALED} {FIELD} {READ}") - {"input", "voltage"}
+RESERVED |= {"w", "theta", "eta", "rise", "smoothed", "reward", "depleted", "g_leak", "transmit"}
+RESERVED |= {*STOPWATCH_VARIABLES, *AUTOMATIC, *COMMON, *Connections.model_fields}
 
 
 class PrincipalCells(Continuous):
@@ -89,14 +97,16 @@ class PrincipalCells(Continuous):
         super().__init_subclass__(**options)
         if cls.input and not cls.__mro__[1].input:  # type: ignore[attr-defined]
             # What a published cell leaves out is as in Brian2, and not as in the built-in one.
-            usual = {"reset": None, "refractory": False, "dt": 0.1 * ms}
-            for name, value in (usual | {"runaway_above": MOST_RATE}).items():
+            usual = {"threshold": "", "reset": None, "refractory": False, "dt": 0.1 * ms}
+            usual |= {"method": BRIAN2_METHOD, "runaway_above": MOST_RATE}
+            for name, value in usual.items():
                 setattr(cls, name, vars(cls).get(name, value))
 
     def __init__(self, **values: Any) -> None:
         own = {**type(self).namespace, "dt": type(self).dt}
         given = dict(values.pop("cell_values", {}))
-        given |= {name: values.pop(name) for name in own if name in values}
+        by_name = own.keys() & values.keys() - type(self).model_fields.keys()
+        given |= {name: values.pop(name) for name in sorted(by_name)}
         for name in (*given, *values.get("cell_spread", ())):
             if name not in own:
                 raise CircuitError(unknown(f"constant of {self.kind()}", name, own))
@@ -116,20 +126,37 @@ class PrincipalCells(Continuous):
         """The principal cell's equations and constants, with the values that were given."""
         values = {name: from_text(text) for name, text in self.cell_values.items()}
         dt, names = values.pop("dt", self.dt), {**self.namespace, **values}
-        neuron = equations_text(self.neuron)
+        if not self.threshold:
+            raise CircuitError(f"The cell {self.kind()} needs a `threshold`, at which it spikes.")
         if self.input:  # its own fields are constants of the cell too, which is measured with them
-            used = get_identifiers(f"{neuron} {self.threshold} {self.reset}")
-            names |= {n: self.constant(n) for n in sorted(used - names.keys()) if self.has(n)}
-        code = neuron, self.threshold, inspect.cleandoc(self.reset or ""), self.refractory
+            names |= {name: self.constant(name) for name in sorted(self._of_cell)}
+        reset = "\n".join(map(str, statements_in(self.reset or "")))
+        # The circuit sets the input of each cell in each step, so it is not shared or constant.
+        neuron = re.sub(rf"(?m)^({self.input} : .*) \(.*\)$", r"\1", equations_text(self.neuron))
+        code = neuron, self.threshold, reset, self.refractory
         return Cell(*code, names, self.method, dt, self.initial, self.voltage, self.input)
+
+    @property
+    def _of_cell(self) -> set[str]:
+        code = equations_text(self.neuron), self.threshold, self.reset, self.refractory
+        texts = (part for part in (*code, *self.initial.values()) if isinstance(part, str))
+        own = {*self.namespace, *equations_in(self.neuron).names}
+        return {name for name in get_identifiers("\n".join(texts)) - own if self.has(name)}
 
     def response(self) -> Response:
         """Measure the firing rate against steady input, for a cell that names its `input`."""
         return respond(self.cell)
 
-    def _membrane(
-        self, cell: Cell, taken: set[str], needs: set[str]
-    ) -> tuple[Cell, str, str, Names]:
+    def _own_names(self, taken: set[str]) -> tuple[Cell, dict[str, str]]:
+        """The cell, and what its names are to become beside those that the circuit has `taken`."""
+        cell = self.cell
+        if not cell.input and "current" in equations_in(cell.neuron).names:
+            raise CircuitError(f'{self.kind()} defines `current`. Say so, with input = "current".')
+        clashing = {name: self.constant(name) for name in sorted(self._of_cell & taken)}
+        cell = replace(cell, namespace={**cell.namespace, **clashing})
+        return cell, cell.new_names(taken | type(self).model_fields.keys() - self._of_cell)
+
+    def _membrane(self, cell: Cell, needs: set[str]) -> tuple[Cell, str, str, Names]:
         """The cell, the equations that join it to its input, the code that does, and constants."""
         # Noise is rectified where the input is scaled, so there must be less of it.
         total = (
@@ -143,12 +170,12 @@ class PrincipalCells(Continuous):
                 f"depolarisation = {cell.voltage} : 1\nshunt = depolarisation - v_inhibition : 1\n"
             )
             return cell, model + FIELD, "", {}
-        if problem := (found := self.response()).problem:
+        found = self.response()
+        if found.problem:
             raise CircuitError(
-                f"The cell {self.kind()} cannot serve. {problem}. See `perceptlab check`."
+                f"The cell {self.kind()} cannot serve. {found.problem}. See `perceptlab check`."
             )
-        cell = cell.beside(taken | get_identifiers(model + SCALED + "depolarisation shunt field"))
-        equations = Equations(cell.neuron)
+        equations = equations_in(cell.neuron)
         current, volts = (
             Quantity(1.0, dim=equations[each].dim) for each in (cell.input, cell.voltage)
         )
@@ -163,58 +190,47 @@ class PrincipalCells(Continuous):
         span = f"{as_text(found.rest * volts)}) / ({as_text((found.onset - found.rest) * volts)}"
         model += f"depolarisation = clip(({cell.voltage} - {span}), -0.3, 1) : 1\n"
         model += "shunt = 1 - v_inhibition : 1\n"
-        return (
-            cell,
-            model + FIELD,
-            SCALED.format(input=cell.input, voltage=cell.voltage),
-            names,
-        )
+        return cell, model + FIELD, SCALED.format(input=cell.input, voltage=cell.voltage), names
 
     def _principal(
         self, name: str, size: int, model: str, counted: str, names: Names, needs: set[str]
     ) -> NeuronGroup:
-        model += (
-            EVERY_CELL
-            + RECENT
-            + declared("a response")
-            + LESIONS
-            + SWITCHES
-            + SMOOTHED * ("smoothed" in needs)
-        )
+        model += EVERY_CELL + RECENT + declared("a response") + LESIONS + SWITCHES
+        model += SMOOTHED if "smoothed" in needs else ""
         spiked = "\n".join([SPIKED, RELEASE, counted])
         if self.threshold_step:
             model += "drise/dt = -rise / (threshold_recovery * ms) : 1\n"
             spiked += "\nrise += threshold_step"
-        taken = get_identifiers(f"{model} {spiked} {READ} w rise smoothed") | {*names, *COMMON}
-        taken |= get_identifiers(CONDUCTANCES) | Equations(model).names
-        cell, joining, scaled, scale = self._membrane(self.cell, taken, needs)
-        varied = {
-            cell_name: self.cell_spread[own]
-            for own, cell_name in zip(self.cell.namespace, cell.namespace, strict=True)
-            if own in self.cell_spread
-        }
+        cell, own_names = self._own_names({*equations_in(model).names, *names, *RESERVED})
+        cell, joining, scaled, scale = self._membrane(cell.renamed(own_names), needs)
+        varied = {own_names.get(own, own): spread for own, spread in self.cell_spread.items()}
+        varied = {name: varied[name] for name in cell.namespace if name in varied}
         model += "".join(f"{n} : {unit_text(cell.namespace[n])} (constant)\n" for n in varied)
+        method = cell.method
+        if cell.input:  # the circuit's equations have no say in how the cell's are solved
+            similar = [method] if isinstance(method, str) else []
+            ours = equations_in(joining + model).names
+            method = integrating(method, ours, [*similar, "euler"])
         cells = self._cells(
             name,
             size,
             cell.neuron + joining + model,
-            Constants(Constants(cell.namespace, hidden=varied), scale, names, COMMON),
+            Constants(cell.namespace, scale, names, COMMON),
             threshold=f"({cell.threshold}) and alive > 0",
-            reset=f"{cell.reset}\n{spiked}",
+            reset=cell.reset,
             refractory=cell.refractory,
-            method=cell.method,
+            method=method,
         )
-        for each, spread in varied.items():  # log-normal, which keeps the sign and the mean
-            setattr(
-                cells,
-                each,
-                f"({as_text(cell.namespace[each])}) * exp({spread} * randn() - {spread**2 / 2})",
-            )
-        cell.start(cells)
-        cells.resetter["spike"].when = "before_synapses"  # which pass on what it has `released`
-        role_of(cells).voltage = cell.voltage
+        for constant, spread in varied.items():  # log-normal, which keeps the sign and the mean
+            factor = f"exp({spread} * randn() - {spread**2 / 2})"
+            set_initial(cells, constant, f"({as_text(cell.namespace[constant])}) * {factor}")
+        cell.started(cells)
+        # Synapses pass on what it has `released`. As in Brian2, they act before its own reset.
+        at_spike(cells, spiked, "before_synapses", f"{name}_release")
+        role = role_of(cells)
+        role.voltage, role.input, role.own_names = cell.voltage, cell.input, own_names
         if self.threshold_step:
-            role_of(cells).learned["rise"] = 0
+            role.learned["rise"] = 0
         if scaled:
             cells.run_regularly(scaled, when="before_groups", order=1, name=f"{name}_scale")
         cells.run_regularly(READ, when="after_groups", name=f"{name}_read")

@@ -37,6 +37,7 @@ class Adex(Spiking):
     """
     threshold = "v > VT + 5 * DeltaT"
     reset = "v = EL; w += b"
+    method = "euler"
     namespace: ClassVar[Mapping[str, Any]] = {
         **{"C": 281 * pF, "gL": 30 * nS, "EL": -70.6 * mV, "VT": -50.4 * mV, "DeltaT": 2 * mV},
         **{"tauw": 144 * ms, "a": 4 * nS, "b": 0.0805 * nA},
@@ -70,6 +71,7 @@ class Izhikevich(Spiking):
     """
     threshold = "v >= 30 * mV"
     reset = "v = c; u += d"
+    method = "euler"
     namespace: ClassVar[Mapping[str, Any]] = {"a": 0.02, "b": 0.2, "c": -65 * mV, "d": 8 * mV}
     initial: ClassVar[Mapping[str, Any]] = {"v": -70 * mV, "u": "b * v"}
     input = "I"

@@ -1,6 +1,5 @@
 """Continuous-time units whose competition comes from inhibitory interneurons."""
 
-import inspect
 import math
 from collections.abc import Mapping
 
@@ -8,6 +7,7 @@ import numpy as np
 from brian2 import NeuronGroup, ms
 from pydantic import Field
 
+from perceptlab.circuits.dynamics.cell import OWN
 from perceptlab.circuits.dynamics.continuous import (
     SWITCHES,
     Continuous,
@@ -18,6 +18,9 @@ from perceptlab.circuits.dynamics.contract import Assembly, Names, Timing, bias_
 from perceptlab.circuits.lesions import LESIONS, add_noise
 from perceptlab.circuits.parameters import Constants
 from perceptlab.circuits.parts import Transmission, connect_blocks, declared, shared
+from perceptlab.circuits.pasting.brian_code import equations_in, equations_text, renamed
+from perceptlab.circuits.roles import role_of
+from perceptlab.circuits.timing import STOPWATCH_VARIABLES
 
 CLUSTER_STEP, ATTRACTOR_STEP = 1 * ms, 5 * ms
 SLOW = 10 * ms  # between the sums over learned weights, whose inputs change slowly
@@ -106,8 +109,12 @@ class Rate(Continuous):
         self, name: str, clusters: int, size: int, model: str, interneuron: str, names: Names
     ) -> NeuronGroup:
         """Cells with an interneuron per cluster."""
-        model = f"{inspect.cleandoc(self.neuron)}\n{model}" + declared("a response gi")
-        cells = self._cells(name, clusters * size, model + LESIONS + SWITCHES, names)
+        model += declared("a response gi") + LESIONS + SWITCHES
+        taken = {*equations_in(model).names, *names, *STOPWATCH_VARIABLES, "theta", "eta"}
+        own_names = {own: own + OWN for own in equations_in(self.neuron).names & taken}
+        model = renamed(equations_text(self.neuron), own_names) + model
+        cells = self._cells(name, clusters * size, model, names)
+        role_of(cells).own_names = own_names
         cells.run_regularly(READ, when="after_groups", name=f"{name}_read")
         interneuron += declared("pooled") + shared("free resetting theta")
         pool = self._cells(interneuron_name(name), clusters, interneuron, names)

@@ -165,7 +165,7 @@ class Spiking(PrincipalCells):
             synapses = self.inhibitory.synapses(
                 pool, cells, usual, name, blocks=blocks, connections=connections
             )
-            role_of(synapses).learned["w"] = 1.0
+            role_of(synapses).learned["w"] = 0.0 if self.inhibitory.gives_first_weights else 1.0
             return synapses
         acts = connections.transmission(usual, name, is_inhibitory=True)
         synapses = acts.synapses(

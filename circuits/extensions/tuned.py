@@ -103,6 +103,8 @@ class Tuned(Clusters):
         return wire(self, path)
 
     def initial_weights(self, rng: np.random.Generator) -> Weights:
+        if self.feedforward.gives_first_weights:
+            return {}
         shape = self.clusters, self.units, self.field_inputs
         scale = 1 if self.dynamics.is_graded else 0.1  # about as long as an input
         return {"w_feedforward": rng.uniform(0.5, 1, shape) * scale}

@@ -39,7 +39,7 @@ def after_spikes(rule, inputs, outputs, first=0.5, duration=300, **values):
             how = {"threshold": "due(t, i) > 0", "reset": "spike_trace = 1", "method": "exact"}
             names = {"due": brian2.TimedArray(due, ms)}
             groups.append(brian2.NeuronGroup(len(trains), CELL, namespace=names, **how))
-        synapses = rule.synapses(*groups, Transmission(), "input")
+        synapses = rule.synapses(*groups, Transmission(on_pre="a_post += w"), "input")
         synapses.w = first
         synapses.set_states(values)
         simulator_for(brian2.Network(groups, synapses)).run(duration * ms)
