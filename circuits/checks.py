@@ -1,12 +1,15 @@
 """Tests a rule, dynamics or circuit against the contract, at a size that runs at once."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import brian2
 import numpy as np
+from brian2.codegen.generators.numpy_generator import NumpyCodeGenerator
+from brian2.utils.logger import catch_logs
 
 from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.attractor import Attractor
@@ -19,11 +22,24 @@ from perceptlab.circuits.engine.runtime import drawing_from
 from perceptlab.circuits.engine.simulator import Draws, own_arrays, value_of
 from perceptlab.circuits.manipulation import Manipulation
 from perceptlab.circuits.parameters import CircuitError, Parameters
+from perceptlab.circuits.pasting.adaptation import Adaptation, Site
+from perceptlab.circuits.pasting.projection import Projection
+from perceptlab.circuits.pasting.replay import (
+    Outcome,
+    RuleReplay,
+    cell_difference,
+    first_difference,
+)
+from perceptlab.circuits.pasting.rule_text import RuleText
+from perceptlab.circuits.pasting.wording import cell_adaptations, rule_adaptations
 from perceptlab.circuits.perceptual import Perceptual
 from perceptlab.circuits.plasticity import Rule
+from perceptlab.circuits.roles import role_of
+from perceptlab.circuits.running.build import explaining_errors
 from perceptlab.circuits.running.learner import Learner
 from perceptlab.circuits.running.machine import machine_for
-from perceptlab.circuits.scope import fresh_brian2
+from perceptlab.circuits.scope import fresh_brian2, never_in_a_users_network
+from perceptlab.circuits.wiring import Wiring
 
 TRIALS, COMPARED_TRIALS, SIDE = 150, 2, 10
 
@@ -31,6 +47,7 @@ TRIALS, COMPARED_TRIALS, SIDE = 150, 2, 10
 class Finding(NamedTuple):
     requirement: str
     problem: str | None
+    is_adaptation: bool = False  # which is only said, and cannot fail
 
 
 def _lessons(circuit: Circuit) -> tuple[Array, Array]:
@@ -66,41 +83,46 @@ def _learns(circuit: Circuit, names: str = "") -> str | None:
     return None
 
 
+def _in_stock_brian2(circuit: Circuit, trials: int, images: Array, teachers: Array) -> Wiring:
+    draws = Draws(np.random.PCG64(np.random.default_rng(1).integers(2**63)))
+    stock, inputs = circuit.to_brian2(), circuit.encode(images).reshape(4, circuit.glimpses, -1)
+    network = brian2.Network(*stock)
+    for trial in np.arange(trials) % 4:
+        for glimpse in inputs[trial]:
+            stock.stimulus.array[:] = glimpse * stock.ink
+            if stock.teacher and teachers.size:
+                stock.teacher.array[:] = teachers[trial]
+            for period in stock.training:
+                with drawing_from(draws):
+                    network.run(stock.enter(period, taught=teachers.size > 0), namespace={})
+    return stock
+
+
+def _states(wiring: Wiring) -> Outcome:
+    arrays = ((name, v) for name, group in wiring.groups.items() for v in own_arrays(group))
+    return {f"{name}.{v.name}": value_of(v).copy() for name, v in arrays if v.name[0] != "_"}
+
+
 def differs_from_brian2(circuit: Circuit, trials: int = COMPARED_TRIALS) -> str | None:
     """Learning trials on the engine, against the same in stock Brian2's `Network.run`."""
     images, teachers = _lessons(circuit)
     if machine_for(circuit).wiring.rewarded:  # choosing is no part of the network
         teachers = teachers[:, :0]
-    ours = _trained(circuit, trials, taught=teachers.size > 0).machine.wiring
-    found = {(n, v.name): value_of(v).copy() for n, g in ours.groups.items() for v in own_arrays(g)}
-    draws = Draws(np.random.PCG64(np.random.default_rng(1).integers(2**63)))
-    with fresh_brian2(), np.errstate(all="ignore"):
-        stock = circuit.to_brian2()
-        network, inputs = (
-            brian2.Network(*stock),
-            circuit.encode(images).reshape(4, circuit.glimpses, -1),
-        )
-        for trial in np.arange(trials) % 4:
-            for glimpse in inputs[trial]:
-                stock.stimulus.array[:] = glimpse * stock.ink
-                if stock.teacher and teachers.size:
-                    stock.teacher.array[:] = teachers[trial]
-                for period in stock.training:
-                    with drawing_from(draws):
-                        network.run(stock.enter(period, taught=teachers.size > 0), namespace={})
+    ours = _states(_trained(circuit, trials, taught=teachers.size > 0).machine.wiring)
     calibrated = circuit.calibration(_trained(circuit, 0).weights)
-    for name, group in stock.groups.items():
-        for variable in (each for each in own_arrays(group) if not each.name.startswith("_")):
-            theirs, own = value_of(variable), found[name, variable.name]
-            scale = np.abs(theirs[np.isfinite(theirs)] * 1.0).max(initial=0)
-            if variable.name not in calibrated and not (
-                theirs.shape == own.shape and np.allclose(own, theirs, 1e-6, 1e-9 * scale, True)
-            ):
-                return (
-                    f"{name}.{variable.name} differs. Brian2's own targets differ too where the "
-                    "result depends on the order of synapses, or of random draws within one line."
-                )
-    return None
+    # Where order matters, Brian2's compiled targets take synapses in turn, as the engine does.
+    for is_vectorised in (True, False):
+        switch = patch.object(NumpyCodeGenerator, "_use_ufunc_at_vectorisation", is_vectorised)
+        with fresh_brian2(), np.errstate(all="ignore"), catch_logs(), switch:
+            stock = _states(_in_stock_brian2(circuit, trials, images, teachers))
+        stock = {name: stock[name] for name in stock if name.partition(".")[2] not in calibrated}
+        name = first_difference(ours, stock)
+        if not name:
+            return None
+    return (
+        f"{name} differs. Brian2's own targets differ too where the result depends on the order of "
+        "random draws within one line."
+    )
 
 
 def _keeps_its_promise(rule: Rule, circuit: Circuit) -> str | None:
@@ -143,27 +165,58 @@ def _can_be_silenced(circuit: Circuit) -> str | None:
 
 Check = tuple[str, Callable[[], str | None]]
 SERVES = "it fires steadily over a range of input"
-AGREES = "it runs as in stock Brian2"
+AGREES = "the engine runs the circuit as stock Brian2 does"
+AS_WRITTEN = "it learns and transmits as your text does in stock Brian2"
 
 
-def _rule_checks(rule: Rule) -> Iterator[Check]:
+def _circuit_for(rule: Rule, cells: Sequence[Dynamics]) -> Perceptual:
+    """A small circuit, under the first dynamics whose cells have all that the rule uses."""
+    plain = Perceptual(size=SIDE, units=4, feedforward=rule, outputs=2 * rule.reads("reward"))
     needs = needs_of((rule, Connections()))
-    dynamics = Cortical() if "trace" in needs else Spiking() if rule.needs_spikes or needs else None
-    outputs = 2 * rule.reads("reward")
-    plain = Perceptual(size=SIDE, units=4, feedforward=rule, outputs=outputs)
-    circuit = plain.under(dynamics=dynamics)
-    yield "its equations build", partial(_builds, circuit)
+    if not rule.needs_spikes and not needs:
+        return plain.under()
+    usual = [Cortical()] if "trace" in needs else [Spiking(), Spiking(threshold_step=0.001)]
+    circuits = [plain.under(dynamics=dynamics) for dynamics in (*usual, *cells, Cortical())]
+    for circuit in circuits:
+        with suppress(CircuitError):
+            _builds(circuit)
+            return circuit
+    return circuits[0]
+
+
+def adaptation_of(rule: Rule, dynamics: Dynamics) -> Adaptation:
+    """The rule as it is fitted to the feed-forward synapses under these dynamics."""
+    needs = needs_of((rule, Connections()))
+    with fresh_brian2(float(dynamics.cluster_timing().step)), never_in_a_users_network():
+        cells = {"pre": dynamics.retina(1), "post": dynamics.layer("units", 1, 1, needs=needs)}
+        site = Site(cells, "feedforward", dynamics.driving())
+        projection = Projection([rule], site, Connections())
+    return projection.rules[0]
+
+
+def _rule_checks(rule: Rule, cells: Sequence[Dynamics]) -> Iterator[Check | str]:
+    circuit = _circuit_for(rule, cells)
+    yield (
+        f"its equations build, under {circuit.dynamics.kind()} dynamics",
+        partial(_builds, circuit),
+    )
+    if rule.needs_spikes:
+        adaptation = adaptation_of(circuit.feedforward, circuit.dynamics)
+        yield from rule_adaptations(adaptation)
+        yield AS_WRITTEN, RuleReplay(adaptation).difference
     yield "weights stay finite", partial(_stays_finite, circuit)
-    yield "weights change in learning", partial(_learns, circuit, "w_feedforward")
+    if RuleText(type(rule)).changes_weight:
+        yield "weights change in learning", partial(_learns, circuit, "w_feedforward")
     if rule.prunes and rule.low == 0:
         yield "a pruned weight stays at zero", partial(_keeps_its_promise, rule, circuit)
     yield AGREES, partial(differs_from_brian2, circuit)
 
 
-def _dynamics_checks(dynamics: Dynamics) -> Iterator[Check]:
+def _dynamics_checks(dynamics: Dynamics) -> Iterator[Check | str]:
     if isinstance(dynamics, Spiking) and dynamics.input:
         yield "the cell runs by itself", lambda: dynamics.response() and None
         yield SERVES, lambda: dynamics.response().problem
+        yield "it does what your text does in stock Brian2", partial(cell_difference, dynamics)
     for plain in (Perceptual(size=SIDE, units=4), Attractor(rows=SIDE, cols=SIDE)):
         circuit = plain.under(dynamics=dynamics)
         for requirement, check in (
@@ -174,6 +227,10 @@ def _dynamics_checks(dynamics: Dynamics) -> Iterator[Check]:
             (AGREES, differs_from_brian2),
         ):
             yield f"{circuit.kind()}: {requirement}", partial(check, circuit)
+    if isinstance(dynamics, Spiking):
+        cells = machine_for(circuit).wiring["units"]
+        names = {n: new for n, new in role_of(cells).own_names.items() if new in cells.variables}
+        yield from cell_adaptations(dynamics.input, names)
 
 
 def _circuit_checks(circuit: Circuit) -> Iterator[Check]:
@@ -192,18 +249,31 @@ def _circuit_checks(circuit: Circuit) -> Iterator[Check]:
     yield AGREES, partial(differs_from_brian2, circuit)
 
 
-def check(kind: type[Parameters]) -> Iterator[Finding]:
-    """Stops at the first problem, since later checks would only repeat it."""
+def check(kind: type[Parameters], beside: Sequence[type[Parameters]] = ()) -> Iterator[Finding]:
+    """Stops at the first problem, since later checks would only repeat it.
+
+    A rule that the built-in cells do not suit is tried on those `beside` it in its file.
+    """
     try:
-        made = kind()
+        made: Any = kind()
     except (CircuitError, TypeError) as error:
         yield Finding("it can be made with its defaults", str(error))
         return
-    families = {Rule: _rule_checks, Dynamics: _dynamics_checks, Circuit: _circuit_checks}
-    checks: Any = next(each for family, each in families.items() if isinstance(made, family))
-    for requirement, run in checks(made):
+    cells = []
+    for other in beside:
+        with suppress(CircuitError, TypeError):  # its own check reports that
+            cells += [other()] if issubclass(other, Spiking) else []
+    rule_checks = partial(_rule_checks, cells=cells)
+    families = {Rule: rule_checks, Dynamics: _dynamics_checks, Circuit: _circuit_checks}
+    checks: Any = next(own for family, own in families.items() if isinstance(made, family))
+    for item in checks(made):
+        if isinstance(item, str):
+            yield Finding(item, None, is_adaptation=True)
+            continue
+        requirement, run = item
         try:
-            problem = run()
+            with explaining_errors(made):
+                problem = run()
         except CircuitError as error:
             problem = str(error)
         yield Finding(requirement, problem)

@@ -29,8 +29,9 @@ def check_file(file: Path, out: Path) -> None:
     for kind in kinds:
         print(kind.kind())
         with importable(*neighbours_of(kind)):
-            for requirement, problem in check(kind):
-                print(f"  {'FAILS' if problem else 'ok':6}{requirement}")
+            for requirement, problem, is_adaptation in check(kind, kinds):
+                verdict = "adapted" if is_adaptation else "FAILS" if problem else "ok"
+                print(f"  {verdict:9}{requirement}")
                 if problem:
                     problems.append(f"{kind.kind()} in {file}: {problem}")
                 if requirement == SERVES and issubclass(kind, Spiking):
