@@ -57,6 +57,7 @@ class Circuit(Parameters):
     default_dt: ClassVar[float] = BRIAN2_DT  # of `defaultclock`, where the class was written
     # A promise that a lesson gives the responses of a test before it, which need not then run.
     answers_as_it_learns: ClassVar[bool] = False
+    keeps_its_size: ClassVar[bool] = False  # on a trial table, where others take the table's
     studies: ClassVar[bool] = False  # whether `studied` gets the pictures before they are taught
 
     dynamics: Dynamics = Field(default_factory=_discrete)

@@ -52,10 +52,11 @@ compared = add_groups(protocol, {task: (partial(schedule, task), tasks[task]) fo
 
 @protocol.measure("target_time", axes=["practice_block"])
 def target_time(participant: Participant) -> Array:
-    """The mean response time to the targets of each block."""
+    """The mean response time to the targets of each block, of those that were answered."""
     trials = participant.trials("practice")
     times = [trial.response_time for trial in trials if trial.category == "target"]
-    return np.asarray(np.reshape(times, (-1, IN_A_BLOCK // 2)).mean(axis=1))
+    blocks = np.ma.masked_invalid(np.reshape(times, (-1, IN_A_BLOCK // 2)))
+    return np.asarray(blocks.mean(axis=1).filled(np.nan))
 
 
 @protocol.measure("speed-up (s)")

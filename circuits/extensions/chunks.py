@@ -193,7 +193,7 @@ class Chunks(Classifier):
     """
 
     levels = ("discrete",)
-    builds_from_parameters = answers_as_it_learns = True
+    builds_from_parameters = answers_as_it_learns = keeps_its_size = True
     free: ClassVar[Mapping[str, tuple[float, float]]] = {"rate": (0.05, 5), "maturity": (2, 50)}
     choices = (
         "The circuit of parts and chunks is ours. Its values were chosen to show the directions of "

@@ -145,6 +145,7 @@ def with_fallback(
     protocol = copy(protocol)
     protocol.circuit = other
     if options.circuit:
+        protocol.circuit = options.circuit if options.circuit.keeps_its_size else other
         return protocol, []
     note = f"so this runs on the {other.kind()} circuit, not on {usual.kind()}"
     return protocol, [f"You chose {asked[0]}, {note}."]

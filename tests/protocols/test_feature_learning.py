@@ -54,3 +54,12 @@ def test_jitter_moves_a_whole_stroke_by_up_to_so_many_pixels():
     pictures = {painter.picture("one", [(stroke, 2, 2)], rng) for _ in range(100)}
     assert len(pictures) == 9
     assert {int(picture.pixels[15:25, 15:25].sum()) for picture in pictures} == {10}
+
+
+def test_a_table_runs_at_the_circuits_own_size(tmp_path, no_figures):
+    for name, character in zip("ab", "马牛", strict=True):
+        Image.fromarray(~text(character).pixels).save(tmp_path / f"{name}.png")
+    (tmp_path / "trials.csv").write_text("stimulus,category\n" + "a.png,horse\nb.png,ox\n" * 5)
+    results = run(tmp_path / "trials.csv", tmp_path / "out", circuit="chunks", **ONE)
+    assert results.parameters()["size"] == 48
+    assert results.trials["correct"][-4:].all()
