@@ -34,7 +34,7 @@ class V1(Circuit):
     """A front end that turns a picture into the activity of cells for tilts, scales and colours.
 
     It resamples the picture to 32x32. There are 18 maps of complex cells, for six tilts and periods
-    of 3, 6 and 12 pixels, and five of colour cells: red, green, blue, yellow and ink. An output
+    of 3, 6 and 12 pixels, and five of colour cells: four opponent colours, and ink. An output
     cell takes the logarithm of one map's mean, over the whole picture or over one region of it.
     Nothing in it learns.
 

@@ -24,9 +24,9 @@ CORRECT = {
 
 protocol = Protocol(
     "dot-patterns",
-    Wholes(size=32, choice="ratio", attend="places", sensitivity=0.52),
+    Wholes(size=32, choice="ratio", attend="places", sensitivity=0.45),
     title="Dot patterns of low, medium, high and mixed distortion",
-    participants=60,
+    participants=100,
     notes=[
         *Wholes.choices,
         benchmarks.EXPECTED,

@@ -25,9 +25,10 @@ from perceptlab.circuits.wiring import Wiring
 USUAL_FIELD, USUAL_DIMENSIONS, USUAL_WHOLES, MOST_WHOLES = 8, 6, 512, 4096
 HALF_FAMILIAR = 20  # showings
 SHARPNESS = 4.6  # the power of each output in the expectation that the teacher corrects
+CLOSENESS = 6.4  # how steeply a whole's share in a correction falls with its mismatch
 LONGEST_SHIFT = 1.35  # of the logarithms of attention, in one trial
-NARROWING = 0.3  # the share of `separation`'s unit that one full error brings
-RELEARNINGS = 12  # of the dimensions, for each doubling of the number of pictures
+NARROWING = 0.3  # what one whole error takes from the logarithm of a whole's activity
+RELEARNINGS = 4  # of the dimensions, each time that single pictures double their number
 OF_VERSION_2 = {"attend": "places", "pooling": 0, "salience": 0, "normalised": False}
 
 WHOLE = "distance unattended squares detail apart shown is_own misleads narrowed gain credit blame"
@@ -44,12 +45,12 @@ ANSWER = f"""
     out = normalised * support / support_in_all + (1 - normalised) * evidence
     expected = (support / support_in_all)**{SHARPNESS}
 """
-RECRUIT = """
+RECRUIT = f"""
     wanted = int(fits == 0)
     fresh = is_next * wanted
     is_own = fresh + known * int(apart == 0)
     shown += is_own
-    credit = (a * a)**2
+    credit = a * exp(-{CLOSENESS} * distance)
 """
 # An error corrects the wholes that match closely. The step grows with the evidence, so that old
 # habits can be undone, and shrinks in a crowd.
@@ -84,6 +85,13 @@ ATTEND = f"""
     attention += attention_decay * (even - attention)
     attention *= exp(shift / sqrt(1 + length / {LONGEST_SHIFT}**2))
 """
+
+
+def _is_due(known: int, count: int) -> bool:
+    """Whether `count` pictures are enough more than the `known` to find the dimensions anew."""
+    if 16 * (count - known) >= known:
+        return True
+    return int(RELEARNINGS * math.log2(count)) > int(RELEARNINGS * math.log2(known))
 
 
 class Wholes(Classifier):
@@ -236,20 +244,28 @@ class Wholes(Classifier):
         shrinking = np.linalg.norm(inputs, axis=1) / np.linalg.norm(flat, axis=1).clip(1e-300)
         return np.asarray(inputs / (shrinking * np.sqrt(1 + flat.sum(axis=1)) + 1e-300)[:, None])
 
+    def _require_room(self, pictures: int) -> None:
+        """A size that nobody chose must not limit what is learned."""
+        if self.wholes is None and pictures > USUAL_WHOLES:
+            raise CircuitError(f"There is room for {USUAL_WHOLES} pictures. Set wholes higher.")
+
     def studied(self, weights: Weights, images: Array) -> Weights:
         """Give each new picture a whole, and find the dimensions of all the wholes anew."""
         known, room = int(weights["known_wholes"].sum()), len(weights["known_wholes"])
-        if self.wholes is None and (self.shortage(weights) or len(images) > room):
-            raise CircuitError(f"There is room for {room} pictures. Set wholes higher.")
-        if self.attend == "places":
+        if self.attend == "places":  # its wholes are recruited as the pictures come
+            self._require_room(known + 1 if self.shortage(weights) else len(images))
             return weights
-        memory, count = weights["w_memory"].copy(), known
+        if known + len(images) <= room and not _is_due(known, known + len(images)):
+            return weights
+        pictures = weights["w_memory"][:known]
         for inputs in sorted(self.encode(self.projected(images)), key=np.ndarray.tobytes):
-            is_new = (((memory[:count] - inputs) ** 2).sum(axis=1) > self.tolerance**2).all()
-            if is_new and count < room:
-                memory[count], count = inputs, count + 1
-        if known and int(RELEARNINGS * math.log2(known)) == int(RELEARNINGS * math.log2(count)):
+            if (((pictures - inputs) ** 2).sum(axis=1) > self.tolerance**2).all():
+                pictures = np.vstack([pictures, inputs])
+        self._require_room(len(pictures))
+        count = min(len(pictures), room)
+        if not _is_due(known, count):
             return weights
+        memory = np.pad(pictures[:count], [(0, room - count), (0, 0)])
         feedforward, offsets = dimensions_of(memory[:count], len(weights["offset_dimensions"]))
         is_known, is_used = np.arange(room) < count, feedforward.any(axis=1)
         stored = np.tanh(memory @ feedforward.T + offsets) * is_known[:, None]

@@ -14,8 +14,8 @@ from perceptlab.protocols.results.origins import Origins
 CIRCUITS = {
     "perceptual": "the perceptual learning model of Gerganov et al.",
     "attractor": "the concept-forming attractor of Chen et al. (2008)",
-    "wholes": "perceptlab's circuit of parts and wholes, which is in neither of the papers that it "
-    "replicates and follows ALCOVE (Kruschke, 1992) and SUSTAIN (Love, Medin and Gureckis, 2004)",
+    "wholes": "perceptlab's circuit of wholes and attention, which is in neither of the papers "
+    "that it replicates and follows Medin and Schaffer (1978) and ALCOVE (Kruschke, 1992)",
 }
 DYNAMICS = {
     "rate": "continuous-time firing rates with inhibitory interneurons",

@@ -254,8 +254,9 @@ def looped(circuit, mismatch, detail, ink, order, labels):
         attention /= attention.sum()
         misleads = (-miss).clip(0) @ label * a * is_known[picture] * (np.arange(count) != picture)
         narrowed += np.minimum(0.3 * misleads / apart, (narrowest - narrowed).clip(0))
-        step = circuit.rate * miss * (4 + max((w @ a).sum(), 0)) / max((a**5).sum(), 1)
-        w += np.outer(step, a**4)
+        credit = a * np.exp(-6.4 * distance)
+        step = circuit.rate * miss * (4 + max((w @ a).sum(), 0)) / max(a @ credit, 1)
+        w += np.outer(step, credit)
         w[:, picture] += circuit.imprint * teacher
         label[:, picture], is_known[picture] = teacher, True
     return np.array(out)
