@@ -22,7 +22,7 @@ from perceptlab.circuits.scope import fresh_brian2, never_in_a_users_network
 OWN = "_cell"  # added to a name of the cell's that the circuit uses too
 SETTLE, ADAPT, COUNT = 100 * ms, 300 * ms, 500 * ms
 LEAST_RATE, USUAL_RATE, MOST_RATE = 12, 60, 250  # Hz: to count as firing, at twice threshold, ever
-NEEDED_RATE = 18  # Hz, at which a cell is nearly fully active
+NEEDED_RATE = 24  # Hz; a slower winner cannot keep its rivals inhibited
 LEAST_STEPS = 10  # of 3% each, by which its input can grow once it fires
 IDLE_RATE = 2  # Hz; a cell that fires as often without input must be held down
 COPIES = 16  # of a random cell, for each current
@@ -145,9 +145,10 @@ def _search(wide: Array, rates: Array) -> tuple[float, float]:
     zero, fires = len(wide) // 2, rates >= LEAST_RATE
     if np.median(rates[zero - 4 : zero + 5]) < IDLE_RATE or not np.isfinite(rates[zero]):
         sign = 1 if fires[zero:].any() or not fires.any() else -1
-        steady, usual = ((rates[zero::sign] >= rate).argmax() for rate in (LEAST_RATE, USUAL_RATE))
-        # A cell that rests just at its threshold needs far more for the usual rate than to start.
-        return 0.0, max(wide[zero::sign][steady], wide[zero::sign][usual] / 30, key=abs)
+        levels = (rates[zero::sign] >= rate for rate in (LEAST_RATE, USUAL_RATE))
+        steady, usual = (wide[zero::sign][reached.argmax()] for reached in levels)
+        # One that rests just at its threshold is held down, so that inhibition has room to act.
+        return (-usual, usual) if abs(usual) > 30 * abs(steady) else (0.0, steady)
     # It must be held down, by the least current of either sign that does.
     silent = np.flatnonzero(rates == 0)
     nearest = silent[np.abs(silent - zero - 0.5).argmin()] if len(silent) else zero
