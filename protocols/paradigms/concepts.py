@@ -151,6 +151,16 @@ def _formed(participant: Participant) -> Array:
     return np.asarray(np.all(recalled, axis=0, keepdims=True))
 
 
+def _failed_recalls(participant: Participant) -> list[int]:
+    """Of the cues that should recall the concept and do not: their number, and pixels in all."""
+    materials: Samples = participant.materials
+    cues = (trial for cue in ("samples", "partial", "novel") for trial in _trials(participant, cue))
+    failed = [trial["recalled"] for trial in cues if not recalls(participant, trial)]
+    right = sum(int((recalled & materials.concept).sum()) for recalled in failed)
+    stray = sum(int((recalled & materials.shared).sum()) for recalled in failed) - right
+    return [len(failed), len(failed) * int(materials.concept.sum()), right, stray]
+
+
 def score_recall(protocol: Protocol) -> None:
     """Add the claims, measures and figures that the paper's three experiments have in common."""
     paper = partial(protocol.claim, source="paper")
@@ -172,6 +182,8 @@ def score_recall(protocol: Protocol) -> None:
     ]
     protocol.column("recalls")(recalls)
     protocol.measure("basin", axes={"share": BASIN_SHARES}, conditions=["main"])(_basin)
+    tallies = {"tally": ["cues", "wanted pixels", "right pixels", "stray pixels"]}
+    protocol.measure("failed_recalls", axes=tallies)(_failed_recalls)
     protocol.measure("concept", axes=["which", "row", "col"])(_formed)
     protocol.show(figures.abstraction, figures.weight_matrix, figures.settling, figures.concept)
     protocol.show(figures.pruning, figures.basin)

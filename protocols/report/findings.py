@@ -179,6 +179,11 @@ def _verdicts(runs: Sequence[Summary], place: str | None) -> Iterator[Finding]:
         verb = "reproduce" if next(iter(scored.values()))[0]["source"] == "paper" else "hold"
         quoted = (f'"{words}" ({_contrasted(rows, place)})' for words, rows in scored.items())
         yield Finding(f"Does not {verb}: {listed(quoted, most=MOST_NAMED)}.", Rank.SHORTFALL)
+        failed = {
+            row["protocol"] for rows in scored.values() for row in rows if "recalls" in row["claim"]
+        }
+        near = (run.recall.nearness for run in runs if run.header["protocol"] in failed)
+        yield from (Finding(text, Rank.SHORTFALL) for text in islice(filter(None, near), 1))
     if unscored := len(missed) - len(scored):
         yield Finding(f"Nobody could be scored on {counted(unscored, 'claim')}.", Rank.SHORTFALL)
 

@@ -12,12 +12,27 @@ from perceptlab.stimuli import Stimulus
 class Recall(NamedTuple):
     drawings: list[str]
     sentences: list[str]
+    nearness: str = ""  # how close the recalls came that failed
+
+
+def _nearness(results: Results) -> str:
+    """For the papers' experiments, in which a recall must be exact."""
+    if "failed_recalls" not in results.first:
+        return ""
+    tallies = results.first["failed_recalls"].values[results.first["fault"].values == ""]
+    cues, wanted, right, stray = tallies.sum(axis=0)
+    if not cues:
+        return ""
+    return (
+        f"A recall must be exact and steady. Those that failed had on average {right / cues:.3g} "
+        f"of the concept's {wanted / cues:.0f} pixels, and {stray / cues:.3g} stray ones."
+    )
 
 
 def recall_of(results: Results) -> Recall:
     claims = [claim["name"] for claim in next(iter(results.descriptions.values()))["claims"]]
     if claims != ["concept-formed"] or not {"concept", "noise_basin"} <= set(results.first):
-        return Recall([], [])
+        return Recall([], [], _nearness(results))
     data = results.first.isel(participant=np.flatnonzero(results.first["fault"].values == ""))
     if not (count := data.sizes["participant"]):
         return Recall([], [])

@@ -387,3 +387,12 @@ def test_wilson_intervals_and_verdicts():
     assert wilson(0, 30) == pytest.approx((0, 0.1135), abs=1e-4)
     cases = (8, 10, 0), (2, 10, 0), (5, 10, 0), (2, 2, 8), (0, 0, 3)
     assert [verdict(*case) for case in cases] == ["holds", "fails", "mixed", "mixed", "not scored"]
+
+
+def test_the_report_says_how_near_a_failed_recall_came(perceptlab):
+    # Some pixels then have too few synapses to reach the threshold.
+    sparse = "--set", "recurrent_synapses.density=0.5", "--set", "theta=14"
+    ran = perceptlab("run", "three", "--participants", 1, "--jobs", 1, *sparse)
+    said = " ".join(ran.out.split())
+    near = re.search(r"failed had on average ([\d.]+) of the concept's 39 pixels", said)
+    assert near and 0 < float(near[1]) < 39, said
