@@ -24,7 +24,7 @@ CORRECT = {
 
 protocol = Protocol(
     "dot-patterns",
-    Wholes(size=32, choice="ratio", attend="places", sensitivity=0.42),
+    Wholes(size=32, choice="ratio", attend="places", sensitivity=0.39),
     title="Dot patterns of low, medium, high and mixed distortion",
     participants=100,
     notes=[
