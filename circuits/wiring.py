@@ -169,6 +169,7 @@ class Wiring:
             testing = [period.switched("learning", False) for period in training]
         if not any("learning" in period.switches for period in training):
             training = [period.switched("learning", True) for period in training]
+        self._single_steps = set(filter(self._is_heard, ("starting", "updating")))
         self.planned_training, self.planned_testing = self._filled(training), self._filled(testing)
         self.training = self.timed(self.planned_training)
         self.testing = self.timed(self.planned_testing)
@@ -277,12 +278,12 @@ class Wiring:
         """The `periods`, with further ones for the single steps that something waits for."""
         timed, step = list(periods), self.clock.dt
         learning = [at for at, period in enumerate(timed) if "learning" in period.switches]
-        if learning and self._is_heard("updating"):
+        if learning and "updating" in self._single_steps:
             last = learning[-1]
             timed[last : last + 1] = _with_single_step(
                 timed[last], step, "updating", is_first=False
             )
-        if self._is_heard("starting"):
+        if "starting" in self._single_steps:
             timed[:1] = _with_single_step(timed[0], step, "starting", is_first=True)
         return timed
 
@@ -300,8 +301,12 @@ class Wiring:
 
     def holders(self, name: str) -> list[ArrayVariable]:
         """The shared variables of this `name`, in all groups."""
-        found = (v for group in self.groups.values() for v in own_arrays(group) if v.name == name)
-        return list({id(variable): variable for variable in found if variable.scalar}.values())
+        return [variable for variable in self._shared if variable.name == name]
+
+    @cached_property
+    def _shared(self) -> list[ArrayVariable]:
+        found = (v for group in self.groups.values() for v in own_arrays(group) if v.scalar)
+        return list({id(variable): variable for variable in found}.values())
 
     @cached_property
     def units(self) -> dict[str, str]:

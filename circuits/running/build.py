@@ -169,8 +169,6 @@ class Build:
                 f"circuit that runs in time, and this {self._constants.kind()} circuit takes a "
                 f"stimulus in one step. Use dynamics such as rate or spiking, or {remedy}."
             )
-        for pulse in course.pulses:
-            pulse.changes(self.wiring)
 
     @cached_property
     def responses(self) -> dict[str, Array]:

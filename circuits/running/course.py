@@ -18,14 +18,13 @@ class Course(NamedTuple):
 
     durations: tuple[float, ...] = ()  # of a movie's frames, in ms
     pulses: tuple[Pulse, ...] = ()
-    is_continuous: bool = False
 
 
 class Stretch(NamedTuple):
     """A part of a period in which nothing changes."""
 
     seconds: float
-    frame: int  # of the movie, or -1 for the blank before and after it
+    frame: int  # of the movie, and one past its last for the blank before and after it
     pulses: tuple[Pulse, ...]
 
 
@@ -38,13 +37,10 @@ class Timeline:
         self._wiring, self._course, self._step_ms = wiring, course, 1000 * float(wiring.clock.dt_)
         self._frame_edges: list[int] = []
         periods = self._around_the_movie(planned, start) if course.durations else planned
-        periods = wiring.timed(periods)
-        if course.is_continuous:
-            periods = [period.switched("resetting", False) for period in periods]
-        if start:
-            periods = [period.switched("starting", False) for period in periods]
-        self.periods = periods
-        self._edges = [start + wiring.steps(periods[:count]) for count in range(len(periods) + 1)]
+        self.periods = wiring.timed(periods)
+        self._seconds = [period.seconds for period in self.periods]
+        ends = accumulate(self._seconds, initial=0)
+        self._edges = [start + round(1000 * end / self._step_ms) for end in ends]
         self.end = self._edges[-1]
 
     def _around_the_movie(self, planned: Sequence[Period], start: int) -> list[Period]:
@@ -76,12 +72,12 @@ class Timeline:
         windows = {pulse: pulse.steps(self._step_ms) for pulse in self._course.pulses}
         edges = {*self._frame_edges, *(e for w in windows.values() for e in (w.start, w.stop))}
         cuts = sorted(edge for edge in edges if start < edge < stop)
-        left = self.periods[number].seconds
+        left = self._seconds[number]
         for begins, ends in pairwise([start, *cuts, stop]):
-            seconds = left if ends == stop else (ends - begins) * float(self._wiring.clock.dt_)
+            seconds = left if ends == stop else (ends - begins) * self._step_ms / 1000
             left -= seconds
             passed = bisect_right(self._frame_edges, begins)
-            frame = passed - 1 if passed < len(self._frame_edges) else -1
+            frame = passed - 1 if passed else len(self._course.durations)
             yield Stretch(seconds, frame, tuple(p for p, w in windows.items() if begins in w))
 
 

@@ -20,10 +20,9 @@ from perceptlab.circuits.manipulation import UNSILENCED, Manipulation, gate
 from perceptlab.circuits.parameters import CircuitError
 from perceptlab.circuits.pulses import Pulse
 from perceptlab.circuits.running import recording
-from perceptlab.circuits.running.batch import Batch, Footage
+from perceptlab.circuits.running.batch import Batch
 from perceptlab.circuits.running.build import Build, explaining_errors
 from perceptlab.circuits.running.calculating import calculated
-from perceptlab.circuits.running.course import Course
 from perceptlab.circuits.running.responses import Responses
 from perceptlab.circuits.running.routines import TAUGHT, UNTAUGHT, Routines, Setting
 from perceptlab.circuits.running.state import Progress, Snapshot, State
@@ -34,7 +33,6 @@ LONGEST_REPLAY = 1.0  # seconds of trials, after which a state is saved
 MOST_STEPS = 200_000  # in one call of the engine, during which Ctrl+C is not heard
 MOST_PIXELS = 10_000_000  # that are encoded at once
 FEW_TRIALS, FEW_PIXELS = 32, 16_384  # of a batch whose preparation is remembered
-FEW_MOVIE_PIXELS = 65_536
 MOST_REMEMBERED = 256
 MOST_KEPT, MOST_KEPT_SYNAPSES = 16, 20_000_000  # machines, in each thread
 INTACT = Manipulation()
@@ -57,7 +55,7 @@ class Machine(Build):
         self._gated: set[str] = set()  # the groups whose thresholds heed `UNSILENCED`
         self._simulator: Simulator | None = None
         self._at_rest: Checkpoint | None = None
-        self._routines: dict[Hashable, Routines] = {}
+        self._routines: dict[Setting, Routines] = {}
         self._prepared: dict[Hashable, PreparedBatch] = {}
         self._encoded: dict[Hashable, Array] = {}
         self._variables_for = cache(partial(recording.variables_for, self.wiring))
@@ -196,10 +194,10 @@ class Machine(Build):
             return Responses.joined([self._carry_out(part) for part in parts])
         if self._is_noisy or batch.movies:
             batch = batch.spelled_out()
-        prepared, movie = prepared or self._prepare(batch), batch.movies and batch.movie
-        inputs = (
-            self._encode_movie(movie) if movie else self._encode(batch.images, batch.is_encoded)
-        )
+        prepared, images = prepared or self._prepare(batch), batch.images
+        if batch.movies and batch.movie:  # a blank comes before and after it
+            images = np.concatenate([batch.movie.frames, np.zeros_like(batch.movie.frames[:1])])
+        inputs = self._encode(images, batch.is_encoded)
         if batch.signals:
             responses = self._record(prepared, inputs, "weights" in batch.signals)
         else:
@@ -224,7 +222,7 @@ class Machine(Build):
         """Short batches tend to come again, and take longer to prepare than to run."""
         is_short = max(len(batch.order), len(batch.images)) <= FEW_TRIALS
         if batch.movies and batch.movie:
-            is_short = batch.movie.frames.size <= FEW_MOVIE_PIXELS
+            is_short = batch.movie.frames.size <= FEW_PIXELS
         form = batch.form() if is_short else None
         prepared = self._prepared.get(form)
         if not prepared:
@@ -249,12 +247,6 @@ class Machine(Build):
             inputs = circuit.encode(circuit.seen(images, self.progress.seeing)) * self.wiring.ink
             _remember(self._encoded, pixels, inputs)
         return inputs
-
-    def _encode_movie(self, movie: Footage) -> Array:
-        """For each glimpse, one row with the inputs of all frames and then those of a blank."""
-        frames = np.concatenate([movie.frames, np.zeros_like(movie.frames[:1])])
-        inputs = self._encode(frames).reshape(len(frames), self.circuit.glimpses, -1)
-        return inputs.swapaxes(0, 1).reshape(self.circuit.glimpses, -1)
 
     def _record(self, prepared: PreparedBatch, inputs: Array, with_weights: bool) -> Responses:
         for monitor in self._monitors.values():
@@ -314,32 +306,27 @@ class Machine(Build):
             self._calibration = self.circuit.calibration(self.views)
         return self._calibration
 
-    def routines(self, course: Course, answers: bool, signals: tuple[str, ...] = ()) -> Routines:
-        """The engine's routines under the present manipulation, recording these signals."""
+    def routines(self, batch: Batch, answers: bool, signals: tuple[str, ...] = ()) -> Routines:
+        """The engine's routines for a batch under the present manipulation, with these signals."""
         lesion, wiring = self._manipulation or INTACT, self.wiring
         answering: tuple[int, ...] = ()
-        if answers and self.answers_as_it_learns and not (self._manipulation or course.pulses):
+        if answers and self.answers_as_it_learns and not (self._manipulation or batch.pulses):
             answering = UNTAUGHT, TAUGHT
-        elif course.is_continuous and not (wiring.settling or wiring.rewarded):
+        elif batch.is_continuous and not (wiring.settling or wiring.rewarded):
             answering = (UNTAUGHT,)  # a teacher would give the answer away
-        is_usual = not (course.durations or course.pulses)  # only then is activity what it expects
-        is_diagnosed = is_usual and self.uses_dynamics and self.circuit.dynamics.is_graded
-        monitors = tuple((name, self._monitors[name]) for name in self._variables_for(signals))
+        is_usual = not (batch.movie or batch.pulses)  # only then is its activity known to be amiss
         setting = Setting(
-            lesion.cut,
-            lesion.noise > 0,
-            self._calibrated,
-            answering,
-            is_diagnosed,
-            course,
-            monitors,
+            cut=lesion.cut,
+            is_noisy=lesion.noise > 0,
+            is_continuous=batch.is_continuous,
+            calibrated=self._calibrated,
+            answering=answering,
+            is_diagnosed=is_usual and self.uses_dynamics and self.circuit.dynamics.is_graded,
+            monitors=tuple((name, self._monitors[name]) for name in self._variables_for(signals)),
         )
-        routines = self._routines.get(setting)
-        if not routines:
-            self.check_course(course)
-            routines = Routines(self, self.simulator, setting)
-            _remember(self._routines, None if course.durations else setting, routines)
-        return routines
+        if setting not in self._routines:
+            self._routines[setting] = Routines(self, self.simulator, setting)
+        return self._routines[setting]
 
     @cached_property
     def _calibrated(self) -> tuple[str, ...]:

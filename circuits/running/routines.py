@@ -1,8 +1,8 @@
 """Tests and lessons, as the actions that the engine carries out."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache, partial
 from itertools import chain, starmap
 from typing import NamedTuple, TypeVar
 
@@ -25,31 +25,39 @@ from perceptlab.circuits.engine.simulator import (
 )
 from perceptlab.circuits.parameters import CircuitError
 from perceptlab.circuits.parts import within
+from perceptlab.circuits.pulses import Pulse
 from perceptlab.circuits.running.build import Build
 from perceptlab.circuits.running.course import Course, Timeline, feedback_of
 from perceptlab.circuits.running.recording import Recording, take
-from perceptlab.circuits.wiring import Port
+from perceptlab.circuits.wiring import Period, Port
 
 STIMULI, TEACHERS, ANSWERS, LESSONS = range(4)  # the tables that a batch feeds from and taps into
-KINDS = TEST, UNTAUGHT, TAUGHT = range(
-    3
-)  # the routines, and so the kinds of pass through a stimulus
-SWITCHES = {UNTAUGHT: "untaught", TAUGHT: "taught"}
+KINDS = TEST, UNTAUGHT, TAUGHT = range(3)  # of pass through a stimulus
+SWITCHES = {TEST: "", UNTAUGHT: "untaught", TAUGHT: "taught"}
 FRAMES = 6  # of a settling cue; the last is always the final state
 MOST_STEPS = 200  # a state that has not recurred by then counts as cycling
+MOST_REMEMBERED = 1024  # routines, and timelines
 Frame = TypeVar("Frame")
 
 
 class Setting(NamedTuple):
-    """All that makes one kind of trial differ from another on the same objects."""
+    """All that makes one kind of trial differ from another on the same objects, but its course."""
 
     cut: str | None  # the projection that neither transmits nor learns
     is_noisy: bool
+    is_continuous: bool
     calibrated: tuple[str, ...]  # shared variables that are set before each test
     answering: tuple[int, ...]  # the kinds of lesson that give their trial's answer
     is_diagnosed: bool  # whether the circuit judges the activity in each pass
-    course: Course
     monitors: tuple[tuple[str, BrianObject], ...] = ()  # by the variable that each records
+
+
+class Piece(NamedTuple):
+    """A part of a pass: a method of `Routines` that lists its actions, and the arguments."""
+
+    actions: Callable[..., list[Action]]
+    arguments: tuple[Hashable, ...] = ()
+    frame: int = 0  # of a movie: the one that its actions feed
 
 
 class Routines:
@@ -60,152 +68,168 @@ class Routines:
     """
 
     def __init__(self, build: Build, simulator: Simulator, setting: Setting) -> None:
-        wiring, course = build.wiring, setting.course
-        self._build, self._wiring, self._simulator = build, wiring, simulator
-        self.setting, self.taps_lessons = setting, setting.is_diagnosed and not course.is_continuous
+        self._build, self._wiring, self._simulator = build, build.wiring, simulator
+        self.setting = setting
+        self.taps_lessons = setting.is_diagnosed and not setting.is_continuous
         self.calibration = {name: np.zeros(1) for name in setting.calibrated}
         self._settled: dict[str, Array] = {}
+        wiring = build.wiring
         if wiring.settling and (wiring.settles or any(p.filmed for p in wiring.testing)):
             state = wiring.settling.array
             self._settled["film"] = np.zeros((FRAMES, state.size), state.dtype)
             self._settled |= {"steps": np.zeros((), int), "cycled": np.zeros((), bool)}
         self.test_record = _record_of(build.responses | self._settled)
         self.lesson_record = _record_of(build.responses)
-        stimulus = wiring.stimulus.array
-        self._frames = np.zeros((len(course.durations) + 1, stimulus.size), stimulus.dtype)
-        self._feed = Feed(self._frames.ravel() if course.durations else stimulus, STIMULI)
-        self._changes = {pulse: pulse.changes(wiring) for pulse in course.pulses}
-        self._timelines: dict[int, Timeline] = {}
-        self._made: dict[int, object] = {}
+        remembered = lru_cache(MOST_REMEMBERED)
+        self.steps, self._timeline = remembered(self._steps), remembered(self._new_timeline)
+        self._routine, self._running = remembered(self._new_routine), remembered(self._find_running)
+        self._changes = remembered(partial(Pulse.changes, wiring=wiring))
+        self._in_steps = remembered(self._prepare_to_settle)
 
-    def routine(self, kind: int) -> object:
-        """The engine's routine for a kind of pass."""
-        if kind not in self._made:
-            actions = self._test() if kind == TEST else self._lesson(kind)
-            self._made[kind] = self._simulator.routine(actions)
-        return self._made[kind]
+    def _steps(self, kind: int, course: Course) -> list[tuple[object, int]]:
+        """The engine's routines for a kind of pass, each with the frame that it must be fed.
 
-    def timeline(self, kind: int) -> Timeline:
-        """The periods of a kind of pass."""
-        if kind not in self._timelines:
-            wiring, course = self._wiring, self.setting.course
-            planned = wiring.planned_testing if kind == TEST else wiring.planned_training
-            if self._is_feedback(kind):
-                timeline = Timeline(wiring, feedback_of(wiring), course, self.timeline(TEST).end)
-            else:
-                timeline = Timeline(wiring, planned, course)
-            self._timelines[kind] = timeline
-        return self._timelines[kind]
+        A pass is one routine, which is quickest to run. But one with a course of its own is put
+        together from small ones that other courses have too, which is quickest to prepare.
+        """
+        periods = chain(*self._periods(kind, course))
+        pieces = Piece(self._opening, (kind,)), *periods, Piece(self._closing, (kind,))
+        if course == Course():
+            return [(self._routine(*pieces), 0)]
+        return [(self._routine(piece._replace(frame=0)), piece.frame) for piece in pieces]
 
-    def check_pulses(self, kinds: Sequence[int]) -> None:
-        """Raise a `CircuitError` if a pulse comes after all these kinds of pass are over."""
-        step_ms = 1000 * float(self._wiring.clock.dt_)
-        end = max((self.timeline(kind).end for kind in kinds), default=math.inf)
-        for pulse in self.setting.course.pulses:
-            if pulse.steps(step_ms).start >= end:
-                raise CircuitError(
-                    f"A pulse starts at {pulse.start:g} ms, and its trial is over after "
-                    f"{end * step_ms:g} ms."
-                )
+    def _new_routine(self, *pieces: Piece) -> object:
+        return self._simulator.routine([a for make, given, _ in pieces for a in make(*given)])
 
-    def recording(self, kinds: Sequence[int], now: float) -> Recording:
-        """What the monitors took in these passes of one trial. It was `now` before that trial."""
-        is_rewound = kinds[0] == TEST and not self.setting.course.is_continuous
-        start = 0 if is_rewound or self._build.moments is not None else now
-        return take(self._wiring, dict(self.setting.monitors), start, self.timeline(kinds[-1]).end)
+    def _new_timeline(self, kind: int, course: Course) -> Timeline:
+        wiring, start = self._wiring, 0
+        planned = wiring.planned_testing if kind == TEST else wiring.planned_training
+        if self._is_feedback(kind):
+            planned, start = feedback_of(wiring), self._timeline(TEST, course).end
+        self._build.check_course(course)
+        return Timeline(wiring, planned, course, start)
 
     def _is_feedback(self, kind: int) -> bool:
-        return self.setting.course.is_continuous and kind not in (TEST, *self.setting.answering)
+        return self.setting.is_continuous and kind not in (TEST, *self.setting.answering)
 
-    def _periods(self, kind: int) -> Iterator[list[Action]]:
-        """For each period of a kind of pass, what sets its switches and runs it."""
-        wiring, setting, timeline = self._wiring, self.setting, self.timeline(kind)
-        stopped = {part.id for part in within(wiring[setting.cut])} if setting.cut else ()
+    def _periods(self, kind: int, course: Course) -> Iterator[list[Piece]]:
+        """For each period of a kind of pass, what sets its switches, runs it and films it."""
+        timeline, setting = self._timeline(kind, course), self.setting
+        filmed = [at for at, period in enumerate(timeline.periods) if period.filmed]
+        is_filmed = kind == TEST and self._settled and not self._wiring.settles
+        added = {SWITCHES[kind], "noisy" if setting.is_noisy else ""}
+        dropped = {
+            "resetting" if setting.is_continuous else "",
+            "starting" if self._is_feedback(kind) else "",
+        }
         for number, period in enumerate(timeline.periods):
-            period = period.switched("noisy", True) if setting.is_noisy else period
-            period = period.switched(SWITCHES[kind], True) if kind != TEST else period
-            running = [part for part in wiring.running(period) if part.id not in stopped]
-            running += [monitor for _, monitor in setting.monitors]
-            actions: list[Action] = [
-                _filling(value_of(variable), value) for variable, value in wiring.values(period)
-            ]
+            on = " ".join(sorted(added.union(period.switches) - dropped))
+            values = tuple((name, float(value)) for name, value in period.values.items())
+            pieces = [Piece(self._switching, (on, values))]
             for seconds, frame, pulses in timeline.stretches(number):
-                if setting.course.durations:
-                    actions.append(Copy(wiring.stimulus.array, self._frames[frame]))
-                changes = [change for pulse in pulses for change in self._changes[pulse]]
-                actions += _undoing(
-                    [array for array, _ in changes],
-                    [*starmap(_filling, changes), Run(seconds, running)],
-                )
-            yield actions
+                pieces += [Piece(self._feeding, (), frame)] if course.durations else []
+                pieces.append(Piece(self._stretch, (on, seconds, pulses)))
+            for place, at in enumerate(_framed(filmed) if is_filmed else ()):
+                pieces += [Piece(self._filming, (place,))] if at == number else []
+            yield pieces
 
-    def _start(self) -> list[Action]:
-        """What starts a trial that goes on from the one before."""
-        moments = self._build.moments
-        return [] if moments is None else [Restart([value_of(variable) for variable in moments])]
+    def _switching(self, on: str, values: tuple[tuple[str, float], ...]) -> list[Action]:
+        settings = self._wiring.values(Period(None, on, dict(values)))
+        return [_filling(value_of(variable), value) for variable, value in settings]
+
+    def _feeding(self) -> list[Action]:
+        return [Feed(self._wiring.stimulus.array, STIMULI)]
+
+    def _find_running(self, on: str) -> list[BrianObject]:
+        wiring, cut = self._wiring, self.setting.cut
+        stopped = {part.id for part in within(wiring[cut])} if cut else ()
+        running = [part for part in wiring.running(Period(None, on)) if part.id not in stopped]
+        return running + [monitor for _, monitor in self.setting.monitors]
+
+    def _stretch(self, on: str, seconds: float, pulses: tuple[Pulse, ...]) -> list[Action]:
+        changes = [change for pulse in pulses for change in self._changes(pulse)]
+        backups = _backups(array for array, _ in changes)
+        run = Run(seconds, self._running(on))
+        return [*backups, *starmap(_filling, changes), run, *_restoring(backups)]
+
+    def _filming(self, place: int) -> list[Action]:
+        assert self._wiring.settling
+        return [Copy(self._settled["film"][place], self._wiring.settling.array)]
+
+    def _opening(self, kind: int) -> list[Action]:
+        wiring, moments, actions = self._wiring, self._build.moments, list[Action]()
+        if kind == TEST and not self.setting.is_continuous:
+            actions += [Move.SUSPEND, Move.REWIND]
+        elif moments is not None and not self._is_feedback(kind):
+            actions.append(Restart([value_of(variable) for variable in moments]))
+        if kind == TEST:
+            actions += self._learned_backups
+        if kind in (TEST, *self.setting.answering):
+            actions += self._before_an_answer()
+        if wiring.teacher and kind != TEST:
+            actions.append(Feed(wiring.teacher.array, TEACHERS))
+        elif wiring.teacher and self.setting.is_continuous:
+            actions.append(_filling(wiring.teacher.array, 0))
+        return actions + self._feeding()
 
     def _before_an_answer(self) -> list[Action]:
         wiring, actions = self._wiring, list[Action]()
         for name, value in self.calibration.items():
             actions += [Copy(value_of(variable), value) for variable in wiring.holders(name)]
-        if self.setting.course.is_continuous:  # a monitor would go on counting
+        if self.setting.is_continuous:  # a monitor would go on counting
             learned = [port.variable for port in wiring.learned.values()]
             for port in wiring.responses.values():
                 if isinstance(port.group, EventMonitor) and port.variable not in learned:
                     actions.append(_filling(port.array, 0))
         return actions
 
-    def _around_a_test(self, periods: list[list[Action]]) -> tuple[list[Action], list[Action]]:
-        wiring = self._wiring
-        runs = [action for period in periods for action in period if isinstance(action, Run)]
-        running = {part.id: part for run in runs for part in run.active}.values()
-        # Suspending saves all but the learned variables, which few tests can change.
-        plastic = [port.array for port in wiring.learned.values() if _may_change(running, port)]
-        backups = [Copy(np.empty_like(array), array) for array in plastic]
-        opening = [*self._before_an_answer(), self._feed]
-        taps = _taps((self._build.responses | self._settled).values(), ANSWERS)
-        closing = [*taps, *(Copy(array, backup) for backup, array in backups)]
-        if not self.setting.course.is_continuous:
-            return [Move.SUSPEND, *backups, Move.REWIND, *opening], [*closing, Move.RESUME]
-        untold = [_filling(wiring.teacher.array, 0)] if wiring.teacher else []
-        return [*self._start(), *backups, *untold, *opening], closing
-
-    def _test(self) -> list[Action]:
-        wiring, periods = self._wiring, list(self._periods(TEST))
-        actions, closing = self._around_a_test(periods)
-        filmed = [at for at, period in enumerate(self.timeline(TEST).periods) if period.filmed]
-        for number, period in enumerate(periods):
-            actions += period
-            if wiring.settling and number in filmed:
-                frames = zip(self._settled["film"], _framed(filmed), strict=True)
-                actions += [Copy(to, wiring.settling.array) for to, at in frames if at == number]
-        return actions + closing
-
-    def _lesson(self, kind: int) -> list[Action]:
-        wiring, answers = self._wiring, kind in self.setting.answering
-        actions = [] if self._is_feedback(kind) else self._start()
-        actions += [*self._before_an_answer(), self._feed] if answers else [self._feed]
-        if wiring.teacher:
-            actions.append(Feed(wiring.teacher.array, TEACHERS))
-        actions += chain(*self._periods(kind))
-        if answers or self.taps_lessons:
-            actions += _taps(self._build.responses.values(), ANSWERS if answers else LESSONS)
-        return actions
+    def _closing(self, kind: int) -> list[Action]:
+        responses = self._build.responses
+        if kind == TEST:
+            resuming = [] if self.setting.is_continuous else [Move.RESUME]
+            taps = _taps((responses | self._settled).values(), ANSWERS)
+            return [*taps, *_restoring(self._learned_backups), *resuming]
+        if kind in self.setting.answering:
+            return _taps(responses.values(), ANSWERS)
+        return _taps(responses.values(), LESSONS) if self.taps_lessons else []
 
     @cached_property
-    def _in_steps(self) -> tuple[Array, Array, list[Callable[[], None]]]:
+    def _learned_backups(self) -> list[Copy]:
+        """Suspending saves all but the learned variables, which few tests can change."""
+        wiring, noisy = self._wiring, " noisy" * self.setting.is_noisy
+        running = [part for period in wiring.testing for part in self._running(period.on + noisy)]
+        return _backups(p.array for p in wiring.learned.values() if _may_change(running, p))
+
+    def check_pulses(self, kinds: Iterable[int], course: Course) -> None:
+        """Raise a `CircuitError` if a pulse comes after all these kinds of pass are over."""
+        step_ms = 1000 * float(self._wiring.clock.dt_)
+        end = max((self._timeline(kind, course).end for kind in kinds), default=math.inf)
+        for pulse in course.pulses:
+            if pulse.steps(step_ms).start >= end:
+                raise CircuitError(
+                    f"A pulse starts at {pulse.start:g} ms, and its trial is over after "
+                    f"{end * step_ms:g} ms."
+                )
+
+    def recording(self, kinds: Sequence[int], course: Course, now: float) -> Recording:
+        """What the monitors took in these passes of one trial. It was `now` before that trial."""
+        is_rewound = kinds[0] == TEST and not self.setting.is_continuous
+        start = 0 if is_rewound or self._build.moments is not None else now
+        steps = self._timeline(kinds[-1], course).end
+        return take(self._wiring, dict(self.setting.monitors), start, steps)
+
+    def _prepare_to_settle(self, course: Course) -> tuple[Array, Array, list[Callable[[], None]]]:
         """A test's stimulus and answer, and calls for its opening, its periods and its closing."""
         stimulus, answer = self._wiring.stimulus.array[None].copy(), np.empty(1, self.test_record)
-        simulator, tables = self._simulator, [stimulus, stimulus, answer]
-        periods = list(self._periods(TEST))
-        opening, closing = self._around_a_test(periods)
-        steps = map(simulator.routine, (opening, *periods, closing))
-        return stimulus, answer, [simulator.prepared([step], None, tables) for step in steps]
+        opening, closing = ([Piece(part, (TEST,))] for part in (self._opening, self._closing))
+        steps = starmap(self._routine, (opening, *self._periods(TEST, course), closing))
+        tables = [stimulus, stimulus, answer]
+        return stimulus, answer, [self._simulator.prepared([step], None, tables) for step in steps]
 
-    def settle(self, stimulus: Array, into: Array) -> None:
+    def settle(self, course: Course, stimulus: Array, into: Array) -> None:
         """A test whose periods may go on until the state recurs. Its answer goes `into` a row."""
         assert self._wiring.settling
-        given, answer, (opening, *periods, closing) = self._in_steps
+        given, answer, (opening, *periods, closing) = self._in_steps(course)
         state, film = self._wiring.settling.array, []
         given[0] = stimulus
         opening()
@@ -235,10 +259,12 @@ def _filling(array: Array, value: float) -> Copy:
     return Copy(array, np.full_like(array, value))
 
 
-def _undoing(arrays: list[Array], actions: list[Action]) -> list[Action]:
-    """The actions, after which the arrays are as they were."""
-    backups = [Copy(np.empty_like(array), array) for array in arrays]
-    return [*backups, *actions, *(Copy(array, backup) for backup, array in backups)]
+def _backups(arrays: Iterable[Array]) -> list[Copy]:
+    return [Copy(np.empty_like(array), array) for array in arrays]
+
+
+def _restoring(backups: list[Copy]) -> list[Copy]:
+    return [Copy(array, backup) for backup, array in backups]
 
 
 def _taps(arrays: Iterable[Array], table: int) -> list[Action]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
 from typing import Protocol
 
 import numpy as np
@@ -33,9 +34,7 @@ class Host(Protocol):
 
     def calibration(self) -> dict[str, float]: ...
 
-    def routines(
-        self, course: Course, answers: bool, signals: tuple[str, ...] = ()
-    ) -> Routines: ...
+    def routines(self, batch: Batch, answers: bool, signals: tuple[str, ...] = ()) -> Routines: ...
 
 
 class PreparedBatch:
@@ -48,7 +47,7 @@ class PreparedBatch:
 
     def __init__(self, machine: Host, batch: Batch, draws_choices: bool = True) -> None:
         circuit, wiring, movie = machine.circuit, machine.wiring, batch.movie
-        course = Course(movie.durations if movie else (), batch.pulses, batch.is_continuous)
+        course = Course(movie.durations if movie else (), batch.pulses)
         self.learns = bool(batch.learn.any())
         self._is_rewarded = self.learns and bool(wiring.rewarded)
         self._answers = batch.answer or batch.is_continuous or self._is_rewarded
@@ -59,9 +58,9 @@ class PreparedBatch:
         self._teachers = _teachers(batch, wiring, circuit.glimpses)
         self._told = self._teachers.copy()  # a reward may change it
         stimulus, pictures = wiring.stimulus.array, len(course.durations) + 1
-        self._stimuli = np.empty((len(self._told), pictures * stimulus.size), stimulus.dtype)
+        self._stimuli = np.empty((pictures * len(self._told), stimulus.size), stimulus.dtype)
 
-        plain = machine.routines(course, self._answers)
+        plain = machine.routines(batch, self._answers)
         answering = plain.setting.answering if self._answers else None
         kinds, rows = _passes(batch, self._teachers, circuit.glimpses, answering)
         is_test = kinds == TEST
@@ -72,23 +71,26 @@ class PreparedBatch:
         self._lessons = np.empty(len(self._taught), plain.lesson_record)
         tables = [self._stimuli, self._told, self._records, self._lessons]
         if course.pulses:
-            plain.check_pulses(kinds.tolist())
+            plain.check_pulses(set(kinds.tolist()), course)
 
         recorded, is_recorded = plain, _recorded_passes(batch, rows, is_test)
         if batch.signals:
-            recorded = machine.routines(course, self._answers, batch.signals)
-            self.recorder = partial(recorded.recording, kinds[is_recorded].tolist())
+            recorded = machine.routines(batch, self._answers, batch.signals)
+            self.recorder = partial(recorded.recording, kinds[is_recorded].tolist(), course)
         self._calibrations = [r.calibration for r in (plain, recorded) if r.calibration]
 
         def engine_call(passes: Array | slice) -> Callable[[], None]:
             numbers = (kinds + len(KINDS) * is_recorded)[passes]
             is_used = np.bincount(numbers) > 0
-            routines = [
-                (plain, recorded)[number // len(KINDS)].routine(number % len(KINDS))
+            steps = [
+                (plain, recorded)[number // len(KINDS)].steps(number % len(KINDS), course)
                 for number in np.flatnonzero(is_used).tolist()
             ]
-            order = (np.cumsum(is_used) - 1)[numbers]
-            return machine.simulator.prepared(routines, order, tables, rows[passes])
+            order, fed = (np.cumsum(is_used) - 1)[numbers], rows[passes]
+            if course != Course():
+                order, fed = _step_by_step(steps, order, fed, circuit.glimpses)
+            routines = [routine for routine, _ in chain(*steps)]
+            return machine.simulator.prepared(routines, order, tables, fed)
 
         self._before_answer: list[Callable[[], None]] = []
         self._after_answer: Callable[[], None] | None = None
@@ -96,7 +98,7 @@ class PreparedBatch:
             for number, at in enumerate(np.flatnonzero(is_test)):
                 settle = (recorded if is_recorded[at] else plain).settle
                 into = self._records[number : number + 1]
-                self._before_answer.append(partial(settle, self._stimuli[rows[at]], into))
+                self._before_answer.append(partial(settle, course, self._stimuli[rows[at]], into))
         else:
             self._before_answer.append(engine_call(is_test if self._is_rewarded else slice(None)))
         if self.learns and (wiring.settles or self._is_rewarded):
@@ -176,6 +178,17 @@ def _passes(
     takes_place = np.hstack([is_tested, learns])
     kinds = np.hstack([np.full_like(lessons, TEST), lessons])
     return kinds[takes_place], np.hstack([rows, rows])[takes_place]
+
+
+def _step_by_step(
+    steps: list[list[tuple[object, int]]], order: Array, rows: Array, glimpses: int
+) -> tuple[Array, Array]:
+    """For passes that take the `steps[order]`, each step's place among all steps, and its row."""
+    lengths, frames = np.array([*map(len, steps)], int), [frame for _, frame in chain(*steps)]
+    counts = lengths[order]
+    shifts = np.cumsum(lengths)[order] - np.cumsum(counts)
+    places = np.arange(counts.sum()) + shifts.repeat(counts)
+    return places, rows.repeat(counts) + glimpses * np.array(frames, int)[places]
 
 
 def _recorded_passes(batch: Batch, rows: Array, is_test: Array) -> Array:

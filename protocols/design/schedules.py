@@ -38,6 +38,8 @@ def check_phase(phase: Phase, stimuli: Sequence[Stimulus], circuit: Circuit, bui
     phase.circuit(circuit).check_rules()
     if phase.manipulation:
         phase.manipulation.check(wiring)
+    for pulse in phase.pulses:
+        pulse.changes(wiring)
     movie = next(filter(None, movies_among(stimuli)), None)
     build.check_course(Course(movie.durations if movie else (), tuple(phase.pulses)))
     if phase.record:
