@@ -26,7 +26,8 @@ from .design.setup import Setup as Setup
 from .design.staircase import Staircase as Staircase
 from .design.stopping import Correct as Correct
 from .fitting.fits import fit as fit
-from .fitting.report import Fit as Fit
+from .fitting.power import power as power
+from .fitting.report import Fit as Fit, Power as Power
 from .paradigms.percepts import (
     cosine as cosine,
     novelty as novelty,

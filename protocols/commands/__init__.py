@@ -135,6 +135,7 @@ def fit(
     free: Annotated[list[str] | None, option("--free NAME=LOW:HIGH")] = None,
     folds: Annotated[int | None, option("--folds K")] = None,
     per_person: Annotated[bool, option("--per-person")] = False,
+    by: Annotated[str | None, option("--by COLUMN")] = None,
     rivals: Annotated[str | None, option("--rivals A,B|none")] = None,
     starts: Annotated[int | None, option("--starts N")] = None,
     samples: Annotated[int | None, option("--samples N")] = None,
@@ -144,8 +145,30 @@ def fit(
 ) -> None:
     """Fit a circuit and the standard models to people's responses."""
     options |= {"free": free, "folds": folds, "per_person": per_person, "starts": starts}
-    options |= {"rivals": rivals, "samples": samples, "recover": recover}
+    options |= {"rivals": rivals, "samples": samples, "recover": recover, "by": by}
     protocols.fit(table, truth=assignments("--truth", truth), **keywords(options))
+
+
+@app.command()
+@shared(without=["participants", "keep", "conditions"])
+def power(
+    table: Annotated[Path, Argument(help="The planned trials. They need no responses.")],
+    people: Annotated[str | None, option("--people N,N")] = None,
+    repeats: Annotated[int | None, option("--repeats N")] = None,
+    spread: Annotated[float | None, option("--spread S")] = None,
+    truth: Annotated[list[str] | None, option("--truth [RIVAL.]NAME=VALUE")] = None,
+    free: Annotated[list[str] | None, option("--free NAME=LOW:HIGH")] = None,
+    rivals: Annotated[str | None, option("--rivals A,B|none")] = None,
+    samples: Annotated[int | None, option("--samples N")] = None,
+    **options: Any,
+) -> None:
+    """Find how many people a planned study needs.
+
+    Each model simulates the study many times, and all models are fitted to every simulation.
+    """
+    options |= {"people": people, "repeats": repeats, "spread": spread}
+    options |= {"free": free, "rivals": rivals, "samples": samples}
+    protocols.power(table, truth=assignments("--truth", truth), **keywords(options))
 
 
 @app.command()

@@ -39,13 +39,22 @@ OPTION_HELP = {
     "option for several. By default the circuit's usual ones are fitted.",
     "--folds K": "Split the people into K groups, and predict each from a fit to the others. The "
     "default is 5, and 1 holds out nobody.",
-    "--per-person": "Fit values for each person, and not one set for all.",
+    "--per-person": "Fit each person alone, and not as a member of the group.",
+    "--by COLUMN": "Give curves and estimates for each condition that this column names, with "
+    "intervals for their differences.",
+    "--people N,N": "The numbers of people to try. The default is 5,10,20.",
+    "--repeats N": "How many studies each model simulates at each number of people. The default "
+    "is 10.",
+    "--spread S": "How much the simulated people differ: 0 makes them alike, and at 1 their values "
+    "fill the whole range. The default is 0.3.",
+    "--truth [RIVAL.]NAME=VALUE": "Let the circuit or a rival simulate with this value, and not "
+    "with its default. Repeat the option for several.",
     "--features A,B": "The table's columns that describe a stimulus to the standard models, which "
     "otherwise get its pixels. If the table has no pictures, the circuit sees these as bars.",
     "--rivals A,B|none": "Which standard models the circuit is compared with. By default all are: "
     "guessing, prototype, exemplar and alcove.",
     "--starts N": "How many starting points the search tries. More are slower, and less likely to "
-    "miss the best fit. The default is 3.",
+    "miss the best fit. The default is 6.",
     "--samples N": "How many runs are averaged, if the circuit has random weights or noise. The "
     "default is 8.",
     "--recover": "Check that the models can be told apart: simulate responses from each fitted "

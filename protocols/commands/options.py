@@ -63,7 +63,9 @@ def assignments(flag: str, given: Iterable[str] | None) -> dict[str, str]:
     """Turn the NAME=VALUE texts of a repeated option into a dictionary."""
     pairs: dict[str, str] = {}
     for text in given or ():
-        name, equals, value = (part.strip() for part in text.partition("="))
+        # The label in bias.LABEL may hold the sign, and so may a value that is a rule's text.
+        parts = text.rpartition("=") if text.startswith("bias.") else text.partition("=")
+        name, equals, value = (part.strip() for part in parts)
         if not (name and equals and value):
             raise BadParameter(f"write NAME=VALUE, not {text!r}.", param_hint=flag)
         if pairs.setdefault(name, value) != value:

@@ -20,7 +20,7 @@ NO_EFFECT = "jobs", "force", "quiet"  # on the results
 PER_FOLDER = "participants", "keep", "conditions", "seed"  # the result files tell these
 FLAGS = {"settings": "set", "columns": "column", "conditions": "condition"}
 DEFAULTS = {"keep": "5", "concepts": "1"}
-WITH_COMMAS = "features", "rivals"
+WITH_COMMAS = "features", "rivals", "people"
 
 
 class NotExpressibleError(Exception):
@@ -60,7 +60,7 @@ def _values(option: str, given: Any) -> Iterator[str]:
     elif not isinstance(given, list | tuple):
         yield from {_word(given)} - {DEFAULTS.get(option)}
     elif option in WITH_COMMAS:
-        yield from [",".join(given)] if given else ["none"] * (option == "rivals")
+        yield from [",".join(map(_word, given))] if given else ["none"] * (option == "rivals")
     else:
         yield from map(_word, given)
 

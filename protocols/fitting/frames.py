@@ -14,17 +14,17 @@ from perceptlab.stimuli.trial_tables import Pictures
 
 
 def read_table(
-    source: Path | pd.DataFrame, shape: tuple[int, int], options: FitOptions
+    source: str | Path | pd.DataFrame, shape: tuple[int, int], options: FitOptions
 ) -> TrialTable:
-    if isinstance(source, Path):
-        return _read(source, shape, options, options.stimuli)
-    return _read_frame(source, shape, options)
+    if isinstance(source, pd.DataFrame):
+        return _read_frame(source, shape, options)
+    return _read(Path(source), shape, options, options.stimuli)
 
 
 def _read(
     path: Path, shape: tuple[int, int], options: FitOptions, images: Pictures | None
 ) -> TrialTable:
-    given: dict[str, Any] = options.of_table | {"needs_responses": not options.truth}
+    given: dict[str, Any] = options.of_table | {"needs_responses": options.needs_responses}
     return read_trials(path, shape, options.ink, images=images, **given)
 
 

@@ -1,8 +1,7 @@
-"""What the search needs of a circuit or a rival."""
+"""What a fit needs of a circuit or a rival."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -20,66 +19,65 @@ CHOOSING = {
     "temperature": (0.005, 5),
     "lapse": (0, 0.5),
 }
+JUDGING = {"same_criterion": (0, 1), "same_noise": (0.01, 1)}  # of same-or-different pairs
+OF_RULES = {
+    "ratio": ("gamma", "baseline"),
+    "softmax": ("temperature", "lapse"),
+    "most-active": ("lapse",),
+}
 
 
 def biases(categories: Sequence[str]) -> dict[str, tuple[float, float]]:
-    """The first category's is 1."""
+    """The ranges of the categories' biases. The first category's is 1."""
     fitted = categories[1:] if len(categories) <= MOST_BIASED else ()
     return {BIAS + label: BIAS_RANGE for label in fitted}
 
 
-class Tuned(NamedTuple):
-    """A model with values for its parameters."""
-
-    outputs: Callable[[Person], Array]  # (sample, trial, category), from before each lesson
-    choose: Callable[[Array], Array]
+def of_the_eye(size: int) -> dict[str, tuple[float, float]]:
+    """The ranges of the retina's parameters."""
+    return {"blur": (0, size / 5), "centring": (0, 1)}
 
 
 class Model(ABC):
+    """A model of responses. A point has a place from 0 to 1 in each of its `ranges`."""
+
     name: str
     ranges: dict[str, Range]
     first_guess: Values
-    choosing: frozenset[str] = frozenset(CHOOSING)
+    form: Mapping[str, str] = {}  # the settings that are no numbers, where several are tried
+    slow: Sequence[str] = ()  # parameters whose new values take work that points can share
+    rebuilding: Sequence[str] = ()  # those of them for which each new value needs a new build
     samples = 1
     neighbours: Sequence[Neighbours] = ()  # of the files that define it
 
     @abstractmethod
-    def tuned(self, values: Values) -> Tuned: ...
+    def replay(self, person: Person, points: Sequence[Values]) -> Array:
+        """Probabilities as (point, trial, category). The points agree in the `slow` parameters."""
 
-    def only_chooses(self, name: str) -> bool:
-        """Whether `outputs` does without this parameter."""
-        return name in self.choosing or name.startswith(BIAS)
+    def values(self, points: Array) -> list[Values]:
+        """The parameters' values at each point."""
+        pairs = zip(self.ranges.items(), points.T, strict=True)
+        columns = {name: span.values(places).tolist() for (name, span), places in pairs}
+        return [{name: own[row] for name, own in columns.items()} for row in range(len(points))]
 
-    def values(self, places: Array) -> Values:
-        pairs = zip(self.ranges.items(), places, strict=True)
-        return {name: span.value(place) for (name, span), place in pairs}
+    def point(self, values: Values) -> Array:
+        """The point of some `values`, with the first guess for the others."""
+        values = self.first_guess | values
+        return np.array([span.place(values[name]) for name, span in self.ranges.items()])
 
+    def probabilities(self, person: Person, points: Sequence[Values]) -> Array:
+        """As (point, answered trial, category)."""
+        alike: dict[tuple[float, ...], list[int]] = {}
+        for number, values in enumerate(points):
+            alike.setdefault(tuple(values[name] for name in self.slow), []).append(number)
+        shares = np.empty((len(points), *person.lessons.shape))
+        with np.errstate(all="ignore"):
+            for numbers in alike.values():
+                shares[numbers] = self.replay(person, [points[number] for number in numbers])
+        shares = shares[:, person.answered]
+        shares[~np.isfinite(shares)] = 1 / shares.shape[-1]  # a model that has run away guesses
+        return np.maximum(shares, LEAST_PROBABILITY)
 
-class Predictor:
-    """Keeps the outputs of the first of the latest points, which the next call often needs."""
-
-    def __init__(self, model: Model, people: Sequence[Person]) -> None:
-        self._model, self._people = model, people
-        self._kept: list[dict[tuple[float, ...], Array]] = [{} for _ in people]
-
-    def __call__(self, points: Sequence[Values]) -> list[Array]:
-        """For each person, the probabilities as (point, answered trial, category)."""
-        model, predicted = self._model, []
-        keys = [tuple(v for n, v in p.items() if not model.only_chooses(n)) for p in points]
-        tuned = [model.tuned(each) for each in points]
-        for place, person in enumerate(self._people):
-            known, shares = self._kept[place], []
-            with np.errstate(all="ignore"):
-                for key, each in zip(keys, tuned, strict=True):
-                    if key not in known:
-                        known[key] = each.outputs(person)[:, person.answered]
-                    shares.append(each.choose(known[key]))
-            self._kept[place], own = {keys[0]: known[keys[0]]}, np.array(shares)
-            own[~np.isfinite(own)] = 1 / own.shape[-1]  # a model that has run away guesses
-            predicted.append(np.maximum(own.mean(axis=1), LEAST_PROBABILITY))
-        return predicted
-
-    def losses(self, points: Sequence[Values]) -> Array:
-        """(person, point): the negative log likelihood of all their responses."""
-        pairs = zip(self._people, self(points), strict=True)
-        return np.array([each.loss(p) for each, p in pairs])
+    def losses(self, person: Person, points: Array) -> Array:
+        """At each point, the negative log likelihood of all the person's responses."""
+        return person.loss(self.probabilities(person, self.values(points)))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import Field, field_validator
+from pydantic import Field, PositiveInt, field_validator
 
 from perceptlab.protocols.design.options import Options
 
@@ -15,7 +15,8 @@ class FitOptions(Options):
     folds: int | None = Field(default=None, ge=1)
     per_person: bool = False
     rivals: tuple[str, ...] = RIVALS
-    starts: int = Field(default=3, ge=1, le=64)
+    by: str | None = None
+    starts: int = Field(default=6, ge=1, le=64)
     samples: int = Field(default=8, ge=1, le=1000)  # of a circuit that differs from run to run
     recover: bool = False
     truth: dict[str, float] = Field(default_factory=dict)
@@ -23,6 +24,10 @@ class FitOptions(Options):
     @classmethod
     def kind(cls) -> str:
         return "a fit"
+
+    @property
+    def needs_responses(self) -> bool:
+        return not self.truth
 
     @field_validator("rivals", mode="before")
     @classmethod
@@ -37,9 +42,28 @@ class FitOptions(Options):
         if not isinstance(value, str | list | tuple):
             return value
         given = [
-            str(each).partition("=") for each in ([value] if isinstance(value, str) else value)
+            str(text).rpartition("=") for text in ([value] if isinstance(value, str) else value)
         ]
-        ranges = {name.strip(): span if equals else None for name, equals, span in given}
+        ranges = {(name or span).strip(): span if name else None for name, _, span in given}
         if len(ranges) < len(given):
             raise ValueError("a parameter is given twice")
         return ranges
+
+
+class PowerOptions(FitOptions):
+    people: tuple[PositiveInt, ...] = Field(default=(5, 10, 20), min_length=1)
+    repeats: int = Field(default=10, ge=1, le=10_000)
+    spread: float = Field(default=0.3, ge=0, le=2)  # the deviation of people's positions
+
+    @classmethod
+    def kind(cls) -> str:
+        return "a power analysis"
+
+    @property
+    def needs_responses(self) -> bool:
+        return False
+
+    @field_validator("people", mode="before")
+    @classmethod
+    def _numbers(cls, value: Any) -> Any:
+        return str(value).split(",") if isinstance(value, str | int) else value

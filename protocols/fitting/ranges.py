@@ -1,11 +1,16 @@
 """Where a parameter is sought, and on what scale."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
+import numpy as np
+
+from perceptlab.circuits import Array
 from perceptlab.protocols.design.errors import ProtocolError
 
+Span = str | Sequence[float]  # LOW:HIGH, or a pair
 DECADE, NEAR_ZERO = 10, 1e-4
 
 
@@ -19,7 +24,7 @@ class Range:
     is_whole: bool = False
 
     @classmethod
-    def of(cls, name: str, given: Any, is_whole: bool = False) -> Self:
+    def of(cls, name: str, given: Span, is_whole: bool = False) -> Self:
         """Rates and gains matter by their order of magnitude; a blur does not."""
         try:
             low, high = map(float, given.split(":") if isinstance(given, str) else given)
@@ -36,34 +41,33 @@ class Range:
             return cls(low, high, None, is_whole)
         return cls(low, high, 0 if low else high * NEAR_ZERO)
 
-    def value(self, place: float) -> float:
+    def values(self, places: Array) -> Array:
         if self.offset is None:
-            value = self.low + place * (self.high - self.low)
+            values = self.low + places * (self.high - self.low)
         else:
             low, high = self.low + self.offset, self.high + self.offset
-            value = low * (high / low) ** place - self.offset
-        value = min(max(float(value), self.low), self.high)
-        return round(value) if self.is_whole else value
+            values = low * (high / low) ** places - self.offset
+        values = np.clip(values, self.low, self.high)
+        return np.asarray(values.round().astype(int) if self.is_whole else values)
+
+    def value(self, place: float) -> float:
+        value: float = self.values(np.array(place, float)).item()
+        return value
+
+    def nearest(self, value: float) -> float:
+        return min(max(value, self.low), self.high)
 
     def place(self, value: float) -> float:
-        value = min(max(value, self.low), self.high)
+        value = self.nearest(value)
         if self.offset is None:
             return (value - self.low) / (self.high - self.low)
         low = self.low + self.offset
         return math.log((value + self.offset) / low, (self.high + self.offset) / low)
-
-    def interval(self, place: float, reach: float) -> tuple[float, float] | None:
-        """So far to either side of a place, or None if that is wider than the range."""
-        if self.offset and (value := self.value(place)) < 3 * self.offset:
-            # Near zero, a rate acts in proportion to its value.
-            above = value + reach * (value + self.offset) * math.log(1 + self.high / self.offset)
-            return (max(2 * value - above, 0), above) if above < self.high else None
-        return (self.value(place - reach), self.value(place + reach)) if reach < 0.5 else None
 
     @property
     def least_step(self) -> float:
         return self.is_whole / (self.high - self.low)
 
 
-def ranges_of(given: dict[str, Any]) -> dict[str, Range]:
+def ranges_of(given: Mapping[str, Span]) -> dict[str, Range]:
     return {name: Range.of(name, span) for name, span in given.items()}

@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from perceptlab.protocols.design.errors import ProtocolError
+from perceptlab.protocols.fitting.estimates import Estimate
 from perceptlab.protocols.fitting.figures import FIGURES
-from perceptlab.protocols.fitting.tables import NAMES
 from perceptlab.protocols.report.drawing import draw
 from perceptlab.protocols.report.findings import Findings, Rank
 from perceptlab.protocols.report.methods import Methods
@@ -22,27 +22,51 @@ from perceptlab.protocols.results.reading import Report
 from perceptlab.protocols.results.tables import Row, write_rows
 
 SETTINGS = "settings.json"
-CAPTIONS = {
-    "fit": "Models. nll is the negative log likelihood per response; lower is better, as for BIC.",
+CAPTIONS = {  # of the tables that the page shows
+    "fit": "nll is the negative log likelihood per response, and lower is better, as for BIC. It "
+    "is that of the best single set of values. held_out_nll allows held-out people their own.",
+    "comparison": "How far each model is behind the first in loss per response, with its 95% "
+    "interval over people.",
     "parameters": "Estimates, with 95% intervals.",
+    "differences": "Each condition minus each other, with 95% intervals.",
     "recovered-models": "Each fitted model simulates the same trials, and all are fitted again.",
+    "power": "The share of studies in which the model that simulated them came first, with its "
+    "95% interval, and the shares in which it or another was named the winner.",
     "recovery": "The values that were simulated, and those recovered.",
 }
+TABLES = *CAPTIONS, "individuals", "subjects", "curves"
+IN_THE_TERMINAL = {"fit": Rank.RESULT, "power": Rank.RESULT, "parameters": Rank.NOTE}
+
+
+class Power(Report):
+    """The results of `power`, read from their `folder`."""
+
+    @property
+    def wins(self) -> pd.DataFrame:
+        """`power.csv`: how often the model that made the responses won, by the number of people."""
+        return self._table("power.csv")
+
+    @property
+    def recovery(self) -> pd.DataFrame:
+        """`recovery.csv`: how well each parameter was recovered, by the number of people."""
+        return self._table("recovery.csv")
 
 
 class Fit(Report):
-    """The folder of a fit."""
+    """The results of `fit`, read from their `folder`. `docs/fitting.md` explains the columns."""
 
     @property
     def models(self) -> pd.DataFrame:
+        """`fit.csv`: each model's losses and BIC."""
         return self.table("fit")
 
     @property
     def parameters(self) -> pd.DataFrame:
+        """`parameters.csv`: each model's estimates, with their intervals."""
         return self.table("parameters")
 
     def table(self, name: str) -> pd.DataFrame:
-        """fit, parameters, subjects or curves; after `recover`, recovery and recovered-models."""
+        """The table with this `name`, such as "comparison", "individuals" or "curves"."""
         return self._table(f"{name}.csv")
 
     @property
@@ -51,18 +75,30 @@ class Fit(Report):
         return self.settings_of(None)
 
     def settings_of(self, subject: str | None) -> dict[str, Any]:
+        """The circuit with one `subject`'s values, for the `settings` of `run`."""
         saved = json.loads((self.folder / SETTINGS).read_bytes())
-        if "subjects" in saved and subject not in saved["subjects"]:
-            raise ProtocolError(f"Use settings_of, with one of: {', '.join(saved['subjects'])}.")
-        return dict(saved["subjects"][subject] if "subjects" in saved else saved)
+        people = saved.get("subjects")
+        if subject is not None and (self.folder / "individuals.csv").exists():
+            rows = self.table("individuals").query("model == 'circuit'")
+            people = {
+                name: saved | own.groupby("parameter")["estimate"].quantile(0.5, "lower").to_dict()
+                for name, own in rows.groupby("subject")
+            }
+        if people and subject not in people:
+            raise ProtocolError(f"Use settings_of, with one of: {', '.join(people)}.")
+        return dict(people[subject] if people else saved)
 
 
 def files_of(folder: RunFolder) -> list[Path]:
-    paths = [folder.path / name for name in ("report.html", SETTINGS, *(f"{n}.csv" for n in NAMES))]
-    return paths + [path for name in FIGURES for path in folder.figure_files(name)]
+    names = "report.html", SETTINGS, *(f"{name}.csv" for name in TABLES)
+    figures = [path for name in FIGURES for path in folder.figure_files(name)]
+    return [*(folder.path / name for name in names), *figures]
 
 
-def command_for(words: Sequence[str], settings: Mapping[str, Any]) -> str:
+def command_for(words: Sequence[str], settings: Mapping[str, Any]) -> str | None:
+    """The command that runs the circuit with these `settings`, unless each person has their own."""
+    if "subjects" in settings:
+        return None
     pairs = (f"{n}={v:.4g}" if isinstance(v, float) else f"{n}={v}" for n, v in settings.items())
     return shlex.join(["perceptlab", "run", *words, *(w for p in pairs for w in ("--set", p))])
 
@@ -74,42 +110,39 @@ def _text(name: str, value: Any) -> str:
     return "" if value != value else format(value, form)
 
 
-def write_fit(
+def write_report(
     folder: RunFolder,
     title: str,
     tables: Mapping[str, Sequence[Row]],
-    settings: Mapping[str, Any],
     found: Findings,
     methods: Methods,
     quiet: bool,
 ) -> None:
-    ledger = folder.ledger
-    columns = {n: list({c: 0 for row in rows for c in row}) for n, rows in tables.items() if rows}
-    frames, pictures = {name: pd.DataFrame(tables[name]) for name in columns}, []
-    for name, (drawer, caption) in FIGURES.items():
+    """Write the figures, the page and the tables, and unless `quiet`, print the gist."""
+    frames, pictures = {name: pd.DataFrame(rows) for name, rows in tables.items()}, []
+    for name, (drawer, needed, caption) in FIGURES.items():
         files = folder.figure_files(name)
-        if (problem := draw(drawer, frames, files, ledger)) or files[0].exists():
+        problem = draw(drawer, frames, files, folder.ledger) if needed in frames else None
+        if problem or files[0].exists():
             pictures.append(Picture(name, caption, files[0], problem))
-    shown = [
-        (
-            n,
-            caption,
-            columns[n],
-            [[_text(c, row.get(c, "")) for c in columns[n]] for row in tables[n]],
-        )
-        for n, caption in CAPTIONS.items()
-        if n in columns
-    ]
-    key = next((each for each in pictures if not each.problem), None)
-    found = found._replace(leads=[found.leads[0]._replace(picture=key)])
-    page = {"found": found, "methods": methods, "tables": shown, "pictures": pictures}
-    write_template(ledger, "fit.html", title=title, **page)
-    ledger.write(folder.path / SETTINGS, json.dumps(settings, indent=1, default=str).encode())
-    for name in reversed(columns):  # fit.csv comes last, and so marks a finished fit
-        write_rows(ledger, f"{name}.csv", columns[name], tables[name])
+    # Only the table of parameters may have no rows.
+    columns = {name: [*frame] or ["model", *Estimate._fields] for name, frame in frames.items()}
+    texts = {
+        name: [[_text(column, row.get(column, "")) for column in columns[name]] for row in rows]
+        for name, rows in tables.items()
+    }
+    shown = [(n, caption, columns[n], texts[n]) for n, caption in CAPTIONS.items() if texts.get(n)]
+    key = next((picture for picture in pictures if not picture.problem), None)
+    lead = found.leads[0]._replace(picture=key)
+    page = {"found": found._replace(leads=[lead]), "tables": shown, "pictures": pictures}
+    write_template(folder.ledger, "fit.html", title=title, methods=methods, **page)
+    for name in reversed(columns):  # the first table comes last, and so marks finished work
+        write_rows(folder.ledger, f"{name}.csv", columns[name], tables[name])
     if not quiet:
         parts: list[Part] = []
-        for rank, (_, _, header, rows) in zip((Rank.RESULT, Rank.NOTE), shown, strict=False):
-            cells = [[(name, "bold") for name in header], *([(c, "") for c in row] for row in rows)]
-            parts += table(cells, rank)
-        show(title, found, parts, folder.path)
+        for name, _, header, rows in shown:
+            cells = [[(text, "bold") for text in header], *([(t, "") for t in r] for r in rows)]
+            parts += table(cells, IN_THE_TERMINAL[name]) if name in IN_THE_TERMINAL else ()
+        # The notes were printed before the work began.
+        lead = lead._replace(findings=[f for f in lead.findings if f.rank != Rank.NOTE])
+        show(title, found._replace(leads=[lead]), parts, folder.path)

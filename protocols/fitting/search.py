@@ -1,119 +1,163 @@
-"""Maximum likelihood, within bounds. These are the jobs that a worker gets."""
+"""Maximum likelihood with one set of values for all: climbs from some starts, and then hops."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
-from scipy.optimize import least_squares
+from scipy.optimize import lsq_linear
 from scipy.stats import qmc
 
 from perceptlab.circuits import Array
-from perceptlab.protocols.fitting.model import BIAS, Model, Predictor
+from perceptlab.protocols.fitting.model import BIAS, CHOOSING, Model
 from perceptlab.protocols.fitting.people import Person
+from perceptlab.protocols.fitting.stages import Stages
+from perceptlab.protocols.report.words import counted, grouped
 
-SCREENED, MOST_STEPS = 16, 40
-NEGLIGIBLE = 0.05  # a gain in log likelihood at which the search ends
-STEP, ROUGH_STEP = 0.004, 0.02  # as shares of a range
-SLOW, FASTER = 0.15, 0.7  # how far up their ranges rates start, in the two halves of the screen
-FIRST_STEP = 0.15
-ENOUGH_PEOPLE = 10  # to see how much they differ
-
-
-def screen_points(model: Model, starts: int, seed: int) -> Array:
-    """(setting, choice, parameter). Trying other choice parameters needs no simulation."""
-    count, is_choice = len(model.ranges), np.array([*map(model.only_chooses, model.ranges)])
-    size = max(SCREENED, 2 ** int(np.ceil(np.log2(4 * starts))))
-    points = qmc.Sobol(count, seed=np.random.default_rng(seed)).random(size)
-    is_rate = [bool(span.offset) for span in model.ranges.values()]
-    points[: size // 2, is_rate] *= SLOW
-    points[size // 2 :, is_rate] *= FASTER
-    points[:, [name.startswith(BIAS) for name in model.ranges]] = 0.5
-    points[-1] = [span.place(model.first_guess[name]) for name, span in model.ranges.items()]
-    points = points.clip(0.05, 0.95)  # on a bound, a slope often vanishes
-    choices = points[None, : SCREENED if is_choice.any() else 1]
-    return np.where(is_choice, choices, points[:, None])
+Key = TypeVar("Key", bound=Hashable)
+MOST_STEPS, MOST_ROUNDS, QUIET_ROUNDS = 40, 5, 2
+SMOOTH = 0.7  # the share of climbs that end at the optimum
+NEGLIGIBLE = 0.02  # a gain in log likelihood at which a climb ends
+SAME = 0.5  # in log likelihood: two climbs that end so close have found the same optimum
+STEP, ROUGH_STEP = 0.002, 0.02  # of a finite difference, as shares of a range
+FIRST_REACH, LEAST_REACH = 0.2, 1e-3  # of a step, as shares of a range
+MARGIN = 0.05  # a start keeps so far from a bound, where a slope often vanishes
+PATIENCE = 8  # steps: a climb ends if at its pace it would not catch up within so many
 
 
-def screen(model: Model, people: Sequence[Person], points: Array) -> list[Any]:
-    """(person, setting, choice): the loss at each point."""
-    values = [model.values(each) for each in points.reshape(-1, points.shape[-1])]
-    losses = [Predictor(model, [person]).losses(values) for person in people]
-    return list(np.reshape(losses, (len(people), *points.shape[:2])).tolist())
+class Climb(NamedTuple):
+    loss: float
+    point: list[float]
 
 
-def best_starts(points: Array, losses: Array, count: int) -> list[Array]:
-    """Fast learning makes a surface rough, so the first is the best of the slow half."""
-    total = losses.sum(axis=0)
-    least = total.min(axis=1)
-    ranked = dict.fromkeys([least[: len(least) // 2].argmin(), *least.argsort()])
-    return [points[at, total[at].argmin()] for at in list(ranked)[:count]]
+class Optimum(NamedTuple):
+    point: Array
+    is_settled: bool
 
 
-class _Surface:
-    """The loss over the unit cube, with its slopes from finite differences of the probabilities."""
+class Surface:
+    """A model's loss on some people, over the unit cube."""
 
     def __init__(self, model: Model, people: Sequence[Person]) -> None:
-        self._model, self._people, self._predict = model, people, Predictor(model, people)
+        self.model, self._people = model, people
         step = STEP if model.samples == 1 else ROUGH_STEP
-        self._steps = np.array([max(step, each.least_step) for each in model.ranges.values()])
-        self._latest: tuple[bytes, Any] = b"", None
+        self._steps = np.array([max(step, span.least_step) for span in model.ranges.values()])
 
-    def loss(self, places: Array) -> float:
-        return float(self._predict.losses([self._model.values(places)]).sum())
+    def loss(self, point: Array) -> float:
+        return float(sum(self.model.losses(person, point[None])[0] for person in self._people))
 
-    def slopes(self, places: Array) -> tuple[Array, Array]:
-        """The gradient of each person's loss, and the Fisher information of all."""
-        if self._latest[0] != places.tobytes():
-            steps = np.where(places + self._steps > 1, -self._steps, self._steps)
-            points = [self._model.values(each) for each in (places, *places + np.diag(steps))]
-            gradients, information = [], np.zeros((len(steps),) * 2)
-            for person, shares in zip(self._people, self._predict(points), strict=True):
-                scores = np.log(shares[1:] / shares[0]) / steps[:, None, None]
-                # Probabilities sum to 1, so whatever mean the scores have is the steps' error.
-                scores -= (scores * shares[0]).sum(axis=-1, keepdims=True)
-                gradients.append(-person.of_responses(scores).sum(axis=-1))
-                weighted = (scores * np.sqrt(shares[0])).reshape(len(steps), -1)
-                information += weighted @ weighted.T
-            self._latest = places.tobytes(), (np.array(gradients), information)
-        gradients, information = self._latest[1]
-        return np.asarray(gradients), information
-
-    # Written as this sum of squares, SciPy's trust region takes the steps of Fisher scoring.
-    def residuals(self, places: Array) -> Array:
-        return np.array([np.sqrt(2 * self.loss(places) + 2), *np.zeros(len(places))])
-
-    def jacobian(self, places: Array) -> Array:
-        root, (gradients, information) = self.residuals(places)[0], self.slopes(places)
-        sizes, axes = np.linalg.eigh(information)
-        return np.vstack([gradients.sum(axis=0) / root, np.sqrt(sizes.clip(0))[:, None] * axes.T])
-
-    def errors(self, places: Array) -> Array:
-        """Standard errors; with enough people, no smaller than their differences imply."""
-        gradients, information = self.slopes(places)
-        covariance = np.linalg.inv(information + 1e-4 * np.eye(len(places)))
-        variances = np.diag(covariance)
-        if len(gradients) >= ENOUGH_PEOPLE:
-            shifts = (gradients @ covariance).var(axis=0, ddof=1) * len(gradients)
-            variances = np.maximum(variances, shifts)
-        return np.asarray(np.sqrt(np.abs(variances)))
+    def slopes(self, point: Array) -> tuple[Array, Array]:
+        """The gradient and the Fisher information, from finite differences of the probabilities."""
+        steps = np.where(point + self._steps > 1, -self._steps, self._steps)
+        points = self.model.values(np.vstack([point, point + np.diag(steps)]))
+        gradient, information = np.zeros(len(steps)), np.zeros((len(steps), len(steps)))
+        for person in self._people:
+            shares = self.model.probabilities(person, points)
+            scores = np.log(shares[1:] / shares[0]) / steps[:, None, None]
+            # Probabilities sum to 1, so whatever mean the scores have is the steps' error.
+            scores -= (scores * shares[0]).sum(axis=-1, keepdims=True)
+            gradient -= person.of_responses(scores).sum(axis=-1)
+            weighted = (scores * np.sqrt(shares[0])).reshape(len(steps), -1)
+            information += weighted @ weighted.T
+        return gradient, information
 
 
-def climb(model: Model, people: Sequence[Person], start: Array) -> dict[str, Any]:
-    surface = _Surface(model, people)
-    # Counted from the start, the first step is at most `x_scale`, and stays in the start's basin.
-    found = least_squares(
-        lambda shift: surface.residuals(start + shift),
-        np.zeros(len(start)),
-        lambda shift: surface.jacobian(start + shift),
-        bounds=(-start, 1 - start),
-        x_scale=FIRST_STEP,
-        ftol=NEGLIGIBLE / (surface.loss(start) + 1),
-        xtol=1e-3,
-        max_nfev=MOST_STEPS,
-    )
-    return {
-        "places": (start + found.x).tolist(),
-        "errors": surface.errors(start + found.x).tolist(),
-        "loss": float(found.cost - 1),
-        "has_converged": bool(found.status),
+def climb(surface: Surface, start: Array, to_beat: float = np.inf) -> Climb:
+    """Fisher scoring within a box that shrinks where the surface is not as expected."""
+    point, loss, reach = start, surface.loss(start), FIRST_REACH
+    for _ in range(MOST_STEPS):
+        gradient, information = surface.slopes(point)
+        root = np.linalg.cholesky(information + np.diag(0.1 + 1e-9 * information.diagonal())).T
+        target, gain = np.linalg.solve(root.T, -gradient), -1.0
+        while gain < 0:
+            box = np.maximum(-point, -reach), np.minimum(1 - point, reach)
+            step = lsq_linear(root, target, box, method="bvls").x
+            expected = -gradient @ step - step @ information @ step / 2
+            if expected < NEGLIGIBLE or reach < LEAST_REACH:
+                return Climb(loss, point.tolist())
+            gain = loss - surface.loss(point + step)
+            if gain < expected / 4:
+                reach = np.abs(step).max() / 3
+            elif gain > expected / 2:
+                reach = min(2 * reach, 2 * FIRST_REACH)
+        point, loss = (point + step).clip(0, 1), loss - gain
+        if loss - PATIENCE * expected > to_beat:
+            break
+    return Climb(loss, point.tolist())
+
+
+def _spread(model: Model, best: Array, count: int, seed: int) -> list[Array]:
+    """The model's own values, and then points that are spread over the ranges."""
+    points = qmc.Sobol(len(best), seed=seed).random_base2(count.bit_length())
+    points = np.where([*map(_is_of_choice, model.ranges)], best, points)
+    return [model.point({}), *points][:count]
+
+
+def _hops(model: Model, best: Array, seed: list[int]) -> list[Array]:
+    """The `best` point, with one parameter at a time drawn anew in either half of its range."""
+    rng, hops = np.random.default_rng(seed), []
+    for number, name in enumerate(model.ranges):
+        for half in () if _is_of_choice(name) else (0, 0.5):
+            hops.append(best.copy())
+            hops[-1][number] = rng.uniform(half, half + 0.5)
+    return hops
+
+
+def _is_of_choice(name: str) -> bool:
+    """A climb finds these from anywhere."""
+    return name in CHOOSING or name.startswith(BIAS)
+
+
+@dataclass
+class _Search:
+    """What the climbs on one surface have found so far."""
+
+    surface: Surface
+    best: Climb
+    quiet_rounds: int = 0  # in a row, that found nothing better
+
+    @property
+    def is_settled(self) -> bool:
+        return self.quiet_rounds >= QUIET_ROUNDS
+
+    def take(self, climbs: Sequence[Climb]) -> None:
+        """Where most climbs return to the best point, the surface is smooth: one round will do."""
+        before, self.best = self.best, min(self.best, *climbs)
+        is_smooth = np.mean([climb.loss < before.loss + SAME for climb in climbs]) >= SMOOTH
+        if self.best.loss < before.loss - SAME:
+            self.quiet_rounds = 0
+        else:
+            self.quiet_rounds += QUIET_ROUNDS if is_smooth else 1
+
+    def starts(self, round_: int, count: int, seed: int) -> list[Array]:
+        """The best point goes first and alone, so that climbs that cannot beat it end early."""
+        model, best = self.surface.model, np.array(self.best.point)
+        if not round_:
+            return [best.clip(MARGIN, 1 - MARGIN)]
+        spread = _spread(model, best, count - 1, seed) if round_ == 1 else []
+        starts = [*spread, *_hops(model, best, [seed, round_])]
+        # The best point's own climb may have run out of steps.
+        return [best, *(start.clip(MARGIN, 1 - MARGIN) for start in starts)]
+
+
+def search(
+    surfaces: Mapping[Key, tuple[Surface, Array]], starts: int, seed: int, stages: Stages
+) -> dict[Key, Optimum]:
+    """The optimum of each surface, which comes with a likely point."""
+    searches = {
+        key: _Search(surface, Climb(np.inf, likely.tolist()))
+        for key, (surface, likely) in surfaces.items()
     }
+    for round_ in range(MOST_ROUNDS + 1):
+        calls = {
+            (key, number): partial(climb, own.surface, start, own.best.loss)
+            for key, own in searches.items()
+            if not own.is_settled
+            for number, start in enumerate(own.starts(round_, starts, seed))
+        }
+        name = f"Searching from {counted(starts, 'start')}, round {round_ + 1}"
+        found = stages.results(name, calls, Climb)
+        for key, places in grouped(found, lambda place: place[0]).items():
+            searches[key].take([found[place] for place in places])
+    return {key: Optimum(np.array(own.best.point), own.is_settled) for key, own in searches.items()}

@@ -1,148 +1,153 @@
-"""One evaluation of the likelihood, against a tuned loop: `python tests/benchmarks/fitting.py`."""
+"""Measures whether fits can be trusted, and how long they take.
 
+    python tests/benchmarks/fitting.py studies FILE   coverage and wins; FILE lets it resume
+    python tests/benchmarks/fitting.py seeds          each model's optimum under three seeds
+    python tests/benchmarks/fitting.py types [PEOPLE] the time for 18 people of 104 trials
+    python tests/benchmarks/fitting.py dots [PEOPLE]  the time for 40 people of the dot patterns
+    python tests/benchmarks/fitting.py evaluation     the time for one likelihood of each model
+
+Times are CPU seconds of one process.
+"""
+
+import json
+import sys
 import time
+from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import numba
 import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
 
-from perceptlab.protocols import dot_patterns
-from perceptlab.protocols.fitting.circuit_model import CircuitModel
-from perceptlab.protocols.fitting.model import Predictor
-from perceptlab.protocols.fitting.people import Person
+from perceptlab.protocols import dot_patterns, fit
+from perceptlab.protocols.fitting.comparison import answering
+from perceptlab.protocols.fitting.options import PowerOptions
+from perceptlab.protocols.fitting.power import simulated_study
+from perceptlab.protocols.fitting.problem import problem_of
+from perceptlab.protocols.paradigms.benchmarks import shape
+from perceptlab.protocols.six_types import TYPES
 
-PEOPLE, REPEATS = 10, 7
-VALUES = {"rate": 0.01, "attention_rate": 0.1}
-
-
-@numba.njit(fastmath=True)
-def wholes_loop(inputs, learn, teachers, units, most, values):
-    """It visits only the parts and wholes that have been recruited."""
-    trials, fields, pixels = inputs.shape
-    tolerance, sensitivity, rate, imprint, pace, separation = values
-    gain, labels, unattended = np.full(most, sensitivity), np.zeros(most, np.int64), np.zeros(most)
-    parts, used = np.zeros((fields, units, pixels)), np.zeros(fields, np.int64)
-    memory, stored = np.zeros((fields, units, most)), np.zeros((fields, most))
-    output, out = np.zeros((teachers.shape[1], most)), np.zeros(teachers.shape)
-    attention, mismatch, known = np.full(fields, 1 / fields), np.zeros((fields, most)), 0
-    code, energy, left = np.zeros((fields, units)), np.zeros(fields), np.zeros(pixels)
-    active, apart, blame = np.zeros(most), np.zeros(most), np.zeros(most)
-    for t in range(trials):
-        code[:] = energy[:] = active[:] = apart[:] = blame[:] = unattended[:] = 0
-        for f in range(fields):
-            x, count, row = inputs[t, f], used[f], mismatch[f]
-            for p in range(pixels):
-                left[p] = x[p]
-            for u in range(count):
-                part, drive = parts[f, u], 0.0
-                for p in range(pixels):
-                    drive += part[p] * x[p]
-                for p in range(pixels):
-                    left[p] -= drive * part[p]
-                code[f, u] = drive
-            unexplained = 0.0
-            for p in range(pixels):
-                unexplained += left[p] ** 2
-            if count < units and unexplained > tolerance**2:
-                code[f, count] = np.sqrt(unexplained)
-                if learn[t]:
-                    parts[f, count], used[f] = left / code[f, count], count + 1
-                count += 1
-            for k in range(known):
-                row[k] = stored[f, k]
-            for u in range(count):
-                a, weights = code[f, u], memory[f, u]
-                energy[f] += a * a
-                for k in range(known if a else 0):
-                    row[k] -= 2 * a * weights[k]
-            own, share = energy[f], attention[f]
-            for k in range(known):
-                row[k] = np.sqrt(fields * max(row[k] + own, 0.0))
-                active[k] += share * row[k]
-                unattended[k] += row[k]
-                apart[k] += row[k] > tolerance * fields**0.5
-        crowd, fits = 0.0, False
-        for k in range(known):
-            active[k] = np.exp(-gain[k] * active[k])
-            crowd += active[k] ** 2
-            fits |= apart[k] == 0
-        is_taught = learn[t] and teachers[t].any()
-        for j in range(len(output)):
-            total, weights = 0.0, output[j]
-            for k in range(known):
-                total += weights[k] * active[k]
-            out[t, j] = total
-            step = (max(1 - total, 0.0) if teachers[t, j] else -max(total, 0.0)) / max(
-                rate * crowd, 1.0
-            )
-            for k in range(known if is_taught else 0):
-                blame[k] += weights[k] * step * active[k] * gain[k]
-                weights[k] += rate * step * active[k]
-        if is_taught:
-            for f in range(fields):
-                pull, row = 0.0, mismatch[f]
-                for k in range(known):
-                    pull += blame[k] * row[k]
-                attention[f] = max(attention[f] - pace * pull / fields, 1e-6)
-            attention /= attention.sum()
-            label = teachers[t].argmax()
-            for k in range(known):
-                if labels[k] != label and apart[k]:
-                    gain[k] = max(gain[k], separation * fields / unattended[k])
-            if known < most and not fits:
-                labels[known] = label
-                memory[:, :, known], stored[:, known] = code, energy
-                output[:, known] = imprint * teachers[t]
-                known += 1
-    return out
+PATTERNS = ["".join(bits) for bits in product("01", repeat=3)]
+FEATURES = "a,b,c"
+SOURCES = "circuit", "exemplar", "alcove"
+DIFFERING, OF_STUDIES = 0.5, 0.3  # the deviations of positions, among people and among studies
+GROUPS = (1, 0), (6, 0), (6, DIFFERING), (12, 0), (12, DIFFERING)
+REPEATS, FIRST_SEED = 3, 100  # lower seeds were used to develop the procedure
 
 
-def looped(circuit, inputs, learn, teachers, loop=wholes_loop):
-    names = "tolerance sensitivity rate imprint attention_rate separation"
-    fields = inputs.reshape(len(inputs), circuit.retina.fields, -1)
-    values = tuple(float(getattr(circuit, name)) for name in names.split())
-    return loop(fields, learn, teachers, circuit.units, circuit.wholes, values)
-
-
-def dot_learner(seed):
-    phases = dot_patterns.training, dot_patterns.transfer
-    taught, tested = (make(dot_patterns.LEVELS, 25, np.random.default_rng(seed)) for make in phases)
-    labels = np.array([dot_patterns.CATEGORIES.index(each.name[0]) for each in taught + tested])
-    images, order = np.array([each.pixels for each in taught + tested]), np.arange(len(labels))
-    return Person(
-        str(seed), images, None, np.eye(3)[labels], order, order < len(taught), labels, None
+def six_types(people, seed=0, blocks=13):
+    """Each person learns one of the six types, in turn."""
+    rng, pictures = (
+        np.random.default_rng(seed),
+        {p: shape(p, ("form", "size", "fill"), 16) for p in PATTERNS},
     )
+    rows = [
+        (person, pictures[pattern], TYPES[(person + seed) % 6][int(pattern, 2)], *pattern)
+        for person, _ in product(range(people), range(blocks))
+        for pattern in rng.permutation(PATTERNS)
+    ]
+    return pd.DataFrame(rows, columns=["subject", "stimulus", "category", *"abc"])
 
 
-def main():
-    people = [dot_learner(seed) for seed in range(PEOPLE)]
-    circuit = dot_patterns.protocol.circuit.changed({"outputs": 3, **VALUES})
+def dots(people):
+    rows = []
+    for person in range(people):
+        for learn, make in (("yes", dot_patterns.training), ("no", dot_patterns.transfer)):
+            stimuli = make(dot_patterns.LEVELS, 25, np.random.default_rng(person))
+            rows += [(person, stimulus, stimulus.name[0], learn) for stimulus in stimuli]
+    return pd.DataFrame(rows, columns=["subject", "stimulus", "category", "learn"])
 
-    def product():
-        return Predictor(CircuitModel(circuit, {}, 0), people).losses([VALUES]).sum()
 
-    def retina():
-        return [circuit.encode(circuit.seen(each.images, None)) for each in people]
+def answered(design, source, seed=0, **options):
+    """The design with the responses of people who differ about a model's own values."""
+    problem, rng = problem_of(design, PowerOptions(**options)), np.random.default_rng(seed)
+    model, people = next(m for m in problem.models if m.name == source), problem.study.people
+    positions = rng.normal(ndtri(model.point({})), DIFFERING, (len(people), len(model.ranges)))
+    people = answering(model, people, model.values(ndtr(positions)), seed)
+    given = np.concatenate([person.responses for person in people])
+    return design.assign(response=np.array(problem.study.categories)[given])
 
-    def tuned():
-        loss = 0
-        for each, inputs in zip(people, retina(), strict=True):
-            shares = circuit.probabilities(looped(circuit, inputs, each.learn, each.teachers))
-            loss -= np.log(each.of_responses(shares)).sum()
-        return loss
 
-    def timed(work):
+def study(seed, source, size, spread):
+    """One simulated study, whose true values are drawn about the source's own."""
+    options = PowerOptions(features=FEATURES, rivals=SOURCES[1:])
+    problem, rng = problem_of(six_types(size, seed), options), np.random.default_rng(seed)
+    model = next(model for model in problem.models if model.name == source)
+    (truth,) = model.values(ndtr(rng.normal(ndtri(model.point({})), OF_STUDIES))[None])
+    found = simulated_study(problem.models, problem.study, spread, model, truth, size, [seed])
+    covered = {
+        name: bool(low <= truth[name] <= high)
+        for name, (_, low, high) in found.intervals.items()
+        if name in truth
+    }
+    row = {"seed": seed, "source": source, "people": size, "spread": spread}
+    return row | {"first": found.first, "named": found.is_named, "covered": covered}
+
+
+def studies(file, first_seed=FIRST_SEED, repeats=REPEATS):
+    path = Path(file)
+    rows = [*map(json.loads, path.read_text().splitlines())] if path.exists() else []
+    planned = [*enumerate(product(range(int(repeats)), GROUPS, SOURCES), int(first_seed))]
+    for seed, (_, group, source) in planned[len(rows) :]:
+        rows.append(study(seed, source, *group))
+        path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    table = pd.DataFrame(rows)
+    table["wins"] = table["first"] == table["source"]
+    table["misnamed"] = table["named"] & ~table["wins"]
+    table["intervals"] = table["covered"].map(len)
+    table["cover"] = table["covered"].map(lambda covered: sum(covered.values()))
+    for columns in (["people", "spread"], ["source"]):
+        groups = table.groupby(columns)
+        sums = groups[["wins", "named", "misnamed", "cover", "intervals"]].sum()
+        print(sums.assign(studies=groups.size(), coverage=sums["cover"] / sums["intervals"]), "\n")
+    print(pd.crosstab(table["source"], table["first"]))
+
+
+def timed_fit(table, **options):
+    with TemporaryDirectory() as folder:
         start = time.process_time()
-        work()
-        return 1000 * (time.process_time() - start) / PEOPLE
+        fitted = fit(table, folder, jobs=1, quiet=True, **options)
+        seconds = time.process_time() - start
+        return fitted.models.merge(fitted.table("comparison")), seconds
 
-    np.testing.assert_allclose(product(), tuned(), rtol=1e-6)
-    times = [[timed(work) for work in (product, tuned, retina)] for _ in range(REPEATS)]
-    ours, theirs, shared = np.min(times, axis=0)
-    print(f"CPU ms per person: {ours:.1f}, against {theirs:.1f} for Numba ({ours / theirs:.2f}x).")
-    print(
-        f"Without the retina's {shared:.1f} ms in both: {(ours - shared) / (theirs - shared):.2f}x."
-    )
+
+def seeds():
+    table, found = answered(six_types(6), "alcove", features=FEATURES), {}
+    for seed in range(3):
+        models = timed_fit(table, features=FEATURES, seed=seed)[0].set_index("model")
+        found[seed] = models.assign(loss=models["nll"] * len(table))[["loss", "settled", "verdict"]]
+    print(pd.concat(found, axis=1).round(2))
+
+
+def duration(design, people, **options):
+    models, seconds = timed_fit(answered(design, "exemplar", **options), **options)
+    print(models.round(4), f"\n{seconds:.0f} s for {people} people.")
+
+
+def evaluation():
+    """With one set of values for all, as in a search, and in a batch, as in sampling."""
+    problem = problem_of(six_types(18), PowerOptions(features=FEATURES))
+    for model in (model for model in problem.models if model.ranges):
+        times = []
+        for count in (1, 1, 128):  # the first compiles
+            points, start = model.point({})[None].repeat(count, axis=0), time.process_time()
+            for person in problem.study.people:
+                model.losses(person, points)
+            times.append(1000 * (time.process_time() - start) / count)
+        name = " ".join([model.name, *model.form.values()])
+        print(f"{name}, 1,872 trials: {times[1]:.2f} ms alone, {times[2]:.2f} ms in a batch")
 
 
 if __name__ == "__main__":
-    main()
+    commands = {
+        "studies": studies,
+        "seeds": seeds,
+        "types": lambda people=18: duration(six_types(int(people)), people),
+        "dots": lambda people=40: duration(dots(int(people)), people, settings={"size": 25}),
+        "evaluation": evaluation,
+    }
+    if sys.argv[1:2] and sys.argv[1] in commands:
+        commands[sys.argv[1]](*sys.argv[2:])
+    else:
+        sys.exit(__doc__)

@@ -1,0 +1,65 @@
+"""From draws of a parameter's place in its range to an estimate, with its 95% interval."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+from scipy.stats import chi2
+
+from perceptlab.circuits import Array
+from perceptlab.protocols.fitting.group import PRIOR_PEOPLE, PRIOR_VARIANCE, Posterior
+from perceptlab.protocols.fitting.model import Model
+from perceptlab.protocols.fitting.ranges import Range
+
+LEVELS = 0.5, 0.025, 0.975
+AT_A_BOUND, NOT_IDENTIFIED = 0.01, 0.8  # shares of a range
+REACH = 0.1  # as a share of an interval's width; a normal's tail is that close at two deviations
+# Where the data say nothing, 2.5% of the variance's posterior is below this.
+LEAST_VARIANCE = PRIOR_PEOPLE * PRIOR_VARIANCE / chi2.ppf(0.975, PRIOR_PEOPLE)
+TYPICAL_PEOPLE = ndtri((np.arange(32) + 0.5) / 32)  # in standard deviations from their mean
+
+
+class Estimate(NamedTuple):
+    parameter: str
+    estimate: float
+    ci_low: float
+    ci_high: float
+    warning: str
+
+
+def estimates(model: Model, draws: Array, best: Array | None = None) -> Iterator[Estimate]:
+    """From `draws` of the model's point: their median, unless there is a `best` point."""
+    for number, (name, span) in enumerate(model.ranges.items()):
+        place, low, high = np.quantile(draws[:, number], LEVELS)
+        if best is not None:
+            place = best[number]
+            low, high = min(low, place), max(high, place)
+        # No draw lies on a bound, yet a true value may: there may be no blur at all.
+        reach = REACH * (high - low)
+        low, high = 0 if low < reach else low, 1 if high > 1 - reach else high
+        warnings = {
+            "at a bound": min(place, 1 - place) < AT_A_BOUND,
+            "not identified": high - low > NOT_IDENTIFIED,
+        }
+        warning = "; ".join(text for text, applies in warnings.items() if applies)
+        yield Estimate(name, span.value(place), span.value(low), span.value(high), warning)
+
+
+def spread(span: Range, means: Array, variances: Array) -> dict[str, float]:
+    """The standard deviation of people's values, from draws of their distribution of positions."""
+    places = ndtr(means[:, None] + np.sqrt(variances)[:, None] * TYPICAL_PEOPLE)
+    middle, low, high = np.quantile(span.values(places).std(axis=1), LEVELS)
+    # The prior rules out people who are quite alike. The interval does so only if the data do.
+    may_be_alike = np.quantile(variances, LEVELS[1]) < 2 * LEAST_VARIANCE
+    return {"spread": middle, "spread_low": 0.0 if may_be_alike else low, "spread_high": high}
+
+
+def differences(
+    model: Model, posterior: Posterior, one: int, other: int
+) -> Iterator[tuple[str, float, float, float]]:
+    """Each parameter's value in `one` condition minus that in the `other`, with its interval."""
+    for number, (name, span) in enumerate(model.ranges.items()):
+        values = span.values(ndtr(posterior.means[:, :, number]))
+        middle, low, high = np.quantile(values[:, one] - values[:, other], LEVELS).tolist()
+        yield name, middle, low, high
