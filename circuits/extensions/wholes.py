@@ -152,6 +152,7 @@ class Wholes(Classifier):
         "imprint": (0.01, 10),
         "rate": (0, 1),
         "attention_rate": (0, 30),
+        "salience": (0, 0.99),
     }
     choices = (
         "The circuit of wholes and attention is ours. It follows the context model (Medin and "

@@ -14,7 +14,7 @@ from perceptlab.protocols.fitting.ranges import Range
 
 LEVELS = 0.5, 0.025, 0.975
 AT_A_BOUND, NOT_IDENTIFIED = 0.01, 0.8  # shares of a range
-REACH = 0.1  # as a share of an interval's width; a normal's tail is that close at two deviations
+REACH = 0.2  # an interval that ends this share of its width from a bound is extended to it
 # Where the data say nothing, 2.5% of the variance's posterior is below this.
 LEAST_VARIANCE = PRIOR_PEOPLE * PRIOR_VARIANCE / chi2.ppf(0.975, PRIOR_PEOPLE)
 TYPICAL_PEOPLE = ndtri((np.arange(32) + 0.5) / 32)  # in standard deviations from their mean

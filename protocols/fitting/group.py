@@ -25,9 +25,14 @@ class Posterior(NamedTuple):
     weights: list[Array]
 
     def newcomer(self, condition: int) -> Normal:
-        """What is expected of another person in this condition."""
+        """Where to expect another person in this condition.
+
+        The doubt about the mean counts twice. Otherwise a mean that few positions lie near would
+        be drawn too rarely, and the next round would put still fewer there.
+        """
         means = self.means[:, condition]
-        return Normal(means.mean(axis=0), np.diag(self.variances.mean(axis=0)) + np.cov(means.T))
+        covariance = np.diag(self.variances.mean(axis=0)) + 2 * np.cov(means.T)
+        return Normal(means.mean(axis=0), covariance)
 
 
 class Group:

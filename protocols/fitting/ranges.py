@@ -37,7 +37,7 @@ class Range:
                 f"The range of {name} is empty or endless: {low:g} to {high:g}. Give the lower end "
                 "first. To fix a value, use --set instead."
             )
-        if name in ("blur", "centring") or is_whole or low < 0 or high < DECADE * low:
+        if name in ("blur", "centring", "salience") or is_whole or low < 0 or high < DECADE * low:
             return cls(low, high, None, is_whole)
         return cls(low, high, 0 if low else high * NEAR_ZERO)
 

@@ -24,7 +24,9 @@ Calls = Mapping[Key, Callable[[], Value]]
 class Stages:
     """Makes calls in this process, and saves nothing."""
 
-    def results(self, name: str, calls: Calls[Key, Value], kind: Callable[..., Value]) -> dict[Key, Value]:
+    def results(
+        self, name: str, calls: Calls[Key, Value], kind: Callable[..., Value]
+    ) -> dict[Key, Value]:
         """What each call returns, which is a named tuple of this `kind`."""
         return {key: call() for key, call in calls.items()}
 

@@ -33,7 +33,7 @@ FEATURES = "a,b,c"
 SOURCES = "circuit", "exemplar", "alcove"
 DIFFERING, OF_STUDIES = 0.5, 0.3  # the deviations of positions, among people and among studies
 GROUPS = (1, 0), (6, 0), (6, DIFFERING), (12, 0), (12, DIFFERING)
-REPEATS, FIRST_SEED = 3, 100  # lower seeds were used to develop the procedure
+REPEATS, FIRST_SEED = 3, 200  # lower seeds were used to develop the procedure
 
 
 def six_types(people, seed=0, blocks=13):
@@ -71,7 +71,8 @@ def answered(design, source, seed=0, **options):
 
 def study(seed, source, size, spread):
     """One simulated study, whose true values are drawn about the source's own."""
-    options = PowerOptions(features=FEATURES, rivals=SOURCES[1:])
+    one_form = {"attend": "dimensions"}  # which halves the time
+    options = PowerOptions(features=FEATURES, rivals=SOURCES[1:], settings=one_form)
     problem, rng = problem_of(six_types(size, seed), options), np.random.default_rng(seed)
     model = next(model for model in problem.models if model.name == source)
     (truth,) = model.values(ndtr(rng.normal(ndtri(model.point({})), OF_STUDIES))[None])

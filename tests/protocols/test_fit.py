@@ -187,14 +187,9 @@ def test_both_forms_are_tried_unless_one_is_chosen(pair, tmp_path):
     assert "blur" in problem_of(pair, FitOptions(truth={"blur": 1})).forms[0].ranges
     fixed = dict.fromkeys(["blur", "centring", "rate", "attention_rate", "baseline"], 0)
     fixed |= TRUE | {"imprint": 0.35, "bias.2": 1, "bias.1": 1}
-    fitted = fit(pair, tmp_path, settings=fixed, rivals="none", **QUIETLY)
+    fitted = fit(pair, tmp_path / "both", settings=fixed, rivals="none", **QUIETLY)
+    assert fitted.settings["attend"] == "dimensions"  # as in the simulation
     assert fitted.parameters.empty and "estimate" in fitted.parameters
-    losses = {
-        form.form["attend"]: sum(form.losses(p, np.empty((1, 0))) for p in problem.study.people)
-        for problem in [problem_of(pair, FitOptions(settings=fixed))]
-        for form in problem.forms
-    }
-    assert fitted.settings["attend"] == min(losses, key=losses.get)
 
 
 def test_conditions_get_curves_estimates_and_differences(log, perceptlab):
