@@ -2,10 +2,12 @@
 
 import numpy as np
 from brian2 import NeuronGroup, Synapses
+from brian2.utils.stringtools import get_identifiers
 from pydantic import Field
 
 from perceptlab.circuits.engine.simulator import Seed, own_arrays, value_of
 from perceptlab.circuits.parameters import CircuitError, Parameters, unknown
+from perceptlab.circuits.pasting.brian_code import renamed, statements_in
 from perceptlab.circuits.wiring import Wiring
 
 UNSILENCED = "unsilenced"  # in the place of `alive`, in spiking cells that only a pulse can silence
@@ -35,6 +37,35 @@ def make_lesionable(wiring: Wiring) -> None:
 def gate(cells: NeuronGroup, variable: str) -> None:
     """Let the cells fire only while this variable of theirs is above 0."""
     cells.events["spike"] = f"({cells.events['spike']}) and {variable} > 0"
+
+
+def make_silenceable(cells: NeuronGroup) -> None:
+    """Add the code that silencing needs, and that would slow down all other trials.
+
+    A silenced cell that reaches its threshold gets its voltage back as after a spike, which it does
+    not fire. The upswing of a cell such as AdEx would otherwise run away.
+    """
+    switch = UNSILENCED if UNSILENCED in cells.variables else "alive"
+    threshold = getattr(cells, "events", {}).get("spike")
+    name = f"{cells.name}_quench"
+    if not threshold or any(part.name == name for part in cells.contained_objects):
+        return
+    if switch == UNSILENCED:
+        gate(cells, switch)
+    reset = statements_in(getattr(cells, "event_codes", {}).get("spike", ""))
+    # Random numbers must not be drawn, and temporary variables are not at hand.
+    unusable = {"rand", "randn", "poisson"} | {s.variable for s in reset} - cells.variables.keys()
+    watched = get_identifiers(threshold)
+    lines = [
+        f"{line.variable} = quenched * ({line.value}) + (1 - quenched) * {line.variable}"
+        for line in reset
+        if line.variable in watched & cells.equations.diff_eq_names
+        and not unusable & (line.reads | watched)
+    ]
+    if lines:
+        quenched = f"quenched = int({switch} <= 0 and ({renamed(threshold, {switch: '1'})}))"
+        code = "\n".join([quenched, *lines])
+        cells.run_regularly(code, when="resets", name=name)
 
 
 class Manipulation(Parameters):

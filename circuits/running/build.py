@@ -167,7 +167,7 @@ class Build:
             raise CircuitError(
                 f"{'A movie' if course.durations else 'A pulse with a start or a stop'} needs a "
                 f"circuit that runs in time, and this {self._constants.kind()} circuit takes a "
-                f"stimulus in one step. Use dynamics such as rate or spiking, or {remedy}."
+                f"stimulus in one step. Use one with rate or spiking dynamics, or {remedy}."
             )
 
     @cached_property

@@ -10,13 +10,14 @@ from collections.abc import Iterator
 import sympy
 from brian2 import BrianObject, Clock, Group, NetworkOperation, SpikeGeneratorGroup, second
 from brian2.core.variables import ArrayVariable, Subexpression
+from brian2.groups.group import CodeRunner
 from brian2.parsing.sympytools import str_to_sympy
 
 from perceptlab.circuits.engine.simulator import own_arrays
+from perceptlab.circuits.pasting.brian_code import statements_in
 from perceptlab.circuits.wiring import Wiring
 
 TIME = re.compile(r"\b(t|t_pre|t_post|t_in_timesteps)\b")
-ASSIGNMENT = re.compile(r"(?:^|;)\s*(\w+)\s*([-+]?)=(?!=)([^;#\n]+)", re.MULTILINE)
 BRIAN2_MOMENTS = "lastspike", "lastupdate"
 
 
@@ -47,11 +48,11 @@ def moments_of(wiring: Wiring) -> list[ArrayVariable]:
     owned = (variable for group in wiring.groups.values() for variable in own_arrays(group))
     moments = [variable for variable in owned if variable.name in BRIAN2_MOMENTS]
     assignments = [
-        (part.group, name, f"{name} {sign} ({value})" if sign else value)
-        for part in wiring.everything
-        if hasattr(part, "abstract_code")
-        for name, sign, value in ASSIGNMENT.findall(_statements_of(part))
-        if name in part.group.variables and part.group.variables[name].dim is second.dim
+        (runner.group, statement.variable, statement.value)
+        for runner in wiring.everything
+        if isinstance(runner, CodeRunner)
+        for statement in statements_in(_statements_of(runner))
+        if getattr(runner.group.variables.get(statement.variable), "dim", None) is second.dim
     ]
     for _ in assignments:  # a moment may be set from another, which is set further on
         for group, name, value in assignments:
@@ -61,14 +62,15 @@ def moments_of(wiring: Wiring) -> list[ArrayVariable]:
     return moments
 
 
-def _statements_of(runner: BrianObject) -> str:
-    is_reset = runner.template == "reset"
-    return str(runner.group.event_codes[runner.event] if is_reset else runner.abstract_code)
+def _statements_of(runner: CodeRunner) -> str:
+    """A reset keeps its code in its group."""
+    resets = getattr(runner.group, "event_codes", {}) if runner.template == "reset" else {}
+    return "\n".join([runner.abstract_code or "", *resets.values()])
 
 
 def _follows_the_clock(group: Group, name: str, value: str, moments: list[ArrayVariable]) -> bool:
     """Whether the value would be just so much later, if all moments were later by some time."""
-    expression, delay = str_to_sympy(value.strip()), sympy.Dummy()
+    expression, delay = str_to_sympy(value), sympy.Dummy()
     timed = {
         symbol
         for symbol in expression.free_symbols

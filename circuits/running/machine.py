@@ -9,16 +9,15 @@ from functools import cache, cached_property, partial
 from typing import TypeVar
 
 import numpy as np
-from brian2 import BrianObject
+from brian2 import BrianObject, Group
 
 from perceptlab.circuits.arrays import Array, Weights
 from perceptlab.circuits.baselines import Baseline
 from perceptlab.circuits.circuit import Circuit
 from perceptlab.circuits.engine import Simulator, simulator_for
 from perceptlab.circuits.engine.simulator import Checkpoint, Seed
-from perceptlab.circuits.manipulation import UNSILENCED, Manipulation, gate
+from perceptlab.circuits.manipulation import Manipulation, lesionable, make_silenceable
 from perceptlab.circuits.parameters import CircuitError
-from perceptlab.circuits.pulses import Pulse
 from perceptlab.circuits.running import recording
 from perceptlab.circuits.running.batch import Batch
 from perceptlab.circuits.running.build import Build, explaining_errors
@@ -52,7 +51,7 @@ class Machine(Build):
         self._lock = threading.RLock()
         self._held: weakref.ref[State] | None = None
         self._monitors: dict[str, BrianObject] = {}
-        self._gated: set[str] = set()  # the groups whose thresholds heed `UNSILENCED`
+        self._silenceable: set[str] = set()  # groups, by name
         self._simulator: Simulator | None = None
         self._at_rest: Checkpoint | None = None
         self._routines: dict[Setting, Routines] = {}
@@ -70,7 +69,8 @@ class Machine(Build):
         """The state that a batch leads to, and its responses."""
         with self._lock:
             if batch.signals or batch.pulses:
-                self.make_ready(batch.signals, batch.pulses)
+                silenced = [p.group_in(self.wiring) for p in batch.pulses if p.drive is None]
+                self.make_ready(batch.signals, silenced)
             self._load(state)
             self._held = None
             responses = self._carry_out(batch)
@@ -141,8 +141,10 @@ class Machine(Build):
             return
         if held:
             self.save(held)
-        is_unknown, self._held = self._held is None, None
         snapshot, batches = state.recipe()
+        if snapshot.manipulation and snapshot.manipulation.silence:
+            self.make_ready((), lesionable(self.wiring))
+        is_unknown, self._held = self._held is None, None
         self._restore(snapshot, is_unknown)
         for batch in batches:
             self._carry_out(batch._replace(signals=()))
@@ -192,7 +194,7 @@ class Machine(Build):
         if count > 1 and count > (size := self._most_at_once(batch)):
             parts = (batch.part(start, start + size) for start in range(0, count, size))
             return Responses.joined([self._carry_out(part) for part in parts])
-        if self._is_noisy or batch.movies:
+        if count and (self._is_noisy or batch.movies):
             batch = batch.spelled_out()
         prepared, images = prepared or self._prepare(batch), batch.images
         if batch.movies and batch.movie:  # a blank comes before and after it
@@ -259,8 +261,8 @@ class Machine(Build):
             responses.recording[name] = recording.Trace(self.axes[name], weights, unit)
         return responses
 
-    def make_ready(self, signals: Sequence[str], pulses: Sequence[Pulse] = ()) -> None:
-        """Add the monitors and the gates that these need. For a new one, the simulator is remade.
+    def make_ready(self, signals: Sequence[str], silenced: Sequence[Group] = ()) -> None:
+        """Add what it takes to record signals and to silence groups, and remake the simulator.
 
         Every trial would be slower if all were there from the start.
         """
@@ -269,18 +271,21 @@ class Machine(Build):
             if signals and not variables and "weights" not in signals:
                 raise CircuitError(f"These dynamics have no {' or '.join(signals)} to record.")
             unmonitored = sorted(set(variables) - self._monitors.keys())
-            silenced = {wiring.name_of(p.group_in(wiring)) for p in pulses if p.drive is None}
-            ungated = {n for n in silenced - self._gated if UNSILENCED in wiring[n].variables}
-            if (unmonitored or ungated) and self._simulator:
+            spiking = {
+                wiring.name_of(group) for group in silenced if "_spikespace" in group.variables
+            }
+            unprepared = sorted(spiking - self._silenceable)
+            if (unmonitored or unprepared) and self._simulator:
                 # A simulator starts from what the arrays hold, so they return to rest.
                 self._load(State(Snapshot(self.circuit, self.completed({}), Progress(0))))
                 self._simulator = self._held = None
             for variable in unmonitored:
                 with fresh_brian2():
                     self._monitors[variable] = recording.monitor_for(wiring, variable)
-            for name in ungated:
-                gate(wiring[name], UNSILENCED)
-                self._gated.add(name)
+            for name in unprepared:
+                with fresh_brian2():
+                    make_silenceable(wiring[name])
+                    self._silenceable.add(name)
 
     @property
     def simulator(self) -> Simulator:

@@ -16,6 +16,7 @@ from brian2 import (
 )
 
 from perceptlab.circuits import (
+    Adex,
     Attractor,
     CircuitError,
     Classifier,
@@ -280,6 +281,20 @@ def test_interneurons_can_be_silenced_and_a_lesion_outlasts_a_pulse():
     assert spikes_of(freed, "interneurons", range(4), 0, 200) > 0
     how = {"manipulation": Manipulation(silence=1), "pulses": [Pulse(stop=100)]}
     assert not participant.run(Test("t", [A], **how)).trial("t", A)["activity"].any()
+
+
+def test_a_silenced_cell_with_an_upswing_does_not_run_away():
+    participant = Participant(
+        Perceptual(size=8, field=8, units=2).under(dynamics=Adex()), signals=["spikes"]
+    )
+    participant.run(Test("lesioned", [A], manipulation=Manipulation(silence=0.5)))
+    trial = participant.present(A, record=["spikes"], pulses=[Pulse(start=200, stop=300)])
+    assert (
+        spikes_of(trial, "units", [0, 1], 200, 300)
+        == 0
+        < spikes_of(trial, "units", [0, 1], 300, 450)
+    )
+    assert participant.fault is None
 
 
 def test_discrete_cells_are_silenced_for_whole_trials():
