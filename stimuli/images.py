@@ -81,6 +81,11 @@ def frames_in(path: Path) -> Iterator[Image.Image]:
     """Each of the file's frames as it looks on the screen, turned upright."""
     try:
         with _opened(path) as image:
+            # Pillow takes a GIF that was cut off between two frames for a shorter one.
+            if image.format == "GIF" and not path.read_bytes().rstrip(b"\0\r\n").endswith(b";"):
+                raise StimulusError(
+                    "does not end as a GIF does, and may be cut off. Save it again."
+                )
             for frame in ImageSequence.Iterator(image) if _is_animated(image) else [image]:
                 yield ImageOps.exif_transpose(frame)
     except StimulusError as error:

@@ -102,3 +102,13 @@ def test_files_and_folders_give_their_frames_in_order(tmp_path, suffix):
     if not is_timed:
         with pytest.raises(StimulusError, match="Give durations="):
             read_movie(path)
+
+
+def test_a_gif_that_is_cut_off_anywhere_is_refused(tmp_path):
+    first, *others = [Image.fromarray(frame).convert("L") for frame in FRAMES[:3]]
+    first.save(path := tmp_path / "clip.gif", save_all=True, append_images=others, duration=20)
+    whole = path.read_bytes()
+    for length in range(len(whole)):
+        path.write_bytes(whole[:length])
+        with pytest.raises(StimulusError, match=r"clip\.gif"):
+            read_movie(path)
