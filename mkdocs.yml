@@ -10,6 +10,7 @@ nav:
   - Home: index.md
   - Start here:
       - installing.md
+      - watching.md
       - terms.md
   - Tutorials:
       - tutorials/trial-list.md

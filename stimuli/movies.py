@@ -10,6 +10,7 @@ from unicodedata import normalize
 import numpy as np
 from numpy.typing import ArrayLike
 
+from perceptlab.stimuli.display import as_html, as_png
 from perceptlab.stimuli.folders import images_in
 from perceptlab.stimuli.images import frames_in, tones_of
 from perceptlab.stimuli.patterns import grating
@@ -27,6 +28,7 @@ from perceptlab.stimuli.stimulus import (
 
 Time = float  # in ms, or a Brian2 time
 MOST_VALUES = 200_000_000  # in all frames together
+MOST_SHOWN = 8  # frames, in a notebook
 
 
 class Movie(Stimulus):
@@ -108,6 +110,12 @@ class Movie(Stimulus):
     def __repr__(self) -> str:
         (rows, cols), count = self.shape, len(self.frames)
         return f"<Movie {self.name!r}, {rows}x{cols}, {count} frames in {self.duration:g} ms>"
+
+    def _repr_html_(self) -> str:
+        starts = np.cumsum([0, *self.durations])
+        shown = range(0, len(self.frames), math.ceil(len(self.frames) / MOST_SHOWN))
+        film = ((f"from {starts[at]:g} ms", as_png(self.frames[at])) for at in shown)
+        return as_html(repr(self)[1:-1], film)
 
 
 def _milliseconds(time: object, may_be_zero: bool = False) -> float:

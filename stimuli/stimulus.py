@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
+from perceptlab.stimuli.display import as_html, as_png
 from perceptlab.stimuli.remedies import in_python
 
 Pixels = NDArray[np.bool_]
@@ -204,6 +205,9 @@ class Stimulus:
         tones = "colour" if self.pixels.ndim == 3 else "grey"
         kind = f"{self.pixels.sum()} ink pixels" if self.pixels.dtype == bool else tones
         return f"<Stimulus {self.name!r}, {rows}x{cols}, {kind}>"
+
+    def _repr_html_(self) -> str:
+        return as_html(repr(self)[1:-1], [("", as_png(self.pixels))])
 
 
 def _numbers(name: str, feature: str, value: float | Sequence[float]) -> tuple[float, ...]:

@@ -9,6 +9,7 @@ from perceptlab import protocols
 ROOT = Path(__file__).parents[1]
 LAYERS = [
     "commands",
+    "watching",
     "scripts",
     "fitting",
     "cohorts",
@@ -30,6 +31,8 @@ PUBLIC = {
 }
 EXCEPTIONS = {
     ("protocols.design.protocol", "protocols.commands"),  # `protocol.main()`
+    ("protocols.design.participant", "protocols.watching.widget"),  # `participant.watch()`
+    ("protocols.design.participant", "protocols.watching.panels"),  # its picture in a notebook
     ("circuits.circuit", "circuits.dynamics.discrete"),  # the default dynamics
 }
 

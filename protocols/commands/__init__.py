@@ -206,6 +206,20 @@ def preview(
 
 
 @app.command()
+@shared(without=["out", "participants", "jobs", "keep", "force", "scheduler"])
+def watch(
+    protocol: ProtocolName = "infant",
+    port: Annotated[int, option("--port N", least=0, most=65535)] = 0,
+    no_browser: Annotated[bool, option("--no-browser")] = False,
+    **options: Any,
+) -> None:
+    """Open a live view of one participant, in which to draw, teach, play and change."""
+    from perceptlab.protocols.watching.server import watch_in_browser
+
+    watch_in_browser(protocol, keywords(options), port, opens_browser=not no_browser)
+
+
+@app.command()
 def report(folder: Folder) -> None:
     """Rebuild the tables, figures and report from saved results."""
     protocols.rebuild_report(folder)

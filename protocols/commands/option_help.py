@@ -5,6 +5,8 @@ OPTION_HELP = {
     "--out DIR": "Write the results into this folder, and not into one under results/.",
     "--participants N": "How many participants are simulated. Usually 30, and for a log, one per "
     "person.",
+    "--port N": "The port of this computer on which the page is served. By default any free one.",
+    "--no-browser": "Only print the page's address, and do not open it.",
     "--seed S": "Fixes the random numbers: the same seed gives the same results.",
     "--jobs J": "How many processes work at once. By default there is one per core.",
     "--keep N|all": "How many participants have weights and recordings saved.",

@@ -25,6 +25,7 @@ from perceptlab.protocols.design.phases import PULSED, Phase
 from perceptlab.protocols.design.pickling import pickled
 from perceptlab.protocols.design.spike_counts import Facts
 from perceptlab.stimuli import Stimulus
+from perceptlab.stimuli.display import as_html, as_png
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -110,6 +111,16 @@ class Trial:
         """The probability of each answer, by its label."""
         shares = self.responses.get("probabilities", ())
         return dict(zip(self.categories, map(float, shares), strict=False))
+
+    def _repr_html_(self) -> str:
+        words = f"Trial of {self.stimulus.name!r} in the phase {self.phase!r}."
+        if self.categories:
+            answer = "no answer" if self.choice is None else f"the answer {self.choice!r}"
+            words += f" It got {answer}" + f", and {self.category!r} is right" * bool(self.category)
+            words += "."
+        pictures = {"shown": self.stimulus.pixels}
+        pictures |= {name: self[name] for name in ("recalled", "active") if name in self.responses}
+        return as_html(words, ((name, as_png(ink)) for name, ink in pictures.items()))
 
 
 class Shown(NamedTuple):

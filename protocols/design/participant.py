@@ -31,6 +31,8 @@ from perceptlab.stimuli import Movie, Stimulus
 if TYPE_CHECKING:
     import xarray as xr
 
+    from perceptlab.protocols.watching.widget import LiveView
+
 INITIAL, PRESENTED = "initial", "presented"
 USUAL_GAZE = Gaze()
 ONLY = np.zeros(1, int)  # the order of a single trial
@@ -189,6 +191,26 @@ class Participant:
         other = object.__new__(type(self))
         other.__setstate__(state)
         return other
+
+    def watch(self, *phases: Phase) -> "LiveView":
+        """A live view for a notebook, in which to draw for a copy of them, teach it and change it.
+
+        The view can play, pause and rewind the `phases`. This participant stays as they are, and
+        the view's `participant()` gives the copy.
+        """
+        from perceptlab.protocols.watching.widget import view_of
+
+        return view_of(copy(self), self._pool, phases)
+
+    def __repr__(self) -> str:
+        circuit, trials = self.circuit, sum(episode.count for episode in self.history.values())
+        model = f"{circuit.kind()} circuit, {circuit.dynamics.kind()} dynamics"
+        return f"<Participant {self.index} of seed {self.seed}: {model}, {trials:,} trials so far>"
+
+    def _repr_html_(self) -> str:
+        from perceptlab.protocols.watching.panels import summary_of
+
+        return summary_of(repr(self)[1:-1], self.circuit, self.learner.weights)
 
     def seed_for(self, *purpose: int | str) -> list[int]:
         """A seed of this participant's own, the same whenever the `purpose` is."""

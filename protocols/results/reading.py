@@ -27,7 +27,7 @@ OF_A_TRIAL = {"shown", "teacher", "choice", "response_time"}
 class Report:
     """A folder with a report and a table of claims, as `sweep` and `replicate` return it.
 
-    In a notebook it shows itself as the report's page.
+    In a notebook it shows the report's first findings, with their figure.
 
     Attributes
     ----------
@@ -61,8 +61,10 @@ class Report:
         return pd.read_csv(self.folder / name, dtype=text, keep_default_na=False, na_values=[""])
 
     def _repr_html_(self) -> str:
-        page = html.escape(self.report.read_text("utf-8"))
-        return f'<iframe srcdoc="{page}" style="width:100%;height:640px;border:0"></iframe>'
+        page = self.report.read_text("utf-8")
+        first_screen = page[page.index("<h1>") :].partition("</section>")[0]
+        whole = f"<p>The whole report is <code>{html.escape(str(self.report))}</code>.</p>"
+        return f"{first_screen.replace('h1>', 'h3>', 2)}</section></div>{whole}"
 
 
 class Scorecard(Report):

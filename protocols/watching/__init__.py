@@ -1,0 +1,1 @@
+"""The live view: one participant to draw for, teach, play and change."""

@@ -1,0 +1,225 @@
+"""What was done in the live view, as phases. The view and its downloaded script both run these."""
+
+import base64
+import pickle
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from perceptlab.circuits import Array, Circuit, Manipulation, Weights
+from perceptlab.circuits.catalogue import configured
+from perceptlab.circuits.neighbours import Neighbours, neighbours_of
+from perceptlab.circuits.parameters import Parameters
+from perceptlab.protocols.cohorts.loading import load_protocol
+from perceptlab.protocols.design.labels import Labels
+from perceptlab.protocols.design.limits import check_size
+from perceptlab.protocols.design.options import Options
+from perceptlab.protocols.design.participant import Participant
+from perceptlab.protocols.design.phases import Adaptive, Phase, Teaching
+from perceptlab.protocols.design.plan import plan
+from perceptlab.protocols.design.protocol import Protocol
+from perceptlab.protocols.design.session import Session
+from perceptlab.stimuli import Stimulus
+
+Part = TypeVar("Part", bound=Parameters)
+
+
+class Step(NamedTuple):
+    """The trials of a phase from `start` up to `stop`, under other `settings` and a `lesion`.
+
+    The `phase` is the name of one of the protocol's own, or else a new one, such as a lesson.
+    """
+
+    phase: str | Phase
+    start: int = 0
+    stop: int | None = None
+    settings: Mapping[str, Any] = {}
+    lesion: Mapping[str, Any] = {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Excerpt(Phase):
+    """Some trials of the phase `whole`, in the order that they have there.
+
+    A phase that chooses its own trials, such as a staircase, begins afresh in each excerpt.
+    """
+
+    whole: Phase
+    step: Step
+    labels: tuple[str, ...]
+
+    @property
+    def is_fixed(self) -> bool:
+        return False  # so that `play` is called, which knows the participant
+
+    @property
+    def answers(self) -> bool:
+        return self.whole.answers
+
+    @property
+    def outputs(self) -> list[str]:
+        return list(self.labels)
+
+    def draw(self, rng: np.random.Generator) -> tuple[tuple[Stimulus, ...], Labels]:
+        return self.whole.draw(rng)
+
+    def examples(self, rng: np.random.Generator) -> tuple[Stimulus, ...]:
+        return self.whole.examples(rng)
+
+    def trial_count(self, stimuli: int) -> int:
+        return len(range(self.whole.trial_count(stimuli))[self.step.start : self.step.stop])
+
+    def order(self, stimuli: int, rng: np.random.Generator) -> Array:
+        return self.whole.order(stimuli, rng)
+
+    def learning(self, stimuli: int) -> Array:
+        return self.whole.learning(stimuli)
+
+    def measures(self) -> dict[str, Callable[[Any], float]]:
+        return {}
+
+    def check_pulses(self, trials: int) -> None:
+        """They were checked against the whole phase."""
+
+    def circuit(self, usual: Circuit) -> Circuit:
+        return configured(self.whole.circuit(usual), self.step.settings)
+
+    def play(
+        self, participant: Participant, stimuli: Sequence[Stimulus], labels: Labels, _: Array
+    ) -> None:
+        """Show those of its trials that the participant has not had yet."""
+        whole, episode = self.whole, participant.history[self.name]
+        order = whole.order(len(stimuli), participant.rng("phase", whole.name))
+        learn, until = whole.learning(len(stimuli)), getattr(whole, "until", None)
+        if isinstance(whole, Teaching) and not episode.count:
+            participant.study([*(stimuli[at] for at in np.unique(order[learn])), *whole.preview])
+        left = slice(self.step.start + episode.count, self.step.stop)
+        session = Session(self, participant.learner, episode, participant.categories)
+        if whole.is_fixed:
+            signals = self.record.signals if self.record else ()
+            session.show(stimuli, labels, order[left], learn[left], signals)
+        elif until:
+            session.show_until(until, stimuli, labels, order[left], learn[left])
+        else:
+            replace(whole, name=self.name).play(participant, stimuli, labels, order)
+        session.end()
+
+
+class Origin(NamedTuple):
+    """Who is watched, and the phases that lie before them."""
+
+    title: str
+    circuit: Circuit
+    seed: int
+    number: int
+    pool: str
+    categories: tuple[str, ...]
+    phases: tuple[Phase, ...]
+    materials: Any
+    weights: Weights | None = None  # unless they are those that the seed gives
+    neighbours: tuple[Neighbours | None, ...] = ()
+
+
+def unpacked(text: str) -> Origin:
+    """The participant that a downloaded script carries, if they came from no protocol."""
+    origin: Origin = pickle.loads(base64.b64decode(text))
+    return origin
+
+
+def _planned(source: str, options: Mapping[str, Any]) -> Origin:
+    protocol, given = load_protocol(source), Options(**options)
+    first = next(iter(plan(protocol, given).values())).of(0)
+    title = f"{protocol.title or protocol.name}: {first.condition}"
+    who = first.circuit.changed(first.values_of(0)), first.seed, 0, first.pool, first.categories
+    neighbours = *neighbours_of(given), protocol.neighbours
+    return Origin(title, *who, first.phases, first.materials, None, neighbours)
+
+
+def _changed(origin: Origin, options: Mapping[str, Any]) -> Origin:
+    circuit = origin.circuit
+    if "dynamics" in options:
+        circuit = circuit.under(dynamics=Options(dynamics=options["dynamics"]).dynamics)
+    circuit = configured(circuit, options.get("settings", {}))
+    check_size(circuit)
+    return origin._replace(circuit=circuit)
+
+
+def _load(weights: Weights, participant: Participant) -> None:
+    """The outputs of new categories keep the weights that they start with."""
+    whole = {name: values.copy() for name, values in participant.learner.weights.items()}
+    for name in whole.keys() & weights.keys():
+        whole[name][tuple(map(slice, weights[name].shape))] = weights[name]
+    participant.learner.state = participant.learner.resting(whole, None, 0).state
+
+
+def _settled(part: Part) -> Part:
+    """A copy in which every value counts as asked for, so that no preset changes it."""
+    values = {n: _settled(value) if isinstance(value, Parameters) else value for n, value in part}
+    return part.model_construct(set(values), **values)
+
+
+class Replay:
+    """Turns the steps that were taken in the live view into phases, and into a protocol.
+
+    Parameters
+    ----------
+    source
+        The name or path of the protocol that was watched, or else a participant's `Origin`.
+    options
+        Those of `run` under which it was watched, such as `dynamics`.
+    categories
+        Any that were taught besides the protocol's own.
+    """
+
+    def __init__(
+        self, source: str | Origin, options: Mapping[str, Any], categories: Sequence[str] = ()
+    ) -> None:
+        self.source, self.options = source, options
+        origin = _planned(source, options) if isinstance(source, str) else _changed(source, options)
+        self.origin, self.phases = origin, {phase.name: phase for phase in origin.phases}
+        self.categories = tuple(dict.fromkeys([*origin.categories, *categories]))
+        self._opening = (
+            [Adaptive("earlier", partial(_load, origin.weights))] if origin.weights else []
+        )
+
+    def newcomer(self) -> Participant:
+        """The participant before the first step."""
+        _, circuit, seed, index, pool, *_ = self.origin
+        participant = Participant(circuit, seed, index, categories=self.categories, pool=pool)
+        participant.materials = self.origin.materials
+        return participant.run(*self._opening)
+
+    def excerpt(self, step: Step) -> Excerpt:
+        """The phase that a `step` stands for."""
+        whole = self.phases[step.phase] if isinstance(step.phase, str) else step.phase
+        lesion = (whole.manipulation or Manipulation()).changed(step.lesion)
+        pulses = [pulse for pulse in whole.pulses if not pulse.trials]
+        for pulse in whole.pulses:
+            trials = [trial - step.start for trial in pulse.trials or () if trial >= step.start]
+            pulses += [pulse.changed({"trials": trials})] if trials else []
+        return Excerpt(
+            f"{whole.name} from {step.start}" if step.start else whole.name,
+            whole=whole,
+            step=step,
+            labels=self.categories,
+            manipulation=lesion if step.lesion else whole.manipulation,
+            pulses=pulses,
+            continuous=whole.continuous,
+            same_draw_as=whole.same_draw_as or whole.name,
+        )
+
+    def protocol(self, *steps: Step) -> Protocol:
+        """A protocol of these `steps`. Its last participant is the one who was watched."""
+        origin = self.origin
+        protocol = Protocol(
+            "watched",
+            _settled(origin.circuit),
+            materials=lambda _: origin.materials,
+            participants=origin.number + 1,
+        )
+        phases = [*self._opening, *map(self.excerpt, steps)]
+        protocol.condition(origin.pool or "main", phases, independent=bool(origin.pool))
+        return protocol
