@@ -12,6 +12,7 @@ nav:
       - installing.md
       - watching.md
       - terms.md
+      - gallery.md
   - Tutorials:
       - tutorials/trial-list.md
       - tutorials/fitting-a-log.md
