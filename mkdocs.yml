@@ -2,7 +2,7 @@ site_name: perceptlab
 site_dir: build/site
 use_directory_urls: false
 strict: true
-exclude_docs: tools/
+exclude_docs: /tools/
 hooks: [docs/tools/site_pages.py]
 watch: [README.md, CHANGELOG.md]
 
