@@ -64,7 +64,7 @@ class PreparedBatch:
         answering = plain.setting.answering if self._answers else None
         kinds, rows = _passes(batch, self._teachers, circuit.glimpses, answering)
         is_test = kinds == TEST
-        is_answer = np.array([kind in (TEST, *plain.setting.answering) for kind in KINDS])[kinds]
+        is_answer = _is_among(kinds, (TEST, *plain.setting.answering))
         self._is_diagnosed = plain.setting.is_diagnosed
         self._answered, self._taught = rows[is_answer], rows[~is_answer & plain.taps_lessons]
         self._records = np.empty(len(self._answered), plain.test_record)
@@ -173,11 +173,16 @@ def _passes(
     lessons = np.where(teachers.any(axis=1), TAUGHT, UNTAUGHT)[rows]
     if answering is None:
         return lessons[batch.learn].ravel(), rows[batch.learn].ravel()
-    learns = np.broadcast_to(batch.learn[:, None], rows.shape)
-    is_tested = ~(learns & np.array([kind in answering for kind in KINDS])[lessons])
-    takes_place = np.hstack([is_tested, learns])
-    kinds = np.hstack([np.full_like(lessons, TEST), lessons])
-    return kinds[takes_place], np.hstack([rows, rows])[takes_place]
+    learns = batch.learn[:, None]
+    is_tested = ~(learns & _is_among(lessons, answering))
+    kinds = np.concatenate([np.full_like(lessons, TEST), lessons], axis=1)
+    takes_place = np.concatenate([is_tested, learns.repeat(glimpses, axis=1)], axis=1)
+    return kinds[takes_place], np.concatenate([rows, rows], axis=1)[takes_place]
+
+
+def _is_among(kinds: Array, chosen: tuple[int, ...]) -> Array:
+    """As `numpy.isin`, which takes longer than many discrete trials."""
+    return np.asarray(np.array([kind in chosen for kind in KINDS])[kinds])
 
 
 def _step_by_step(
