@@ -56,7 +56,7 @@ def test_concepts_of_any_size_persist(dynamics, noun):
 @continuous
 def test_competition_comes_from_the_interneurons(dynamics):
     learner = trained(Perceptual().under(dynamics=dynamics), LINES, 400)
-    lit = learner.circuit.retina.fragments(LINES).any(axis=2)
+    lit = learner.snapshot.circuit.retina.fragments(LINES).any(axis=2)
     assert (after(learner, None, LINES)["active"].values.sum(axis=2) == lit).mean() > 0.95
     assert learner.fault() is None
     for lesion in (Manipulation(cut="inhibitory"), Manipulation(inhibition=0)):
