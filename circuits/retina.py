@@ -52,7 +52,7 @@ def through_the_eye(images: Array, blur: float, centring: float) -> Array:
     return centred(blurred(images, blur), centring)
 
 
-def nearest_field(size: int, side: int) -> int:
+def nearest_field(size: int, side: int = 8) -> int:
     """The side of the fields that tile a retina of this `size`, and are nearest to that `side`."""
     sides = (field for field in range(1, size + 1) if size % field == 0)
     return min(sides, key=lambda field: abs(np.log(field / side)))

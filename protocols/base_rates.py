@@ -101,9 +101,15 @@ def share_of_answers(participant: Participant) -> Array:
     return np.ravel(np.divide(both, 2))
 
 
+def shares_in(test: str, shares: Mapping[str, Array]) -> dict[str, float]:
+    of = dict(zip(POINTS, shares["main"], strict=True))
+    learned = (of["PC: C"] + of["PR: R"]) / 2
+    return {"common": of[f"{test}: C"], "rare": of[f"{test}: R"], "PC and PR right": learned}
+
+
 def lead_of_common(participant: Participant, test: str) -> float:
-    shares = dict(zip(POINTS, share_of_answers(participant), strict=True))
-    return float(shares[f"{test}: C"] - shares[f"{test}: R"])
+    shares = shares_in(test, {"main": share_of_answers(participant)})
+    return float(shares["common"] - shares["rare"])
 
 
 @protocol.claim(
@@ -122,12 +128,6 @@ def shared_cue_is_common(participant: Participant) -> bool:
 )
 def conflict_is_rare(participant: Participant) -> bool:
     return lead_of_common(participant, "PC+PR") < -CLEAR_LEAD
-
-
-def shares_in(test: str, shares: Mapping[str, Array]) -> dict[str, float]:
-    of = dict(zip(POINTS, shares["main"], strict=True))
-    learned = (of["PC: C"] + of["PR: R"]) / 2
-    return {"common": of[f"{test}: C"], "rare": of[f"{test}: R"], "PC and PR right": learned}
 
 
 protocol.effects = [

@@ -14,7 +14,6 @@ from perceptlab.circuits.retina import Retina, nearest_field
 from perceptlab.circuits.wiring import Wiring
 
 MOST_MISMATCHES = 2**24  # that are worked out at once
-USUAL_FIELD = 8  # pixels
 
 
 class Weighted(Baseline):
@@ -252,7 +251,7 @@ class Alcove(Storing):
         return super().build()
 
     def cut_into_dimensions(self, images: Array) -> Array:
-        field = nearest_field(self.size, USUAL_FIELD)
+        field = nearest_field(self.size)
         return Retina(self.size, field, field).inputs(images)
 
     def studied(self, weights: Weights, images: Array) -> Weights:

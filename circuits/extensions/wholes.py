@@ -18,11 +18,11 @@ from perceptlab.circuits.extensions.dimensions import dimensions_of
 from perceptlab.circuits.extensions.matching import by_dimensions, by_places, joined, recruitable
 from perceptlab.circuits.parameters import CircuitError
 from perceptlab.circuits.parts import declared, in_order, only_while
-from perceptlab.circuits.retina import Retina, blurred, in_channels
+from perceptlab.circuits.retina import Retina, blurred, in_channels, nearest_field
 from perceptlab.circuits.v1 import V1
 from perceptlab.circuits.wiring import Wiring
 
-USUAL_FIELD, USUAL_DIMENSIONS, USUAL_WHOLES, MOST_WHOLES = 8, 6, 512, 4096
+USUAL_DIMENSIONS, USUAL_WHOLES, MOST_WHOLES = 6, 512, 4096
 HALF_FAMILIAR = 20  # showings
 SHARPNESS = 4.6  # the power of each output in the expectation that the teacher corrects
 CLOSENESS = 6.4  # how steeply a whole's share in a correction falls with its mismatch
@@ -194,8 +194,7 @@ class Wholes(Classifier):
     @property
     def retina(self) -> Retina:
         """The geometry of the places."""
-        sides = (side for side in range(1, self.size + 1) if self.size % side == 0)
-        field = self.field or min(sides, key=lambda side: abs(math.log(side / USUAL_FIELD)))
+        field = self.field or nearest_field(self.size)
         return Retina(self.size, field, field)
 
     @property
@@ -239,8 +238,8 @@ class Wholes(Classifier):
             return self.front_end.respond(images)
         sharp = in_channels(images, self.channels).astype(float)
         pooled = blurred(sharp, self.pooling * self.size)
-        inputs, flat = self.retina.inputs(pooled), sharp.reshape(len(images), -1)
-        inputs = inputs.reshape(len(images), -1)
+        inputs = self.retina.inputs(pooled).reshape(len(images), -1)
+        flat = sharp.reshape(len(images), -1)
         # Pooling keeps the length, and the gain falls with the ink: a drawing's length is about 1.
         shrinking = np.linalg.norm(inputs, axis=1) / np.linalg.norm(flat, axis=1).clip(1e-300)
         return np.asarray(inputs / (shrinking * np.sqrt(1 + flat.sum(axis=1)) + 1e-300)[:, None])

@@ -26,7 +26,8 @@ def scored(effect: Effect, results: Results) -> Row:
     held = {claim: values[is_scored] for claim, values in held.items()}
     n = int(is_scored.sum())
     counts = (f"{claim}: {values.sum()} of {n}" for claim, values in held.items())
-    row: Row = {"result": "; ".join(counts) if len(held) > 1 else ""}
+    row: Row = {}
+    details = "; ".join(counts) if len(held) > 1 else ""
     found = [match for match in matches(results) if match.condition in effect.conditions]
     if found and n:
         row["sse"], row["r"] = (round(value, 4) for value in errors(*found))
@@ -34,8 +35,9 @@ def scored(effect: Effect, results: Results) -> Row:
         own = _numbers(effect, results, found, np.flatnonzero(is_scored).tolist())
         held[effect.name] = np.array([effect.holds(*numbers.values()) for numbers in own], bool)
         means = np.mean([[*numbers.values()] for numbers in own], axis=0)
-        row["result"] = as_text(dict(zip(own[0], means, strict=True)))
+        details = as_text(dict(zip(own[0], means, strict=True)))
     passed, unscored = int(np.all([*held.values()], axis=0).sum()) if n else 0, len(is_scored) - n
+    row["result"] = f"{passed} of {n} participants show it. {details}".strip() if n else ""
     if unscored:
         row["reason"] = f"{unscored} were not scored, such as for {max(faults.flat)}."
     return row | {"passed": passed, "n": n, "verdict": verdict(passed, n, unscored)}

@@ -206,7 +206,7 @@ def test_a_subject_depends_on_their_own_rows_alone(attend, tmp_path):
         )
         options = {"settings": {"attend": attend}, "jobs": 1, "quiet": True}
         run(tmp_path / f"{name}.csv", tmp_path / name, **options).close()
-        return pd.read_csv(tmp_path / name / "trials.csv").query("subject == 'one'")["p_A"]
+        return pd.read_csv(tmp_path / name / "trials.csv").query("subject == 'one'")["out_A"]
 
     alone = first_subject("alone")
     beside = first_subject("beside", *[("two", "c", f"{n}.png", "A", 1) for n in range(10, 20)])

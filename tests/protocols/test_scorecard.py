@@ -69,6 +69,7 @@ def test_the_papers_circuit_gets_the_counts_of_a_run_with_its_failures(tmp_path)
         "holds",
         "fails",
     }
+    assert rows["result"]["infant/continuity-stored"].startswith("0 of ")
     assert rows["verdict"]["horse/recall"] == "cannot be run"
     assert "recalls a picture" in rows["reason"]["horse/recall"]
     assert all(effect in card.report.read_text("utf-8") for effect in rows.index)
