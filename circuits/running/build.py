@@ -115,9 +115,11 @@ class Build:
             ("out", self.wiring.responses.get("out"), outputs),
         ):
             if wanted and (not port or port.array.size != wanted):
+                is_colour = role == "stimulus" and getattr(circuit, "channels", 1) > 1
+                hint = " The pictures are in colour, so multiply its inputs by self.channels."
                 raise CircuitError(
                     f"This experiment needs {wanted} values as the {role!r} of {circuit.kind()}, "
-                    f"which has {port.array.size if port else 'none'}."
+                    f"which has {port.array.size if port else 'none'}.{hint if is_colour else ''}"
                 )
 
     def fits(self, circuit: Circuit) -> bool:
