@@ -16,6 +16,7 @@ from perceptlab.circuits.parameters import Parameters
 
 IMPORT_SYSTEM = "__builtins__", "__loader__", "__spec__", "__path__"  # its names in a module
 CachedFunction = type(functools.cache(len))
+UNITS = {id(value): name for name, value in vars(brian2).items() if isinstance(value, brian2.Unit)}
 
 
 def _cached(function: Callable[..., object], parameters: dict[str, Any]) -> object:
@@ -34,6 +35,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self._methods: set[int] = set()  # the ids of those of circuits, rules and dynamics
 
     def reducer_override(self, obj: Any) -> Any:
+        if id(obj) in UNITS:  # a copy would be no Unit, and Brian2 would warn that its name clashes
+            return getattr, (brian2, UNITS[id(obj)])
         if isinstance(obj, CachedFunction):
             wrapper: Any = obj
             home = sys.modules.get(wrapper.__module__) if obj.__module__ != "__main__" else None

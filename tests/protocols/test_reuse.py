@@ -1,10 +1,12 @@
 """Saved work is reused only on evidence."""
 
 import os
+import pickle
 import shutil
 import sys
 
 import pytest
+from brian2 import ms
 
 from perceptlab.circuits import Attractor, CircuitError
 from perceptlab.protocols import Protocol, ProtocolError, Test, run
@@ -12,6 +14,7 @@ from perceptlab.protocols.cohorts import cohort
 from perceptlab.protocols.cohorts.loading import load_protocol
 from perceptlab.protocols.cohorts.tasks import perform
 from perceptlab.protocols.design.options import Options
+from perceptlab.protocols.design.pickling import pickled
 from perceptlab.protocols.results.packing import unpack
 from perceptlab.stimuli import Stimulus
 
@@ -230,6 +233,10 @@ def test_a_part_and_its_modules_reach_a_worker_without_their_folder(kind, tmp_pa
     shutil.rmtree(tmp_path / "a")
     results, _ = perform(task, str(tmp_path), 0, {"ab-cd": ""})
     assert unpack(results["ab-cd"].packed)["value"]["variables"]["active"][1].any()
+
+
+def test_a_unit_reaches_a_worker_as_itself():
+    assert pickle.loads(pickled(ms)) is ms  # Brian2 warns of a copy in a circuit's file
 
 
 def test_two_modules_of_one_name_are_not_mistaken_for_each_other(study, tmp_path):
