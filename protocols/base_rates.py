@@ -130,19 +130,18 @@ def conflict_is_rare(participant: Participant) -> bool:
     return lead_of_common(participant, "PC+PR") < -CLEAR_LEAD
 
 
+effect = partial(Effect, source=protocol.human.source)
 protocol.effects = [
-    Effect(
+    effect(
         "base-rate-consistency",
-        protocol.human.source,
-        "Shares of answers to the shared symptom alone.",
+        people="Shares of answers to the shared symptom alone.",
         numbers=partial(shares_in, "I"),
         holds=lambda common, rare, learned: common > rare + CLEAR_LEAD and learned > 0.5,
         words=f"Common leads by over {CLEAR_LEAD}, and PC and PR alone are mostly right.",
     ),
-    Effect(
+    effect(
         "inverse-base-rate",
-        protocol.human.source,
-        "Shares of answers to the two distinctive symptoms together.",
+        people="Shares of answers to the two distinctive symptoms together.",
         numbers=partial(shares_in, "PC+PR"),
         holds=lambda common, rare, learned: rare > common + CLEAR_LEAD and learned > 0.5,
         words=f"Rare leads by over {CLEAR_LEAD}, and PC and PR alone are mostly right.",

@@ -60,9 +60,8 @@ protocol = Protocol(
     ],
 )
 for name in DIMENSIONS:
-    protocol.condition(
-        name, schedule, f"The categories differ in {name}.", settings={"relevant": name}
-    )
+    words = f"The categories differ in {name}."
+    protocol.condition(name, schedule, words, settings={"relevant": name})
 for name in DIMENSIONS:
     unlabelled = {"relevant": name, "labels": False}
     words = f"As {name}, but nobody is told a category."

@@ -20,10 +20,9 @@ def scored(effect: Effect, results: Results) -> Row:
     faults = np.array([data["fault"].values.astype(str) for data in cohorts])
     is_scored = (faults == "").all(axis=0)
     held = {
-        claim: np.all([data["holds"].sel(claim=claim).values == 1 for data in cohorts], axis=0)
+        claim: np.all([data["holds"].sel(claim=claim)[is_scored] == 1 for data in cohorts], axis=0)
         for claim in effect.claims
     }
-    held = {claim: values[is_scored] for claim, values in held.items()}
     n = int(is_scored.sum())
     counts = (f"{claim}: {values.sum()} of {n}" for claim, values in held.items())
     row: Row = {}
