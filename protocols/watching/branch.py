@@ -140,5 +140,7 @@ class Branch:
                 match = cosine(np.atleast_3d(seen).mean(axis=2), trial.stimulus.grey)
                 values.setdefault("seen like shown", []).append(match)
         if "w_recurrent" in weights:
-            values["connections left"] = [np.mean(weights["w_recurrent"] != 0)]
+            values["connections left"] = [
+                moment.connections("recurrent") / weights["w_recurrent"].size
+            ]
         self.curve[place] = {name: float(np.mean(each)) for name, each in values.items()}

@@ -7,10 +7,8 @@ from typing import Any
 
 import numpy as np
 from brian2 import NeuronGroup
-from PIL import Image
 
 from perceptlab.circuits import Array, Circuit, Clusters, Weights, Wiring
-from perceptlab.circuits.retina import Retina
 from perceptlab.circuits.roles import role_of
 from perceptlab.circuits.running.recording import Recording, variables_for
 from perceptlab.protocols.design.episode import Trial
@@ -19,7 +17,7 @@ from perceptlab.stimuli.display import as_html, as_png
 Panel = dict[str, Any]  # as JSON
 Cell = tuple[str, int]  # a group, and a number in it
 LIT, BLUE, RED = np.array([[0.1, 0.55, 1], [1, 0.62, 0.35], [0.2, 0.7, 1]])  # as ink
-MOST_SIDE, MOST_TILES, MOST_POINTS, MOST_SPIKES = 192, 64, 1500, 4000
+MOST_SIDE, MOST_TILES, MOST_POINTS, MOST_SPIKES = 256, 64, 1500, 4000
 # The names under which cells have their excitation and their inhibition.
 BALANCES = ("excitation", "restraint"), ("I_excitatory", "I_inhibitory"), ("ge", "gi")
 SHOWN_ELSEWHERE = {"active", "recalled", "settling", "out", "probabilities"}
@@ -52,48 +50,57 @@ def _signed(values: Array) -> Array:
 
 
 def _heat(name: str, values: Array) -> Panel:
-    """Any array. A long list is folded into rows, and a large matrix is averaged in blocks."""
-    matrix = values.reshape(-1, values.shape[-1]).astype(np.float32)
+    """Any array. A long list is folded into rows, and a large matrix is sampled."""
+    matrix = values.reshape(-1, values.shape[-1])
     if values.ndim == 1:
         across = math.ceil(values.size**0.5) if values.size > 16 else values.size
-        matrix = np.pad(matrix[0], (0, -values.size % across)).reshape(-1, across)
-    size = min(matrix.shape[1], MOST_SIDE), min(matrix.shape[0], MOST_SIDE)
-    matrix = np.asarray(Image.fromarray(matrix).resize(size, Image.Resampling.BOX))
-    span = f"{' × '.join(map(str, values.shape))} values, {values.min():.3g} to {values.max():.3g}"
-    return _pictures(name, "Blue is above zero, and red below.", {span: _signed(matrix)})
+        matrix = np.pad(values, (0, -values.size % across)).reshape(-1, across)
+    down, across = (math.ceil(side / MOST_SIDE) for side in matrix.shape)
+    matrix = matrix[::down, ::across].astype(np.float32)
+    sampled = f"1 in {down * across} of " if down * across > 1 else ""
+    span = f"{matrix.min():.3g} to {matrix.max():.3g}"
+    label = f"{sampled}{' × '.join(map(str, values.shape))} values, from {span}"
+    return _pictures(name, "Blue is above zero, and red below.", {label: _signed(matrix)})
 
 
-def _fields(circuit: Circuit, weights: Weights) -> Retina | None:
-    """The retina, if the feed-forward weights are those of clusters on its fields."""
-    if isinstance(circuit, Clusters) and "w_feedforward" in weights:
-        shape = circuit.clusters, circuit.units, circuit.field_inputs
-        return circuit.retina if weights["w_feedforward"].shape == shape else None
+def _patches(values: Array) -> Array | None:
+    """Weights of (cluster, unit, input) as pictures, if the inputs are squares of pixels."""
+    for channels in (1, 2, 3) if values.ndim == 3 else ():
+        side = math.isqrt(values.shape[2] // channels)
+        if side > 1 and channels * side**2 == values.shape[2]:
+            tiles = np.moveaxis(values.reshape(*values.shape[:2], channels, side, side), 2, -1)
+            if channels == 2:  # on and off
+                return _signed(tiles[..., 0] - tiles[..., 1])
+            return np.asarray(tiles / max(tiles.max(), 1))
     return None
 
 
 def seen_in(trial: Trial, circuit: Circuit, weights: Weights) -> Array | None:
     """The picture that was recalled in a `trial`, or that its active units stand for."""
-    retina = _fields(circuit, weights)
-    if retina and "active" in trial.responses:
-        return retina.percept(weights["w_feedforward"], trial["active"])
+    if isinstance(circuit, Clusters) and "active" in trial.responses and "w_feedforward" in weights:
+        shape = circuit.clusters, circuit.units, circuit.field**2 * circuit.channels
+        if weights["w_feedforward"].shape == shape:
+            return circuit.retina.percept(weights["w_feedforward"], trial["active"])
     return trial.responses.get("recalled")
 
 
 def learned(circuit: Circuit, weights: Weights, responses: Mapping[str, Array]) -> Iterator[Panel]:
     """A panel for each learned variable, with the units lit that are active in the `responses`."""
     note = "What each unit has learned to look for. Those that respond now are framed in orange."
-    retina = _fields(circuit, weights)
-    for name, values in weights.items():
-        title = f"Weights: {name.removeprefix('w_')}"
-        if retina and name == "w_feedforward":
-            shape, shares = values.shape[:2], values / max(values.max(), 1)
-            tiles = np.moveaxis(shares.reshape(*shape, -1, retina.field, retina.field), 2, -1)
+    for name, values in sorted(weights.items(), key=lambda item: -item[1].ndim):
+        title = f"Weights: {name[2:]}" if name.startswith("w_") else f"Learned: {name}"
+        tiles = _patches(values) if name == "w_feedforward" else None
+        if tiles is not None:
+            shape = values.shape[:2]
             active = responses.get("active", np.zeros(shape)).reshape(-1, *shape).max(axis=0)
-            mosaic = _mosaic(_lit(tiles, active), math.isqrt(len(values)))
+            mosaic = _mosaic(_lit(tiles, active), math.ceil(len(values) ** 0.5))
             yield _pictures("Receptive fields", note, {"": mosaic}) | {"large": True}
         elif values.shape == (math.prod(circuit.shape),) * 2:
             support = _signed(values.sum(axis=1).reshape(circuit.shape))
-            yield _pictures("Memory", "The sum of each pixel's incoming weights.", {"": support})
+            title_of_sum = "Memory" if name == "w_recurrent" else f"{title}, summed"
+            yield _pictures(
+                title_of_sum, "The sum of each pixel's incoming weights.", {"": support}
+            )
             yield _heat(title, values)
         elif values.shape[1:] == (math.prod(circuit.shape),):
             alike = [r for r in responses.values() if r.shape == values.shape[:1] and r.max() > 0]
