@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[2]
 sys.path.insert(0, str(ROOT / "tests"))
 import live_view  # noqa: E402
 
-SIZE = {"width": 1020, "height": 620}
+SIZE = {"width": 1020, "height": 660}
 COLOURS = 48
 # Places along the slider: its whole numbers are where the phases begin.
 PRETRAINING = [step / 14 for step in range(1, 14)]
@@ -23,10 +23,12 @@ STROKES = [((0.5, 0.03), (0.5, 0.5)), ((0.5, 0.5), (0.5, 0.97)), ((0.03, 0.83), 
 
 def film(view):
     """Yields the ms for which the page should be shown as it is now."""
+    slider = view.page.get_by_label("Time", exact=True)
     yield 900
     for places in (PRETRAINING, FAMILIARISATION):
         for place in places:
-            view.page.get_by_label("Time", exact=True).fill(f"{place:.3g}")
+            slider.fill(f"{place:.3g}")
+            slider.blur()
             view.settle()
             yield 170
         yield 1400

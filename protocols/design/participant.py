@@ -204,13 +204,14 @@ class Participant:
 
     def __repr__(self) -> str:
         circuit, trials = self.circuit, sum(episode.count for episode in self.history.values())
-        model = f"{circuit.kind()} circuit, {circuit.dynamics.kind()} dynamics"
+        dynamics = circuit.dynamics.kind() if self.learner.machine.uses_dynamics else "its own"
+        model = f"{circuit.kind()} circuit, {dynamics} dynamics"
         return f"<Participant {self.index} of seed {self.seed}: {model}, {trials:,} trials so far>"
 
     def _repr_html_(self) -> str:
         from perceptlab.protocols.watching.panels import summary_of
 
-        return summary_of(repr(self)[1:-1], self.circuit, self.learner.weights)
+        return summary_of(repr(self)[1:-1], self.circuit, self.learner)
 
     def seed_for(self, *purpose: int | str) -> list[int]:
         """A seed of this participant's own, the same whenever the `purpose` is."""

@@ -1,6 +1,6 @@
 """Gives a circuit room for the pictures that a condition teaches."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from itertools import compress
 
 import numpy as np
@@ -12,8 +12,10 @@ from perceptlab.stimuli import Stimulus
 MOST_UNFORESEEN = 512  # pictures in a phase that makes its own as it goes
 
 
-def with_room(circuit: Circuit, schedules: Iterable[Sequence[Phase]]) -> Circuit:
+def with_room(circuit: Circuit, schedules: Collection[Sequence[Phase]]) -> Circuit:
     """The circuit, sized for the schedule with the most pictures and that with the most lessons."""
+    if any(getattr(phase, "keeps_the_room", False) for phases in schedules for phase in phases):
+        return circuit
     pictures, lessons = np.max([_taught(phases) for phases in schedules], axis=0).tolist()
     return circuit.sized_for(pictures, lessons)
 

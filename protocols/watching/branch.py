@@ -1,9 +1,9 @@
 """One participant's way through a list of steps, with moments along it to return to."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from perceptlab.protocols.design.episode import Trial
 from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.design.phases import Record, Track, TrialList
 from perceptlab.protocols.paradigms.percepts import cosine
-from perceptlab.protocols.watching.panels import seen_in
-from perceptlab.protocols.watching.replay import Replay, Step
+from perceptlab.protocols.watching.panels import runs_in_time, seen_in
+from perceptlab.protocols.watching.replay import Replay, Step, without
 from perceptlab.stimuli import Stimulus
 
 MOST_KEPT, MOST_BYTES = 500, 200_000_000  # of the moments within steps
@@ -33,7 +33,7 @@ class Branch:
         self.replay, self.steps = replay, tuple(steps)
         self.excerpts = [replay.excerpt(step) for step in steps]
         first = first or replay.newcomer()
-        self.kept = {Place(0): first}
+        self.kept, self.machine = {Place(0): first}, first.learner.machine
         self.curve: dict[Place, dict[str, float]] = {}
         self.drawn = [e.draw(first.rng("stimuli", str(e.same_draw_as))) for e in self.excerpts]
 
@@ -54,6 +54,11 @@ class Branch:
         other.curve = {at: point for at, point in self.curve.items() if at <= place}
         other.curve.pop(Place(len(past)), None)
         return other
+
+    def restarted(self, setting: Mapping[str, Any], categories: Sequence[str]) -> Self:
+        """A branch with a `setting` from the start, which no later change then overrides."""
+        steps = [step._replace(settings=without(step.settings, setting)) for step in self.steps]
+        return type(self)(self.replay.changed(setting, categories), steps)
 
     def length(self, index: int) -> int:
         """The trials of a step. Until it has ended, that is the most that it may have."""
@@ -125,10 +130,10 @@ class Branch:
         if not isinstance(self.steps[index].phase, str):  # all the user's lessons count together
             lessons = [at for at in range(index + 1) if not isinstance(self.steps[at].phase, str)]
             taught = {self.drawn[at][0][0]: self.drawn[at][1][0] for at in lessons}
-        elif not taught and place.trial:
+        elif not taught and place.trial >= MOST_MEASURED:  # it makes its stimuli as it goes
             stimuli, labels, _ = moment.history[self.excerpts[index].name].gathered()
             taught = dict(zip(stimuli, labels, strict=True))
-        most = MOST_MEASURED_IN_TIME if moment.circuit.dynamics.is_graded else MOST_MEASURED
+        most = MOST_MEASURED_IN_TIME if runs_in_time(self.machine.wiring) else MOST_MEASURED
         sample = list(taught)[:: len(taught) // (most + 1) + 1]
         trials, weights = self.tested(place, sample) if sample else [], moment.learner.weights
         values: dict[str, list[float]] = {}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from brian2 import NeuronGroup
 
-from perceptlab.circuits import Array, Circuit, Clusters, Weights, Wiring
+from perceptlab.circuits import Array, Circuit, Clusters, Learner, Weights, Wiring
 from perceptlab.circuits.roles import role_of
 from perceptlab.circuits.running.recording import Recording, variables_for
 from perceptlab.protocols.design.episode import Trial
@@ -18,6 +18,8 @@ Panel = dict[str, Any]  # as JSON
 Cell = tuple[str, int]  # a group, and a number in it
 LIT, BLUE, RED = np.array([[0.1, 0.55, 1], [1, 0.62, 0.35], [0.2, 0.7, 1]])  # as ink
 MOST_SIDE, MOST_TILES, MOST_POINTS, MOST_SPIKES = 256, 64, 1500, 4000
+MOST_FILLED = 4_000_000  # values of a matrix that is made of sparse synapses
+FEW_STEPS = 20  # of a trial that has no course in time to speak of
 # The names under which cells have their excitation and their inhibition.
 BALANCES = ("excitation", "restraint"), ("I_excitatory", "I_inhibitory"), ("ge", "gi")
 SHOWN_ELSEWHERE = {"active", "recalled", "settling", "out", "probabilities"}
@@ -84,10 +86,25 @@ def seen_in(trial: Trial, circuit: Circuit, weights: Weights) -> Array | None:
     return trial.responses.get("recalled")
 
 
-def learned(circuit: Circuit, weights: Weights, responses: Mapping[str, Array]) -> Iterator[Panel]:
+def _matrices(wiring: Wiring, weights: Weights) -> Weights:
+    """The weights, with any that are listed synapse by synapse as a matrix, if it is small."""
+    found = dict(weights)
+    for name, group in wiring.groups.items():
+        if f"i_{name}" in found and f"w_{name}" in found:
+            pre, post = (found.pop(f"{end}_{name}").astype(int) for end in "ij")
+            shape = len(group.target), len(group.source)
+            if math.prod(shape) <= MOST_FILLED:
+                found[f"w_{name}"] = np.zeros(shape)
+                np.add.at(found[f"w_{name}"], (post, pre), weights[f"w_{name}"])
+    return found
+
+
+def learned(
+    circuit: Circuit, wiring: Wiring, weights: Weights, responses: Mapping[str, Array]
+) -> Iterator[Panel]:
     """A panel for each learned variable, with the units lit that are active in the `responses`."""
     note = "What each unit has learned to look for. Those that respond now are framed in orange."
-    for name, values in sorted(weights.items(), key=lambda item: -item[1].ndim):
+    for name, values in sorted(_matrices(wiring, weights).items(), key=lambda item: -item[1].ndim):
         title = f"Weights: {name[2:]}" if name.startswith("w_") else f"Learned: {name}"
         tiles = _patches(values) if name == "w_feedforward" else None
         if tiles is not None:
@@ -112,9 +129,9 @@ def learned(circuit: Circuit, weights: Weights, responses: Mapping[str, Array]) 
             yield _heat(title, values)
 
 
-def summary_of(words: str, circuit: Circuit, weights: Weights) -> str:
+def summary_of(words: str, circuit: Circuit, learner: Learner) -> str:
     """HTML with these `words` over a picture of what has been learned."""
-    panels = islice(learned(circuit, weights, {}), 1)
+    panels = islice(learned(circuit, learner.machine.wiring, learner.weights, {}), 1)
     return as_html(words, [(panel["title"], panel["tiles"][0]["png"]) for panel in panels], 256)
 
 
@@ -156,12 +173,17 @@ def cells_of(wiring: Wiring) -> dict[str, dict[str, str]]:
     return found
 
 
+def runs_in_time(wiring: Wiring) -> bool:
+    """Whether a lesson has many time steps."""
+    return wiring.steps(wiring.training) > FEW_STEPS
+
+
 def signals_of(circuit: Circuit, wiring: Wiring) -> list[str]:
     """What the panels of `recorded` need."""
     cells = cells_of(wiring).items()
     of_cells = [f"{group}.{name}" for group, meant in cells for name in meant.values()]
     usual = variables_for(wiring, ["spikes", *circuit.dynamics.usual_signals])
-    return [*usual, *of_cells]
+    return [*usual, *of_cells] if of_cells or runs_in_time(wiring) else []
 
 
 def _plot(title: str, note: str, time: Array, unit: str, series: Mapping[str, Array]) -> Panel:

@@ -2,7 +2,7 @@
 
 import base64
 import pickle
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -46,6 +46,8 @@ class Excerpt(Phase):
 
     A phase that chooses its own trials, such as a staircase, begins afresh in each excerpt.
     """
+
+    keeps_the_room = True  # the script's circuit must stay as large as the view's was
 
     whole: Phase
     step: Step
@@ -147,6 +149,12 @@ def _changed(origin: Origin, options: Mapping[str, Any]) -> Origin:
     return origin._replace(circuit=circuit)
 
 
+def without(settings: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    """The `settings` other than those `names`, and than the values within parts of those names."""
+    starts = tuple(f"{name}." for name in names)
+    return {name: value for name, value in settings.items() if not f"{name}.".startswith(starts)}
+
+
 def _load(weights: Weights, participant: Participant) -> None:
     """The outputs of new categories keep the weights that they start with."""
     whole = {name: values.copy() for name, values in participant.learner.weights.items()}
@@ -184,6 +192,13 @@ class Replay:
         self._opening = (
             [Adaptive("earlier", partial(_load, origin.weights))] if origin.weights else []
         )
+
+    def changed(self, setting: Mapping[str, Any], categories: Sequence[str]) -> "Replay":
+        """The same from the start, under one other `setting` or with further `categories`."""
+        settings = {**without(self.options.get("settings", {}), setting), **setting}
+        dynamics = {"dynamics": settings.pop("dynamics")} if "dynamics" in settings else {}
+        options = {**self.options, **dynamics, "settings": settings}
+        return Replay(self.source, options, [*self.categories, *categories])
 
     def newcomer(self) -> Participant:
         """The participant before the first step."""

@@ -12,6 +12,7 @@ from perceptlab.circuits import Circuit, Manipulation
 from perceptlab.protocols.watching import panels
 from perceptlab.protocols.watching.branch import Branch, Place
 from perceptlab.protocols.watching.controls import MOST_UPLOADED, Control, controls_of
+from perceptlab.protocols.watching.replay import without
 from perceptlab.stimuli import Stimulus
 from perceptlab.stimuli.display import as_png
 
@@ -47,11 +48,17 @@ class Scene:
         branch = self.branches[number]
         return branch.excerpts[self.place.step].circuit(branch.kept[Place(0)].circuit)
 
+    def parameter_controls(self) -> dict[str, Control]:
+        """Those of the first chosen branch. A circuit may bring its own dynamics."""
+        controls = dict(controls_of(self.circuit(self.chosen[0])))
+        is_used = self.branches[self.chosen[0]].machine.uses_dynamics
+        return controls if is_used else without(controls, ["dynamics"])
+
     def lesion_controls(self) -> dict[str, Control]:
         """Those of the first chosen branch."""
         branch = self.branches[self.chosen[0]]
         lesion = branch.excerpts[self.place.step].manipulation or Manipulation()
-        groups = branch.kept[Place(0)].learner.machine.wiring.groups.items()
+        groups = branch.machine.wiring.groups.items()
         cuts = ["None", *(name for name, group in groups if isinstance(group, Synapses))]
         meaning = Manipulation.model_fields["cut"].description
         cut = {"value": str(lesion.cut), "meaning": meaning, "choices": cuts}
@@ -70,7 +77,7 @@ class Scene:
             ],
             "categories": first.replay.categories,
             "chosen": self.chosen,
-            "parameters": dict(controls_of(self.circuit(self.chosen[0]))),
+            "parameters": self.parameter_controls(),
             "lesion": self.lesion_controls(),
             "branches": [self._branch(number) for number in range(len(self.branches))],
             "most_uploaded": MOST_UPLOADED,
@@ -79,7 +86,7 @@ class Scene:
     def _branch(self, number: int) -> dict[str, Any]:
         branch, circuit = self.branches[number], self.circuit(number)
         moment, step = branch.at(self.place), branch.steps[self.place.step]
-        weights, wiring = moment.learner.weights, moment.learner.machine.wiring
+        weights, wiring = moment.learner.weights, branch.machine.wiring
         signals = panels.signals_of(circuit, wiring)
         (trial,) = branch.tested(self.place, [self.stimulus], signals, self.tests)
         sizes = {name: len(wiring[name]) for name in panels.cells_of(wiring)}
@@ -88,13 +95,14 @@ class Scene:
             group = "units" if "units" in sizes else next(iter(sizes), "")
             fired = traces[f"{group}_spike_neuron"].values if group else np.arange(0)
             cell = group, int(np.bincount(fired, minlength=1).argmax())
-        learned = list(panels.learned(circuit, weights, trial.responses))
+        learned = list(panels.learned(circuit, wiring, weights, trial.responses))
         shown = [*panels.answered(circuit, weights, trial), *learned[:1], self._curve(branch)]
         shown += panels.recorded(traces, wiring, cell) if traces else []
         shown += [*learned[1:], *panels.other_responses(trial)]
+        dynamics = circuit.dynamics.kind() if branch.machine.uses_dynamics else "its own"
         changes = {**branch.replay.options.get("settings", {}), **step.settings, **step.lesion}
         return {
-            "about": [f"{circuit.kind()} circuit", f"{circuit.dynamics.kind()} dynamics"],
+            "about": [f"{circuit.kind()} circuit", f"{dynamics} dynamics"],
             "changes": [f"{name} = {value}" for name, value in changes.items()],
             "fault": moment.fault,
             "panels": shown,

@@ -100,6 +100,7 @@ class Server:
         if opens_browser:  # which, if it runs in the terminal, returns only when it is closed
             threading.Thread(target=webbrowser.open, args=[self.address], daemon=True).start()
         try:
+            self.watch.begin()
             self.watch.serve()
         finally:
             web.should_exit = True

@@ -19,7 +19,7 @@ from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.design.phases import Test, TrialList
 from perceptlab.protocols.design.settings import require_effect
 from perceptlab.protocols.watching.branch import Branch, Place
-from perceptlab.protocols.watching.controls import controls_of, uploaded, value_for
+from perceptlab.protocols.watching.controls import uploaded, value_for
 from perceptlab.protocols.watching.replay import Replay, Step
 from perceptlab.protocols.watching.scene import Scene
 from perceptlab.protocols.watching.script import script_of
@@ -50,7 +50,7 @@ class Stopped(BaseException):
 
 
 class Watch:
-    """The live view without its host. Any thread may `send`, and one must `serve`.
+    """The live view without its host. Any thread may `send`, and one must `begin` and `serve`.
 
     `publish` gets each new view as JSON. The methods named in `ACTIONS` are what the page can ask
     for. Each puts a new `scene` in the place of the old, so a request that fails changes nothing.
@@ -74,12 +74,16 @@ class Watch:
             self._stop.set()
         self._requests.put(request)
 
-    def serve(self) -> None:
-        """Answer requests, and play between them."""
+    def begin(self) -> None:
+        """Make the participant, and the first view. Any error in that is raised."""
         with importable(*self._replay.origin.neighbours):
             self.reset()
-            self._view, shown, due = self.scene.described(), self.scene, 0.0
+            self._view = self.scene.described()
         self._say()
+
+    def serve(self) -> None:
+        """Answer requests, and play between them."""
+        shown, due = self.scene, 0.0
         while request := self._next_request(due):
             due = time.monotonic() + FRAME
             self._answer = {"ticket": request.ticket or self._answer.get("ticket", "")}
@@ -164,7 +168,7 @@ class Watch:
         self._edit(with_lesson)
         after = Place(self.scene.place.step + 1)
         if label and label not in scene.branches[0].replay.categories:  # it needs another output
-            self._restart(lambda _, replay: replay.options, label)
+            self._restart({}, label)
         self._update(tray=scene.tray | {scene.stimulus: label})
         self._go_to(after)
 
@@ -231,20 +235,11 @@ class Watch:
 
     def change(self, name: Words, value: Words, from_the_start: bool) -> None:
         scene = self.scene
-        setting = {name: value_for(dict(controls_of(scene.circuit(scene.chosen[0]))), name, value)}
+        setting = {name: value_for(scene.parameter_controls(), name, value)}
         if from_the_start or name == "dynamics":
-
-            def options(number: int, replay: Replay) -> Mapping[str, Any]:
-                settings = {"settings": {**replay.options.get("settings", {}), **setting}}
-                own = setting if name == "dynamics" else settings
-                return {**replay.options, **own} if number in scene.chosen else replay.options
-
-            return self._restart(options, forget=name)
+            return self._restart(setting)
         for number in scene.chosen:
-            now, machine = (
-                scene.circuit(number),
-                scene.branches[number].at(Place(0)).learner.machine,
-            )
+            now, machine = scene.circuit(number), scene.branches[number].machine
             then = configured(now, setting)
             require_effect(then, setting)
             old, new = (each.initial_weights(np.random.default_rng(0)) for each in (now, then))
@@ -264,18 +259,11 @@ class Watch:
         step, trial = scene.place
         self._update(branches=tuple(branches), place=Place(step + bool(trial)))
 
-    def _restart(
-        self, options: Callable[[int, Replay], Mapping[str, Any]], *labels: str, forget: str = ""
-    ) -> None:
+    def _restart(self, setting: Mapping[str, Any], *categories: str) -> None:
         self._say(BUILDING)
-        branches = []
-        for number, branch in enumerate(self.scene.branches):
-            old, steps = branch.replay, branch.steps
-            if number in self.scene.chosen:  # or a later change would override this one
-                kept = ({n: v for n, v in s.settings.items() if n != forget} for s in steps)
-                steps = tuple(s._replace(settings=own) for s, own in zip(steps, kept, strict=True))
-            replay = Replay(old.source, options(number, old), [*old.categories, *labels])
-            branches.append(Branch(replay, steps))
+        scene, branches = self.scene, []
+        for number, branch in enumerate(scene.branches):
+            branches.append(branch.restarted(setting if number in scene.chosen else {}, categories))
         self._update(branches=tuple(branches), place=Place(0))
 
     def fork(self, keep: tuple[NonNegativeInt, ...]) -> None:

@@ -26,6 +26,7 @@ class LiveView(AnyWidget):
         super().__init__()
         self.watch = Watch(replay, lambda view: setattr(self, "view", view))
         self.on_msg(lambda _, content, __: self.watch.send(Request.model_validate(content)))
+        self.watch.begin()
         threading.Thread(target=self.watch.serve, daemon=True).start()
 
     def participant(self, branch: int = 0) -> Participant:

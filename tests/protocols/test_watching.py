@@ -12,6 +12,7 @@ import pytest
 from PIL import Image
 
 from perceptlab.circuits import Perceptual, Pulse, Rate
+from perceptlab.circuits.extensions import Tuned, Wholes
 from perceptlab.protocols import (
     Adaptive,
     Correct,
@@ -71,6 +72,7 @@ def watching(no_figures):
             ends.append(widget.close)
             return Driver(widget.watch, views)
         watch = Watch(Replay(source, options), views.put)
+        watch.begin()
         threading.Thread(target=watch.serve, daemon=True).start()
         ends.append(lambda: watch.send(None))
         return Driver(watch, views)
@@ -245,7 +247,7 @@ class Own(Classifier):
         eye = NeuronGroup(self.size**2, "x : 1", name="eye")
         cells = NeuronGroup(self.outputs, "drive : 1\\ntold : 1", name="cells")
         links = Synapses(eye, cells, "w : 1\\ndrive_post = w * x_pre : 1 (summed)", name="links")
-        links.connect()
+        links.connect("i % 7 != j")
         links.run_regularly("w += 0.01 * told_post * (x_pre - w)")
         return Wiring([eye, links, cells], stimulus=eye.x, teacher=cells.told, learned=[links.w],
                       responses={"out": cells.drive, "glow": eye.x})
@@ -260,6 +262,21 @@ def test_a_circuit_of_ones_own_gets_its_panels_from_its_wiring(watching, tmp_pat
     shown = view("teach", category="horse", times=5)
     assert titles(shown) == ["Outputs", "Weights: links", "Learning curve", "Response: glow"]
     assert shown["branches"][0]["panels"][0]["lit"] == "horse"
+    assert shown["branches"][0]["panels"][1]["tiles"][0]["label"] == "2 of 2 units"
+    assert "dynamics" not in shown["parameters"]
+
+
+def test_the_script_keeps_the_room_of_a_circuit_that_would_follow_its_protocol(watching, tmp_path):
+    learner = Participant(Wholes(size=16), categories=["horse", "ox"])
+    learner.present(HORSE, "horse")
+    view = watching(learner)
+    view("write", characters="牛")
+    view("teach", category="ox", times=2)
+    assert are_same(repeated(view, tmp_path), view.weights())
+
+
+def test_on_and_off_inputs_are_drawn_as_one_receptive_field(watching):
+    assert "Receptive fields" in titles(watching(Participant(Tuned()))("test"))
 
 
 def test_in_a_notebook_things_show_as_words_and_a_picture():

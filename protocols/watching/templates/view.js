@@ -534,7 +534,8 @@ export function mount(root, post) {
     const { dynamics: kinds, ...others } = state.parameters;
     const words = search.value.toLowerCase();
     const isSought = ([, about]) => `${about.name} ${about.meaning}`.toLowerCase().includes(words);
-    showDynamics(listed({ dynamics: { ...kinds, meaning: "the kind of neuron; always from the start" } }));
+    const meaning = "the kind of neuron; always from the start";
+    showDynamics(listed(kinds ? { dynamics: { ...kinds, meaning } } : {}));
     showParameters(listed(others).filter(isSought));
     showLesions(listed(state.lesion));
     [fork.hidden, targetField.hidden] = [isForked, !isForked];
