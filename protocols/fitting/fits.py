@@ -59,9 +59,10 @@ def fit(
     """
     refuse(options, OF_RUNS, "A fit")
     name, command = described("fit", table, options)
-    problem = problem_of(table, FitOptions(**options))
+    chosen = FitOptions(**options)
+    problem = problem_of(table, chosen)
     path = Path(out) if out else RESULTS / file_name(f"{name}-fit")
-    with importable(*problem.forms[0].neighbours), unchanging(object()):
+    with importable(*problem.forms[0].neighbours), unchanging(chosen):
         problem = with_known_truth(problem) if problem.options.truth else problem
         with holding(path):
             folder = FitFolder(path, problem)

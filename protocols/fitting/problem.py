@@ -88,7 +88,7 @@ def problem_of(source: pd.DataFrame | str | Path, options: FitOptions) -> Proble
     if options.by and options.per_person:
         raise ProtocolError("--by compares groups, and --per-person forms none. Choose one.")
     circuit, settings, notes = _circuit(options)
-    with importable(*neighbours_of(circuit)), unchanging(object()):
+    with importable(*neighbours_of(circuit)), unchanging(options):
         return _problem(source, options, circuit, settings, notes)
 
 
@@ -130,13 +130,14 @@ def _rival(
 
 
 def _forms(circuit: Classifier, options: FitOptions) -> list[dict[str, str]]:
-    """The combinations of the circuit's `forms` that nobody has decided, its own first."""
+    """The circuit's `forms` that nobody has decided, its own first, that use all free values."""
     choices = {
         name: dict.fromkeys([getattr(circuit, name), *values])
         for name, values in circuit.forms.items()
-        if circuit.is_open(name) and not options.free
+        if circuit.is_open(name)
     }
-    return [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
+    forms = [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
+    return [f for f in forms if not circuit.changed(f).ignored().keys() & options.free] or forms
 
 
 def _form(

@@ -24,8 +24,9 @@ PATTERNS = ["".join(each) for each in product("01", repeat=3)]
 LOOKS = "form", "size", "fill"
 TRUE = {"sensitivity": 4.0, "gamma": 1.5}
 FREE = {"sensitivity": (0.5, 20), "gamma": (0.3, 10)}
+ONE_FORM = {"attend": "dimensions"}
 QUIETLY = {"jobs": 1, "quiet": True}
-QUICKLY = {"free": FREE, "rivals": "guessing", "starts": 1} | QUIETLY
+QUICKLY = {"free": FREE, "rivals": "guessing", "starts": 1, "settings": ONE_FORM} | QUIETLY
 
 
 @pytest.fixture(scope="module")
@@ -105,7 +106,7 @@ def test_points_that_share_their_encoding_come_out_as_they_do_alone(pair):
 
 def test_it_recovers_the_parameters_and_picks_the_generating_model(log, perceptlab):
     free = "--free", "sensitivity=0.5:20", "--free", "gamma=0.3:10", "--free", "drift=1:9"
-    rivals = "--rivals", "guessing,prototype"
+    rivals = "--rivals", "guessing,prototype", "--set", "attend=dimensions"
     ran = perceptlab("fit", log, *free, *rivals, "--starts", 1, "--jobs", 1, "--out", "out")
     assert ran.status == 0, ran.err
     models = pd.read_csv("out/fit.csv", index_col="model")
@@ -184,6 +185,7 @@ def test_both_forms_are_tried_unless_one_is_chosen(pair, tmp_path):
         "places",
     ]
     assert len(problem_of(pair, FitOptions(settings={"attend": "places"})).forms) == 1
+    assert problem_of(pair, FitOptions(free=["salience"])).forms[0].form == {"attend": "places"}
     assert "blur" in problem_of(pair, FitOptions(truth={"blur": 1})).forms[0].ranges
     fixed = dict.fromkeys(["blur", "centring", "rate", "attention_rate", "baseline"], 0)
     fixed |= TRUE | {"imprint": 0.35, "bias.2": 1, "bias.1": 1}
@@ -197,7 +199,8 @@ def test_conditions_get_curves_estimates_and_differences(log, perceptlab):
     guesses = np.random.default_rng(0).integers(1, 3, len(table))
     table["response"] = table["category"].where(table["group"] == "alert", guesses)
     table.to_csv("log.csv", index=False)
-    options = "--free", "gamma", "--rivals", "none", "--stimuli", log.parent, "--jobs", 1
+    options = "--free", "gamma", "--rivals", "none", "--set", "attend=dimensions"
+    options += "--stimuli", log.parent, "--jobs", 1
     ran = perceptlab("fit", "log.csv", "--by", "group", *options, "--out", "out")
     assert ran.status == 0, ran.err
     gaps = Fit("out").table("differences").set_index("parameter")
@@ -256,6 +259,7 @@ def test_a_frame_of_stimuli_and_the_way_back_to_run(pair, frame, tmp_path):
 def test_each_person_apart_on_a_circuit_with_initial_weights(log, tmp_path):
     table, options = pd.read_csv(log).head(160), {"samples": 2, "stimuli": log.parent}
     options |= QUICKLY | {"free": ["temperature", "units=3:4"], "circuit": "perceptual"}
+    del options["settings"]
     fitted = fit(table, tmp_path, per_person=True, **options)
     assert list(fitted.parameters["subject"]) == ["s00", "s00", "s01", "s01"]
     assert fitted.settings_of("s01")["units"] in (3, 4)
@@ -279,7 +283,7 @@ def test_it_resumes_and_replaces_nothing_else(pair, tmp_path, monkeypatch, compu
     resumed = fit(log, tmp_path, folds=2, **QUICKLY).models
     assert computed[:3] == [1, 0, 1]  # a spot check of each round begun, and the person left
     with pytest.raises(ProtocolError, match="its blur is 0"):
-        fit(log, tmp_path, settings={"blur": 1}, folds=2, **QUICKLY)
+        fit(log, tmp_path, folds=2, **QUICKLY | {"settings": ONE_FORM | {"blur": 1}})
     assert fit(log, tmp_path, folds=2, force=True, **QUICKLY).models.equals(resumed)
     (tmp_path / "fit.csv").write_text("mine")
     with pytest.raises(ProtocolError, match="has changed"):

@@ -128,7 +128,8 @@ def test_hops_leave_a_poor_optimum():
 
 def test_the_model_that_made_the_responses_wins_and_its_intervals_cover():
     """The circuit has one form and few free parameters here, to be quick."""
-    options = PowerOptions(features=FEATURES, rivals=SOURCES[1:], free=["sensitivity", "gamma"])
+    few = {"free": ["sensitivity", "gamma"], "settings": {"attend": "dimensions"}}
+    options = PowerOptions(features=FEATURES, rivals=SOURCES[1:], **few)
     problem, covered = problem_of(six_types(4, blocks=24), options), []
     circuit, exemplar, alcove = problem.models
     own = {circuit: {}, exemplar: {"forgetting": 0.2, "gamma": 4}, alcove: {"rate": 0.4}}
@@ -147,7 +148,7 @@ def test_power_draws_resumes_and_grows(perceptlab, computed):
     plan["stimulus"] = [f"{stimulus.name}.png" for stimulus in plan["stimulus"]]
     plan.to_csv("plan.csv", index=False)
     words = "power", "plan.csv", "--free", "gamma", "--rivals", "guessing", "--jobs", 1
-    words += "--people", "1,4", "--truth", "gamma=2", "--out", "out"
+    words += "--people", "1,4", "--truth", "gamma=2", "--out", "out", "--set", "attend=dimensions"
     ran = perceptlab(*words, "--repeats", 1)
     assert ran.status == 0 and "With 1 person or more" in ran.out, ran.err
     computed.clear()
