@@ -50,7 +50,7 @@ def curves(tables: Tables, figure: "Figure") -> None:
         for number, (condition, own) in enumerate(_grouped(rows, "condition").items()):
             seen, colour = people[condition], f"C{number}"
             x, dots = seen["x"] + 0.3 * number / len(people), colour if condition else "k"
-            axes.vlines(x, seen["ci_low"], seen["ci_high"], color=dots, linewidth=0.7)
+            axes.vlines(x, seen["ci_low"], seen["ci_high"], color=dots, linewidth=0.7, alpha=0.4)
             axes.plot(x, seen["correct"], "o", color=dots, markersize=3, label=condition or PEOPLE)
             for phase in _grouped(own.assign(x=x.to_numpy()), "phase").values():
                 axes.plot(phase["x"], phase["correct"], "_-", color=colour)

@@ -1,6 +1,7 @@
 """A fit in words: what was found, and how."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from importlib.metadata import version
 
 from perceptlab.protocols.design.command import Command
@@ -142,14 +143,15 @@ def _procedure(design: Design, by: str | None) -> Iterator[str]:
         yield "Models were compared by their marginal likelihood."
 
 
-def methods_of_fit(problem: Problem, command: Command) -> Methods:
+def methods_of_fit(problem: Problem, circuit: Fitted, command: Command) -> Methods:
     whose = "simulated responses in place of the " * bool(problem.truth)
     shared = "one set of values for all" if problem.design.is_group else "each person's best values"
     opening = (
         f"We fitted {whose}{_responses(problem)}. BIC is that of {shared}, from a search with "
         f"{counted(problem.options.starts, 'start')}."
     )
-    return methods_of(problem, problem.design, opening, command)
+    chosen_first = sorted(problem.forms, key=lambda form: form is not circuit.model)
+    return methods_of(replace(problem, forms=chosen_first), problem.design, opening, command)
 
 
 def methods_of(problem: Problem, design: Design, opening: str, command: Command) -> Methods:

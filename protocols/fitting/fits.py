@@ -74,7 +74,8 @@ def fit(
             found = findings_of_fit(problem, fits, tables, run)
             folder.make_way_for_report()
             folder.write_json(SETTINGS, settings)
-            title, methods = f"Models of the responses in {name}", methods_of_fit(problem, command)
+            title = f"Models of the responses in {name}"
+            methods = methods_of_fit(problem, fits[0], command)
             write_report(folder, title, tables, found, methods, problem.options.quiet)
     return Fit(path.absolute())
 
