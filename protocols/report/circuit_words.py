@@ -87,7 +87,7 @@ def _sizes(variants: Sequence[Variant]) -> Iterator[str]:
     phrases = {  # each with the value that means that there is none
         "size": ("a square retina of side {}", ""),
         "field": ("receptive fields of side {}", "none"),
-        "units": ("{} units per field", ""),
+        "units": ("{} units per field", "none"),
         "outputs": ("{} outputs", "0"),
         "eta": ("horizontal input of strength eta = {}", ""),
     }
