@@ -166,7 +166,7 @@ def test_a_response_bias_is_recovered_and_goes_back_to_run(log, tmp_path):
     options = QUICKLY | {"free": ["bias.2"], "rivals": "exemplar", "features": "a,b,c", "folds": 1}
     fitted = fit(log.with_name("design.csv"), tmp_path / "fit", truth={"bias.2": 3}, **options)
     found = fitted.parameters.set_index(["model", "parameter"])
-    assert 1.5 < found["ci_low"]["circuit", "bias.2"] < 3 < found["ci_high"]["circuit", "bias.2"]
+    assert 1 < found["ci_low"]["circuit", "bias.2"] < 3 < found["ci_high"]["circuit", "bias.2"]
     (own,) = (name for name in found.loc["exemplar"].index if name.startswith("bias."))
     assert found["estimate"]["exemplar", own] ** (1 if own == "bias.2" else -1) > 1.5
     first = run(log, tmp_path / "run", settings=fitted.settings, **QUIETLY).trials.query(

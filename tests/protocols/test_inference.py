@@ -138,7 +138,8 @@ def test_the_model_that_made_the_responses_wins_and_its_intervals_cover():
         found = simulated_study(problem.models, problem.study, 0.1, model, truth, 4, [seed])
         assert found.first == model.name
         covered += [low <= truth[n] <= high for n, (_, low, high) in found.intervals.items()]
-    assert np.mean(covered) >= 0.9
+    # Of 17 intervals that each cover with 90%, fewer than 14 do so once in twelve times.
+    assert len(covered) == 17 and sum(covered) >= 14
 
 
 def test_power_draws_resumes_and_grows(perceptlab, computed):
