@@ -41,7 +41,7 @@ BUILT_IN: tuple[type[Parameters], ...] = (*NETWORKS, Prototype, Exemplar, Alcove
 
 
 def by_name(family: type[Part], among: Iterable[type] = BUILT_IN) -> dict[str, type[Part]]:
-    return {each.kind(): each for each in among if issubclass(each, family)}
+    return {kind.kind(): kind for kind in among if issubclass(kind, family)}
 
 
 def defined_in(path: Path) -> list[type[Parameters]]:
@@ -96,7 +96,7 @@ def find(family: type[Part], name: str) -> Part:
 def in_place_of(usual: Circuit, chosen: Circuit) -> Circuit:
     """`chosen`, with those values of a protocol's usual circuit that it does not give itself."""
     own = set(type(chosen).__mro__).difference(*(kind.__mro__ for kind in NETWORKS))
-    given = {name for each in own for name in vars(each).get("__annotations__", ())}
+    given = {name for base in own for name in vars(base).get("__annotations__", ())}
     names = usual.model_fields_set - given
     values = {name: getattr(usual, name) for name in names if chosen.is_open(name)}
     if isinstance(chosen, Clusters) and chosen.is_open("field") and "field" not in given:
@@ -113,7 +113,7 @@ def configured(circuit: Circuit, settings: Mapping[str, Any], reading: str = "")
         if isinstance(current := getattr(circuit, name, None), Rule) and isinstance(value, str):
             # Naming the present rule, or the projection's usual one, keeps its values.
             usual = type(circuit).model_fields[name].default
-            known = {each.kind(): each for each in (usual, current) if isinstance(each, Rule)}
+            known = {rule.kind(): rule for rule in (usual, current) if isinstance(rule, Rule)}
             resolved[name] = known.get(value) or find(Rule, value)
         elif name.endswith(OPTIONAL_RULES) and isinstance(value, str) and value.lower() != "none":
             resolved[name] = find(Rule, value)

@@ -148,7 +148,7 @@ def _is_healthy(circuit: Circuit) -> str | None:
 def _activities(circuit: Circuit, manipulation: Manipulation | None = None) -> dict[str, Array]:
     learner = _trained(circuit, 4).begin(np.random.default_rng(3), manipulation)
     recording = learner.record(_lessons(circuit)[0][0], ["rates"])
-    return {name: each.values for name, each in recording.items() if name.endswith("_a")}
+    return {name: trace.values for name, trace in recording.items() if name.endswith("_a")}
 
 
 def _activity_in_range(circuit: Circuit) -> str | None:

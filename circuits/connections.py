@@ -94,7 +94,7 @@ class Connections(Parameters):
         spiking = self.receptors or self.delay or self.delay_spread or self.depletion
         if spiking and not usual.on_pre:
             raise CircuitError(f"Delays, depletion and receptors of {name} need spiking dynamics.")
-        if any((each == "gaba") != is_inhibitory for each in self.receptors):
+        if any((receptor == "gaba") != is_inhibitory for receptor in self.receptors):
             raise CircuitError(f"Only interneurons release GABA, and nothing else. Change {name}.")
         on_pre, model = usual.on_pre, usual.model
         if self.receptors:

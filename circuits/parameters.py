@@ -42,8 +42,8 @@ class Constants(Mapping[str, Any]):
 
     def __getitem__(self, name: str) -> Any:
         own = self._own_names.get(name, name)
-        for each in self._sources if name not in self._hidden else ():
-            value = each.constant(own) if isinstance(each, Parameters) else each.get(own)
+        for source in self._sources if name not in self._hidden else ():
+            value = source.constant(own) if isinstance(source, Parameters) else source.get(own)
             if value is not None:
                 return value
         raise KeyError(name)
@@ -57,7 +57,7 @@ class Constants(Mapping[str, Any]):
 
     def __iter__(self) -> Iterator[str]:
         names = (type(s).model_fields if isinstance(s, Parameters) else s for s in self._sources)
-        return iter({name: None for each in names for name in each if name in self})
+        return iter({name: None for own in names for name in own if name in self})
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
@@ -167,9 +167,9 @@ class Parameters(BaseModel):
         for name, value in self:
             if isinstance(value, Parameters):
                 flat |= {name: value.kind()} if value.is_a_choice else {}
-                flat |= {f"{name}.{inner}": each for inner, each in value.flattened().items()}
+                flat |= {f"{name}.{inner}": own for inner, own in value.flattened().items()}
             elif isinstance(value, dict):
-                flat |= {f"{name}.{key}": each for key, each in value.items()}
+                flat |= {f"{name}.{key}": own for key, own in value.items()}
             else:
                 flat[name] = value
         return flat

@@ -45,7 +45,7 @@ class Cell:
 
     def __hash__(self) -> int:
         values = (*self.namespace.values(), *self.initial.values(), self.dt)
-        exact = [as_text(each) for each in values if isinstance(each, brian2.Quantity)]
+        exact = [as_text(value) for value in values if isinstance(value, brian2.Quantity)]
         return hash(repr((self, exact)))  # a quantity's own repr is rounded
 
     def __eq__(self, other: object) -> bool:

@@ -206,12 +206,15 @@ def bias_of(contexts: Mapping[str, str] | None) -> str:
 def needs_of(*projections: tuple[Rule, Connections]) -> set[str]:
     """What these projections ask of cells. Some variables take time, and come only on demand."""
     rules: list[Any] = [
-        each for rule, wired in projections for each in (rule, wired.homeostasis) if each
+        learning
+        for rule, wired in projections
+        for learning in (rule, wired.homeostasis)
+        if learning
     ]
     needs = {
-        "smoothed": any(each.reads("smoothed_post") for each in rules),
-        "voltage": any(each.reads("v_post", "depolarisation_post") for each in rules),
-        "trace": any(each.reads("spike_trace_pre", "spike_trace_post") for each in rules),
+        "smoothed": any(learning.reads("smoothed_post") for learning in rules),
+        "voltage": any(learning.reads("v_post", "depolarisation_post") for learning in rules),
+        "trace": any(learning.reads("spike_trace_pre", "spike_trace_post") for learning in rules),
         "conductances": any(wired.receptors for _, wired in projections),
     }
     return {name for name, is_needed in needs.items() if is_needed}

@@ -177,7 +177,7 @@ class PrincipalCells(Continuous):
             )
         equations = equations_in(cell.neuron)
         current, volts = (
-            Quantity(1.0, dim=equations[each].dim) for each in (cell.input, cell.voltage)
+            Quantity(1.0, dim=equations[variable].dim) for variable in (cell.input, cell.voltage)
         )
         names = {
             f"i_{name}": getattr(found, name) * current

@@ -220,7 +220,9 @@ class Spiking(PrincipalCells):
         needs: set[str] | None = None,
     ) -> NeuronGroup:
         model += self._cluster_cell(bias_of(contexts))
-        model += "".join(f"d{each}/dt = -{each} / tau_synapse : 1\n" for each in contexts or ())
+        model += "".join(
+            f"d{context}/dt = -{context} / tau_synapse : 1\n" for context in contexts or ()
+        )
         names = Constants({"tau_input": TAU_RETINAL_INPUT}, namespace or {})
         units = self._competing(
             name, clusters, size, model, "response += counting / Hz", names, needs or set()

@@ -28,7 +28,7 @@ def aligned_zeros(size: int, dtype: Any) -> Array:
 def align(objects: Iterable[Any]) -> None:
     """Moves the variables of neurons and synapses. No synapses can be added afterwards."""
     for group in (
-        each for each in objects if isinstance(each, brian2.NeuronGroup | brian2.Synapses)
+        member for member in objects if isinstance(member, brian2.NeuronGroup | brian2.Synapses)
     ):
         for variable in own_arrays(group):
             values = value_of(variable)

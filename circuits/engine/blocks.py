@@ -46,7 +46,7 @@ def blocks_of(synapses: Any) -> Blocks | None:
         return None
     if max(blocks, sources // blocks, targets // blocks) > LONGEST_ROW:
         return None
-    starts = (getattr(each, "start", 0) for each in (synapses.source, synapses.target))
+    starts = (getattr(cells, "start", 0) for cells in (synapses.source, synapses.target))
     found = Blocks(blocks, sources // blocks, targets // blocks, *starts)
     pre, post = (
         value_of(synapses.variables[name]).reshape(found[:3])

@@ -48,18 +48,18 @@ class _BuildError(Exception):
     @property
     def gist(self) -> str:
         lines = str(self).splitlines()
-        line = next((each for each in lines if "error" in each), lines[0])
+        line = next((line for line in lines if "error" in line), lines[0])
         return line.rpartition(f"{LIBRARY}: ")[2][-200:]
 
 
 def find_compiler() -> Compiler | None:
     """The first that is not known to be broken."""
-    return next((each for each in installed() if each not in _broken), None)
+    return next((package for package in installed() if package not in _broken), None)
 
 
 def require_compiler() -> None:
     if not find_compiler():
-        reasons = "; ".join(f"{each}: {_broken[each]}" for each in installed())
+        reasons = "; ".join(f"{package}: {_broken[package]}" for package in installed())
         raise NoCompilerError(f"No C++ compiler {f'works ({reasons})' if reasons else 'is in use'}")
 
 
@@ -67,7 +67,9 @@ def load_library(
     source: str, options: Sequence[Mapping[str, Any]], has_users_code: bool = False
 ) -> Any:
     """Compiled now, by the first compiler that can, unless the same was before."""
-    entries = [_Entry(each, source, options) for each in installed() if each not in _broken]
+    entries = [
+        _Entry(package, source, options) for package in installed() if package not in _broken
+    ]
     failures: dict[_Entry, _BuildError] = {}
     for entry in sorted(entries, key=_Entry.has_given_way):
         try:
@@ -98,7 +100,7 @@ class _Entry:
         self, compiler: Compiler, source: str = TRIVIAL, options: Sequence[Mapping[str, Any]] = ()
     ) -> None:
         def asked(kind: str) -> list[Any]:
-            values = [value for each in options for value in each.get(kind, ())]
+            values = [value for option in options for value in option.get(kind, ())]
             return [value for n, value in enumerate(values) if value not in values[:n]]
 
         self.compiler, self._source = compiler, source
@@ -131,7 +133,7 @@ class _Entry:
         return log
 
     def has_given_way(self) -> bool:
-        return any((each._folder / GAVE_WAY).exists() for each in (self, _Entry(self.compiler)))
+        return any((entry._folder / GAVE_WAY).exists() for entry in (self, _Entry(self.compiler)))
 
     def load(self) -> Any:
         if library := self._cached():

@@ -57,7 +57,9 @@ class CompiledSimulator(Simulator):
         self._slots = self._pointers()
         self._constants, self._careful = np.zeros(len(made.constants)), np.zeros(1, np.int64)
         clocks = [array for clock in self.clocks.values() for array in clock]
-        watched = [(_address(each), each.size, each.itemsize) for each in self._watched]
+        watched = [
+            (_address(variable), variable.size, variable.itemsize) for variable in self._watched
+        ]
         self._room = np.zeros(len(made.runners), np.int64)
         me = weakref.proxy(self)
         self._grow = GROW(lambda *asked: me._make_room(*asked))
@@ -71,16 +73,16 @@ class CompiledSimulator(Simulator):
         self._context = self._library.create(_address(setting))
         weakref.finalize(self, self._library.destroy, self._context)
         self._queues = [
-            queues.Queue(self._library, self._context, number, *each)
-            for number, each in enumerate(made.pathways.items())
+            queues.Queue(self._library, self._context, number, *pathway)
+            for number, pathway in enumerate(made.pathways.items())
         ]
-        seen = {id(each) for each in self.watched}
+        seen = {id(variable) for variable in self.watched}
         self._odd = [value_of(v) for v in made.skipped if id(v) not in seen and v.dtype != np.int32]
         self.constants_changed()
         self.arrays_changed()
 
     def _prepare(self) -> None:
-        active = [each for each in self.objects if each.active]
+        active = [member for member in self.objects if member.active]
         require_compilable(active)
         require_compiler()
         with self._generating_for(BlockCodeObject):
@@ -91,7 +93,7 @@ class CompiledSimulator(Simulator):
     def _pointers(self) -> Array:
         arrays = self._made.arrays
         return _addresses(
-            [each if isinstance(each, np.ndarray) else value_of(each) for each in arrays]
+            [array if isinstance(array, np.ndarray) else value_of(array) for array in arrays]
         )
 
     def _make_room(self, runner: int, needed: int) -> int:
@@ -109,8 +111,8 @@ class CompiledSimulator(Simulator):
             self._constants[slot] = float(own[name] if name in own else self.namespace[name])
 
     def arrays_changed(self) -> None:
-        for each in self._made.unpruned:
-            each.flags[:] = each.unknown
+        for runs in self._made.unpruned:
+            runs.flags[:] = runs.unknown
         self._library.watch(self._context)
         # Zero times an infinite weight is not zero.
         self._careful[0] = self.failure[0] >= 0 or not all(np.isfinite(v).all() for v in self._odd)
@@ -136,8 +138,8 @@ class CompiledSimulator(Simulator):
                 rows.append((RESTART, 0, 0, 0))
             steps = self._copies(action) if isinstance(action, Move | Restart) else [action]
             held.append(steps)
-            for each in steps:
-                match each:
+            for step in steps:
+                match step:
                     case Run(seconds, active):
                         ids = {one.id for one in active}
                         draws |= not ids.isdisjoint(self._made.drawing)
@@ -153,7 +155,7 @@ class CompiledSimulator(Simulator):
                             if np.may_share_memory(to, value_of(weights))
                         ]
                     case Feed(array, table) | Tap(array, table):
-                        kind = FEED if isinstance(each, Feed) else TAP
+                        kind = FEED if isinstance(step, Feed) else TAP
                         rows.append((kind, _address(array), table, array.nbytes))
         held.append(np.array([*rows, (END, 0, 0, 0)], np.int64))
         return Routine(_address(held[-1]), held, draws)
@@ -161,11 +163,11 @@ class CompiledSimulator(Simulator):
     def _prepared(
         self, routines: Sequence[Routine], order: Array, tables: Sequence[Array], rows: Array
     ) -> Callable[[], None]:
-        words = [0, 0, len(routines), len(tables), *(each.address for each in routines)]
+        words = [0, 0, len(routines), len(tables), *(routine.address for routine in routines)]
         given = (ctypes.c_int64 * (len(words) + 2 * len(tables)))(*words, *map(_address, tables))
         # As bytes, they reach the library faster than by their addresses.
         arguments = self._context, given, order.tobytes(), rows.tobytes(), len(order)
-        draws = any(each.draws for each in routines)
+        draws = any(routine.draws for routine in routines)
 
         def perform(_held: Any = (routines, tables)) -> None:
             if draws:

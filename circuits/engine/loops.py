@@ -36,7 +36,9 @@ def writes(runner: CodeRunner, variable: ArrayVariable) -> bool:
 
 
 def loops_for(objects: Sequence[Any], runners: Sequence[Any], promises: Promises) -> list[Loop]:
-    wired = {each.id: blocks_of(each) for each in objects if isinstance(each, brian2.Synapses)}
+    wired = {
+        member.id: blocks_of(member) for member in objects if isinstance(member, brian2.Synapses)
+    }
     # A promise about weights holds only if no other code writes to them.
     kept = {
         runner.id: promises[runner.id]
@@ -76,7 +78,8 @@ def _loop(runner: Any, blocks: Blocks | None, pruned: Any, update: WeightUpdate 
 def _sum(runner: Any, blocks: Blocks | None, is_pruned: bool) -> Loop:
     variables, names = runner.group.variables, runner.expression.identifiers
     is_plain = not any(
-        each is runner.target_var or hasattr(each, "expr") for each in map(variables.get, names)
+        variable is runner.target_var or hasattr(variable, "expr")
+        for variable in map(variables.get, names)
     )
     into = variables.indices[runner.target_varname] if blocks and is_plain else None
     loop: Loop = {"into_pre": into == PRE, "by_rows": into == POST, "targets": len(runner.target)}

@@ -60,7 +60,7 @@ class RuntimeSimulator(Simulator):
     _is_suspended = False
 
     def _prepare(self) -> None:
-        self._runnable = [each for each in self.objects if each.active]
+        self._runnable = [member for member in self.objects if member.active]
         self.constants_changed()
 
     def constants_changed(self) -> None:
@@ -71,15 +71,15 @@ class RuntimeSimulator(Simulator):
         self._watch()
 
     def _watch(self) -> None:
-        failed = (n for n, each in enumerate(self._watched) if not np.isfinite(each).all())
+        failed = (n for n, variable in enumerate(self._watched) if not np.isfinite(variable).all())
         self.failure[0] = next(failed, -1) if self.failure[0] < 0 else self.failure[0]
 
     def routine(self, actions: Sequence[Action]) -> Any:
         return [
-            Run(each.seconds, [o for o in self.objects if o.id in {a.id for a in each.active}])
-            if isinstance(each, Run)
-            else each
-            for each in actions
+            Run(action.seconds, [o for o in self.objects if o.id in {a.id for a in action.active}])
+            if isinstance(action, Run)
+            else action
+            for action in actions
         ]
 
     def _prepared(
@@ -121,7 +121,7 @@ class RuntimeSimulator(Simulator):
         elif move == Move.RESUME:
             self._put_in_transit(self._suspended)
         else:
-            self._put_in_transit([(0, [[] for _ in each[1]]) for each in self._in_transit()])
+            self._put_in_transit([(0, [[] for _ in queued[1]]) for queued in self._in_transit()])
         self._is_suspended = move == Move.SUSPEND or (self._is_suspended and move == Move.REWIND)
 
     def _restart(self, restart: Restart) -> None:
@@ -151,8 +151,8 @@ class RuntimeSimulator(Simulator):
                 for key in due:
                     _set(clocks[key], clocks[key].timestep[0] + 1, lags[key])
         self.now[0] = t if abs(t - end) < EPSILON * dt else end
-        for each in active:
-            each.after_run()
+        for member in active:
+            member.after_run()
 
     def _in_transit(self) -> list[Any]:
         return [pathway.queue._full_state() for pathway in self.pathways]

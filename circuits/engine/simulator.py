@@ -172,8 +172,10 @@ class Simulator(ABC):
         self.network, self.namespace, self.objects = network, namespace, network.sorted_objects
         clocks = {part.clock.id: part.clock for part in self.objects}
         self.clocks = {key: _arrays_of(clock, clocks.values()) for key, clock in clocks.items()}
-        self.pathways = [each for each in self.objects if hasattr(each, "queue") and each.active]
-        self.monitors = [each for each in self.objects if isinstance(each, MONITORS)]
+        self.pathways = [
+            member for member in self.objects if hasattr(member, "queue") and member.active
+        ]
+        self.monitors = [member for member in self.objects if isinstance(member, MONITORS)]
         self.draws = (Draws(legacy.get_bit_generator()),) * 2
         self.now = np.array([network.t_], float)
         self.failure = np.full(1, -1)  # which of `watched` first became infinite or NaN
@@ -181,30 +183,33 @@ class Simulator(ABC):
         for clock in clocks.values():
             clock.set_interval(network.t, network.t)
         self._prepare()
-        kept = {id(each) for each in lasting}
-        rewound = [each for each in self.objects if id(each) not in kept]
+        kept = {id(variable) for variable in lasting}
+        rewound = [member for member in self.objects if id(member) not in kept]
         changing = [
             variable
-            for owner in (*{each.clock.id: each.clock for each in rewound}.values(), *rewound)
-            for variable in {id(each): each for each in own_arrays(owner)}.values()
+            for owner in (*{member.clock.id: member.clock for member in rewound}.values(), *rewound)
+            for variable in {id(array): array for array in own_arrays(owner)}.values()
             if not variable.constant
             and not (isinstance(owner, MONITORS) and isinstance(variable, DynamicArrayVariable))
         ]
-        self._state = [self.now, *(value_of(each) for each in changing if id(each) not in kept)]
+        self._state = [
+            self.now,
+            *(value_of(variable) for variable in changing if id(variable) not in kept),
+        ]
         self._marked, self._aside = (self._blank_state() for _ in range(2))
         self.watched = [
-            each
-            for each in changing
-            if np.dtype(each.dtype).kind == "f" and np.isfinite(value_of(each)).all()
+            variable
+            for variable in changing
+            if np.dtype(variable.dtype).kind == "f" and np.isfinite(value_of(variable)).all()
         ]
-        self._watched = [value_of(each) for each in self.watched]
+        self._watched = [value_of(variable) for variable in self.watched]
 
     def _blank_state(self) -> tuple[Array, list[Array]]:
         """Room for the state, as one block and as its arrays."""
-        ends = np.cumsum([0, *(-(-each.nbytes // 8) * 8 for each in self._state)])
+        ends = np.cumsum([0, *(-(-array.nbytes // 8) * 8 for array in self._state)])
         block = np.zeros(ends[-1], np.uint8)
         parts = zip(self._state, ends, strict=False)
-        return block, [np.ndarray(each.shape, each.dtype, block, start) for each, start in parts]
+        return block, [np.ndarray(part.shape, part.dtype, block, start) for part, start in parts]
 
     def _copies(self, move: Move | Restart) -> list[Copy]:
         if isinstance(move, Restart):
@@ -213,27 +218,27 @@ class Simulator(ABC):
             return [Copy(place, np.zeros_like(place)) for place in places]
         other = self._marked if move == Move.REWIND else self._aside
         pairs = (other[1], self._state) if move == Move.SUSPEND else (self._state, other[1])
-        return [Copy(*each) for each in zip(*pairs, strict=True)]
+        return [Copy(*column) for column in zip(*pairs, strict=True)]
 
     @contextmanager
     def _generating_for(self, target: type) -> Iterator[None]:
         """Brian2 generates code for this target; afterwards the objects are as they were."""
-        owners = [each for each in self.objects if hasattr(each, "codeobj_class")]
-        own = [each.codeobj_class for each in owners]
+        owners = [member for member in self.objects if hasattr(member, "codeobj_class")]
+        own = [owner.codeobj_class for owner in owners]
         try:
-            for each in owners:
-                each.codeobj_class = target
+            for owner in owners:
+                owner.codeobj_class = target
             for pathway in self.pathways:
                 pathway._pushspikes_codeobj = None
             with BRIAN2_GLOBALS:
                 yield
         finally:
-            for each, theirs in zip(owners, own, strict=True):
-                each.codeobj_class = theirs
+            for owner, theirs in zip(owners, own, strict=True):
+                owner.codeobj_class = theirs
 
     def run(self, duration: brian2.Quantity) -> None:
         """As `Network.run`: whatever was changed from outside since the last one counts."""
-        active = [each for each in self.objects if each.active]
+        active = [member for member in self.objects if member.active]
         self.constants_changed()
         self.arrays_changed()
         self.perform([self.routine([Run(float(duration), active)])])

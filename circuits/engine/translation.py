@@ -44,7 +44,7 @@ class _Generator(CPPCodeGenerator):  # type: ignore[misc]
     def translate_statement_sequence(self, scalar: Any, vector: Any) -> Any:
         """Templates get their code from `body`."""
         updaters = filter(None, (getattr(self.owner, name, None) for name in INTEGRATING))
-        integrates = any(self.name.startswith(f"{each.name}_codeobject") for each in updaters)
+        integrates = any(self.name.startswith(f"{updater.name}_codeobject") for updater in updaters)
         keywords = self.determine_keywords()
         body = Body(self, scalar.get(None, []), vector.get(None, []), integrates)
         return {None: []}, {None: []}, keywords | {"body": body}
@@ -83,18 +83,18 @@ class Translation:
     has_users_code: bool = False  # a function that Brian2 itself does not provide
 
     def slot(self, array: Any) -> int:
-        if not any(each is array for each in self.arrays):
+        if not any(known is array for known in self.arrays):
             self.arrays.append(array)
-        return next(n for n, each in enumerate(self.arrays) if each is array)
+        return next(n for n, known in enumerate(self.arrays) if known is array)
 
 
 def require_compilable(objects: Sequence[Any]) -> None:
-    for each in objects:
-        template = TEMPLATES / f"{getattr(each, 'template', 'stateupdate')}.cpp"
-        if type(each).run is not brian2.BrianObject.run or not template.exists():
-            raise NotCompilableError(f"{each.name} ({type(each).__name__}) cannot be compiled")
-        if type(each.clock) not in CLOCKS:
-            raise NotCompilableError(f"The clock of {each.name} cannot be compiled")
+    for member in objects:
+        template = TEMPLATES / f"{getattr(member, 'template', 'stateupdate')}.cpp"
+        if type(member).run is not brian2.BrianObject.run or not template.exists():
+            raise NotCompilableError(f"{member.name} ({type(member).__name__}) cannot be compiled")
+        if type(member.clock) not in CLOCKS:
+            raise NotCompilableError(f"The clock of {member.name} cannot be compiled")
 
 
 def translate(
@@ -105,22 +105,22 @@ def translate(
     clocks: Sequence[UUID],
 ) -> Translation:
     """The objects must have `BlockCodeObject` as their `codeobj_class`. `clocks` are their ids."""
-    made, runners = Translation(), [each for each in objects if isinstance(each, CodeRunner)]
+    made, runners = Translation(), [member for member in objects if isinstance(member, CodeRunner)]
     loops = loops_for(objects, runners, promises)
     made.unpruned = [
         Unpruned(runner.group.variables["w"], loop["run"], loop["pruned"], loop["pruned"].copy())
         for runner, loop in zip(runners, loops, strict=True)
         if loop["prunes"]
     ]
-    own = [each.template_kwds for each in runners]
+    own = [runner.template_kwds for runner in runners]
     try:
         for runner, loop in zip(runners, loops, strict=True):
             runner.template_kwds = {**(runner.template_kwds or {}), **loop}
         network.before_run(namespace)
-        if any(each.code_objects and each not in runners for each in objects):
+        if any(member.code_objects and member not in runners for member in objects):
             raise NotCompilableError("An object with code of its own cannot be compiled")
-        made.runners = [each for each in runners if each.code_objects]
-        kernels = [_kernel(each, made) for each in made.runners]
+        made.runners = [runner for runner in runners if runner.code_objects]
+        kernels = [_kernel(runner, made) for runner in made.runners]
     except BrianObjectException as error:
         # Brian2 has the same error for code that no target takes.
         if isinstance(cause := error.__cause__, NotImplementedError) and "implementation" in str(
@@ -134,7 +134,7 @@ def translate(
             runner.template_kwds = keywords
             if hasattr(runner, "queue"):
                 runner._pushspikes_codeobj = None
-    headers = [f"#include {name}" for each in made.options for name in each.get("headers", ())]
+    headers = [f"#include {name}" for option in made.options for name in option.get("headers", ())]
     made.source = BlockCodeObject.templater.env.get_template("library.cpp").render(
         kernels=kernels,
         integrates=any(_has_dynamics(runner.group) for runner in made.runners),
@@ -163,23 +163,24 @@ def _kernel(runner: Any, made: Translation) -> dict[str, Any]:
     if "_unpruned" in body:
         arrays["_unpruned"] = keywords["pruned"]
     if keywords["silent"] or keywords["idle_without"]:
-        made.skipped += [each for each in arrays.values() if hasattr(each, "get_value")]
+        made.skipped += [array for array in arrays.values() if hasattr(array, "get_value")]
     declarations = []
-    for name, each in sorted(code.variables.items()):
-        if isinstance(each, brian2.Function):
-            is_stock = isinstance(each, STOCK_FUNCTIONS) or each in DEFAULT_FUNCTIONS.values()
-            made.has_users_code |= not is_stock
-            tables = each.implementations[BlockCodeObject].get_namespace(code.owner) or {}
-            arrays |= {key: np.ascontiguousarray(table) for key, table in tables.items()}
-        elif isinstance(each, Constant) and re.search(rf"\b_v0_{name}\b", body):
-            declarations.append(
-                f"const {c_data_type(each.dtype)} _v0_{name} = {_value(runner, name, each, made)};"
+    for name, variable in sorted(code.variables.items()):
+        if isinstance(variable, brian2.Function):
+            is_stock = (
+                isinstance(variable, STOCK_FUNCTIONS) or variable in DEFAULT_FUNCTIONS.values()
             )
+            made.has_users_code |= not is_stock
+            tables = variable.implementations[BlockCodeObject].get_namespace(code.owner) or {}
+            arrays |= {key: np.ascontiguousarray(table) for key, table in tables.items()}
+        elif isinstance(variable, Constant) and re.search(rf"\b_v0_{name}\b", body):
+            value = _value(runner, name, variable, made)
+            declarations.append(f"const {c_data_type(variable.dtype)} _v0_{name} = {value};")
     body = re.sub(r"static (\w+\* _namespace)", r"static thread_local \1", body)
     parameters = ["Context& _context"]
-    for number, (name, each) in enumerate(arrays.items()):
+    for number, (name, array) in enumerate(arrays.items()):
         local = f"_array{number}" if name.startswith("_array") else name
-        parameters.append(f"{c_data_type(each.dtype)}* __restrict {local}")
+        parameters.append(f"{c_data_type(array.dtype)}* __restrict {local}")
         body = body.replace(name, local)
     body = body.replace("%PARAMETERS%", ", ".join(parameters))
     body = body.replace("%RUNNER%", str(made.runners.index(runner)))
@@ -196,7 +197,7 @@ def _kernel(runner: Any, made: Translation) -> dict[str, Any]:
     if "rand" in body:
         made.drawing.add(runner.id)
     made.options.append(code.compiler_kwds)
-    arguments = [(c_data_type(each.dtype), made.slot(each)) for each in arrays.values()]
+    arguments = [(c_data_type(array.dtype), made.slot(array)) for array in arrays.values()]
     kernel |= {"body": INCLUDE.sub("", body), "arguments": arguments}
     return kernel
 
@@ -209,7 +210,7 @@ def _value(runner: Any, name: str, constant: Any, made: Translation) -> str:
         DEFAULT_UNITS,
         DEFAULT_CONSTANTS,
     )
-    if any(name in each for each in fixed):
+    if any(name in names for names in fixed):
         return str(CPPNodeRenderer().render_expr(repr(np.asarray(constant.value).item())))
     made.constants.append((runner.group, name))
     return f"_context.constants[{len(made.constants) - 1}]"

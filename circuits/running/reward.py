@@ -25,7 +25,7 @@ def give_reward(
             choice[0] = sampled(answer["probabilities"].values, rng())[0]
         reward = 1 if teacher[choice[0]] else -1
         targets = (getattr(wiring[name], "target", wiring[name]) for name in wiring.rewarded)
-        if any(each.id == wiring.teacher.group.id for each in targets):
+        if any(target.id == wiring.teacher.group.id for target in targets):
             told = np.arange(len(teacher)) == choice[0]
     for variable in wiring.holders("reward"):
         variable.set_value(reward)

@@ -32,7 +32,7 @@ def attributes_of(
         "title": protocol.title or protocol.name,
         "notes": _notes(protocol, circuit),
         "files": list(planned.notes),
-        "orders": [[phase.name for phase in each] for each in planned.schedules] * is_reordered,
+        "orders": [[phase.name for phase in order] for order in planned.schedules] * is_reordered,
         "position": list(protocol.conditions).index(condition.name),
         "description": condition.description,
         "control": condition.control,
@@ -58,8 +58,8 @@ def attributes_of(
         },
         "claims": [{"name": c.name, "words": c.words, "source": c.source} for c in planned.claims],
         "figures": [
-            {"name": each.name, "caption": each.caption, "built_in": each.built_in}
-            for each in figures
+            {"name": figure.name, "caption": figure.caption, "built_in": figure.built_in}
+            for figure in figures
         ],
     }
     description |= {
@@ -69,7 +69,7 @@ def attributes_of(
         "headline": protocol.headline,
         "command": protocol.command.model_dump(),
         # With all of these in its folder, the command need not name them.
-        "usual_conditions": [n for n, each in protocol.conditions.items() if not each.only_if],
+        "usual_conditions": [n for n, other in protocol.conditions.items() if not other.only_if],
     }
     if human := protocol.human and protocol.human.of(condition.name):
         is_usual = isinstance(circuit, type(condition.circuit or protocol.circuit))
@@ -91,7 +91,7 @@ def first_difference(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> st
         return {
             **json.loads(header["parameters"]),
             **{name: header[name] for name in IDENTITY},
-            "schedule": ", ".join(f"{each['name']} ({each['trials']})" for each in phases),
+            "schedule": ", ".join(f"{phase['name']} ({phase['trials']})" for phase in phases),
         }
 
     was, now = settings(stored), settings(wanted)

@@ -19,7 +19,7 @@ from perceptlab.protocols.results.reading import Results
 
 def _differing(stored: dict[str, Any], usual: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     """The settings that would turn the usual attributes into the stored ones."""
-    was, now = (json.loads(each["parameters"]) for each in (stored, usual))
+    was, now = (json.loads(header["parameters"]) for header in (stored, usual))
     for name, value in was.items():
         is_new_rule = now.get(part := name.split(".")[0]) != was.get(part)
         if (is_new_rule or now.get(name, value) != value) and name not in FOLLOW_THE_STIMULI:

@@ -17,7 +17,7 @@ NO_LOCKS = errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.EINVAL
 def holding(folder: Path) -> Iterator[None]:
     if folder.is_file():
         raise ProtocolError(f"{folder} is a file. Give --out a folder.")
-    made = [each for each in (folder, *folder.parents) if not each.exists()]
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
     folder.mkdir(parents=True, exist_ok=True)
     lock, marker = folder / ".lock", folder / ".running"
     with ExitStack() as stack:

@@ -34,7 +34,7 @@ def rebuild_report(folder: str | Path, *, quiet: bool = False) -> Report:
     else:
         summaries = []
         own.recognise((), collection.figures)
-        for member in (each for each in collection.members if not each.error):
+        for member in (listed for listed in collection.members if not listed.error):
             illustrated = not collection.is_sweep or (path / member.folder / FIGURES).exists()
             figures: Any = {} if illustrated else None
             summaries.append(

@@ -59,7 +59,7 @@ def outcome_of(plan: Plan, participant: Participant) -> Outcome:
         values = np.array(list(plan.values_of(participant.index).values()))
         variables["drawn"] = Labelled(("parameter",), values)
     if plan.has_caps:
-        capped = [each.is_capped for each in participant.history.values()]
+        capped = [episode.is_capped for episode in participant.history.values()]
         variables["capped"] = Labelled(("snapshot",), np.array(capped))
     variables |= _scores(plan, participant)
     own_arrays = [(n, t) for episode in episodes for n, t in episode.tracks().items()]
@@ -69,7 +69,7 @@ def outcome_of(plan: Plan, participant: Participant) -> Outcome:
     for name, array in own_arrays:
         _check_fit(name, array, variables, plan, participant)
         variables[name] = array
-    snapshots = [each.weights for each in participant.history.values()] * (
+    snapshots = [episode.weights for episode in participant.history.values()] * (
         participant.index < plan.keep
     )
     return Outcome(
@@ -132,7 +132,7 @@ def _mastery(participant: Participant) -> Array:
     right = defaultdict(list)
     for (_, category), trial in zip(asked, trials, strict=True):
         right[category].append(trial.choice == category)
-    return np.array([np.mean(right.get(each, np.nan)) for each in participant.categories])
+    return np.array([np.mean(right.get(category, np.nan)) for category in participant.categories])
 
 
 def _fault(participant: Participant) -> str:

@@ -73,7 +73,7 @@ def sweep(
 
     points = [dict(zip(axes, labels, strict=True)) for labels in product(*axes.values())]
     members = [
-        Member(folder=_folder_name(each), protocol=loaded.name, varied=each) for each in points
+        Member(folder=_folder_name(point), protocol=loaded.name, varied=point) for point in points
     ]
     title = f"{loaded.name} against {' and '.join(axes)}"
     identity = repr((loaded.name, sorted(axes)))

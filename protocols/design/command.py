@@ -89,7 +89,7 @@ class Command(BaseModel):
                 ((n, {n: v}) for n, v in value.items()) if is_split else [(name, value)]
             ):
                 try:
-                    made.options += [word for each in _values(name, part) for word in (flag, each)]
+                    made.options += [word for text in _values(name, part) for word in (flag, text)]
                 except NotExpressibleError:
                     made.obstacles.append(f"the value of {label}")
         return made
@@ -102,8 +102,8 @@ class Command(BaseModel):
             made.program, made.options = ["perceptlab", "sweep"], ["--figures"] * figures
         for name, values in axes.items():
             try:
-                words = [_word(each) for each in values.values()]
-                if any("," in each for each in words):
+                words = [_word(value) for value in values.values()]
+                if any("," in word for word in words):
                     raise NotExpressibleError
                 listed = ",".join(words)
                 made.options += (
@@ -115,9 +115,9 @@ class Command(BaseModel):
 
     def __str__(self) -> str:
         words = [*self.program, *self.arguments, *self.options]
-        if any(each.startswith("-") for each in self.arguments):
+        if any(word.startswith("-") for word in self.arguments):
             words = [*self.program, *self.options, "--", *self.arguments]
         if os.name != "nt":
             return shlex.join(words)
-        quoted = (subprocess.list2cmdline([each]) for each in words)
+        quoted = (subprocess.list2cmdline([word]) for word in words)
         return " ".join(w if re.fullmatch(r'".*"|[\w\\/:.=-]+', w) else f'"{w}"' for w in quoted)

@@ -95,7 +95,7 @@ class Film:
 
 def stacked(frames: Sequence[Frame]) -> dict[str, Array]:
     """Pictures are rounded to few levels, in which they take little space once compressed."""
-    film = {name: np.array([each[name] for each in frames]) for name in next(iter(frames), ())}
+    film = {name: np.array([frame[name] for frame in frames]) for name in next(iter(frames), ())}
     for name in (name for name, values in film.items() if values.ndim > 1):
         shares = _shares(film[name])
         if "connections" in film and name == "w_recurrent":

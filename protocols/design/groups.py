@@ -46,7 +46,7 @@ def balanced_orders(
         The phases with which every group begins and ends.
     """
     names, count = list(blocks), len(blocks)
-    lists = {n: [each] if isinstance(each, Phase) else each for n, each in blocks.items()}
+    lists = {n: [block] if isinstance(block, Phase) else block for n, block in blocks.items()}
     zigzag = [(place + 1) // 2 * (-1) ** (place + 1) for place in range(count)]
     orders = [[names[(step + shift) % count] for step in zigzag] for shift in range(count)]
     orders += [order[::-1] for order in orders] * (count % 2)
@@ -62,7 +62,8 @@ def check_alike(schedules: Mapping[str, Sequence[Phase]]) -> None:
     """Groups share one result file, so their phases must line up."""
 
     def outline(phases: Sequence[Phase]) -> object:
-        return [each.answers for each in phases], {t.name for each in phases for t in each.track}
+        tracks = {track.name for phase in phases for track in phase.track}
+        return [phase.answers for phase in phases], tracks
 
     first, *others = schedules
     for name in others:

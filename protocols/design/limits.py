@@ -46,7 +46,7 @@ def bytes_saved(objects: Machine, phases: Sequence[tuple[Phase, int]], outputs: 
     wiring, trials = objects.wiring, sum(count for _, count in phases)
     if trials > MOST_TRIALS:
         raise ProtocolError(f"A participant has {trials:,} trials. The limit is {MOST_TRIALS:,}.")
-    weights = 8 * sum(each.size for each in objects.views.values())
+    weights = 8 * sum(view.size for view in objects.views.values())
     answer = 8 * (wiring.stimulus.array.size + sum(p.array.size for p in wiring.responses.values()))
     steps = max(sum(float(p.duration or 0) for p in t) for t in (wiring.training, wiring.testing))
     total = weights + trials * (TRIAL_BYTES + outputs)

@@ -177,7 +177,7 @@ class Preference(Looking):
     def measures(self) -> dict[str, Callable[[Any], float]]:
         if callable(self.stimuli):  # their names may differ between participants
             return {"share of looking at the first": self._share_of_first}
-        name = min(each.name for each in self.stimuli)
+        name = min(stimulus.name for stimulus in self.stimuli)
         return {f"share of looking at {name}": partial(_share, self.name, name)}
 
     def _share_of_first(self, participant: Participant) -> float:

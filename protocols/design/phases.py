@@ -344,7 +344,7 @@ class WithStimuli(Phase):
 
     def _checked(self, stimuli: Sequence[Stimulus]) -> tuple[Stimulus, ...]:
         stimuli = tuple(stimuli)
-        if not stimuli or not all(isinstance(each, Stimulus) for each in stimuli):
+        if not stimuli or not all(isinstance(stimulus, Stimulus) for stimulus in stimuli):
             raise ProtocolError(
                 f"The phase {self.name!r} needs one or more stimuli. Draw a shape with "
                 ".draw(name, size), and load a file with read_image."
@@ -381,8 +381,8 @@ class WithStimuli(Phase):
         stimuli = self._stimuli(rng)
         labels: Iterable[Any] = self.categories or [None] * len(stimuli)
         if self.labelling is not None:
-            labels = [label_of(each, self.labelling) for each in stimuli]
-        return stimuli, tuple(None if each is None else str(each) for each in labels)
+            labels = [label_of(stimulus, self.labelling) for stimulus in stimuli]
+        return stimuli, tuple(None if label is None else str(label) for label in labels)
 
 
 @dataclass(frozen=True)
@@ -562,8 +562,8 @@ class TrialList(Teaching):
     notes: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def trial_count(self, stimuli: int) -> int:
-        for name, each in (("learn", self.learn), ("repeats", self.repeats)):
-            values = np.asarray(each)
+        for name, given in (("learn", self.learn), ("repeats", self.repeats)):
+            values = np.asarray(given)
             if values.shape not in ((), (stimuli,)) or values.dtype.kind not in "biu":
                 raise ProtocolError(
                     f"In {self.name!r}, give {name} one value, or one for each of the {stimuli} "

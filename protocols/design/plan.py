@@ -72,7 +72,7 @@ class Plan:
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what is cached, or its digest would depend on what has been looked at."""
-        return {each.name: getattr(self, each.name) for each in fields(self)}
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
     def group_names(self) -> list[str]:
@@ -90,8 +90,10 @@ class Plan:
     @cached_property
     def phase_names(self) -> list[str]:
         """A place at which the groups have different phases is known by its number."""
-        places = [{phase.name for phase in each} for each in zip(*self.schedules, strict=True)]
-        return [min(each) if len(each) == 1 else f"phase {n}" for n, each in enumerate(places, 1)]
+        places = [{phase.name for phase in alike} for alike in zip(*self.schedules, strict=True)]
+        return [
+            min(names) if len(names) == 1 else f"phase {n}" for n, names in enumerate(places, 1)
+        ]
 
     def of(self, index: int) -> "Plan":
         """Without the other groups."""
@@ -120,7 +122,8 @@ class Plan:
             "measure": [measure.name for measure in self.measures if not measure.axes],
             "score": list(self.columns),
             "parameter": list(self.drawn),
-        } | {axis: values for each in self.measures for axis, values in each.coordinates.items()}
+            **{axis: values for m in self.measures for axis, values in m.coordinates.items()},
+        }
 
 
 def plan(protocol: Protocol, options: Options) -> dict[str, Plan]:

@@ -251,6 +251,6 @@ def _add(known: dict[str, Any], kind: str, name: str, item: Any) -> None:
     if not isinstance(name, str) or not name.strip() or len(name.encode()) > 80:
         raise ProtocolError(f"A {kind} needs a name of 1 to 80 bytes, not {name!r}.")
     # Names become file names, and most file systems ignore case.
-    if name.casefold() in (each.casefold() for each in known):
+    if name.casefold() in (taken.casefold() for taken in known):
         raise ProtocolError(f"There are two of the {kind} {name!r}. Rename one.")
     known[name] = item

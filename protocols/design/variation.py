@@ -30,7 +30,7 @@ class Distribution:
 
     def __str__(self) -> str:
         given = (
-            *(f"{each:g}" for each in self.arguments),
+            *(f"{number:g}" for number in self.arguments),
             *(f"{k}={v:g}" for k, v in self.keywords.items()),
         )
         return f"{self.name}({', '.join(given)})"
@@ -48,7 +48,7 @@ def variation(value: Any) -> Any:
     if hasattr(value, "sample") and hasattr(value, "icdf"):
         return lambda rng: value.sample(rng=rng)
     if isinstance(value, str) and (call := CALL.fullmatch(value)):
-        parts = [each.rpartition("=") for each in call[2].split(",") if each.strip()]
+        parts = [text.rpartition("=") for text in call[2].split(",") if text.strip()]
         try:
             arguments = tuple(float(number) for name, _, number in parts if not name)
             return Distribution(call[1], arguments, {n.strip(): float(v) for n, _, v in parts if n})

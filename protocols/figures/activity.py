@@ -17,7 +17,7 @@ MOST_TRIALS, MOST_TRACES, BIN_MS = 2, 12, 50
 
 def _raster(axes: Any, trial: Any) -> None:
     offset, ticks = 0, {}
-    for name in (str(each) for each in trial.coords if f"{each}_spike_time" in trial):
+    for name in (str(axis) for axis in trial.coords if f"{axis}_spike_time" in trial):
         times, neurons = trial[f"{name}_spike_time"], trial[f"{name}_spike_neuron"]
         # Each population gets the same height, however many neurons it has.
         heights = offset + 0.9 * (neurons + 0.5) / trial.sizes[name]
@@ -83,7 +83,7 @@ PANELS = {
 )
 def recordings(results: "Results", figure: "Figure") -> None:
     trials = next(filter(None, map(results.recordings, results)), [])[:MOST_TRIALS]
-    panels = [draw for draw, needs in PANELS.items() if any(needs & set(each) for each in trials)]
+    panels = [draw for draw, needs in PANELS.items() if any(needs & set(trial) for trial in trials)]
     if not panels:
         return
     figure.set_size_inches(7.5, 0.6 + 1.9 * len(panels))

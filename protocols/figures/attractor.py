@@ -37,14 +37,14 @@ def abstraction(results: "Results", sheet: Sheet) -> None:
     shown = data["shown"][0].values[data["learning"].values]
     images, formed = data["image"].values[np.unique(shown)[:MOST_SAMPLES]], data["concept"].values
     few = max(2, 8 * images.shape[1] // images.shape[2])
-    strips: list[Strip] = [("samples", [("", each) for each in images[:few]])]
+    strips: list[Strip] = [("samples", [("", image) for image in images[:few]])]
     gallery(sheet, [*strips, ("concept", _concepts(formed))], height=64)
 
 
 def _concepts(formed: Array) -> list[Tile]:
     # Several concepts come in no fixed order, so they cannot be averaged over participants.
     pictures = formed.mean(axis=0) if formed.shape[1] == 1 else formed[0]
-    return [("" if each.any() else "no concept formed", each) for each in pictures]
+    return [("" if picture.any() else "no concept formed", picture) for picture in pictures]
 
 
 @plate(

@@ -19,7 +19,7 @@ IDEAL = "ideal threshold"
 
 
 def _means(axes: Any, x: Array, columns: list[Array], **style: Any) -> None:
-    mean, low, high = np.array([estimate(each)[1:4] for each in columns]).T
+    mean, low, high = np.array([estimate(values)[1:4] for values in columns]).T
     (line,) = axes.plot(x, mean, "o-", markersize=4, **style)
     axes.vlines(x, low, high, color=line.get_color())
 

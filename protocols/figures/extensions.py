@@ -51,7 +51,7 @@ def completion(results: "Results", sheet: Sheet) -> None:
             rows = [("trained", whole), ("shown", hidden)] * (not strips) + [
                 (f"seen\n({name})", seen)
             ]
-            strips += [(label, [("", each) for each in pictures]) for label, pictures in rows]
+            strips += [(label, [("", picture) for picture in pictures]) for label, pictures in rows]
     gallery(sheet, strips, wrap=False)
 
 

@@ -76,7 +76,7 @@ def gallery(
     per_line = -(-most // -(-most // per_line))  # as many lines, but even ones
     for label, (_, tiles) in zip(labels, strips, strict=True):
         titles = [_fitted(title, pitch - 4) for title, _ in tiles]
-        headroom = round(TITLE_SIZE * LEADING) * max(len(each.splitlines()) for each in titles)
+        headroom = round(TITLE_SIZE * LEADING) * max(len(title.splitlines()) for title in titles)
         headroom += 4 * bool(headroom)
         sheet.text(left - GAP, top + headroom + tall / 2, "\n".join(label), LABEL_SIZE, "end")
         for place, (title, (_, values)) in enumerate(zip(titles, tiles, strict=True)):
@@ -100,7 +100,7 @@ def mosaic(weights: Array) -> Array:
     """(row, column, pixel) as one picture of square patches with borders."""
     rows, columns, pixels = weights.shape
     if round(pixels**0.5) ** 2 != pixels:  # colour
-        return np.dstack([mosaic(each) for each in np.array_split(weights, 3, axis=2)])
+        return np.dstack([mosaic(plane) for plane in np.array_split(weights, 3, axis=2)])
     side = round(pixels**0.5)
     zoom = max(1, 16 // side)  # so that the borders are thin
     patches, side = weights.reshape(rows, columns, side, side), side * zoom

@@ -84,7 +84,7 @@ def _dot_plot(
 ) -> None:
     means = estimates(groups)
     labels = [f"{shortened(n, 24)}\n{mean.left_out}".strip() for n, mean in means.items()]
-    margin = 20 + int(max(text_width(n, 14) for each in labels for n in each.split("\n")))
+    margin = 20 + int(max(text_width(n, 14) for label in labels for n in label.split("\n")))
     drawn = np.concatenate([*groups.values(), *(mean[1:4] for mean in means.values())])
     drawn = drawn[np.isfinite(drawn)] if np.isfinite(drawn).any() else np.zeros(1)
     spare = (

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 def people(results: "Results", figure: "Figure") -> None:
     if not (found := matches(results)):
         return
-    about = next(each["human"] for each in results.descriptions.values() if each.get("human"))
-    conditions = list(dict.fromkeys(each.condition for each in found))
+    about = next(about["human"] for about in results.descriptions.values() if about.get("human"))
+    conditions = list(dict.fromkeys(match.condition for match in found))
     columns = min(len(conditions), 3 if len(conditions) % 3 == 0 else 2)
     rows = -(-len(conditions) // columns)
     figure.set_size_inches(7.5, 0.9 + 2.2 * rows)
@@ -29,9 +29,9 @@ def people(results: "Results", figure: "Figure") -> None:
         own = sorted((m for m in found if m.condition == condition), key=lambda m: m.is_control)
         places, line = range(len(own[0].points)), "-" * about["is_a_curve"]
         axes.plot(places, own[0].human, f"ko{line}", markersize=4, linewidth=0.6, label="people")
-        for each in own:
-            style, label = ("C1x", "control") if each.is_control else ("C0d", "circuit")
-            axes.plot(places, each.model, style + line, markersize=4, alpha=0.8, label=label)
+        for match in own:
+            style, label = ("C1x", "control") if match.is_control else ("C0d", "circuit")
+            axes.plot(places, match.model, style + line, markersize=4, alpha=0.8, label=label)
         score = "" if own[0].is_control else f": {agreement(own[0])}"
         axes.set_title(shortened(condition, 20) + score, loc="left", size=8)
         step = 3 if about["is_a_curve"] else 1

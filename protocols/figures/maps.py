@@ -73,7 +73,7 @@ def _curves(axis: Axis, rows: Sequence[Row], figure: "Figure") -> None:
     for axes, claimed in _panels(rows, figure, 2.3):
         for number, condition in enumerate(conditions):
             shares = np.full((3, len(values)), np.nan)
-            for row in (each for each in claimed if each["condition"] == condition):
+            for row in (cell for cell in claimed if cell["condition"] == condition):
                 shares[:, values.index(row[name])] = (
                     row["passed"] / row["n"],
                     row["ci_low"],

@@ -82,8 +82,8 @@ def parts(results: "Results", sheet: Sheet) -> None:
         strips: list[Strip] = []
         patch = Retina(*[memory.retina.field] * 3)
         for field in sorted(np.argsort(-memory.attention, kind="stable")[:MOST_FIELDS]):
-            own = [each for each in memory.parts[field] if each.any()][: MOST_TILES // 2]
-            tiles = [("", 0.5 + patch.picture(each[None]) / 2 / abs(each).max()) for each in own]
+            own = [part for part in memory.parts[field] if part.any()][: MOST_TILES // 2]
+            tiles = [("", 0.5 + patch.picture(part[None]) / 2 / abs(part).max()) for part in own]
             row, column = divmod(field, memory.retina.side)
             strips.append((f"row {row + 1}, column {column + 1}", tiles))
         gallery(sheet, strips, height=64)
@@ -96,7 +96,7 @@ def parts(results: "Results", sheet: Sheet) -> None:
 def wholes(results: "Results", sheet: Sheet) -> None:
     for condition, memory in list(_memories(results))[:1]:
         own = zip(memory.output.argmax(axis=0), memory.wholes[:MOST_TILES], strict=False)
-        tiles = [(memory.labels[at], _scaled(memory.retina.picture(each))) for at, each in own]
+        tiles = [(memory.labels[at], _scaled(memory.retina.picture(whole))) for at, whole in own]
         gallery(sheet, [(condition, tiles)], memory.retina.field)
 
 
@@ -174,5 +174,5 @@ def detectors_of(results: "Results") -> dict[str, Array]:
         shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-12)
         means = np.einsum("jk,kfp->jfp", shares, memory.wholes)
         own = (means - means.mean(axis=0) * (len(means) > 1)) * memory.attention[:, None]
-        found[condition] = np.array([memory.retina.picture(each).clip(0) for each in own])
+        found[condition] = np.array([memory.retina.picture(part).clip(0) for part in own])
     return found

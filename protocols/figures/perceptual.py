@@ -78,7 +78,7 @@ def _percepts(results: "Results", condition: str) -> list[Seen]:
 )
 def flip(results: "Results", sheet: Sheet) -> None:
     seen = _percepts(results, next(iter(results)))
-    if own := [each for each in seen if each.name == seen[0].name][:MOST_TILES]:
+    if own := [view for view in seen if view.name == seen[0].name][:MOST_TILES]:
         tiles = [("shown", own[0].image), *((f"seen {e.phase}", e.percept) for e in own)]
         gallery(sheet, [("", tiles)], _grid_lines(results), height=150)
 
@@ -92,8 +92,8 @@ def percepts(results: "Results", sheet: Sheet) -> None:
     strips: list[Strip] = []
     for condition in list(results)[:MOST_CONDITIONS]:
         if (seen := _percepts(results, condition)) and not strips:
-            shown = {(each.name, each.image.tobytes()): each for each in seen}.values()
-            strips.append(("shown", [(each.name, each.image) for each in shown]))
+            shown = {(view.name, view.image.tobytes()): view for view in seen}.values()
+            strips.append(("shown", [(view.name, view.image) for view in shown]))
         strips.append((condition, [(f"{e.phase}:\n{e.name}", e.percept) for e in seen]))
     gallery(sheet, strips, _grid_lines(results))
 
@@ -118,7 +118,7 @@ def unit_weights(results: "Results", sheet: Sheet) -> None:
     "The units of the critical field during pretraining: each fragment recruits a unit of its own.",
 )
 def filmstrip(results: "Results", sheet: Sheet) -> None:
-    for data in [each for each in results.values() if "specialising" in each][:1]:
+    for data in [own for own in results.values() if "specialising" in own][:1]:
         frames = zip(data["specialising_trial"].values, data["specialising"][0].values, strict=True)
         tiles = [(f"{trial:,}", mosaic(units[:16, None])) for trial, units in frames]
         gallery(sheet, [("units, after this many trials", tiles)], height=390)
@@ -188,8 +188,10 @@ def detectors(results: "Results", sheet: Sheet) -> None:
                 found[condition] = retina_of(results, condition).detectors(*weights)
     for condition, pictures in found.items():
         tiles = [
-            (str(name), each / each.max()) if each.any() else (f"{name}\n(none)", each)
-            for name, each in zip(results[condition]["output"].values[:24], pictures, strict=False)
+            (str(name), picture / picture.max()) if picture.any() else (f"{name}\n(none)", picture)
+            for name, picture in zip(
+                results[condition]["output"].values[:24], pictures, strict=False
+            )
         ]
         strips.append((condition, tiles))
     if strips:

@@ -28,7 +28,8 @@ def representations(
     stimuli: Sequence[Stimulus], values: Sequence[Any] | None = None, response: str | None = None
 ) -> tuple[Illustration, Illustration]:
     """Two figures for `Protocol.show`, of a response to these stimuli, which stand for `values`."""
-    stimuli, labels = list(stimuli), [each.name for each in stimuli] if values is None else values
+    stimuli = list(stimuli)
+    labels = [stimulus.name for stimulus in stimuli] if values is None else values
     if len(stimuli) < 2 or len(labels) != len(stimuli):
         raise ProtocolError("representations needs two stimuli or more, and a value for each.")
     measure = Measure(
@@ -41,10 +42,10 @@ def _probe(stimuli: list[Stimulus], response: str | None) -> Callable[[Participa
     def take(participant: Participant) -> Array:
         both = [participant.probe(stimuli, after) for after in (INITIAL, None)]
         known = both[0][0].responses
-        name = response or next(each for each in (*USUAL_RESPONSES, *known) if each in known)
+        name = response or next(name for name in (*USUAL_RESPONSES, *known) if name in known)
         if name not in known:
             raise ProtocolError(unknown("response", name, known))
-        return np.array([[np.ravel(trial[name]) for trial in each] for each in both], float)
+        return np.array([[np.ravel(trial[name]) for trial in trials] for trials in both], float)
 
     return take
 

@@ -113,7 +113,7 @@ class Sheet:
             self._texts.append(Text(round(x), round(baseline), line, size, align))
 
     def png(self) -> bytes:
-        has_colour = any(each.mode == "RGB" for each, *_ in self._pictures)
+        has_colour = any(picture.mode == "RGB" for picture, *_ in self._pictures)
         page = Image.new("RGB" if has_colour else "L", self.size, "white")
         pen = ImageDraw.Draw(page)
 

@@ -93,7 +93,7 @@ class _OnFirstUse:
 def _on_figure(drawer: Drawer, results: Any, suffixes: Sequence[str]) -> dict[str, bytes]:
     with ExitStack() as stack:
         lazy = _OnFirstUse(stack)
-        is_ours = any(drawer is each.draw for each in BUILT_IN.values())
+        is_ours = any(drawer is figure.draw for figure in BUILT_IN.values())
         drawer(results, lazy if is_ours else lazy.figure())
         if (figure := lazy.made) is None or not figure.axes:
             return {}

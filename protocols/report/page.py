@@ -37,13 +37,13 @@ def _sliders(
     runs: Sequence[Summary], collection: Collection | None
 ) -> Iterator[tuple[Summary, Slider]]:
     if not collection:
-        yield from ((runs[0], each) for each in runs[0].sliders)
+        yield from ((runs[0], slider) for slider in runs[0].sliders)
         return
     if not collection.is_sweep:  # one protocol of each paper leads
         mains = [main_run(own) for own in by_protocol(runs).values()]
         circuits = [run.header["circuit"] for run in mains]
         runs = [mains[at] for at in distinct([*map(circuits.index, circuits), *range(len(mains))])]
-    yield from ((run, each) for run in runs[:MOST_SLIDERS] for each in run.sliders[:1])
+    yield from ((run, slider) for run in runs[:MOST_SLIDERS] for slider in run.sliders[:1])
 
 
 def write_page(

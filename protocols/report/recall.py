@@ -46,7 +46,9 @@ def recall_of(results: Results) -> Recall:
     # Each participant lists several concepts in an order of their own, so one list serves for all.
     shown = concepts.mean(axis=0) > 0.5 if wanted == 1 else concepts[formed.argmax()]
     targets = concepts if wanted == 1 else np.broadcast_to(shown, concepts.shape)
-    drawings = [f"Concept {n}:\n{Stimulus('', each).as_text()}" for n, each in enumerate(shown, 1)]
+    drawings = [
+        f"Concept {n}:\n{Stimulus('', concept).as_text()}" for n, concept in enumerate(shown, 1)
+    ]
     sentences = []
     for probe, name in enumerate(names):
         hits = (jaccard(recalled[:, probe, None], targets) >= RECALLED_FROM).sum(axis=0)

@@ -39,7 +39,7 @@ class Slider(NamedTuple):
 def _from_snapshots(results: Results, condition: str) -> dict[str, Array]:
     """For files without a film: the start, and the end of each phase that learns."""
     data = results[condition]
-    names = [str(n) for n, each in data.items() if each.dims[:2] == ("kept", "snapshot")]
+    names = [str(n) for n, array in data.items() if array.dims[:2] == ("kept", "snapshot")]
     done, learning = data["trials_done"].values, data["learning"].values
     counts = data["trial_count"][0, 1:].values if "trial_count" in data else np.diff(done)
     phases = [at for at in range(len(counts)) if learning[done[at] : done[at + 1]].any()]
@@ -94,7 +94,7 @@ def sliders_of(results: Results) -> Iterator[Slider]:
         film = {name: array.values for name, array in read_film(results.files[condition]).items()}
         film = film or _from_snapshots(results, condition)
         about = results.descriptions[condition]
-        phases = (about.get("orders") or [[each["name"] for each in about["phases"]]])[0]
+        phases = (about.get("orders") or [[phase["name"] for phase in about["phases"]]])[0]
         names = sorted(
             (n for n in film if film[n].ndim > 1), key=lambda n: n not in ("units", "support")
         )

@@ -65,7 +65,7 @@ def _claims(runs: Sequence[Summary]) -> Iterator[Part]:
         corner, columns, rows = tables[0].condition, tables[0].columns, tables[0].rows
     else:
         found = {(row["claim"], row["condition"]): row for row in runs[0].claims}
-        corner, columns = "", [each.condition for each in tables]
+        corner, columns = "", [table.condition for table in tables]
         names = dict.fromkeys(claim for claim, _ in found)
         rows = [(name, None, [found.get((name, c)) for c in columns]) for name in names]
     for count in range(len(columns), 0, -1):  # as many as there is room for

@@ -88,17 +88,21 @@ class RunFolder:
         headers = list(headers)
         if not self.ledger.exists and (headers or (self.path / MANIFEST).exists()):
             listed = (
-                f["name"] for each in headers for f in json.loads(each["description"])["figures"]
+                f["name"]
+                for header in headers
+                for f in json.loads(header["description"])["figures"]
             )
             paths = [self.path / name for name in (*TABLES, MANIFEST)]
             paths += [path for name in {*listed, *figures} for path in self.figure_files(name)]
-            for each in headers:
-                exported = re.compile(rf"{re.escape(file_name(each['condition']))}-\d+\.(nwb|mat)")
+            for header in headers:
+                exported = re.compile(
+                    rf"{re.escape(file_name(header['condition']))}-\d+\.(nwb|mat)"
+                )
                 paths += [p for p in self.path.glob(f"{EXPORTS}/*") if exported.fullmatch(p.name)]
             for path in paths:
                 if re.match(BEGINNINGS.get(path.name) or BEGINNINGS[path.suffix], _beginning(path)):
                     self.ledger.adopt(path)
-        for path in (self.result_file(each["condition"]) for each in headers):
+        for path in (self.result_file(header["condition"]) for header in headers):
             if path not in self.ledger.entries:
                 self.ledger.note(path, path)
 

@@ -27,7 +27,7 @@ def matches(results: Results) -> list[Match]:
     for condition, data in results.items():
         if about := results.descriptions[condition].get("human"):
             taken = data[about["measure"]]
-            points = [str(each) for each in taken[taken.dims[1]].values]
+            points = [str(point) for point in taken[taken.dims[1]].values]
             means = taken.mean("participant").values
             is_control = about["condition"] != condition
             found.append(
@@ -37,12 +37,12 @@ def matches(results: Results) -> list[Match]:
 
 
 def write_human(ledger: Ledger, found: list[Match]) -> None:
-    for is_control in {each.is_control for each in found}:
+    for is_control in {match.is_control for match in found}:
         rows = [
-            dict(zip(COLUMNS, (each.condition, *cells), strict=True))
-            for each in found
-            if each.is_control == is_control
-            for cells in zip(each.points, each.human.tolist(), each.model.tolist(), strict=True)
+            dict(zip(COLUMNS, (match.condition, *cells), strict=True))
+            for match in found
+            if match.is_control == is_control
+            for cells in zip(match.points, match.human.tolist(), match.model.tolist(), strict=True)
         ]
         write_rows(ledger, HUMAN_TABLES[is_control], COLUMNS, rows)
 
@@ -62,8 +62,10 @@ def agreement(*found: Match) -> str:
 
 def against_people(results: Results) -> Iterator[str]:
     found = matches(results)
-    for about in [each["human"] for each in results.descriptions.values() if each.get("human")][:1]:
-        yield f"The people are those of {about['source']}. {about['fitted']}"
+    for about in results.descriptions.values():
+        if about.get("human"):
+            yield f"The people are those of {about['human']['source']}. {about['human']['fitted']}"
+            break
     for is_control, name in ((False, "The circuit"), (True, "The control")):
-        if own := [each for each in found if each.is_control == is_control]:
+        if own := [match for match in found if match.is_control == is_control]:
             yield f"{name}: {agreement(*own)}, over {sum(len(m.points) for m in own)} points."

@@ -97,8 +97,8 @@ class TrialLayout:
                 ("participant",),
                 np.resize(plan.group_names, len(self.counts)),
             )
-        yield from ((axis, (axis,), each) for axis, each in plan.labels.items() if each)
-        yield from ((axis, (axis,), each) for axis, each in self.points.items())
+        yield from ((axis, (axis,), labels) for axis, labels in plan.labels.items() if labels)
+        yield from ((axis, (axis,), points) for axis, points in self.points.items())
 
     def _notes(self) -> Iterator[tuple[str, tuple[str, ...], Any]]:
         """Text that passes through. Where groups differ in it, each distinct text is kept once."""

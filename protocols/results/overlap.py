@@ -9,5 +9,5 @@ RECALLED_FROM = 0.9
 
 def jaccard(one: Array, other: Array) -> Array:
     """Pixels in both, over pixels in either. The last two axes are those of a picture."""
-    both, either = (each.sum(axis=(-2, -1)) for each in (one & other, one | other))
+    both, either = (pixels.sum(axis=(-2, -1)) for pixels in (one & other, one | other))
     return np.asarray(both / np.maximum(1, either))

@@ -112,7 +112,7 @@ def participant_rows(results: Results) -> list[Row]:
         if "drawn" in data:
             own |= zip(data["parameter"].values, data["drawn"].values.T, strict=True)
         if "capped" in data:
-            own["capped"] = ["; ".join(each) for each in capped_phases(results, condition)]
+            own["capped"] = ["; ".join(phases) for phases in capped_phases(results, condition)]
         if own:
             own |= {"trials": data["trial_count"].values.sum(axis=1), "fault": data["fault"].values}
         for index, cells in enumerate(zip(*own.values(), strict=True)):
@@ -126,7 +126,7 @@ def _winners(active: Array) -> Array:
     """From (participant, probe, field, unit)."""
     names = np.array([f"f{field}u{unit}" for field, unit in np.ndindex(active.shape[2:])])
     patterns = active.reshape(-1, names.size).view(f"V{names.size}").ravel().tolist()
-    known = {each: " ".join(names[np.frombuffer(each, bool)]) for each in set(patterns)}
+    known = {pattern: " ".join(names[np.frombuffer(pattern, bool)]) for pattern in set(patterns)}
     return np.array(list(map(known.__getitem__, patterns)), object).reshape(active.shape[:2])
 
 
