@@ -36,6 +36,7 @@ nav:
       - models.md
       - replication.md
       - people.md
+      - feature-learning.md
       - scorecard.md
       - beyond-the-papers.md
   - Biology and your own models:

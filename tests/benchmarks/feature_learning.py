@@ -1,6 +1,6 @@
 """The tables of docs/feature-learning.md: `python tests/benchmarks/feature_learning.py [ROW ...]`.
 
-A row takes about a minute of one core. `--seed` and `--participants` are those of `run`.
+All rows take a quarter of an hour. `--seed` and `--participants` are those of `run`.
 """
 
 import argparse
@@ -22,8 +22,8 @@ ROWS = {
     "light noise": JITTER | {"dropout": 0.02, "specks": 2},
     "heavy noise": JITTER | {"dropout": 0.1, "specks": 10},
     "longer": JITTER,
-    **{f"vigilance={value}": JITTER | {"vigilance": value} for value in (0.6, 0.65, 0.8)},
-    **{f"penalty={value}": JITTER | {"penalty": value} for value in (1, 1.5, 4)},
+    **{f"vigilance={value}": JITTER | {"vigilance": value} for value in (0.6, 0.8)},
+    **{f"penalty={value}": JITTER | {"penalty": value} for value in (1, 4)},
 }
 
 

@@ -104,3 +104,11 @@ def test_stock_brian2_learns_the_same(monkeypatch):
     assert weights[0]["w_output"].any()
     for name, values in weights[0].items():
         assert np.allclose(values, weights[1][name]), name
+
+
+def test_the_values_that_a_fit_frees_take_effect_in_one_build():
+    usual = taught("xor")
+    for name, (low, _) in Chunks.free.items():
+        other = taught("xor", SMALL.changed({name: low}))
+        assert other.learner.machine is usual.learner.machine
+        assert not np.allclose(other.weights("output"), usual.weights("output"))
