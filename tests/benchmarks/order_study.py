@@ -1,6 +1,7 @@
 """Which model `fit` prefers in a simulated order study: `python tests/benchmarks/order_study.py`.
 
 The circuit gets the pictures. The standard models are told which of X and Y each has.
+It is slow, since the fit runs the circuit anew for every value.
 """
 
 import tempfile
