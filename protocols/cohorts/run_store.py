@@ -1,7 +1,9 @@
 """A cohort's folder, in which finished participants move from the journal into result files."""
 
+import json
 from contextlib import suppress
 from functools import cached_property
+from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -112,8 +114,13 @@ class RunStore(Store):
             return Outcome.unpacked(self.journal.read(name, index)).is_repeated_by(fresh)
         path = self.folder.result_file(name)
         (saved,) = netcdf.read_outcomes(path, self.cohort.plans[name], [index])
-        is_current = self._headers[name]["format_version"] == netcdf.FORMAT_VERSION
-        return saved.is_repeated_by(fresh, in_full=is_current)
+        return saved.is_repeated_by(fresh, in_full=self._is_current(name))
+
+    def _is_current(self, name: str) -> bool:
+        """Whether this version wrote a condition's file. An earlier one's may lack variables."""
+        header = self._headers[name]
+        is_same = json.loads(header["versions"])["perceptlab"] == version("perceptlab")
+        return is_same and header["format_version"] == netcdf.FORMAT_VERSION
 
     def clear_the_way(self) -> None:
         """Once all is checked: delete what will be replaced, and set aside what is damaged."""
@@ -129,8 +136,8 @@ class RunStore(Store):
                 cohort.sizes.setdefault(name, cohort.options.participants)
             elif name in self._headers:
                 cohort.sizes.setdefault(name, self._count_in_file(name))
-                if self._headers[name]["format_version"] < netcdf.FORMAT_VERSION:
-                    del self._headers[name]  # it lacks variables, and is replaced when all are in
+                if not self._is_current(name):
+                    del self._headers[name]  # it is replaced when all are in
                     self.saved[name] = self.journal.evidence(name)
         if self._damaged or self.pending():
             folder.withdraw_report()

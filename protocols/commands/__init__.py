@@ -115,7 +115,8 @@ def sweep(
 @shared(without=OF_TABLES[1:])
 def score(
     names: Annotated[
-        list[str] | None, Argument(metavar="[PROTOCOL]...", help="Score only these protocols.")
+        list[str] | None,
+        Argument(metavar="[PROTOCOL]...", help="Score only the effects of these protocols."),
     ] = None,
     **options: Any,
 ) -> None:

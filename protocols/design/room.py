@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 
 from perceptlab.circuits import Circuit
-from perceptlab.protocols.design.phases import Phase, Test, WithStimuli
+from perceptlab.protocols.design.phases import MOST_TRIALS, Phase, Test, WithStimuli
 from perceptlab.stimuli import Stimulus
 
 MOST_UNFORESEEN = 512  # pictures in a phase that makes its own as it goes
@@ -28,7 +28,8 @@ def _taught(phases: Sequence[Phase]) -> tuple[int, int]:
             continue
         stimuli = phase.examples(np.random.default_rng(0))
         trials = phase.trial_count(len(stimuli))
-        lessons += int(phase.learning(len(stimuli)).sum()) if phase.is_fixed else trials
+        is_counted = phase.is_fixed and trials <= MOST_TRIALS  # more are refused later
+        lessons += int(phase.learning(len(stimuli)).sum()) if is_counted else trials
         if phase.manipulation or not isinstance(phase, WithStimuli):  # a lesion makes all new
             unforeseen += min(trials, MOST_UNFORESEEN)
             continue

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -54,11 +55,13 @@ def test_every_variable_has_the_values_that_its_release_read(name):
 @pytest.mark.parametrize("name", ["seeds", "sweep", "sparse"])
 def test_a_report_is_rebuilt_with_the_same_tables(name, copy_of):
     folder = copy_of(f"format-2/{name}")
-    tables = {path: path.read_text("utf-8") for path in folder.rglob("*.csv")}
+    tables = {path: pd.read_csv(path, dtype=str) for path in folder.rglob("*.csv")}
     for path in tables:
         path.unlink()
     page = rebuild_report(folder, quiet=True).report.read_text("utf-8")
-    assert tables and tables == {path: path.read_text("utf-8") for path in tables}
+    assert tables
+    for path, table in tables.items():  # a later version may add columns
+        pd.testing.assert_frame_equal(pd.read_csv(path, dtype=str)[table.columns], table)
     assert "<img" in page and "is missing" not in page and "with perceptlab 0.2.0" in page
 
 

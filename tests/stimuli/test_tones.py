@@ -116,7 +116,8 @@ def test_ink_never_hides_a_difference_of_colour():
 def test_copies_of_a_picture_may_have_different_categories(saved, tmp_path):
     saved(drawn("black"), drawn("black"))
     (tmp_path / "t.csv").write_text("stimulus,category\n0.png,a\n1.png,b\n")
-    assert read_trials(tmp_path / "t.csv", 16).notes == ()
+    (note,) = read_trials(tmp_path / "t.csv", 16).notes
+    assert note == "Read 2 trials, 2 that teach. The categories are 'a', 'b'."
 
 
 def test_a_stimulus_in_grey_or_colour_is_a_value(tmp_path):
