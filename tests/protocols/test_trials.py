@@ -149,8 +149,10 @@ def test_a_users_circuit_can_be_silenced_and_new_values_need_no_build(
     few = "--participants", 2, "--jobs", 1, "--force"
     assert example(*few, "--set", "test.silence=1").status == 0
     assert not xr.load_dataset("out/main.nc")["out"].any()
+    assert example(*few).status == 0
+    builds = set(tmp_path.glob("builds/*"))
     assert example(*few, "--set", "rate=0.03", "--seed", 9).status == 0
-    assert len(list(tmp_path.glob("builds/*"))) <= 1
+    assert set(tmp_path.glob("builds/*")) == builds
     assert "own dynamics" in example(*few, "--dynamics", "spiking").err
 
 
