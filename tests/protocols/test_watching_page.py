@@ -144,8 +144,15 @@ def test_with_spikes_it_shows_the_raster_and_a_chosen_cell(view):
     view.enter("cell", "70")
     expect(view.panel("Excitation and inhibition")).to_contain_text("Of cell 70 among the units")
     assert view.panel("Voltage").locator("path").get_attribute("d") != before
+    view.panel("Spikes").locator("[data-group=units]").click()
+    expect(view.panel("Voltage")).to_contain_text(re.compile("Of cell 3[456] "))
     view.enter("cell", "72")
     expect(view.page.locator(".watching")).to_contain_text("There are 72 such cells")
+
+    view.page.get_by_role("button", name="To the end").click()
+    expect(view.page.get_by_role("status")).to_contain_text("Simulating pretraining: trial")
+    view.press("Stop")
+    expect(view.page.locator(".where")).to_contain_text(re.compile("pretraining: [1-9]"))
 
 
 def test_the_server_answers_only_its_own_page(address):

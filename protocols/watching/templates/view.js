@@ -22,6 +22,7 @@ const s = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS(SVG, tag), attributes, children);
 const label = (x, y, text, more = {}) =>
   s("text", { x, y, "text-anchor": "middle", "font-size": 12, fill: GREY, ...more }, text);
+const setText = (node, text) => node.textContent === text || (node.textContent = text);
 const cut = (text, most) => ([...text].length > most ? `${[...text].slice(0, most - 1).join("")}…` : text);
 const number = (value) => (value == null ? "?" : String(+value.toPrecision(3)));
 const count = (value) => value.toLocaleString("en");
@@ -109,7 +110,7 @@ function plot({ lines, bands, x: xName, y: yName }) {
   return [bottom + 40, parts];
 }
 
-function raster({ rows, end }, cell, choose) {
+function raster({ rows, end }, cell) {
   const [left, right, height] = [10, WIDTH - 12, Math.max(44, 190 / rows.length)];
   const x = (time) => left + ((right - left) * time) / (end || 1);
   const parts = rows.map((row, at) => {
@@ -117,14 +118,11 @@ function raster({ rows, end }, cell, choose) {
     const y = (index) => top + (height * (index + 0.5)) / row.size;
     const tall = Math.min(8, Math.max(1.2, height / row.size));
     const marks = row.x.map((t, i) => `M${x(t).toFixed(1)} ${(y(row.y[i]) - tall / 2).toFixed(1)}v${tall}`);
-    const onclick = (event) => {
-      const box = event.currentTarget.getBoundingClientRect();
-      choose(row.group, Math.floor((row.size * (event.clientY - box.top)) / (box.height + 1)));
-    };
+    const cells = { "data-group": row.group, "data-size": row.size };
     const chosen = { x1: left, x2: right, y1: y(cell[1]), y2: y(cell[1]), stroke: LIT, opacity: 0.5 };
     return [
       label(left, top - 4, row.label, { "text-anchor": "start", fill: INK }),
-      s("rect", { x: left, y: top, width: right - left, height, fill: "#f3f5f7", onclick }),
+      s("rect", { x: left, y: top, width: right - left, height, fill: "#f3f5f7", ...cells }),
       row.group === cell[0] && s("line", { ...chosen, "pointer-events": "none" }),
       s("path", { d: marks.join(""), stroke: COLOURS[0], "pointer-events": "none" }),
     ];
@@ -135,6 +133,21 @@ function raster({ rows, end }, cell, choose) {
 }
 
 const DRAWERS = { pictures, bars, plot, raster };
+
+// Makes a node like a `fresh` one, in place, since a picture that is replaced flickers.
+function patch(node, fresh) {
+  const [own, others] = [[...node.childNodes], [...fresh.childNodes]];
+  for (const { name } of [...node.attributes]) if (!fresh.hasAttribute(name)) node.removeAttribute(name);
+  for (const { name, value } of fresh.attributes) {
+    if (node.getAttribute(name) !== value) node.setAttribute(name, value);
+  }
+  if (own.length !== others.length) return node.replaceChildren(...others);
+  own.forEach((child, at) => {
+    if (child.isEqualNode(others[at])) return;
+    if (child.tagName && child.tagName === others[at].tagName) patch(child, others[at]);
+    else child.replaceWith(others[at]);
+  });
+}
 
 function download(name, blob) {
   const link = h("a", { href: URL.createObjectURL(blob), download: name });
@@ -196,9 +209,7 @@ export function mount(root, post) {
   }
   function showErrors() {
     const errors = new Map([...Object.entries(state.errors ?? {}), ...complaints]);
-    for (const [control, node] of messages) {
-      if (node.textContent !== (errors.get(control) ?? "")) node.textContent = errors.get(control) ?? "";
-    }
+    for (const [control, node] of messages) setText(node, errors.get(control) ?? "");
   }
   function complain(control, text) {
     complaints.set(control, text);
@@ -351,7 +362,7 @@ export function mount(root, post) {
     button("Stop", () => send("pause", {}, "play")));
   function showStatus() {
     status.classList.toggle("busy", Boolean(waiting || state.busy));
-    doing.textContent = state.busy ?? "Working";
+    setText(doing, state.busy ?? "Working");
     if (state.share == null) progress.removeAttribute("value");
     else progress.value = state.share;
   }
@@ -407,7 +418,8 @@ export function mount(root, post) {
 
   // The participants.
   function makePanel(title) {
-    const drawing = s("svg", { role: "img", "aria-label": title, "font-family": FONT });
+    const about = { role: "img", "aria-label": title, "font-family": FONT };
+    const drawing = s("svg", { onclick: onRasterClick });
     const note = h("p", { class: "note" });
     const savers = ["png", "svg"].map((format) =>
       button(format.toUpperCase(), () => saveFigure(drawing, title, format), {
@@ -416,14 +428,17 @@ export function mount(root, post) {
       }));
     const node = h("figure", { class: "card" }, h("figcaption", {}, h("h3", {}, title), savers), note, drawing);
     const update = ({ panel, cell }) => {
-      const [height, parts] = DRAWERS[panel.kind](panel, cell, chooseCell);
-      drawing.replaceChildren();
-      fill(drawing, { viewBox: `0 0 ${WIDTH} ${height}` }, parts);
-      note.textContent = panel.note;
+      const [height, parts] = DRAWERS[panel.kind](panel, cell);
+      patch(drawing, s("svg", { ...about, viewBox: `0 0 ${WIDTH} ${height}` }, parts));
+      setText(note, panel.note);
     };
     return { node, update };
   }
   const chooseCell = (group, number) => send("choose_cell", { group, number });
+  function onRasterClick({ target, clientY }) {
+    const [{ group, size }, box] = [target.dataset, target.getBoundingClientRect()];
+    if (group) chooseCell(group, Math.floor((size * (clientY - box.top)) / (box.height + 1)));
+  }
   const group = h("select");
   const showGroups = keyed(group, (name) => ({ node: h("option", {}, name) }));
   const cellNumber = h("input", { class: "short", inputmode: "numeric" });
@@ -442,13 +457,13 @@ export function mount(root, post) {
     const panels = h("div", { class: "panels" });
     const showPanels = keyed(panels, makePanel);
     const update = ([branch, isForked]) => {
-      name.textContent = isForked ? `Participant ${NAMES[index]}` : "The participant";
+      setText(name, isForked ? `Participant ${NAMES[index]}` : "The participant");
       close.hidden = !isForked;
-      tags.replaceChildren(
-        ...branch.about.map((text) => h("span", {}, text)),
-        ...branch.changes.map((text) => h("span", { class: "changed" }, text)),
-      );
-      fault.textContent = branch.fault ? `Something went wrong in ${branch.fault}.` : "";
+      patch(tags, h("span", { class: "tags" },
+        branch.about.map((text) => h("span", {}, text)),
+        branch.changes.map((text) => h("span", { class: "changed" }, text)),
+      ));
+      setText(fault, branch.fault ? `Something went wrong in ${branch.fault}.` : "");
       showPanels(branch.panels.map((panel) => [
         panel.title,
         { panel, cell: panel.kind === "raster" && branch.cell },
@@ -520,10 +535,10 @@ export function mount(root, post) {
     const isForked = state.branches.length > 1;
     body.hidden = false;
     body.classList.toggle("forked", isForked);
-    title.textContent = state.title;
+    setText(title, state.title);
     timeline.hidden = !state.steps.length;
-    play.textContent = state.playing ? "Pause" : "Play";
-    where.textContent = name ? `${name}: ${count(trial)} of ${count(length)} trials` : "All phases are over";
+    setText(play, state.playing ? "Pause" : "Play");
+    setText(where, name ? `${name}: ${count(trial)} of ${count(length)} trials` : "All phases are over");
     fill(slider, { max: state.steps.length, "aria-valuetext": where.textContent }, []);
     if (!isSliding) slider.value = index + (trial && Math.log1p(trial) / Math.log1p(length));
     showPhases(state.steps.map((step, at) => [at, [...step, at === index]]));
