@@ -386,8 +386,10 @@ class Participant:
         self._session, self._is_running = None, False
 
     def _begin(self, phase: Phase, rng: np.random.Generator) -> Session:
-        lesion_seed = self.seed_for("lesion")
-        self.learner.begin(rng, phase.manipulation, lesion_seed, phase.circuit(self.circuit))
+        circuit = phase.circuit(self.circuit)
+        if circuit is not self.learner.snapshot.circuit and not self.learner.machine.fits(circuit):
+            self.learner = self.learner.changed(circuit)  # the same weights in other objects
+        self.learner.begin(rng, phase.manipulation, self.seed_for("lesion"), circuit)
         session = Session(phase, self.learner, Episode({}, phase, self.categories), self.categories)
         vars(self).update(history=self.history | {phase.name: session.episode}, _session=session)
         return session

@@ -228,13 +228,15 @@ class Replay:
 
     def protocol(self, *steps: Step) -> Protocol:
         """A protocol of these `steps`. Its last participant is the one who was watched."""
-        origin = self.origin
+        origin, excerpts = self.origin, [self.excerpt(step) for step in steps]
+        changed = (excerpt for excerpt in excerpts if excerpt.step.settings)
         protocol = Protocol(
             "watched",
             _settled(origin.circuit),
             materials=lambda _: origin.materials,
             participants=origin.number + 1,
+            notes=[f"The phase {e.name!r} ran with {dict(e.step.settings)}." for e in changed],
         )
-        phases = [*self._opening, *map(self.excerpt, steps)]
+        phases = [*self._opening, *excerpts]
         protocol.condition(origin.pool or "main", phases, independent=bool(origin.pool))
         return protocol

@@ -12,9 +12,11 @@ import numpy as np
 from pydantic import BaseModel, Field, NonNegativeInt, ValidationError, validate_call
 from pydantic_core import to_json
 
+from perceptlab.circuits import Circuit, Learner, Weights
 from perceptlab.circuits.catalogue import configured
 from perceptlab.circuits.neighbours import importable
 from perceptlab.protocols.design.errors import BAD_INPUT, ProtocolError
+from perceptlab.protocols.design.limits import check_size
 from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.design.phases import Test, TrialList
 from perceptlab.protocols.design.settings import require_effect
@@ -239,12 +241,17 @@ class Watch:
         if from_the_start or name == "dynamics":
             return self._restart(setting)
         for number in scene.chosen:
-            now, machine = scene.circuit(number), scene.branches[number].machine
+            now = scene.circuit(number)
             then = configured(now, setting)
             require_effect(then, setting)
-            old, new = (each.initial_weights(np.random.default_rng(0)) for each in (now, then))
-            if not (machine.fits(then) and all(np.array_equal(old[n], new[n]) for n in old)):
-                raise ProtocolError(f"{name} shapes the network. Change it “from the start”.")
+            check_size(then)
+            if not scene.branches[number].machine.fits(then):
+                self._say(BUILDING)
+            old, new = _first_weights(now), _first_weights(then)
+            if old.keys() != new.keys() or not all(np.array_equal(old[n], new[n]) for n in old):
+                raise ProtocolError(
+                    f"{name} gives other first weights. Change it “from the start”."
+                )
         self._edit(_with("settings", setting))
 
     def lesion(self, name: Words, value: Words) -> None:
@@ -295,6 +302,10 @@ class Watch:
         done = scene.branches[branch].edited(scene.place, [last])
         steps = [step for at, step in enumerate(done.steps) if done.length(at)]
         self._answer["script"] = script_of(done.replay, steps)
+
+
+def _first_weights(circuit: Circuit) -> Weights:
+    return Learner(circuit, circuit.initial_weights(np.random.default_rng(0))).weights
 
 
 def _with(part: str, values: Mapping[str, Any]) -> Callable[[list[Step], bool], list[Step]]:

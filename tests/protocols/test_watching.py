@@ -127,6 +127,7 @@ def test_each_branch_has_a_script_that_repeats_it_to_the_bit(watching, tmp_path)
     view("seek", step=0, trial=500)
     view("fork", keep=[0, 0])
     view("change", name="feedforward.rate", value="0.3", from_the_start=False)
+    view("change", name="blank_wins", value="True", from_the_start=False)  # other objects
     view("lesion", name="noise", value="0.2")
     view("lesion", name="silence", value="0.25")
     view("seek", step=1, trial=321)
@@ -135,7 +136,7 @@ def test_each_branch_has_a_script_that_repeats_it_to_the_bit(watching, tmp_path)
     view("teach", category=nasty, times=3)
     shown = view("seek", step=5, trial=17)
     assert shown["categories"] == [nasty]
-    assert [len(branch["changes"]) for branch in shown["branches"]] == [0, 3]
+    assert [len(branch["changes"]) for branch in shown["branches"]] == [0, 4]
     assert not are_same(view.weights(0), view.weights(1))
     for branch in (0, 1):
         assert are_same(repeated(view, tmp_path, branch, seed=3), view.weights(branch))
@@ -220,6 +221,7 @@ def test_bad_values_are_refused_and_none_is_run_or_opened(watching, tmp_path):
         ("eta", "nan", False, "needs a number"),
         ("eta", "-1", False, "greater than or equal to 0"),
         ("units", "1000000", True, "synapses"),
+        ("units", "1000000", False, "synapses"),
         ("units", "4", False, "from the start"),
         ("initial_low", "0.5", False, "from the start"),
         ("temperature", "0.5", False, "has no effect"),

@@ -137,7 +137,7 @@ def test_a_fork_is_changed_taught_and_kept(view):
     assert b"&lt;img src=x&gt;" in view.download("Save Outputs as SVG")
 
 
-def test_with_spikes_it_shows_the_raster_and_a_chosen_cell(view):
+def test_with_spikes_it_shows_a_chosen_cell_and_a_long_lesson_can_be_stopped(view):
     view.enter("dynamics", "spiking")
     assert len(view.panel("Spikes").locator("path").first.get_attribute("d")) > 100
     before = view.panel("Voltage").locator("path").get_attribute("d")
@@ -149,10 +149,11 @@ def test_with_spikes_it_shows_the_raster_and_a_chosen_cell(view):
     view.enter("cell", "72")
     expect(view.page.locator(".watching")).to_contain_text("There are 72 such cells")
 
-    view.page.get_by_role("button", name="To the end").click()
-    expect(view.page.get_by_role("status")).to_contain_text("Simulating pretraining: trial")
+    view.enter("Times", "100000")
+    view.page.get_by_role("button", name="Teach").click()
+    expect(view.page.get_by_role("status")).to_contain_text("Simulating your lesson 1: trial")
     view.press("Stop")
-    expect(view.page.locator(".where")).to_contain_text(re.compile("pretraining: [1-9]"))
+    expect(view.page.locator(".where")).to_contain_text(re.compile("lesson 1: [1-9].* of 100,000"))
 
 
 def test_the_server_answers_only_its_own_page(address):
