@@ -53,10 +53,10 @@ class Fitted:
 
     def estimates(self, person: int) -> Iterator[Estimate]:
         """Those of the group, or if there is none, of the `person`."""
-        posterior = self.inferred.posterior
+        posterior, best = self.inferred.posterior, self._optimum(person)
         if posterior:
-            return estimates(self.model, ndtr(posterior.means.mean(axis=1)))
-        return estimates(self.model, self.inferred.drawn(person, DRAWS), self._optimum(person))
+            return estimates(self.model, ndtr(posterior.means.mean(axis=1)), best)
+        return estimates(self.model, self.inferred.drawn(person, DRAWS), best, is_alone=True)
 
     def values(self, person: int) -> Values:
         return {found.parameter: found.estimate for found in self.estimates(person)}
@@ -70,7 +70,12 @@ class Fitted:
 
 def compare(models: Sequence[Model], design: Design, starts: int, stages: Stages) -> list[Fitted]:
     """One fit for each name among the `models`."""
-    accounts, people = infer(models, design, stages), design.study.people
+    return searched(infer(models, design, stages), starts, stages)
+
+
+def searched(accounts: Sequence[Inferred], starts: int, stages: Stages) -> list[Fitted]:
+    """Each of the `accounts` of one study, with its optimum."""
+    design, people = accounts[0].design, accounts[0].design.study.people
     groups = [people] if design.is_group else [[person] for person in people]
     surfaces = {
         (inferred, number): (Surface(inferred.model, group), _likely(inferred, number))

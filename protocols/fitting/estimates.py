@@ -28,13 +28,19 @@ class Estimate(NamedTuple):
     warning: str
 
 
-def estimates(model: Model, draws: Array, best: Array | None = None) -> Iterator[Estimate]:
-    """From `draws` of the model's point: their median, unless there is a `best` point."""
+def estimates(
+    model: Model, draws: Array, best: Array | None = None, is_alone: bool = False
+) -> Iterator[Estimate]:
+    """From `draws` of the model's point: their median, or for a person alone the `best` point.
+
+    The intervals take in the best point. A group's prior has it that people differ, which may
+    shift their mean if they do not.
+    """
     for number, (name, span) in enumerate(model.ranges.items()):
         place, low, high = np.quantile(draws[:, number], LEVELS)
         if best is not None:
-            place = best[number]
-            low, high = min(low, place), max(high, place)
+            place = best[number] if is_alone else place
+            low, high = min(low, best[number]), max(high, best[number])
         # No draw lies on a bound, yet a true value may: there may be no blur at all.
         reach = REACH * (high - low)
         low, high = 0 if low < reach else low, 1 if high > 1 - reach else high

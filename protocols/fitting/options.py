@@ -6,7 +6,7 @@ from pydantic import Field, PositiveInt, field_validator
 
 from perceptlab.protocols.design.options import Options
 
-USUAL_FOLDS = 5
+USUAL_FOLDS, USUAL_STARTS = 5, 6
 RIVALS = "guessing", "prototype", "exemplar", "alcove"
 
 
@@ -16,7 +16,7 @@ class FitOptions(Options):
     per_person: bool = False
     rivals: tuple[str, ...] = RIVALS
     by: str | None = None
-    starts: int = Field(default=6, ge=1, le=64)
+    starts: int = Field(default=USUAL_STARTS, ge=1, le=64)
     samples: int = Field(default=8, ge=1, le=1000)  # of a circuit that differs from run to run
     recover: bool = False
     truth: dict[str, float] = Field(default_factory=dict)

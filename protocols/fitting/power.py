@@ -15,14 +15,13 @@ from perceptlab.circuits.importing import interruptible
 from perceptlab.protocols.cohorts.locking import holding
 from perceptlab.protocols.cohorts.runs import RESULTS
 from perceptlab.protocols.design.errors import ProtocolError
-from perceptlab.protocols.fitting.comparison import DRAWS, answering
-from perceptlab.protocols.fitting.estimates import estimates
+from perceptlab.protocols.fitting.comparison import answering, searched
 from perceptlab.protocols.fitting.findings import Tables, contestants, headcount, methods_of, named
 from perceptlab.protocols.fitting.fits import OF_RUNS, Table, described, refuse
 from perceptlab.protocols.fitting.folder import FitFolder
 from perceptlab.protocols.fitting.inference import Design, infer
 from perceptlab.protocols.fitting.model import Model, Values
-from perceptlab.protocols.fitting.options import USUAL_FOLDS, PowerOptions
+from perceptlab.protocols.fitting.options import USUAL_FOLDS, USUAL_STARTS, PowerOptions
 from perceptlab.protocols.fitting.people import Study
 from perceptlab.protocols.fitting.problem import Problem, problem_of, truth_of
 from perceptlab.protocols.fitting.ranking import standings
@@ -149,8 +148,8 @@ def simulated_study(
     accounts = infer(models, replace(design, study=replace(planned, people=people)), Stages())
     first = standings(accounts)[0]
     own = next(account for account in accounts if account.model.name == source.name)
-    draws = ndtr(own.posterior.means[:, 0]) if own.posterior else own.drawn(0, DRAWS)
-    intervals = {found.parameter: [*found[1:4]] for found in estimates(own.model, draws)}
+    (fitted,) = searched([own], USUAL_STARTS, Stages())
+    intervals = {found.parameter: [*found[1:4]] for found in fitted.estimates(0)}
     accuracy = float(np.mean([person.accuracy for person in people]))
     return Outcome(first.model, first.verdict == "best", accuracy, intervals)
 

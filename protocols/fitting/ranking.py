@@ -21,6 +21,11 @@ class Standing(NamedTuple):
     verdict: str  # "best", "tied" or "worse"
 
 
+def _best_likelihood(inferred: Inferred) -> float:
+    best = [sample.likelihoods.max() for sample in inferred.samples]
+    return float(np.sum(best or inferred.evidence[0]))
+
+
 def standings(models: Sequence[Inferred]) -> list[Standing]:
     """The best comes first. Each response counts alike, and the interval is over people."""
     ranked = sorted(models, key=lambda inferred: inferred.scores.sum())
@@ -32,6 +37,9 @@ def standings(models: Sequence[Inferred]) -> list[Standing]:
         # These have the mean and the standard error of a ratio of sums.
         over_people = estimate(behind + (gaps - behind * counts) / counts.mean(), (-np.inf, np.inf))
         is_worse = gaps.sum() > CLEAR and (len(gaps) == 1 or over_people.low > 0)
+        # For people alone, evidence depends on the ranges. They must not be all that decides.
+        if not inferred.design.is_group:
+            is_worse = is_worse and _best_likelihood(inferred) < _best_likelihood(ranked[0])
         verdict = "worse" if is_worse else "tied"
         rows.append(
             Standing(inferred.model.name, behind, over_people.low, over_people.high, verdict)

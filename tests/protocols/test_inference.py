@@ -106,6 +106,13 @@ def test_no_winner_is_named_that_the_data_cannot_tell_from_the_next():
     assert verdicts({"a": base, "b": base * 1.1}, trials)["a"].verdict == "best"
 
 
+def test_wide_ranges_alone_do_not_make_a_model_lose_on_one_person():
+    wide, narrow = Coin("wide"), Coin("narrow")
+    narrow.ranges["p"] = Range(0.985, 0.99)
+    first, second = standings(infer([wide, narrow], tossing([199], 200), Stages()))
+    assert first.model == "narrow" and second.behind * 200 > 3 and second.verdict == "tied"
+
+
 def test_every_response_counts_alike_in_the_ranking_and_in_the_gap():
     """Person by person, b is better on average. Response by response, a is."""
     found = verdicts({"a": [100.0, 5, 5], "b": [110.0, 3, 3]}, [200, 10, 10])
