@@ -20,6 +20,7 @@ CONNECT_SECONDS = 10
 RESUME = "Finished work is saved; to resume, run the same again"
 DASK_LOGS = "distributed", "distributed.client", "tornado.application"
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+KEEPS_BUILDS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "4e9"}  # bytes; loky would take our builds for a leak
 
 
 class InThisProcess(Executor):
@@ -54,8 +55,9 @@ def _local(jobs: int) -> Iterator[Workers]:
 
     from_workers, to_parent = Pipe(duplex=False)
     threading.Thread(target=_repeat_notes, args=(from_workers,), daemon=True).start()
+    environment = ONE_THREAD | KEEPS_BUILDS
     executor = loky.ProcessPoolExecutor(
-        jobs, initializer=start_worker, initargs=(os.getpid(), to_parent), env=ONE_THREAD
+        jobs, initializer=start_worker, initargs=(os.getpid(), to_parent), env=environment
     )
     try:
         yield Workers(executor, lambda: 4 * jobs, True, (BrokenExecutor,))
