@@ -94,6 +94,10 @@ class Excerpt(Phase):
     ) -> None:
         """Show those of its trials that the participant has not had yet."""
         whole, episode = self.whole, participant.history[self.name]
+        if isinstance(whole, Excerpt):  # a downloaded script is being watched
+            start = whole.step.start + self.step.start
+            stop = start + self.trial_count(len(stimuli))
+            whole = replace(whole, step=whole.step._replace(start=start, stop=stop))
         order = whole.order(len(stimuli), participant.rng("phase", whole.name))
         learn, until = whole.learning(len(stimuli)), getattr(whole, "until", None)
         if isinstance(whole, Teaching) and not episode.count:
@@ -199,6 +203,10 @@ class Replay:
         dynamics = {"dynamics": settings.pop("dynamics")} if "dynamics" in settings else {}
         options = {**self.options, **dynamics, "settings": settings}
         return Replay(self.source, options, [*self.categories, *categories])
+
+    def unused(self, name: str) -> str:
+        """A `name` for a further phase. The protocol may itself be a downloaded script."""
+        return self.unused(f"{name}+") if name in self.phases else name
 
     def newcomer(self) -> Participant:
         """The participant before the first step."""

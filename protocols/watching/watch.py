@@ -163,7 +163,7 @@ class Watch:
         number = sum(not isinstance(s.phase, str) and not s.start for s in scene.branches[0].steps)
 
         def with_lesson(future: list[Step], is_chosen: bool) -> list[Step]:
-            name, shown = f"your lesson {number}", [scene.stimulus]
+            name, shown = self._replay.unused(f"your lesson {number}"), [scene.stimulus]
             lesson = TrialList(name, shown, categories=[label], repeats=times, learn=is_chosen)
             return [future[0]._replace(phase=lesson, start=0, stop=None), *future]
 
@@ -295,7 +295,7 @@ class Watch:
 
     def script(self, branch: NonNegativeInt) -> None:
         scene, self._is_playing = self.scene, False
-        test = TrialList("your test", [scene.stimulus], learn=False)
+        test = TrialList(self._replay.unused("your test"), [scene.stimulus], learn=False)
         last = (
             scene.branches[branch].future(scene.place)[0]._replace(phase=test, start=0, stop=None)
         )

@@ -86,11 +86,11 @@ def are_same(one, other):
     return one.keys() == other.keys() and all(one[n].tobytes() == other[n].tobytes() for n in one)
 
 
-def repeated(view, folder, branch=0, seed=0, index=0):
+def repeated(view, folder, branch=0, seed=0, index=0, out="out"):
     """The weights with which the downloaded script ends."""
     script = folder / f"watched{branch}.py"
     script.write_text(view("script", branch=branch)["script"], "utf-8")
-    results = run(script, folder / f"out{branch}", seed=seed, keep="all", jobs=1, quiet=True)
+    results = run(script, folder / f"{out}{branch}", seed=seed, keep="all", jobs=1, quiet=True)
     return load_participant(next(iter(results.files.values())), index).learner.weights
 
 
@@ -140,6 +140,15 @@ def test_each_branch_has_a_script_that_repeats_it_to_the_bit(watching, tmp_path)
     assert not are_same(view.weights(0), view.weights(1))
     for branch in (0, 1):
         assert are_same(repeated(view, tmp_path, branch, seed=3), view.weights(branch))
+
+    again = watching(str(tmp_path / "watched1.py"), seed=3)
+    again("seek", step=99, trial=0)
+    assert are_same(again.weights(), view.weights(1))
+    again("seek", step=1, trial=7)
+    view("seek", step=1, trial=7)
+    assert are_same(again.weights(), view.weights(1))
+    again("teach", category="", times=1)
+    assert are_same(repeated(again, tmp_path, seed=3, out="again"), again.weights())
 
 
 def test_a_fork_keeps_the_order_of_trials_so_only_the_change_tells_it_apart(watching):
