@@ -1,7 +1,7 @@
 """Maximum likelihood with one set of values for all: climbs from some starts, and then hops."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -17,7 +17,7 @@ from perceptlab.protocols.report.words import counted, grouped
 
 Key = TypeVar("Key", bound=Hashable)
 MOST_STEPS, MOST_ROUNDS, QUIET_ROUNDS = 40, 5, 2
-SMOOTH = 0.7  # the share of climbs that end at the optimum
+SMOOTH, AGREED = 0.7, 0.6  # shares of the climbs that end at the optimum
 NEGLIGIBLE = 0.02  # a gain in log likelihood at which a climb ends
 SAME = 0.5  # in log likelihood: two climbs that end so close have found the same optimum
 STEP, ROUGH_STEP = 0.002, 0.02  # of a finite difference, as shares of a range
@@ -116,14 +116,21 @@ class _Search:
     surface: Surface
     best: Climb
     quiet_rounds: int = 0  # in a row, that found nothing better
+    losses: list[float] = field(default_factory=list)  # of all climbs
+
+    @property
+    def is_over(self) -> bool:
+        return self.quiet_rounds >= QUIET_ROUNDS
 
     @property
     def is_settled(self) -> bool:
-        return self.quiet_rounds >= QUIET_ROUNDS
+        """Where climbs end at many heights, there may be a higher one that none has found."""
+        return self.is_over and bool(np.mean(np.less(self.losses, self.best.loss + SAME)) >= AGREED)
 
     def take(self, climbs: Sequence[Climb]) -> None:
         """Where most climbs return to the best point, the surface is smooth: one round will do."""
         before, self.best = self.best, min(self.best, *climbs)
+        self.losses += [climb.loss for climb in climbs]
         is_smooth = np.mean([climb.loss < before.loss + SAME for climb in climbs]) >= SMOOTH
         if self.best.loss < before.loss - SAME:
             self.quiet_rounds = 0
@@ -153,7 +160,7 @@ def search(
         calls = {
             (key, number): partial(climb, own.surface, start, own.best.loss)
             for key, own in searches.items()
-            if not own.is_settled
+            if not own.is_over
             for number, start in enumerate(own.starts(round_, starts, seed))
         }
         name = f"Searching from {counted(starts, 'start')}, round {round_ + 1}"

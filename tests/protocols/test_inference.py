@@ -126,11 +126,19 @@ class TwoHills(Coin):
         return 0.5 + 0.1 * low + 0.4 * high
 
 
-def test_hops_leave_a_poor_optimum():
+class Ripples(Coin):
+    def chance(self, values):
+        return 0.5 + 0.2 * values["p"] + 0.2 * np.sin(60 * values["p"])
+
+
+def test_hops_leave_a_poor_optimum_and_only_agreeing_climbs_have_settled():
     surface = Surface(TwoHills(), tossing([39]).study.people)
     for seed in range(3):
         (found,) = search({0: (surface, np.array([0.2, 0.5]))}, 1, seed, Stages()).values()
-        assert found.point[0] == pytest.approx(0.8, abs=0.02) and found.is_settled
+        assert found.point[0] == pytest.approx(0.8, abs=0.02)
+    for model, agrees in ((Coin(), True), (Ripples(), False)):
+        surface = Surface(model, tossing([30 if agrees else 40]).study.people)
+        assert search({0: (surface, np.full(2, 0.5))}, 6, 0, Stages())[0].is_settled == agrees
 
 
 def test_the_model_that_made_the_responses_wins_and_its_intervals_cover():
