@@ -9,6 +9,7 @@ import pandas as pd
 
 from perceptlab.stimuli.remedies import in_expression, option, quoted
 from perceptlab.stimuli.stimulus import Stimulus, StimulusError
+from perceptlab.stimuli.table_cells import listed
 from perceptlab.stimuli.table_log import Log, converted, is_filled, numbers
 
 LEAST_TILE = 3  # pixels a side
@@ -51,6 +52,14 @@ def coded_features(cells: pd.DataFrame) -> dict[str, np.ndarray]:
         else:
             raise StimulusError(f"The feature {name!r} is text of {len(words):,} kinds.")
     return coded
+
+
+def drawing_note(cells: pd.DataFrame) -> str:
+    """It gives the scale, which any one row can stretch for everyone."""
+    values = cells.apply(numbers).dropna(axis=1)
+    spans = [f"{name} from {own.min():g} to {own.max():g}" for name, own in values.items()]
+    scale = f" All people share one scale: {listed(spans, str)}." * bool(spans)
+    return f"The table has no pictures, so the circuit sees each feature as a bar or a mark.{scale}"
 
 
 def draw_features(cells: pd.DataFrame, shape: tuple[int, int]) -> dict[str, Stimulus]:

@@ -11,7 +11,7 @@ from perceptlab.stimuli.stimulus import FilePath
 from perceptlab.stimuli.table_answers import apply_recoding, settle_answers
 from perceptlab.stimuli.table_cells import MAX_TRIALS, listed, parse_learn, parse_repeats
 from perceptlab.stimuli.table_columns import read_files
-from perceptlab.stimuli.table_features import check_features, name_by_features
+from perceptlab.stimuli.table_features import check_features, drawing_note, name_by_features
 from perceptlab.stimuli.table_images import Images
 from perceptlab.stimuli.table_log import Log, is_filled, numbers
 from perceptlab.stimuli.table_roles import (
@@ -59,7 +59,7 @@ def read_log(
     check_features(log, described)
     if not log.taken["stimulus"]:
         log.trials["stimulus"] = name_by_features(log.cells[described])
-        log.notes.append("The table has no pictures, so the circuit sees each feature as a bar.")
+        log.notes.append(drawing_note(log.cells[described]))
     settle_answers(log, recode)
     _settle_learning(log, learn)
     log.trials["learn"] &= log.trials["comparison"] == ""

@@ -63,9 +63,10 @@ def find_columns(log: Log, written: str, purpose: str) -> list[str]:
 def take(log: Log, role: str, names: Sequence[str]) -> None:
     log.taken[role] = [*dict.fromkeys(names)]
     cells = log.column(names[0]) if names else pd.Series("", log.trials.index, object)
-    for other in map(log.column, log.taken[role][1:]):
-        if role in _JOINED:
-            other = other.where(other != cells, "")
+    others = [*map(log.column, log.taken[role][1:])]
+    is_joined = others and role in _JOINED and not agree(pd.concat([cells, *others], axis=1))
+    for other in others:
+        if is_joined:
             cells = (cells + " " + other).str.strip()
         else:
             cells = cells.where(is_filled(cells) | (other == ""), other)

@@ -33,6 +33,8 @@ from perceptlab.protocols.paradigms.trial_table import sized_for, table_protocol
 from perceptlab.protocols.report.words import listed
 from perceptlab.stimuli import TrialTable
 
+MOST_SIDE = 512  # pixels
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -69,6 +71,11 @@ def _circuit(options: FitOptions) -> tuple[Classifier, dict[str, Any], list[str]
     made = configured(circuit, settings, options.reading)
     assert isinstance(made, Classifier)
     require_effect(made, settings)
+    if max(made.shape) > MOST_SIDE:
+        raise ProtocolError(
+            f"A fit sees each picture thousands of times, so its retina has at most {MOST_SIDE} "
+            f"pixels a side, and not {max(made.shape):,}. Set a smaller size."
+        )
     check_size(made)
     return made, settings, notes
 

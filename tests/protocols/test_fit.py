@@ -384,7 +384,7 @@ def test_a_fit_of_the_last_version_opens_and_is_replaced_only_by_force(pair, tmp
         (lambda t: t.assign(g=t["a"].mask(t.index == 1)), {"by": "g"}, "Row 3 has no condition"),
         (lambda t: t, {"by": "a", "per_person": True}, "Choose one"),
         (lambda t: t, {"truth": {"rate": 7}}, "outside the range"),
-        (lambda t: t, {"settings": {"size": 4096, "attend": "places"}}, "memory"),
+        (lambda t: t, {"settings": {"size": 4096}}, "at most 512 pixels"),
         (lambda t: t, {"features": "a,z"}, "no column 'z'"),
         (lambda t: t, {"rivals": "alcov"}, "Did you mean 'alcove'"),
         (lambda t: t, {"circuit": "attractor"}, "chooses no category"),

@@ -309,6 +309,20 @@ def test_features_are_numbers_whatever_their_decimal_sign(study, saved):
     assert len(read(saved(log), features=["size"], **leave_out).rows) == 47
 
 
+def test_people_share_the_scale_of_a_feature_and_it_is_stated(saved):
+    log = pd.DataFrame({"subject": [1, 1, 2, 2], "size": [1, 2, 1, 9], "response": [*"fjfj"]})
+    table = read(saved(log.assign(category=log["response"])), features="size")
+    small, near, same, far = (row.stimulus.pixels.sum() for row in table.rows)
+    assert small == same < near < far
+    assert "size from 1 to 9" in " ".join(table.notes)
+
+
+def test_a_name_of_several_columns_keeps_the_parts_that_happen_to_be_equal(saved):
+    names = pd.DataFrame([(1, 1, 2), (1, 2, None), (2, 2, 2)], columns=[*"abc"], dtype=object)
+    log = saved(names.assign(stimulus="a1.png", category=[*"fjf"], response="f"))
+    assert [*read(log, columns={"subject": "a,b,c"}).by_subject()] == ["1 1 2", "1 2", "2 2 2"]
+
+
 def test_pairs_are_not_read_by_half(saved):
     for columns in ({}, {"stimulus": "file1"}):
         for row in read("pairs.csv", columns=columns).rows:
