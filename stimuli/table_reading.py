@@ -28,6 +28,7 @@ _GUESSED = "accuracy", "category", "subject", "response", "rt", "phase", "learn"
 _TEST = re.compile(
     r"(?<![a-z])(pre|post|re)?(test(ing|s)?|transfer|generali[sz]ation)(?![a-z])", re.I
 )
+_WITH, _WITHOUT = {"1", "true", "yes"}, {"0", "false", "no", "none", "off"}
 _MOST_KINDS = 20  # of cells, in a column that could name the phases
 
 
@@ -120,15 +121,20 @@ def _settle_learning(log: Log, expression: str | None) -> None:
 
 
 def _check_for_tests(log: Log, lessons: pd.Series) -> None:
-    """Stop if trials that are called a test have right answers, and so would teach."""
-    flags = named(log, "(is)?(test|transfer)(trial)?")
+    """Stop if trials that are called a test, or had no feedback, would teach."""
+    flags = dict.fromkeys(named(log, "(is)?(test|transfer)(trial)?"), _WITH)
+    responses = log.trials["response"]
+    right = lessons & ((responses == log.trials["category"]) | (not responses.any()))
+    for name in named(log, "(has|give|show|with)?(feedback|fb)(on|given|shown|type)?"):
+        if log.cells[name][right].str.casefold().isin(_WITHOUT).any():  # else it is accuracy
+            flags[name] = _WITHOUT
     for name in [*log.taken["phase"], *log.spare_columns()]:
         cells = log.column(name)
         kinds, is_phase = cells[lessons].unique(), name in log.taken["phase"]
         if not is_phase and not 1 < len(kinds) <= _MOST_KINDS:
             continue
         tests = [kind for kind in kinds if _TEST.search(kind) and not re.search(r"[./<]", kind)]
-        tests += [kind for kind in kinds if name in flags and kind.casefold() in ("1", "true")]
+        tests += [kind for kind in kinds if kind.casefold() in flags.get(name, ())]
         if tests and (is_phase or len(tests) < len(kinds)):
             others = f"{in_expression(name)} not in {quoted(tests)}"
             raise log.error(

@@ -323,6 +323,15 @@ def test_a_name_of_several_columns_keeps_the_parts_that_happen_to_be_equal(saved
     assert [*read(log, columns={"subject": "a,b,c"}).by_subject()] == ["1 1 2", "1 2", "2 2 2"]
 
 
+@pytest.mark.parametrize("flags", [(1, 0), (True, False), ("full", "none")])
+def test_trials_without_feedback_do_not_teach_unasked(flags, study, saved):
+    log = saved(study.assign(feedback=np.where(study.index % 4, *flags)))
+    only_those, _ = remedies(log)
+    assert sum(row.learn for row in read(log, **only_those).rows) == 36
+    told_if_right = study.assign(feedback=np.where(study["response"] == study["category"], *flags))
+    assert all(row.learn for row in read(saved(told_if_right)).rows)
+
+
 def test_pairs_are_not_read_by_half(saved):
     for columns in ({}, {"stimulus": "file1"}):
         for row in read("pairs.csv", columns=columns).rows:
