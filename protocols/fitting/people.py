@@ -130,7 +130,7 @@ def study_of(
     blocks, people = dict[tuple[str, str], int](), []
     for subject, rows in table.by_subject().items():
         if needs_responses and not any(row.response for row in rows):
-            raise ProtocolError(f"The subject {subject!r} has no responses. Remove their rows.")
+            raise ProtocolError(f"The subject {subject!r} has no responses. Skip them by --where.")
         items: dict[tuple[Stimulus, str | None], int] = {}
         shown = [items.setdefault((row.stimulus, row.category), len(items)) for row in rows]
         stimuli, labels = zip(*items, strict=True)

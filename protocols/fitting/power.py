@@ -192,16 +192,22 @@ def _recovery_rows(
             }
 
 
-def _findings(problem: Problem, options: PowerOptions, tables: Tables) -> Findings:
-    rows, most = tables["power"], max(options.people)
-    short = {row["people"] for row in rows if row["wins"] < ENOUGH}
-    enough = [size for size in options.people if size > max(short, default=0)]
-    wins = f"came first in at least {ENOUGH:.0%} of its studies"
+def people_needed(rows: Sequence[Row], column: str, feat: str) -> str:
+    """From how many people on every model has enough of the share in this `column`."""
+    sizes, weak = {row["people"] for row in rows}, [row for row in rows if row[column] < ENOUGH]
+    enough = [size for size in sizes if all(size > row["people"] for row in weak)]
+    claim = f"{feat} in at least {ENOUGH:.0%} of its studies"
     if enough:
-        text = f"With {headcount(min(enough))} or more, each model {wins}."
-    else:
-        weak = [r["simulated_from"] for r in rows if r["people"] == most and r["wins"] < ENOUGH]
-        text = f"Even with {headcount(most)}, not every model {wins}: {named(weak)} fell short."
+        return f"With {headcount(min(enough))} or more, each model {claim}."
+    short = [row["simulated_from"] for row in weak if row["people"] == max(sizes)]
+    return f"Even with {headcount(max(sizes))}, not every model {claim}: {named(short)} fell short."
+
+
+def _findings(problem: Problem, options: PowerOptions, tables: Tables) -> Findings:
+    most = max(options.people)
+    # A study needs a verdict, which takes many more people than merely coming first.
+    feats = {"named": "was named the winner", "wins": "came first, if only in a tie,"}
+    text = " ".join(people_needed(tables["power"], *feat) for feat in feats.items())
     found = [Finding(text, Rank.VERDICT)] * bool(problem.rivals)
     vague = [
         f"{row['model']}.{row['parameter']}"

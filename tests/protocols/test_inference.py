@@ -13,7 +13,7 @@ from perceptlab.protocols.fitting.inference import Design, Inferred, infer
 from perceptlab.protocols.fitting.model import Model
 from perceptlab.protocols.fitting.options import PowerOptions
 from perceptlab.protocols.fitting.people import Person, Study
-from perceptlab.protocols.fitting.power import simulated_study
+from perceptlab.protocols.fitting.power import people_needed, simulated_study
 from perceptlab.protocols.fitting.problem import problem_of
 from perceptlab.protocols.fitting.ranges import Range
 from perceptlab.protocols.fitting.ranking import standings
@@ -192,3 +192,13 @@ def test_power_refuses_bad_options(options, message, tmp_path):
     with pytest.raises(ProtocolError, match=message):
         power(six_types(1, blocks=1), tmp_path / "out", **options)
     assert not (tmp_path / "out").exists()
+
+
+def test_coming_first_is_not_enough_people_for_a_verdict():
+    rows = [
+        {"simulated_from": "alcove", "people": people, "wins": 1, "named": named}
+        for people, named in ((2, 0), (4, 0.9), (8, 0.5), (16, 0.8))
+    ]
+    assert people_needed(rows, "wins", "came first").startswith("With 2 people or more")
+    assert people_needed(rows, "named", "was named").startswith("With 16 people or more")
+    assert people_needed(rows[:3], "named", "was named").startswith("Even with 8 people")
