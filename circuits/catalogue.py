@@ -55,13 +55,6 @@ def defined_in(path: Path) -> list[type[Parameters]]:
             names = runpy.run_path(str(path), run_name="extension")
             dt = brian2.defaultclock.dt_
     except Exception as error:
-        untyped = re.match(r"A non-annotated attribute was detected: `(\w+)", str(error))
-        if untyped:
-            raise CircuitError(
-                f"A class in {path} sets `{untyped[1]}`, which means nothing to us. Brian2's "
-                "`model` is called `traces` in a rule and `neuron` in a cell, and custom events "
-                "need a circuit. Give a parameter its type, and put a constant in `namespace`."
-            ) from None
         raise CircuitError(f"{path} fails to load: {type(error).__name__}: {error}") from error
     classes = filter(inspect.isclass, names.values())
     parts = [kind for kind in classes if issubclass(kind, Rule | Dynamics | Circuit)]

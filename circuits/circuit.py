@@ -17,7 +17,7 @@ from perceptlab.circuits.parameters import CircuitError, Parameters, unknown
 from perceptlab.circuits.plasticity import BOUNDS, Rule
 from perceptlab.circuits.retina import in_channels, through_the_eye
 from perceptlab.circuits.scope import BRIAN2_DT, building, fresh_brian2, never_in_a_users_network
-from perceptlab.circuits.timing import diffusion_time, first_decision
+from perceptlab.circuits.timing import diffusion_time, first_decision, of_the_winner
 from perceptlab.circuits.wiring import Wiring
 
 DEFAULT_READING = "completed"
@@ -386,7 +386,7 @@ class Classifier(Circuit):
         if "out" in raw:
             out = raw["out"]
             if "decided" in raw:
-                deciding = first_decision(raw["decided"])
+                deciding = first_decision(of_the_winner(raw["decided"], out))
             else:
                 deciding = diffusion_time(out, self.drift, self.bound)
             responses["out"] = Labelled(("output",), out)

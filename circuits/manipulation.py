@@ -65,7 +65,8 @@ def make_silenceable(cells: NeuronGroup) -> None:
     if lines:
         quenched = f"quenched = int({switch} <= 0 and ({renamed(threshold, {switch: '1'})}))"
         code = "\n".join([quenched, *lines])
-        cells.run_regularly(code, when="resets", name=name)
+        # Before a stopwatch can take the high voltage for a spike.
+        cells.run_regularly(code, when="before_resets", order=-1, name=name)
 
 
 class Manipulation(Parameters):

@@ -9,7 +9,7 @@ from numbers import Real
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from brian2 import ms
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, PydanticUserError, ValidationError
 
 from perceptlab.circuits.quantities import from_text
 
@@ -72,7 +72,24 @@ class Constants(Mapping[str, Any]):
 Milliseconds = Annotated[float, "ms"]  # also takes a time with its unit
 
 
-class Parameters(BaseModel):
+class _NamingStrayAttributes(type(BaseModel)):  # type: ignore[misc]
+    """Pydantic refuses an attribute that is no parameter, but cannot say what was meant."""
+
+    def __new__(cls, name: str, *definition: Any, **options: Any) -> Any:
+        try:
+            return super().__new__(cls, name, *definition, **options)
+        except PydanticUserError as error:
+            untyped = re.match(r"A non-annotated attribute was detected: `(\w+)", str(error))
+            if not untyped:
+                raise
+            raise CircuitError(
+                f"The class {name} sets `{untyped[1]}`, which means nothing to us. Brian2's "
+                "`model` is called `traces` in a rule and `neuron` in a cell, and custom events "
+                "need a circuit. Give a parameter its type, and put a constant in `namespace`."
+            ) from None
+
+
+class Parameters(BaseModel, metaclass=_NamingStrayAttributes):
     """Named values that are checked when they are given, and never change afterwards."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)

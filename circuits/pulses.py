@@ -116,6 +116,15 @@ class Pulse(Parameters):
             raise CircuitError(f"Name the pulse's group, one of: {', '.join(wiring.groups)}.")
         return usual[0]
 
+    def contends_with(self, other: "Pulse", wiring: Wiring, step_ms: float) -> bool:
+        """Whether it and an `other` drive one input of a `wiring` in a step, of `step_ms`."""
+        own, others = self.steps(step_ms), other.steps(step_ms)
+        are_together = max(own.start, others.start) < min(own.stop, others.stop)
+        if not (self.drive and other.drive and are_together) or self.variable != other.variable:
+            return False
+        are_apart = self.cells and other.cells and set(self.cells).isdisjoint(other.cells)
+        return self.group_in(wiring) is other.group_in(wiring) and not are_apart
+
     def changes(self, wiring: Wiring) -> list[tuple[Array, float]]:
         """The parts of a `wiring`'s arrays that it sets, each with its value."""
         group = self.group_in(wiring)

@@ -26,7 +26,7 @@ def stopwatch(
     """Time a circuit's outputs from the onset of the stimulus. Add the result to its responses.
 
     The response `decided` holds the seconds after which each output decided, or 0 if it did not.
-    The earliest of them, plus `non_decision`, is the trial's `response_time`.
+    That of the most active output, plus `non_decision`, is the trial's `response_time`.
 
     Parameters
     ----------
@@ -55,6 +55,13 @@ def stopwatch(
     code = ("" if until else GATHER) + STOPWATCH.format(until=until or HAS_GATHERED)
     outputs.run_regularly(code, when="before_resets", name=name)  # while a spike's voltage is high
     return {"decided": outputs.decided}
+
+
+def of_the_winner(decided: Array, out: Array) -> Array:
+    """Drop the decisions of outputs that lost in the end, as one that a prime woke may have."""
+    if decided.shape != out.shape:  # other cells than the outputs were timed
+        return decided
+    return np.where(out == out.max(axis=-1, keepdims=True), decided, 0)
 
 
 def first_decision(decided: Array) -> Array:

@@ -1,6 +1,6 @@
 """What rate and spiking dynamics share: the course of a trial, and their presets."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, ClassVar
 
 from brian2 import NeuronGroup, Quantity, ms
@@ -46,6 +46,15 @@ class Continuous(Dynamics):
 
     neuron: ClassVar[str]
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"perceptual": EXCITATORY}
+
+    def _keep_apart(self, ours: Collection[str]) -> None:
+        """Refuse a cell that reads a parameter of `ours`, since one value would serve both."""
+        twice = self._of_cell.intersection(ours)
+        if twice:
+            raise CircuitError(
+                f"The cell {self.kind()} reads `{min(twice)}`, which is also a parameter of the "
+                "circuit around it. Give the cell's parameter another name."
+            )
 
     def _cluster_timing(self, step: Quantity, onset: str) -> Timing:
         lead = Period(GAP, "resetting"), Period(ONSET, onset), Period(SETTLING, "showing")

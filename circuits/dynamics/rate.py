@@ -105,15 +105,22 @@ class Rate(Continuous):
         retina.run_regularly("a = showing * x", name=f"{name}_see")
         return retina
 
+    @property
+    def _of_cell(self) -> set[str]:
+        return {name for name in equations_in(self.neuron).identifiers if self.has(name)}
+
     def _inhibited(
         self, name: str, clusters: int, size: int, model: str, interneuron: str, names: Names
     ) -> NeuronGroup:
         """Cells with an interneuron per cluster."""
+        self._keep_apart(Rate.model_fields)
         model += declared("a response gi") + LESIONS + SWITCHES
         taken = {*equations_in(model).names, *names, *STOPWATCH_VARIABLES, "theta", "eta"}
         own_names = {own: own + OWN for own in equations_in(self.neuron).names & taken}
-        model = renamed(equations_text(self.neuron), own_names) + model
-        cells = self._cells(name, clusters * size, model, names)
+        aliases = {own: own + OWN for own in self._of_cell & taken}
+        constants = Constants(names, Constants(self, known_as=aliases))
+        model = renamed(equations_text(self.neuron), own_names | aliases) + model
+        cells = self._cells(name, clusters * size, model, constants)
         role_of(cells).own_names = own_names
         cells.run_regularly(READ, when="after_groups", name=f"{name}_read")
         interneuron += declared("pooled") + shared("free resetting theta")

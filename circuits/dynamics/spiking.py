@@ -8,6 +8,7 @@ from brian2 import Hz, NeuronGroup, ms
 from pydantic import Field
 
 from perceptlab.circuits.connections import Connections
+from perceptlab.circuits.dynamics.cell import Cell
 from perceptlab.circuits.dynamics.continuous import (
     EXCITATORY,
     add_clearing,
@@ -146,6 +147,12 @@ class Spiking(PrincipalCells):
         default=None, description="a rule for the interneurons' synapses"
     )
     inhibitory_synapses: Connections = Connections()
+
+    @property
+    def cell(self) -> Cell:
+        """The principal cell's equations and constants, with the values that were given."""
+        self._keep_apart(Spiking.model_fields)
+        return super().cell
 
     def cluster_timing(self) -> Timing:
         """Inhibition outlasts the gap, so that input has built up before any cell may fire."""

@@ -39,6 +39,8 @@ def rule_adaptations(rule: Adaptation) -> Iterator[str]:
         if "learning" in rule.gates:
             what = "Spikes count" if rule.is_stopped else "The weight changes"
             yield f"{what} only in the response window of a learning trial, unless `always` is set."
+            if weight in text.model.diff_eq_names - text.stepped:
+                yield f"But the event-driven `d{weight}/dt` acts all through a learning trial."
         if any(map(math.isfinite, rule.bounds)):
             yield "The saved weight is kept between {} and {} (`low`, `high`).".format(*rule.bounds)
     changing = {name for name in text.variables - {weight} if text.writes(name)}

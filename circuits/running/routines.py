@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache, partial
-from itertools import chain, starmap
+from itertools import chain, combinations, starmap
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -201,7 +201,7 @@ class Routines:
         return _backups(p.array for p in wiring.learned.values() if _may_change(running, p))
 
     def check_pulses(self, kinds: Iterable[int], course: Course) -> None:
-        """Raise a `CircuitError` if a pulse comes after all these kinds of pass are over."""
+        """Raise a `CircuitError` if a pulse would have no effect in these kinds of pass."""
         step_ms = 1000 * float(self._wiring.clock.dt_)
         end = max((self._timeline(kind, course).end for kind in kinds), default=math.inf)
         for pulse in course.pulses:
@@ -209,6 +209,12 @@ class Routines:
                 raise CircuitError(
                     f"A pulse starts at {pulse.start:g} ms, and its trial is over after "
                     f"{end * step_ms:g} ms."
+                )
+        for one, other in combinations(course.pulses, 2):
+            if one.contends_with(other, self._wiring, step_ms):
+                raise CircuitError(
+                    f"Two pulses drive the same cells at once: {one}, and {other}. Give each "
+                    "stretch of time one pulse, with the whole drive."
                 )
 
     def recording(self, kinds: Sequence[int], course: Course, now: float) -> Recording:

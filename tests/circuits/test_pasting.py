@@ -154,6 +154,34 @@ def test_an_argument_that_we_do_not_take_is_named(tmp_path):
     file.write_text("from perceptlab.circuits import *\nclass Own(SpikeRule):\n  model = 'w : 1'")
     with pytest.raises(CircuitError, match=r"sets `model`, which means nothing"):
         defined_in(file)
+    with pytest.raises(CircuitError, match=r"Own sets `on_event`, which means nothing"):
+        rule(on_event="burst")
+
+
+def test_check_says_that_an_event_driven_weight_does_not_wait_for_the_lesson():
+    fading = rule(traces="dw/dt = -w / second : 1 (event-driven)", on_post="w += 0.01")
+    assert "all through" in " ".join(rule_adaptations(checks.adaptation_of(fading, Spiking())))
+
+
+@pytest.mark.parametrize(("base", "state"), [(Spiking, "v"), (Rate, "r")])
+def test_a_cell_may_not_share_a_parameter_with_the_circuit(base, state):
+    class Own(base):
+        neuron = f"d{state}/dt = (gain * current - {state}) / (10*ms) : 1"
+        gain: float = 2
+
+    with fresh_brian2(), pytest.raises(CircuitError, match="reads `gain`"):
+        Own().assembly(2)
+
+
+def test_a_rate_cells_parameter_leaves_the_circuits_constant_of_that_name_alone():
+    class Sigmoid(Rate):
+        neuron = "dr/dt = (tanh(steepness * current) - r) / (10*ms) : 1"
+        steepness: float = 0.3
+
+    with fresh_brian2(), never_in_a_users_network():
+        units = Sigmoid().assembly(2).units
+    assert (units.namespace["steepness"], units.namespace["steepness_cell"]) == (5, 0.3)
+    assert "steepness_cell" in units.equations["r"].identifiers
 
 
 def test_a_parameter_may_have_the_name_of_an_attribute():

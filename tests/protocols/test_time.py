@@ -386,3 +386,47 @@ def test_cutting_a_phase_into_single_trials_changes_no_bit():
         Participant(circuit).run(Train("t", grey, cycles=4, track=t)) for t in ([], tracks)
     )
     np.testing.assert_array_equal(cut.weights("feedforward"), whole.weights("feedforward"))
+
+
+class Racing(Classifier):
+    """Each upper pixel drives one output, which then first fires after 7 ms."""
+
+    builds_from_parameters = True
+    size: int = 2
+
+    def build(self):
+        defaultclock.dt = 1 * ms
+        eye = NeuronGroup(4, "x : 1")
+        model = "dv/dt = (2 * seen - v) / (10 * ms) : 1\nseen : 1\nteacher : 1"
+        cells = NeuronGroup(2, model, "euler", threshold="v > 1", reset="v = 0")
+        sight = Synapses(eye, cells, "seen_post = x_pre : 1 (summed)")
+        sight.connect(i=[0, 1], j=[0, 1])
+        spikes = SpikeMonitor(cells, record=False)
+        return Wiring(
+            [eye, cells, sight, spikes],
+            stimulus=eye.x,
+            teacher=cells.teacher,
+            responses={"out": spikes.count, **stopwatch(cells, until="v > 1")},
+            testing=[Period(100 * ms)],
+        )
+
+
+def test_the_response_time_is_that_of_the_answer_and_of_no_prime_or_silenced_cell():
+    participant = Participant(Racing(), categories="ab")
+    plain = participant.present(RIGHT, learn=False)
+    primed = participant.present(Movie("primed", [LEFT, RIGHT], [20, 80]), learn=False)
+    assert primed["out"].all() and primed.choice == plain.choice == "b"
+    assert primed.response_time == pytest.approx(plain.response_time + 0.02)
+    assert participant.present(RIGHT, learn=False, pulses=[Pulse(stop=50)]).response_time >= 0.35
+
+
+def test_two_pulses_may_not_drive_one_cell_at_once():
+    def present(**second):
+        first = Pulse(variable="I", drive=1, stop=9, cells=[1])
+        pulses = [first, Pulse(variable="I", drive=1, **second)]
+        Participant(Timed()).present(LEFT, pulses=pulses)
+
+    present(start=9)
+    present(cells=[0, 2])
+    with pytest.raises(CircuitError, match="same cells at once"):
+        present(start=8)
