@@ -13,6 +13,11 @@ from pydantic import BaseModel, ConfigDict, PydanticUserError, ValidationError
 
 from perceptlab.circuits.quantities import from_text
 
+if TYPE_CHECKING:
+    from pydantic._internal._model_construction import ModelMetaclass
+else:
+    ModelMetaclass = type(BaseModel)
+
 
 class CircuitError(ValueError):
     """A circuit, rule or dynamics that cannot be built as described."""
@@ -72,7 +77,7 @@ class Constants(Mapping[str, Any]):
 Milliseconds = Annotated[float, "ms"]  # also takes a time with its unit
 
 
-class _NamingStrayAttributes(type(BaseModel)):  # type: ignore[misc]
+class _NamingStrayAttributes(ModelMetaclass):
     """Pydantic refuses an attribute that is no parameter, but cannot say what was meant."""
 
     def __new__(cls, name: str, *definition: Any, **options: Any) -> Any:
