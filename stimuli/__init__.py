@@ -16,7 +16,12 @@ from perceptlab.stimuli.patterns import (
 )
 from perceptlab.stimuli.shapes import Shape, arc, circle, line, pacman, polygon
 from perceptlab.stimuli.stimulus import Stimulus, StimulusError, blank
-from perceptlab.stimuli.trial_tables import TableRow, TrialTable, read_trial_table, read_trials
+from perceptlab.stimuli.tables.trial_tables import (
+    TableRow,
+    TrialTable,
+    read_trial_table,
+    read_trials,
+)
 
 __all__ = [
     "Dots",

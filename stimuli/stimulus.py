@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
 from perceptlab.stimuli.display import as_html, as_png
-from perceptlab.stimuli.remedies import in_python
+from perceptlab.stimuli.tables.remedies import in_python
 
 Pixels = NDArray[np.bool_]
 Tones = NDArray[Any]  # of ink: bool in a drawing, and otherwise float32

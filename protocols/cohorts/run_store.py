@@ -120,7 +120,7 @@ class RunStore(Store):
         """Whether this version wrote a condition's file. An earlier one's may lack variables."""
         header = self._headers[name]
         is_same = json.loads(header["versions"])["perceptlab"] == version("perceptlab")
-        return is_same and header["format_version"] == netcdf.FORMAT_VERSION
+        return bool(is_same and header["format_version"] == netcdf.FORMAT_VERSION)
 
     def clear_the_way(self) -> None:
         """Once all is checked: delete what will be replaced, and set aside what is damaged."""

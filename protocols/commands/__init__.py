@@ -189,8 +189,8 @@ def preview(
     from perceptlab.stimuli.folders import names_an_image
 
     if file.is_dir() or (file.suffix and not names_an_image(file.name)):
-        from perceptlab.stimuli.table_reading import read_log
-        from perceptlab.stimuli.table_summary import screen
+        from perceptlab.stimuli.tables.reading import read_log
+        from perceptlab.stimuli.tables.summary import screen
 
         if field or text or out:
             raise typer.BadParameter("--field, --text and --out are for an image.")

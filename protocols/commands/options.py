@@ -75,7 +75,7 @@ def assignments(flag: str, given: Iterable[str] | None) -> dict[str, str]:
 
 def table_keywords(options: Mapping[str, Any]) -> dict[str, Any]:
     """Give the options for a table as `read_trials` takes them. Repeated ones add up."""
-    from perceptlab.stimuli.remedies import split_recoding
+    from perceptlab.stimuli.tables.remedies import split_recoding
 
     given: dict[str, Any] = {}
     for text in options.get("columns") or ():

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict
 
 from perceptlab.circuits import Circuit, Dynamics
 from perceptlab.circuits.catalogue import BUILT_IN
-from perceptlab.stimuli.remedies import recoding
+from perceptlab.stimuli.tables.remedies import recoding
 
 NO_EFFECT = "jobs", "force", "quiet"  # on the results
 PER_FOLDER = "participants", "keep", "conditions", "seed"  # the result files tell these

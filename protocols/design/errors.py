@@ -8,7 +8,7 @@ from pathlib import Path
 
 from perceptlab.circuits import CircuitError
 from perceptlab.stimuli import StimulusError
-from perceptlab.stimuli.remedies import in_python
+from perceptlab.stimuli.tables.remedies import in_python
 
 KEYWORDS = {
     "force": "force=True",

@@ -10,7 +10,7 @@ import pandas as pd
 from perceptlab.protocols.fitting.options import FitOptions
 from perceptlab.stimuli import Stimulus, StimulusError, TrialTable, read_trials
 from perceptlab.stimuli.resizing import fit, fit_tones
-from perceptlab.stimuli.trial_tables import Pictures
+from perceptlab.stimuli.tables.trial_tables import Pictures
 
 
 def read_table(

@@ -18,7 +18,7 @@ from perceptlab.protocols.design.inputs import shown_to
 from perceptlab.protocols.results.accuracy import BLOCKS, LEAST_BLOCK, MOST_OWN_BLOCKS
 from perceptlab.stimuli import Stimulus, TableRow, TrialTable
 from perceptlab.stimuli.stimulus import pixels_of
-from perceptlab.stimuli.table_cells import column_key
+from perceptlab.stimuli.tables.cells import column_key
 
 NO_RESPONSE, MOST_CONDITIONS = -1, 12
 

@@ -11,7 +11,7 @@ from perceptlab.protocols.design.labels import Labels
 from perceptlab.protocols.design.participant import Participant
 from perceptlab.protocols.design.phases import TrialList
 from perceptlab.stimuli import Stimulus
-from perceptlab.stimuli.table_cells import SAME
+from perceptlab.stimuli.tables.cells import SAME
 
 
 class Pair(NamedTuple):

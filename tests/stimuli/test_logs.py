@@ -114,9 +114,9 @@ def test_a_folder_has_a_file_per_person(read, tmp_path):
 
 
 def test_limits_hold_over_all_files(read, monkeypatch):
-    monkeypatch.setattr("perceptlab.stimuli.trial_tables.MAX_IMAGES", 1)
+    monkeypatch.setattr("perceptlab.stimuli.tables.trial_tables.MAX_IMAGES", 1)
     with pytest.raises(StimulusError, match="1 distinct images"):
         read("stimulus\nA.png\nB.png\n")
-    monkeypatch.setattr("perceptlab.stimuli.sheets.MAX_BYTES", 10)
+    monkeypatch.setattr("perceptlab.stimuli.tables.sheets.MAX_BYTES", 10)
     with pytest.raises(StimulusError, match="past the limit"):
         read("stimulus\nA.png\nB.png\n")

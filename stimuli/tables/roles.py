@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from perceptlab.stimuli.remedies import column_option
 from perceptlab.stimuli.stimulus import StimulusError
-from perceptlab.stimuli.table_cells import (
+from perceptlab.stimuli.tables.cells import (
     ACCURACY,
     COLUMNS,
     ROLES,
@@ -16,7 +15,8 @@ from perceptlab.stimuli.table_cells import (
     listed,
     resembled_column,
 )
-from perceptlab.stimuli.table_log import Log, is_filled
+from perceptlab.stimuli.tables.log import Log, is_filled
+from perceptlab.stimuli.tables.remedies import column_option
 
 NO_COLUMN = "none"
 # Names in lower case and without _, - or spaces, as PsychoPy, jsPsych and their users write them.

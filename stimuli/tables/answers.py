@@ -5,8 +5,7 @@ from functools import partial
 
 import pandas as pd
 
-from perceptlab.stimuli.remedies import column_option, recode_option
-from perceptlab.stimuli.table_cells import (
+from perceptlab.stimuli.tables.cells import (
     ACCURACY,
     BLANK_CELL,
     DIFFERENT,
@@ -17,8 +16,9 @@ from perceptlab.stimuli.table_cells import (
     check_spelling,
     listed,
 )
-from perceptlab.stimuli.table_log import Log, converted, is_filled
-from perceptlab.stimuli.table_roles import NO_COLUMN
+from perceptlab.stimuli.tables.log import Log, converted, is_filled
+from perceptlab.stimuli.tables.remedies import column_option, recode_option
+from perceptlab.stimuli.tables.roles import NO_COLUMN
 
 # The codes of keys, as jsPsych saved them before version 7.
 _KEYS = {str(ord(key)): key.lower() for key in "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"}

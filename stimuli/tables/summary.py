@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from perceptlab.stimuli.table_cells import column_key, listed
-from perceptlab.stimuli.table_log import Log
+from perceptlab.stimuli.tables.cells import column_key, listed
+from perceptlab.stimuli.tables.log import Log
 
 MOST_PEOPLE, WIDTH = 24, 104  # of a long list, and of the screen
 

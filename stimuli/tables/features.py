@@ -7,10 +7,10 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from perceptlab.stimuli.remedies import in_expression, option, quoted
 from perceptlab.stimuli.stimulus import Stimulus, StimulusError
-from perceptlab.stimuli.table_cells import listed
-from perceptlab.stimuli.table_log import Log, converted, is_filled, numbers
+from perceptlab.stimuli.tables.cells import listed
+from perceptlab.stimuli.tables.log import Log, converted, is_filled, numbers
+from perceptlab.stimuli.tables.remedies import in_expression, option, quoted
 
 LEAST_TILE = 3  # pixels a side
 MOST_WORDS = 200

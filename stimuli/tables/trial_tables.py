@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from perceptlab.stimuli.image_sets import ImageSet
-from perceptlab.stimuli.sheets import too_large
 from perceptlab.stimuli.stimulus import FilePath, Size, Stimulus, StimulusError, blank
-from perceptlab.stimuli.table_cells import BLANK_CELL, COLUMNS, column_key
+from perceptlab.stimuli.tables.cells import BLANK_CELL, COLUMNS, column_key
+from perceptlab.stimuli.tables.sheets import too_large
 
 if TYPE_CHECKING:
-    from perceptlab.stimuli.table_log import Log
+    from perceptlab.stimuli.tables.log import Log
 
 MAX_IMAGES = 200_000
 Pictures = FilePath | Mapping[str, Stimulus]  # a folder, or the pictures themselves
@@ -152,9 +152,9 @@ def read_trials(
     ('A', 'left')
     """
     # These need pandas, which most users of stimuli need not wait for.
-    from perceptlab.stimuli.table_features import draw_features
-    from perceptlab.stimuli.table_reading import read_log
-    from perceptlab.stimuli.table_summary import gist
+    from perceptlab.stimuli.tables.features import draw_features
+    from perceptlab.stimuli.tables.reading import read_log
+    from perceptlab.stimuli.tables.summary import gist
 
     nothing, pictures = blank(size), ImageSet(size, ink)
     # All cells are checked before the first image is read, which is the slow part.
@@ -193,7 +193,7 @@ def _read_images(log: "Log", pictures: ImageSet, nothing: Stimulus) -> dict[str,
 
 def _described(log: "Log", stimuli: Mapping[str, Stimulus]) -> Iterator[Stimulus]:
     """Each trial's stimulus, with its features for the models that go by those."""
-    from perceptlab.stimuli.table_features import coded_features, name_by_features
+    from perceptlab.stimuli.tables.features import coded_features, name_by_features
 
     cells = log.cells[log.taken["features"]]
     coded, made = coded_features(cells), dict[tuple[str, str], Stimulus]()

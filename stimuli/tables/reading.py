@@ -6,15 +6,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from perceptlab.stimuli.remedies import column_option, in_expression, option, quoted
 from perceptlab.stimuli.stimulus import FilePath
-from perceptlab.stimuli.table_answers import apply_recoding, settle_answers
-from perceptlab.stimuli.table_cells import MAX_TRIALS, listed, parse_learn, parse_repeats
-from perceptlab.stimuli.table_columns import read_files
-from perceptlab.stimuli.table_features import check_features, drawing_note, name_by_features
-from perceptlab.stimuli.table_images import Images
-from perceptlab.stimuli.table_log import Log, is_filled, numbers
-from perceptlab.stimuli.table_roles import (
+from perceptlab.stimuli.tables.answers import apply_recoding, settle_answers
+from perceptlab.stimuli.tables.cells import MAX_TRIALS, listed, parse_learn, parse_repeats
+from perceptlab.stimuli.tables.columns import read_files
+from perceptlab.stimuli.tables.features import check_features, drawing_note, name_by_features
+from perceptlab.stimuli.tables.images import Images
+from perceptlab.stimuli.tables.log import Log, is_filled, numbers
+from perceptlab.stimuli.tables.remedies import column_option, in_expression, option, quoted
+from perceptlab.stimuli.tables.roles import (
     check_misspellings,
     check_roles,
     find_columns,
@@ -22,7 +22,7 @@ from perceptlab.stimuli.table_roles import (
     take_asked,
     take_usual,
 )
-from perceptlab.stimuli.table_structure import check_structure, name_people
+from perceptlab.stimuli.tables.structure import check_structure, name_people
 
 _GUESSED = "accuracy", "category", "subject", "response", "rt", "phase", "learn", "repeats"
 _TEST = re.compile(

@@ -3,10 +3,10 @@
 import pandas as pd
 
 from perceptlab.stimuli.folders import natural_order
-from perceptlab.stimuli.remedies import column_option
-from perceptlab.stimuli.table_cells import listed, parse_number
-from perceptlab.stimuli.table_log import Log, changes, converted, is_filled, numbers
-from perceptlab.stimuli.table_repeats import (
+from perceptlab.stimuli.tables.cells import listed, parse_number
+from perceptlab.stimuli.tables.log import Log, changes, converted, is_filled, numbers
+from perceptlab.stimuli.tables.remedies import column_option
+from perceptlab.stimuli.tables.repeats import (
     FEWEST,
     check_doubles,
     check_pasted_twice,
@@ -15,7 +15,7 @@ from perceptlab.stimuli.table_repeats import (
     skip_echoes,
     skip_other_screens,
 )
-from perceptlab.stimuli.table_roles import NO_COLUMN, named, take
+from perceptlab.stimuli.tables.roles import NO_COLUMN, named, take
 
 COUNTERS = r"(trial|trl)s?\.?(n|nr|no|num|number|count(er)?|index|id?x)?|order|.+\.thisn"
 BLOCKS = r".*(block|phase|cycle|stage|epoch).*|.+\.this(rep)?n"

@@ -9,9 +9,8 @@ from pathlib import Path
 import pandas as pd
 
 from perceptlab.stimuli.folders import Locator, names_an_image
-from perceptlab.stimuli.remedies import column_option, in_expression, option, quoted
 from perceptlab.stimuli.stimulus import FilePath, StimulusError
-from perceptlab.stimuli.table_cells import (
+from perceptlab.stimuli.tables.cells import (
     BLANK_CELL,
     MISSING,
     column_key,
@@ -19,8 +18,9 @@ from perceptlab.stimuli.table_cells import (
     is_screen,
     listed,
 )
-from perceptlab.stimuli.table_log import Log, converted, is_filled
-from perceptlab.stimuli.table_roles import NO_COLUMN, agree, named, take
+from perceptlab.stimuli.tables.log import Log, converted, is_filled
+from perceptlab.stimuli.tables.remedies import column_option, in_expression, option, quoted
+from perceptlab.stimuli.tables.roles import NO_COLUMN, agree, named, take
 
 _OTHER_MEDIA = re.compile(r"""\.(mp3|wav|ogg|m4a|flac|aac|mp4|webm|mov|avi|ogv)["'\]]*$""", re.I)
 _SAMPLE = 20  # distinct cells, by which a column of names without extensions is judged

@@ -8,18 +8,8 @@ import numpy as np
 import pandas as pd
 
 from perceptlab.stimuli.folders import names_an_image, natural_order
-from perceptlab.stimuli.sheets import (
-    HEADER_WITHIN,
-    MAX_CELLS,
-    MAX_ROWS,
-    TABLE_SUFFIXES,
-    NoTrialsError,
-    Rows,
-    read_sheet,
-    too_large,
-)
 from perceptlab.stimuli.stimulus import StimulusError
-from perceptlab.stimuli.table_cells import (
+from perceptlab.stimuli.tables.cells import (
     COLUMNS,
     check_known_cell,
     check_other_cell,
@@ -30,7 +20,17 @@ from perceptlab.stimuli.table_cells import (
     parse_number,
     tidy,
 )
-from perceptlab.stimuli.table_log import Log
+from perceptlab.stimuli.tables.log import Log
+from perceptlab.stimuli.tables.sheets import (
+    HEADER_WITHIN,
+    MAX_CELLS,
+    MAX_ROWS,
+    TABLE_SUFFIXES,
+    NoTrialsError,
+    Rows,
+    read_sheet,
+    too_large,
+)
 
 Columns = Mapping[str, Sequence[str]]
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from perceptlab.stimuli.remedies import in_expression, option
 from perceptlab.stimuli.stimulus import StimulusError
-from perceptlab.stimuli.table_cells import MISSING, listed, parse_number
+from perceptlab.stimuli.tables.cells import MISSING, listed, parse_number
+from perceptlab.stimuli.tables.remedies import in_expression, option
 
 _USED_AS_TEXT = r"""`?\s*(\.str\.|(==|!=|(not )?in|\.isin)\s*[\[(]*\s*["'])"""
 

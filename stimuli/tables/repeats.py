@@ -5,9 +5,9 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from perceptlab.stimuli.remedies import column_option, in_expression, option, quoted
-from perceptlab.stimuli.table_cells import BLANK_CELL, answer_key, listed
-from perceptlab.stimuli.table_log import Log, changes, converted, is_filled
+from perceptlab.stimuli.tables.cells import BLANK_CELL, answer_key, listed
+from perceptlab.stimuli.tables.log import Log, changes, converted, is_filled
+from perceptlab.stimuli.tables.remedies import column_option, in_expression, option, quoted
 
 SHOWN = ["subject", "stimulus", "comparison"]
 ANSWERED = [*SHOWN, "category", "response", "rt"]

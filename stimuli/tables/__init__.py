@@ -1,0 +1,1 @@
+"""Reading trial tables and logs. `reading.py` has the steps, in order."""
