@@ -25,6 +25,7 @@ from perceptlab.circuits.roles import role_of
 OWN = "_of_rule"  # added to a name of the rule's that already means something else
 OF_BRIAN2 = {*DEFAULT_UNITS, *DEFAULT_CONSTANTS, *DEFAULT_FUNCTIONS, "True", "False", "xi"}
 OF_BRIAN2 |= {"i", "j", "t", "dt", "N", "N_incoming", "N_outgoing", "lastupdate", "delay"}
+OF_BRIAN2 |= {f"{name}_{end}" for name in ("N", "i", "t", "dt") for end in ENDS}
 FOR_RULES = "a", "depolarisation", "smoothed", "spike_trace", "miss"  # whatever the cell has
 IN_VOLTS = "(-70 * mV + 20 * mV * {})"  # a depolarisation, which is 0 at rest and 1 at threshold
 

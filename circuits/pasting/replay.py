@@ -26,6 +26,7 @@ from perceptlab.circuits.scope import fresh_brian2, never_in_a_users_network
 
 CELLS, STEPS, SPIKE_CHANCE = 4, 400, 0.04  # at each end; time steps; of a spike in one step
 CELL_DURATION = 50 * ms
+OF_REFRACTORINESS = {"lastspike", "not_refractory"}  # Brian2 itself keeps these in a stand-in
 ADDING_UP = Transmission(on_pre="replay_total_post += w")
 Outcome = dict[str, Array]  # by what it is, in words
 
@@ -67,6 +68,8 @@ class RuleReplay:
         self._first = rng.uniform(0.2, 0.8, CELLS**2) if self._text.weight else 1.0
         self._states = {}  # of the cells' variables that the rule uses, near their real values
         for (_, end), (variable, *_) in adaptation.borrowed.items():
+            if variable in OF_REFRACTORINESS:
+                continue
             real = adaptation.site.cells[end].variables[variable]
             has_unit = isinstance(real, ArrayVariable) and not real.dim.is_dimensionless
             usual = real.get_value().flat[0] if has_unit else 1
@@ -78,7 +81,7 @@ class RuleReplay:
 
     def _cells(self, end: str, model: str, names: Mapping[str, object], **how: str) -> NeuronGroup:
         names = {**names, "replayed": TimedArray(self._spikes[end] * 1.0, self._dt)}
-        how |= {"threshold": "replayed(t, i) > 0", "name": f"stand_in_{end}"}
+        how |= {"threshold": "replayed(t, i) > 0", "refractory": "dt", "name": f"stand_in_{end}"}
         return NeuronGroup(CELLS, f"{model}\nreplay_total : 1", namespace=names, **how)
 
     def _outcome(self, synapses: Synapses, weight: str, full: Quantity | float) -> Outcome:
@@ -91,7 +94,7 @@ class RuleReplay:
     def _adapted(self) -> Outcome:
         site, cells = self._adaptation.site, {}
         for end, real in site.cells.items():
-            names = real.equations.names - {"lastspike", "not_refractory"}
+            names = real.equations.names - OF_REFRACTORINESS
             model = "\n".join(f"{n} : {unit_text(real.variables[n].dim)}" for n in sorted(names))
             cells[end] = self._cells(end, model, {}, method="euler")
             vars(role_of(cells[end])).update(vars(role_of(real)))
@@ -115,6 +118,7 @@ class RuleReplay:
     def _original_cells(self, end: str, constants: Mapping[str, object]) -> NeuronGroup:
         text, given = self._text, self._text.given
         used = {name: found for (name, at), found in self._adaptation.borrowed.items() if at == end}
+        used = {name: used[name] for name in used if name not in OF_REFRACTORINESS}
         units = {name: found.dim for name, found in used.items()}
         units |= dict.fromkeys(text.sums if end == "post" else (), 1)
         model = equations_text(given(f"{end}_equations", ""))

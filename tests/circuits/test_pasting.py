@@ -73,6 +73,17 @@ def test_the_replay_finds_a_dropped_line(monkeypatch):
     assert "rise_post" in RuleReplay(adapted).difference()
 
 
+def test_a_rule_may_read_what_brian2_itself_keeps_of_the_cells():
+    on_pre = "g += w / N_pre; w -= 0.1 * int(not_refractory_post) * exp((lastspike_post - t) / ms)"
+    assert replayed(rule(on_pre=on_pre)) is None
+
+
+def test_a_moment_that_could_not_follow_the_clock_is_refused():
+    stamping = rule(traces="last : 1", on_pre="last = t / ms", on_post="w += exp(last - t / ms)")
+    with pytest.raises(CircuitError, match="Declare `last` in seconds"):
+        trained(circuit_of(stamping))
+
+
 def test_check_says_what_was_adapted():
     said = " ".join(rule_adaptations(checks.adaptation_of(RULES["voltage"](), Spiking())))
     for fact in ("`g_ampa_post += w_ampa * g_max`", "50. nS", "-70 mV at rest", "response window"):
