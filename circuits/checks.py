@@ -108,6 +108,8 @@ def differs_from_brian2(circuit: Circuit, trials: int = COMPARED_TRIALS) -> str 
     images, teachers = _lessons(circuit)
     if machine_for(circuit).wiring.rewarded:  # choosing is no part of the network
         teachers = teachers[:, :0]
+    if machine_for(circuit).moments is not None:  # it reads `t`, which Brian2 never turns back
+        trials = 1
     ours = _states(_trained(circuit, trials, taught=teachers.size > 0).machine.wiring)
     calibrated = circuit.calibration(_trained(circuit, 0).weights)
     # Where order matters, Brian2's compiled targets take synapses in turn, as the engine does.

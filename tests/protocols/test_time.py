@@ -29,6 +29,7 @@ from perceptlab.circuits import (
     Spiking,
     Wiring,
 )
+from perceptlab.circuits.checks import differs_from_brian2
 from perceptlab.circuits.extensions import Tuned
 from perceptlab.circuits.timing import stopwatch
 from perceptlab.protocols import Participant, ProtocolError, Record, Test, Track, Train, TrialList
@@ -386,6 +387,10 @@ def test_cutting_a_phase_into_single_trials_changes_no_bit():
         Participant(circuit).run(Train("t", grey, cycles=4, track=t)) for t in ([], tracks)
     )
     np.testing.assert_array_equal(cut.weights("feedforward"), whole.weights("feedforward"))
+
+
+def test_check_does_not_take_the_trials_clock_for_a_fault():
+    assert differs_from_brian2(Timed()) is None
 
 
 class Racing(Classifier):
