@@ -55,8 +55,9 @@ def target_time(participant: Participant) -> Array:
     """The mean response time to the targets of each block, of those that were answered."""
     trials = participant.trials("practice")
     times = [trial.response_time for trial in trials if trial.category == "target"]
-    blocks = np.ma.masked_invalid(np.reshape(times, (-1, IN_A_BLOCK // 2)))
-    return np.asarray(blocks.mean(axis=1).filled(np.nan))
+    blocks = np.reshape(times, (-1, IN_A_BLOCK // 2))
+    answered = np.isfinite(blocks).sum(axis=1)
+    return np.asarray(np.nansum(blocks, axis=1) / np.where(answered, answered, np.nan))
 
 
 @protocol.measure("speed-up (s)")

@@ -2,6 +2,7 @@
 
 import secrets
 import socket
+import tempfile
 import threading
 import webbrowser
 from collections.abc import Mapping
@@ -91,18 +92,27 @@ class Server:
         response.headers.update(HEADERS)
         await response(scope, receive, send)
 
+    def link_in(self, folder: Path) -> str:
+        """A file that leads to the page. Other users could read a token on a command line."""
+        link = folder / "watch.html"
+        link.write_text(f'<meta http-equiv="refresh" content="0; url={self.address}">', "utf-8")
+        return link.as_uri()
+
     def run(self, opens_browser: bool = False) -> None:
         """Serve until Ctrl+C, or until the watch is sent None."""
         config = uvicorn.Config(self, ws="none", lifespan="off", log_config=None, access_log=False)
         web = uvicorn.Server(config)
         thread = threading.Thread(target=web.run, args=([self._socket],), daemon=True)
         thread.start()
+        private = tempfile.TemporaryDirectory()
         if opens_browser:  # which, if it runs in the terminal, returns only when it is closed
-            threading.Thread(target=webbrowser.open, args=[self.address], daemon=True).start()
+            link = self.link_in(Path(private.name))
+            threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
         try:
             self.watch.begin()
             self.watch.serve()
         finally:
+            private.cleanup()
             web.should_exit = True
             self._publish(self._view)  # ends the pages' waits
             thread.join()

@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import time
 from contextlib import closing
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
@@ -212,3 +213,18 @@ def test_the_widget_plays_and_draws_in_jupyterlab(chromium, tmp_path):
         assert ink(view, 0) == set(range(105, 120))
         assert "Step('study')" in view.download("Download script").decode()
         view.page.screenshot(path=tmp_path / "jupyter.png")
+
+
+def test_the_browser_is_opened_without_the_token_on_its_command_line(chromium, tmp_path):
+    opener = tmp_path / "opener"
+    opener.write_text(f'#!/bin/sh\necho "$1" > {tmp_path}/part && mv {tmp_path}/part {tmp_path}/link')
+    opener.chmod(0o700)
+    with live_view.started("perceptlab", "watch", env={"BROWSER": str(opener)}) as address:
+        for _ in range(600):
+            if (tmp_path / "link").exists():
+                break
+            time.sleep(0.1)
+        link = (tmp_path / "link").read_text().strip()
+        assert "token" not in link
+        with chromium.new_context() as context:
+            assert View(context.new_page()).open(link).page.url == address
