@@ -217,7 +217,9 @@ def test_the_widget_plays_and_draws_in_jupyterlab(chromium, tmp_path):
 
 def test_the_browser_is_opened_without_the_token_on_its_command_line(chromium, tmp_path):
     opener = tmp_path / "opener"
-    opener.write_text(f'#!/bin/sh\necho "$1" > {tmp_path}/part && mv {tmp_path}/part {tmp_path}/link')
+    opener.write_text(
+        f'#!/bin/sh\necho "$1" > {tmp_path}/part && mv {tmp_path}/part {tmp_path}/link'
+    )
     opener.chmod(0o700)
     with live_view.started("perceptlab", "watch", env={"BROWSER": str(opener)}) as address:
         for _ in range(600):
