@@ -110,7 +110,8 @@ class Labelling(Classifier):
         """The `images`, with a neutral grey wherever an occluder lies."""
         from scipy.ndimage import binary_opening
 
-        solid = binary_opening(images, np.ones((1, self.occluder, self.occluder), bool))
+        square = np.ones((1, self.occluder, self.occluder, *images.shape[3:]), bool)
+        solid = binary_opening(images, square)  # in all channels, if there are several
         return np.where(solid, HIDDEN, images)
 
 
@@ -174,6 +175,10 @@ class PixelsToConcepts(Labelling):
         return (self.size**2 + self.outputs) ** 2
 
     def build(self) -> Wiring:
+        if self.channels > 1:
+            raise CircuitError(
+                "Its neurons stand for black or white pixels, so it takes no colour."
+            )
         defaultclock.dt = STEP
         units = NeuronGroup(self.size**2, declared("x a alive") + self.unit_model, name="units")
         units.alive = 1

@@ -113,3 +113,10 @@ def test_a_crash_is_an_error_and_a_mistyped_setting_stops_it(tmp_path):
     assert list(card.effects["verdict"]) == ["error"]
     with pytest.raises(ProtocolError, match="Did you mean 'power'"):
         score("exemplar", tmp_path / "b", protocols=letters(), settings={"powre": 2}, **QUICK)
+
+
+def test_the_attractors_with_labels_take_colour_or_say_why_not(tmp_path):
+    circuits = ["parts-to-concepts", "pixels-to-concepts"]
+    card = score(circuits, tmp_path, protocols=["five-four"], participants=1, jobs=1, quiet=True)
+    parts, pixels = card.effects.itertuples()
+    assert parts.n == 1 and "takes no colour" in pixels.reason
