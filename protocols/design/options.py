@@ -46,7 +46,7 @@ class Options(Parameters):
         """Those that were given and say how to read a trial table, as `read_trials` takes them."""
         return {name: getattr(self, name) for name in TABLE_OPTIONS if getattr(self, name)}
 
-    @field_validator("features", mode="before")
+    @field_validator("features", "rivals", mode="before", check_fields=False)  # rivals are a fit's
     @classmethod
     def _listed(cls, value: Any) -> Any:
         if isinstance(value, str):

@@ -29,13 +29,6 @@ class FitOptions(Options):
     def needs_responses(self) -> bool:
         return not self.truth
 
-    @field_validator("rivals", mode="before")
-    @classmethod
-    def _split(cls, value: Any) -> Any:
-        if isinstance(value, str):
-            return [] if value == "none" else [each.strip() for each in value.split(",")]
-        return value
-
     @field_validator("free", mode="before")
     @classmethod
     def _named(cls, value: Any) -> Any:
