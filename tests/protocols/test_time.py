@@ -342,8 +342,8 @@ def test_spikes_activity_answer_and_time_come_from_one_pass(kind, how):
         np.testing.assert_allclose(trial["activity"].ravel(), np.array(counts) / 0.3)
         outputs = [spikes_of(trial, "outputs", [cell], 150, 450) for cell in range(2)]
         assert trial.choice == "ab"[np.argmax(outputs)]
-        activity = trial.recording["outputs_a"].sel(time=slice(50.1, None))
-        gathered = (activity.cumsum("time") * trial.recording["dt_ms"] >= 20).any("outputs")
+        winner = trial.recording["outputs_a"].isel(outputs=np.argmax(outputs))
+        gathered = winner.sel(time=slice(50.1, None)).cumsum() * trial.recording["dt_ms"] >= 20
         waited = float(gathered.idxmax()) - 50
         assert trial.response_time == pytest.approx(0.3 + waited / 1000, abs=0.0011)
         other = unrecorded.present(stimulus, stimulus.name, **how)
