@@ -15,6 +15,7 @@ from perceptlab.protocols.design.options import Options
 from perceptlab.protocols.results.collection import Collection, Member
 from perceptlab.protocols.results.reading import Report
 
+KEEPS = {"addition": 1}  # unless `keep` is given, since one participant's weights take 34 MB
 NOT_ON_THE_COMMAND_LINE = "conditions", "circuit", "settings", "stimuli", "ink", "columns"
 
 
@@ -43,7 +44,8 @@ def replicate(out: str | Path | None = None, *, client: Any = None, **options: A
 
     def cohort_of(member: Member) -> Cohort:
         protocol = load_protocol(member.protocol).asked_for(options | member.varied)
-        return Cohort(protocol, chosen.changed(member.varied))
+        keep = KEEPS.get(member.protocol, chosen.keep) if chosen.is_open("keep") else chosen.keep
+        return Cohort(protocol, chosen.changed(member.varied | {"keep": keep}))
 
     title = "Replication of Gerganov et al. and Chen et al."
     collection = Collection(title=title, identity="replicate", is_sweep=False, members=members)

@@ -9,7 +9,7 @@ OPTION_HELP = {
     "--no-browser": "Only print the page's address, and do not open it.",
     "--seed S": "Fixes the random numbers: the same seed gives the same results.",
     "--jobs J": "How many processes work at once. By default there is one per core.",
-    "--keep N|all": "How many participants have weights and recordings saved.",
+    "--keep N|all": "How many participants have weights and recordings saved. Usually 5.",
     "--condition NAME": "Run only this condition. Repeat the option for several.",
     "--reading NAME": "How the gaps in the paper of Gerganov et al. are filled: literal, completed "
     "or gated.",

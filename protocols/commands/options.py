@@ -27,7 +27,7 @@ def _shared(
     participants: Annotated[int | None, option("--participants N")] = None,
     seed: Annotated[int, option("--seed S")] = 0,
     jobs: Annotated[int | None, option("--jobs J")] = None,
-    keep: Annotated[str, option("--keep N|all")] = "5",
+    keep: Annotated[str | None, option("--keep N|all")] = None,
     conditions: Annotated[list[str] | None, option("--condition NAME")] = None,
     reading: Annotated[str | None, option("--reading NAME")] = None,
     dynamics: Annotated[str | None, option("--dynamics NAME")] = None,

@@ -19,7 +19,7 @@ from perceptlab.stimuli.tables.remedies import recoding
 NO_EFFECT = "jobs", "force", "quiet"  # on the results
 PER_FOLDER = "participants", "keep", "conditions", "seed"  # the result files tell these
 FLAGS = {"settings": "set", "columns": "column", "conditions": "condition"}
-DEFAULTS = {"keep": "5", "concepts": "1"}
+DEFAULTS = {"concepts": "1"}
 WITH_COMMAS = "features", "rivals", "people"
 
 
