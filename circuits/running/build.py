@@ -157,7 +157,7 @@ class Build:
     @cached_property
     def runs_in_time(self) -> bool:
         """Whether a time step stands for a length of time, and not for a whole presentation."""
-        if self.uses_dynamics:
+        if self.uses_dynamics or self._constants.levels == ("discrete",):
             return self._constants.dynamics.level != "discrete"
         return not self.wiring.settles and self.wiring.steps(self.wiring.testing) > 1
 

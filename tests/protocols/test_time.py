@@ -30,7 +30,7 @@ from perceptlab.circuits import (
     Wiring,
 )
 from perceptlab.circuits.checks import differs_from_brian2
-from perceptlab.circuits.extensions import Tuned
+from perceptlab.circuits.extensions import PixelsToConcepts, Tuned
 from perceptlab.circuits.timing import stopwatch
 from perceptlab.protocols import Participant, ProtocolError, Record, Test, Track, Train, TrialList
 from perceptlab.stimuli import Movie, Stimulus, blank
@@ -435,3 +435,9 @@ def test_two_pulses_may_not_drive_one_cell_at_once():
     present(cells=[0, 2])
     with pytest.raises(CircuitError, match="same cells at once"):
         present(start=8)
+
+
+def test_a_discrete_circuit_of_several_steps_has_the_discrete_response_time():
+    learning = Train("learning", [A, B], categories="ab", cycles=5)
+    participant = Participant(PixelsToConcepts(size=A.shape[0]), categories="ab").run(learning)
+    assert participant.present(A).response_time > participant.circuit.non_decision
