@@ -1,11 +1,12 @@
 """Which of a circuit's parts run perceptlab's own code, whatever their classes are called."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from perceptlab.circuits.catalogue import BUILT_IN, CIRCUIT, by_name
 from perceptlab.circuits.parameters import Parameters
+from perceptlab.circuits.running.sharing import parts_of
 
 # By part ("circuit", "dynamics", a rule's name): the built-in kind that it is, or else None.
 Origins = Mapping[str, str | None]
@@ -14,15 +15,11 @@ IN_EVERY_SUBCLASS = "__", "_abc_", "model_config", "model_post_init", "prunes", 
 
 
 def origins_of(circuit: Parameters) -> Origins:
-    return {name: _built_in_kind(type(part)) for name, part in _parts(circuit)}
-
-
-def _parts(owner: Parameters, path: str = "") -> Iterator[tuple[str, Parameters]]:
-    if owner.is_a_choice or not path:
-        yield path or CIRCUIT, owner
-    for name, value in owner:
-        if isinstance(value, Parameters):
-            yield from _parts(value, f"{path}.{name}" if path else name)
+    return {
+        prefix.removesuffix(".") or CIRCUIT: _built_in_kind(type(part))
+        for prefix, part in parts_of(circuit)
+        if part.is_a_choice or not prefix
+    }
 
 
 def _built_in_kind(cls: type[Parameters]) -> str | None:
