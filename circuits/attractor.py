@@ -87,8 +87,10 @@ class Chen(Rule):
 
 def symmetric_uniform(rng: np.random.Generator, size: int, low: float) -> Array:
     """Equation 4. Some result files hold only the seeds, so the draws must never change."""
-    weights, above = np.zeros((size, size)), ~np.tri(size, dtype=bool)
-    weights[above] = weights.T[above] = rng.uniform(low, 1, size * (size - 1) // 2)
+    weights = np.zeros((size, size))
+    weights[~np.tri(size, dtype=bool)] = rng.uniform(low, 1, size * (size - 1) // 2)
+    for row in range(0, size, 32):  # mirrored in bands, which stay in the CPU's cache
+        weights[row:, row : row + 32] += weights[row : row + 32, row:].T
     return weights.T  # the same matrix, laid out in memory as Brian2's synapses are
 
 
