@@ -1,7 +1,7 @@
 """Text as a row of 16x16 cells."""
 
 import unicodedata
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -78,7 +78,7 @@ def _draw(character: str, face: FreeTypeFont) -> Pixels | None:
     category = unicodedata.category(character)
     if category == "Zs":
         return cell
-    if category in ("Cc", "Cf", "Cs") or _look(character, face) == _missing_look(face):
+    if category in ("Cc", "Cf", "Cs") or _look(character, face) == _look(_UNASSIGNED, face):
         return None
     for height in range(CELL, 3, -1):
         points = _ink(character, face if height == CELL else face.font_variant(size=height))
@@ -96,19 +96,10 @@ def _look(character: str, face: FreeTypeFont) -> tuple[object, ...]:
     return face.getbbox(character), bytes(face.getmask(character))
 
 
-@lru_cache(maxsize=1)
-def _missing_look(face: FreeTypeFont) -> tuple[object, ...]:
-    return _look(_UNASSIGNED, face)
-
-
-@lru_cache(maxsize=1)
-def _baseline(face: FreeTypeFont) -> int:
-    return CELL - max(2, int(face.getbbox("gjpqy", mode="1", anchor="ls")[3]))
-
-
 def _ink(character: str, face: FreeTypeFont) -> NDArray[np.intp]:
     """A character's (row, col) points relative to its cell, which they may overhang."""
     mask, (right, down) = face.getmask2(character, mode="1", anchor="ls")
     left = (CELL - round(face.getlength(character, mode="1"))) // 2
+    baseline = CELL - max(2, int(face.getbbox("gjpqy", mode="1", anchor="ls")[3]))
     drawn = np.frombuffer(bytes(mask), np.uint8).reshape(mask.size[::-1])
-    return np.asarray(np.add(np.argwhere(drawn), (_baseline(face) + down, left + right)))
+    return np.asarray(np.add(np.argwhere(drawn), (baseline + down, left + right)))

@@ -23,11 +23,8 @@ from perceptlab.stimuli.tables.roles import NO_COLUMN
 # The codes of keys, as jsPsych saved them before version 7.
 _KEYS = {str(ord(key)): key.lower() for key in "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"}
 _KEYS |= {"32": "space", "37": "left", "38": "up", "39": "right", "40": "down"}
-_KEYS |= {
-    form.format(key): key
-    for key in ("left", "up", "right", "down")
-    for form in ("arrow{}", "{}arrow")
-}
+for _key in ("left", "up", "right", "down"):
+    _KEYS[f"arrow{_key}"] = _KEYS[f"{_key}arrow"] = _key
 _TOO_LATE = "-1"
 
 
@@ -93,8 +90,7 @@ def _unify_spellings(log: Log) -> None:
 
 def _settle_missing_labels(log: Log, chosen: set[str]) -> None:
     """Beside two categories, NA is no third if people gave ordinary answers on its trials."""
-    trials = log.trials
-    labels = [label for label in trials["category"].unique() if label]
+    trials, labels = log.trials, log.labels
     doubtful = [label for label in labels if label.casefold() in MISSING and label not in chosen]
     for label in doubtful if len(labels) - len(doubtful) > 1 else ():
         rows = trials["category"] == label
@@ -124,7 +120,7 @@ def _accuracy(log: Log) -> pd.Series:
 
 
 def _match_responses(log: Log) -> None:
-    labels = [label for label in log.trials["category"].unique() if label]
+    labels = log.labels
     known = {_KEYS.get(answer_key(label), answer_key(label)): label for label in labels}
     known |= {answer_key(label): label for label in labels}
 
@@ -220,9 +216,8 @@ def _check_labels_of_people(log: Log, chosen: set[str]) -> None:
     for labels in used:
         strange = [label for label in labels if label not in {*usual, *chosen}]
         if len(labels) > 1 and strange:
-            renaming |= zip(
-                strange, (label for label in usual if label not in labels), strict=False
-            )
+            lacking = [label for label in usual if label not in labels]
+            renaming |= zip(strange, lacking, strict=False)
     if renaming:
         raise log.error(
             f"some people have the categories {listed(usual)}, and others {listed(renaming)}. Add:",
@@ -246,16 +241,13 @@ def _better_categories(log: Log) -> list[str]:
 
 
 def _check_responses(log: Log) -> None:
-    trials = log.trials
+    trials, labels = log.trials, log.labels
     category, response = trials["category"], trials["response"]
-    labels = [label for label in category.unique() if label]
-    if not labels and not response.any() and "category" not in log.asked:
-        names = [*log.taken["accuracy"], *["NAME"] * bool(log.spare_columns())][:1]
-        hint = (
-            f"No column was taken as the category. {column_option('category', *names)} names one."
-        )
-        log.notes += [hint] * len(names)
     if not response.any():
+        candidates = log.taken["accuracy"] or (["NAME"] if log.spare_columns() else [])
+        if candidates and not labels and "category" not in log.asked:
+            naming = column_option("category", candidates[0])
+            log.notes.append(f"No column was taken as the category. {naming} names one.")
         return
     silent = (response == "").groupby(category).mean()
     withheld = [label for label in labels if silent[label] > 0.5 and label.casefold() in MISSING]

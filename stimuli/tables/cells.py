@@ -23,14 +23,8 @@ _NO += "epätosi fałsz nepravda hamis yanlış нет ложь 否 假 いい�
 # Compared in upper case, as spreadsheets write them; Turkish has no one lower case for I.
 _BOOLEANS = dict.fromkeys(_YES.upper().split(), True) | dict.fromkeys(_NO.upper().split(), False)
 ACCURACY = {word.casefold(): is_yes for word, is_yes in _BOOLEANS.items() if len(word) > 1}
-ACCURACY |= {
-    "1": True,
-    "correct": True,
-    "0": False,
-    "-1": False,
-    "incorrect": False,
-    "wrong": False,
-}
+ACCURACY |= dict.fromkeys(("1", "correct"), True)
+ACCURACY |= dict.fromkeys(("0", "-1", "incorrect", "wrong"), False)
 
 _INVISIBLE = "\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"
 _SYNONYMS = {"reps": "repeats", "repetitions": "repeats"}
@@ -90,7 +84,8 @@ def answer_key(cell: str) -> str:
 
 def listed(names: Iterable[str], write: Callable[[str], str] = repr, most: int = 30) -> str:
     words = [write(name) for name in names]
-    return ", ".join(words[:most]) + f" and {len(words) - most:,} more" * (len(words) > most)
+    rest = f" and {len(words) - most:,} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + rest
 
 
 def resembled_column(cell: str) -> str | None:

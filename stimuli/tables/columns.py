@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from perceptlab.stimuli.folders import names_an_image, natural_order
@@ -23,44 +22,35 @@ from perceptlab.stimuli.tables.cells import (
 from perceptlab.stimuli.tables.log import Log
 from perceptlab.stimuli.tables.sheets import (
     HEADER_WITHIN,
-    MAX_CELLS,
-    MAX_ROWS,
     TABLE_SUFFIXES,
     NoTrialsError,
     Rows,
+    check_extent,
     read_sheet,
-    too_large,
 )
 
-Columns = Mapping[str, Sequence[str]]
 
-
-def read_files(path: Path, asked: Columns, needs_responses: bool) -> tuple[Log, list[str]]:
+def read_files(
+    path: Path, asked: Mapping[str, Sequence[str]], needs_responses: bool
+) -> tuple[Log, list[str]]:
     """All files as one table, and their names. A column that a file lacks is empty there."""
     image_column = column_key(asked.get("stimulus", ["stimulus"])[0])
-    files = _files(path)
-    columns: dict[str, list[tuple[int, Sequence[str]]]] = {}  # stretches, with their starts
-    places: list[tuple[str, int]] = []
+    files, tables = _files(path), {}
+    rows, columns = 0, set[str]()
     for file in files:
         try:
-            rows, own = _read_file(file, image_column)
+            table = tables[file.name] = _read_file(file, image_column)
         except NoTrialsError:
             if file == path:
                 raise
             continue
-        for name, cells in own.items():
-            columns.setdefault(name, []).append((len(places), cells))
-        places += [(file.name, row) for row in rows]
-        if len(places) > MAX_ROWS or len(places) * len(columns) > MAX_CELLS:
-            raise too_large(file, f"{MAX_ROWS:,} rows or {MAX_CELLS:,} cells")
-    if not places:
+        rows, columns = rows + len(table), columns.union(table.columns)
+        check_extent(file, rows, len(columns))
+    if not tables:
         raise StimulusError(f"{path}: the folder has no tables. Put a CSV file per person in it.")
-    table = np.full((len(places), len(columns)), "", object, order="F")
-    for place, stretches in enumerate(columns.values()):
-        for start, cells in stretches:
-            table[start : start + len(cells), place] = cells
-    frame = pd.DataFrame(table, columns=list(columns), dtype=object, copy=False)
-    log = Log(path, frame, pd.DataFrame(places, columns=["file", "row"]), asked, needs_responses)
+    joined = pd.concat(tables, names=["file", "row"])
+    cells = joined.reset_index(drop=True).fillna("")
+    log = Log(path, cells, joined.index.to_frame(index=False), asked, needs_responses)
     return log, [file.name for file in files]
 
 
@@ -73,15 +63,14 @@ def _files(path: Path) -> list[Path]:
     return sorted(found, key=lambda table: natural_order(table.name))
 
 
-def _read_file(path: Path, image_column: str) -> tuple[list[int], Columns]:
-    """The numbers of its rows, as a spreadsheet shows them, and its columns."""
+def _read_file(path: Path, image_column: str) -> pd.DataFrame:
+    """Its index has the numbers of the rows, as a spreadsheet shows them."""
     rows = read_sheet(path, partial(header_score, image_column))
     is_json = path.suffix.lower() == ".json"
     header_row = 1 if is_json else _header(path, rows, image_column) + 1
     names, tidied = [tidy(cell) for cell in rows[header_row - 1]], cache(tidy)
     keys = [column_key(name) for name in names]
-    if len(rows) * len(names) > MAX_CELLS:
-        raise too_large(path, f"{MAX_CELLS:,} cells")
+    check_extent(path, len(rows) - header_row, len(names))
     body: dict[int, list[str]] = {}
     for row, raw in enumerate(rows[header_row:], header_row + 1):
         cells = [*map(tidied, raw)] + [""] * (len(names) - len(raw))
@@ -111,7 +100,7 @@ def _read_file(path: Path, image_column: str) -> tuple[list[int], Columns]:
             while name in columns:
                 name += "'"
             columns[name] = own
-    return list(body), columns
+    return pd.DataFrame(columns, list(body), dtype=object)
 
 
 def _header(path: Path, rows: Rows, image_column: str) -> int:

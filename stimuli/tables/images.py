@@ -110,12 +110,10 @@ class Images:
         names = [name for name in self._rivals if name not in log.taken["comparison"]]
         if len(names) > 1:
             pair = option("column", f"stimulus={names[0]}", f"comparison={names[1]}")
+            alone = [column_option("stimulus", name) for name in names[:5]]
             raise log.error(
                 f"has several columns that could be the stimulus: {listed(names)}. Add:",
-                *(
-                    f"{column_option('stimulus', name)} if only this is judged"
-                    for name in names[:5]
-                ),
+                *(f"{choice} if only this is judged" for choice in alone),
                 f"{pair} if people said whether the two are the same",
             )
 

@@ -3,9 +3,9 @@
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from perceptlab.stimuli.stimulus import StimulusError
@@ -33,22 +33,21 @@ def changes(cells: pd.DataFrame) -> pd.Series:
     return (cells != cells.shift()).any(axis=1)
 
 
+@dataclass(eq=False)
 class Log:
-    """`cells` has the columns as written, and `trials` has the file, the row and each role."""
+    path: Path
+    cells: pd.DataFrame  # the columns as written
+    trials: pd.DataFrame  # the file, the row and each role
+    asked: Mapping[str, Sequence[str]]  # the columns that the user named for each role
+    needs_responses: bool
+    taken: dict[str, list[str]] = field(default_factory=dict)  # the columns of each role
+    skipped: dict[str, pd.DataFrame] = field(default_factory=dict)  # files and rows, by the reason
+    notes: list[str] = field(default_factory=list)
 
-    def __init__(
-        self,
-        path: Path,
-        cells: pd.DataFrame,
-        places: pd.DataFrame,
-        asked: Mapping[str, Sequence[str]],
-        needs_responses: bool,
-    ) -> None:
-        self.path, self.cells, self.trials = path, cells, places
-        self.asked, self._needs_responses = asked, needs_responses
-        self.taken: dict[str, list[str]] = {}  # the columns of each role
-        self.skipped: dict[str, pd.DataFrame] = {}  # the files and rows, by the reason
-        self.notes: list[str] = []
+    @property
+    def labels(self) -> list[str]:
+        """The categories, in the order of their first trials."""
+        return [label for label in self.trials["category"].unique() if label]
 
     def column(self, name: str) -> pd.Series:
         """One of the table's own, or else `file` or `row`."""
@@ -66,20 +65,18 @@ class Log:
             self.skipped[reason] = self.trials.loc[rows, ["file", "row"]]
             self.keep(self.trials.index[~rows])
 
-    def file_of(self, name: str) -> Path:
-        return self.path / name if self.path.is_dir() else self.path
-
     def error(self, cause: str, *remedies: str, rows: pd.Series | None = None) -> StimulusError:
         """It names the first of the `rows`. Each remedy is an option and when to use it."""
         place = str(self.path)
         if rows is not None:
             first = self.trials[rows].iloc[0]
-            place = f"{self.file_of(first['file'])}, row {first['row']}"
+            file = self.path / first["file"] if self.path.is_dir() else self.path
+            place = f"{file}, row {first['row']}"
         return StimulusError("\n  ".join([f"{place}: {cause}", *remedies]))
 
     def doubt(self, cause: str, *remedies: str, rows: pd.Series | None = None) -> None:
         """A fault in people's responses stops a fit. A run does not use them, and only says so."""
-        if self._needs_responses:
+        if self.needs_responses:
             raise self.error(cause, *remedies, rows=rows)
         self.notes.append(" ".join([f"A fit would stop: {cause}", "; ".join(remedies)]).strip())
 
@@ -113,7 +110,7 @@ class Log:
                 f"{option(flag, expression)} cannot be used ({error}). Compare with == or !=, and "
                 f"put text in quotation marks. Write the columns as {names}."
             ) from None
-        return truth.astype(np.bool_)
+        return truth.astype(bool)
 
 
 def _value(cell: str) -> object:

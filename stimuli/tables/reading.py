@@ -80,15 +80,13 @@ def read_log(
 
 def _find_trials(log: Log, images: Images, features: list[str]) -> None:
     others = images.take_columns(bool(features))
-    if not log.taken["stimulus"]:
-        if not features:
-            raise log.error(
-                f"without pictures it needs {option('features', 'A,B')} in their place."
-            )
+    if log.taken["stimulus"]:
+        shown = images.shown()
+    elif features:
         log.trials["stimulus"] = name_by_features(log.cells[features])
         shown = log.cells[features].apply(is_filled).any(axis=1)
     else:
-        shown = images.shown()
+        raise log.error(f"without pictures it needs {option('features', 'A,B')} in their place.")
     for role in _GUESSED:
         take_usual(log, role, shown)
     check_misspellings(log)

@@ -21,14 +21,12 @@ if TYPE_CHECKING:
     from openpyxl.cell import Cell
     from openpyxl.worksheet.worksheet import Worksheet
 
-MAX_BYTES = 250_000_000
-MAX_UNPACKED_BYTES = 250_000_000
+MAX_BYTES = 250_000_000  # of a file, and of a workbook once it is unpacked
 MAX_ROWS = 500_000
 MAX_SHEET_ROWS = 2**20 + 2  # Excel may export all of its rows, though they are empty.
 MAX_COLUMNS = 16_384  # as in Excel
 MAX_CELLS = 128_000_000
 HEADER_WITHIN = 100  # rows from the top
-LAST_ROW = MAX_ROWS + HEADER_WITHIN
 TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".xlsx", ".xls", ".ods")
 
 Rows = list[list[str]]
@@ -72,18 +70,24 @@ def too_large(path: Path, limit: str) -> StimulusError:
     )
 
 
+def check_extent(path: Path, rows: int, columns: int) -> None:
+    limits = {"rows": MAX_ROWS, "columns": MAX_COLUMNS, "cells": MAX_CELLS}
+    for count, (what, most) in zip((rows, columns, rows * columns), limits.items(), strict=True):
+        if count > most:
+            raise too_large(path, f"{most:,} {what}")
+
+
 def _json_rows(path: Path, data: bytes) -> Rows:
     """A list of an object per row, as jsPsych saves it, bare or under the name "trials"."""
     try:
-        content = json.loads((data.strip() and data) or b"[]")
+        content = json.loads(data) if data.strip() else []
     except (ValueError, RecursionError) as error:
         raise StimulusError(f"{path}: is not JSON ({error}). Save it again.") from None
     entries = content.get("trials") if isinstance(content, dict) else content
     if not isinstance(entries, list) or {type(entry) for entry in entries} != {dict}:
         raise NoTrialsError(f"{path}: has no trials. It should be a list with an object for each.")
     names = list(dict.fromkeys(chain.from_iterable(entries)))
-    if len(entries) > MAX_ROWS or len(entries) * len(names) > MAX_CELLS:
-        raise too_large(path, f"{MAX_ROWS:,} rows or {MAX_CELLS:,} cells")
+    check_extent(path, len(entries), len(names))
     values = ([entry.get(name, "") for name in names] for entry in entries)
     as_text = json.JSONEncoder(ensure_ascii=False).encode
     return [names, *([v if isinstance(v, str) else as_text(v) for v in row] for row in values)]
@@ -124,17 +128,17 @@ def _text_rows(path: Path, data: bytes, header_score: HeaderScore) -> Rows:
             f"{path}, row {len(rows)}: a quotation mark is not closed, or a cell is far too "
             'long. Close it, or write it as "" inside a quoted cell.'
         )
-    if rows.pop() != [_END] or any(any(map(str.strip, row)) for row in rows[LAST_ROW:]):
+    if rows.pop() != [_END]:
         raise too_large(path, f"{MAX_ROWS:,} rows")
-    if any(any(row[MAX_COLUMNS:]) for row in rows):
-        raise too_large(path, f"{MAX_COLUMNS} columns")
-    return [row[:MAX_COLUMNS] if len(row) > MAX_COLUMNS else row for row in rows[:LAST_ROW]]
+    while rows and not any(map(str.strip, rows[-1])):
+        rows.pop()
+    return rows
 
 
 def _workbook_rows(path: Path, data: bytes, header_score: HeaderScore) -> Rows:
     workbook = _load_workbook(path, data, formulas=False)
     sheets = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
-    tables = [s for s in sheets if any(map(header_score, _sheet_rows(s, HEADER_WITHIN)))]
+    tables = [s for s in sheets if any(map(header_score, _sheet_rows(path, s, HEADER_WITHIN)))]
     if len(tables) > 1:
         names = ", ".join(repr(sheet.title) for sheet in tables)
         raise StimulusError(
@@ -143,11 +147,6 @@ def _workbook_rows(path: Path, data: bytes, header_score: HeaderScore) -> Rows:
     if not sheets:
         return []
     sheet = (tables or sheets)[0]
-    filled = [cell for cell in _cells(sheet) if cell.value is not None]
-    if any(cell.row > LAST_ROW for cell in filled):
-        raise too_large(path, f"{MAX_ROWS:,} rows")
-    if any(cell.column > MAX_COLUMNS for cell in filled):
-        raise too_large(path, f"{MAX_COLUMNS} columns")
 
     # A formula that a script wrote has no stored result, and would pass for an empty cell.
     empty = [cell for cell in _cells(sheet) if cell.value is None and cell.data_type == "n"]
@@ -159,7 +158,7 @@ def _workbook_rows(path: Path, data: bytes, header_score: HeaderScore) -> Rows:
                     f"{path}, row {cell.row}: the formula in {cell.coordinate} has no stored "
                     "result. Open the file in a spreadsheet program and save it."
                 )
-    return _sheet_rows(sheet, LAST_ROW)
+    return _sheet_rows(path, sheet, MAX_SHEET_ROWS)
 
 
 def _load_workbook(path: Path, data: bytes, formulas: bool) -> "Workbook":
@@ -168,12 +167,12 @@ def _load_workbook(path: Path, data: bytes, formulas: bool) -> "Workbook":
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
-        if unpacked <= MAX_UNPACKED_BYTES:
+        if unpacked <= MAX_BYTES:
             with warnings.catch_warnings(action="ignore"):  # about styles and extensions
                 return openpyxl.load_workbook(io.BytesIO(data), data_only=not formulas)
     except Exception as error:  # openpyxl raises errors of many types for a damaged file.
         raise StimulusError(f"{path}: is damaged or not an .xlsx workbook. {_REMEDY}") from error
-    raise too_large(path, f"{MAX_UNPACKED_BYTES // 10**6} MB unpacked")
+    raise too_large(path, f"{MAX_BYTES // 10**6} MB unpacked")
 
 
 def _cells(sheet: "Worksheet") -> list["Cell"]:
@@ -181,7 +180,7 @@ def _cells(sheet: "Worksheet") -> list["Cell"]:
     return list(sheet._cells.values())
 
 
-def _sheet_rows(sheet: "Worksheet", count: int) -> Rows:
+def _sheet_rows(path: Path, sheet: "Worksheet", count: int) -> Rows:
     """The first `count` rows as text, all equally wide."""
     texts = {(c.row, c.column): _shown(c) for c in _cells(sheet) if c.value is not None}
     for merged in sheet.merged_cells.ranges:  # A label that spans rows holds for each of them.
@@ -190,9 +189,8 @@ def _sheet_rows(sheet: "Worksheet", count: int) -> Rows:
             for row in range(merged.min_row, min(merged.max_row, count) + 1):
                 texts[row, merged.min_col] = label
     height = min(max((row for row, _ in texts), default=0), count)
-    width = min(max((column for _, column in texts), default=0), MAX_COLUMNS)
-    if height * width > MAX_CELLS:
-        raise too_large(Path(sheet.title), f"{MAX_CELLS:,} cells")
+    width = max((column for _, column in texts), default=0)
+    check_extent(path, height - HEADER_WITHIN, width)
     return [[texts.get((r, c), "") for c in range(1, width + 1)] for r in range(1, height + 1)]
 
 

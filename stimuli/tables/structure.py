@@ -142,11 +142,8 @@ def _parting(log: Log, keys: pd.DataFrame) -> list[str]:
     """The option that takes the coarsest column within whose values no trial number repeats."""
     spare = {name: log.cells[name][keys.index] for name in log.spare_columns()}
     for name, cells in sorted(spare.items(), key=lambda column: column[1].nunique()):
-        if (
-            cells.all()
-            and cells.nunique() <= len(keys) / 2
-            and not keys.assign(other=cells).duplicated().any()
-        ):
+        is_coarse = cells.all() and cells.nunique() <= len(keys) / 2
+        if is_coarse and not keys.assign(other=cells).duplicated().any():
             people = column_option("subject", *log.taken["subject"], name)
             return [f"{people} if {name!r} tells people apart"]
     return []

@@ -54,23 +54,22 @@ def gist(log: Log) -> list[str]:
         for role, names in log.taken.items()
         if names and [*map(column_key, names)] != [role]
     ]
-    labels = [label for label in log.trials["category"].unique() if label]
-    return [
-        _totals(log) + f" The categories are {listed(labels, most=12)}." * bool(labels),
-        *[f"Took {', '.join(taken)}."] * bool(taken),
-        *(f"Skipped {_count(len(rows), 'row')} {why}." for why, rows in log.skipped.items()),
-        *_remarks(log),
-    ]
+    sentences = [_totals(log)]
+    if log.labels:
+        sentences[0] += f" The categories are {listed(log.labels, most=12)}."
+    if taken:
+        sentences.append(f"Took {', '.join(taken)}.")
+    sentences += [f"Skipped {_count(len(rows), 'row')} {why}." for why, rows in log.skipped.items()]
+    return sentences + _remarks(log)
 
 
 def screen(log: Log) -> str:
     """The columns, the categories, the people and the skipped rows."""
     trials, people = log.trials, _people(log)
     lines = [_totals(log), "", "Columns"]
-    lines += [f"  {role:<11}{listed(names, str)}" for role, names in log.taken.items() if names]
-    lines += [f"  {'not used':<11}{listed(log.spare_columns(), str, 8)}"] * bool(
-        log.spare_columns()
-    )
+    columns = {role: listed(names, str) for role, names in log.taken.items()}
+    columns["not used"] = listed(log.spare_columns(), str, 8)
+    lines += [f"  {role:<11}{names}" for role, names in columns.items() if names]
     sizes = trials.groupby("category", sort=False)["repeats"].sum()
     labels = (f"{label or 'without one'} ({size:,})" for label, size in sizes.items())
     lines += ["", f"Categories (trials): {listed(labels, str, 12)}"]

@@ -120,3 +120,13 @@ def test_limits_hold_over_all_files(read, monkeypatch):
     monkeypatch.setattr("perceptlab.stimuli.tables.sheets.MAX_BYTES", 10)
     with pytest.raises(StimulusError, match="past the limit"):
         read("stimulus\nA.png\nB.png\n")
+
+
+@pytest.mark.parametrize(("limit", "most"), [("rows", 2), ("columns", 1), ("cells", 5)])
+def test_the_limit_that_a_table_passes_is_named(limit, most, read, monkeypatch):
+    table = "stimulus,note\n" + "A.png,x\n" * 3 + ",\n" * 10
+    monkeypatch.setattr(f"perceptlab.stimuli.tables.sheets.MAX_{limit.upper()}", most + 1)
+    assert len(read(table).rows) == 3
+    monkeypatch.setattr(f"perceptlab.stimuli.tables.sheets.MAX_{limit.upper()}", most)
+    with pytest.raises(StimulusError, match=f"limit of {most} {limit}"):
+        read(table)
