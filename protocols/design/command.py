@@ -84,10 +84,10 @@ class Command(BaseModel):
             if value is True:
                 made.options.append(flag)
                 continue
-            is_split = isinstance(value, Mapping)
-            for label, part in (
-                ((n, {n: v}) for n, v in value.items()) if is_split else [(name, value)]
-            ):
+            parts = {name: value}
+            if isinstance(value, Mapping):  # an entry that cannot be written spoils no other
+                parts = {key: {key: entry} for key, entry in value.items()}
+            for label, part in parts.items():
                 try:
                     made.options += [word for text in _values(name, part) for word in (flag, text)]
                 except NotExpressibleError:
@@ -106,9 +106,8 @@ class Command(BaseModel):
                 if any("," in word for word in words):
                     raise NotExpressibleError
                 listed = ",".join(words)
-                made.options += (
-                    [f"--{name}", listed] if is_script else ["--vary", f"{name}={listed}"]
-                )
+                option = [f"--{name}", listed] if is_script else ["--vary", f"{name}={listed}"]
+                made.options += option
             except NotExpressibleError:
                 made.obstacles.append(f"the values of {name}")
         return made

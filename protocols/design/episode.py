@@ -255,13 +255,17 @@ class Episode:
             ]
         return self._trials
 
-    def first_trials(self, name: str, needed: str | Stimulus) -> dict[str | Stimulus, Trial]:
-        """The first trial of each stimulus and of each name, at least up to the `needed` one."""
-        if needed not in self._first:
+    def first_trial(self, name: str, stimulus: str | Stimulus) -> Trial:
+        """The first that showed a stimulus, or one of that name. `name` is that of the phase."""
+        if stimulus not in self._first:
             for trial in self.trials(name):
                 self._first.setdefault(trial.stimulus, trial)
                 self._first.setdefault(trial.stimulus.name, trial)
-        return self._first
+        if stimulus not in self._first:
+            names = [key for key in self._first if isinstance(key, str)]
+            wanted = str(getattr(stimulus, "name", stimulus))
+            raise ProtocolError(unknown(f"test stimulus of the phase {name!r}:", wanted, names))
+        return self._first[stimulus]
 
     def __copy__(self) -> Self:
         """One that grows apart from this one."""

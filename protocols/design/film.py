@@ -49,7 +49,8 @@ def _is_a_patch(inputs: int) -> bool:
 def frame_of(weights: Weights, shape: tuple[int, int]) -> Frame:
     """`shape` is that of a stimulus."""
     (rows, cols), learned = shape, {name: w for name, w in weights.items() if w.size}
-    if (matrix := learned.get("w_recurrent", NONE)).shape == (rows * cols,) * 2:
+    matrix, units = learned.get("w_recurrent", NONE), learned.get("w_feedforward", NONE)
+    if matrix.shape == (rows * cols,) * 2:
         by_character = np.argsort(np.arange(rows * cols) % cols // rows, kind="stable")
         return {
             "support": _shares(matrix.sum(axis=1).reshape(shape)),
@@ -58,7 +59,7 @@ def frame_of(weights: Weights, shape: tuple[int, int]) -> Frame:
         }
     frame: Frame = {}
     names = [name for name in learned if name.startswith("w_")][:2]
-    if (units := learned.get("w_feedforward", NONE)).ndim == 3 and _is_a_patch(units.shape[2]):
+    if units.ndim == 3 and _is_a_patch(units.shape[2]):
         units = units[:, : min(MOST_UNITS, max(2, MOST_VALUES // units.shape[2]))]
         frame["units"] = units[:: -(-units.size // MOST_VALUES)].copy()
         names = [name for name in BESIDE_UNITS if name in learned]
@@ -99,9 +100,7 @@ def stacked(frames: Sequence[Frame]) -> dict[str, Array]:
     for name in (name for name, values in film.items() if values.ndim > 1):
         shares = _shares(film[name])
         if "connections" in film and name == "w_recurrent":
-            shares = (
-                np.sign(shares) * np.abs(shares) ** 0.5
-            )  # or a lone one would vanish in its block
+            shares = np.sign(shares) * np.abs(shares) ** 0.5  # or a lone one would vanish
         film[name] = np.round(LEVELS * shares).astype(np.int8)
     return film
 

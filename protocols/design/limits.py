@@ -9,8 +9,10 @@ from perceptlab.circuits.running.recording import variables_for
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.phases import MOST_TRIALS, Phase, Test
 from perceptlab.protocols.design.resources import free_memory
+from perceptlab.stimuli import Stimulus
 
 MOST_SYNAPSES = 2**31 - 1  # Brian2 numbers them with 32 bits
+MOST_PIXELS = 1024**2  # of a retina, since pictures are read and drawn before they can be counted
 PROCESS_BYTES = 300e6
 TRIAL_BYTES = 64
 INTERPRETED_SYNAPSE_BYTES = 90
@@ -39,6 +41,19 @@ def check_size(circuit: Circuit) -> None:
             f"A circuit of {circuit.synapse_count:,} synapses ({needed / 1e9:,.1f} GB of memory) "
             f"is past the limit of {MOST_SYNAPSES:,}. Use smaller stimuli or a smaller circuit."
         )
+    rows, cols = circuit.shape
+    if rows * cols > MOST_PIXELS:
+        raise ProtocolError(
+            f"A retina of {rows}x{cols} is past the limit of {MOST_PIXELS:,} pixels. Set a smaller "
+            "size."
+        )
+
+
+def check_stimuli(phase: str, stimuli: Sequence[Stimulus]) -> None:
+    """A phase stacks its stimuli, with a copy for each that it lists again."""
+    needed = sum(stimulus.pixels.nbytes for stimulus in stimuli)
+    if needed > PROCESS_BYTES and needed > free_memory():  # asking takes a millisecond
+        raise _refuse(f"The phase {phase!r}, with {len(stimuli):,} stimuli,", needed)
 
 
 def bytes_saved(objects: Machine, phases: Sequence[tuple[Phase, int]], outputs: int) -> float:
@@ -52,10 +67,10 @@ def bytes_saved(objects: Machine, phases: Sequence[tuple[Phase, int]], outputs: 
     total = weights + trials * (TRIAL_BYTES + outputs)
     for phase, count in phases:
         total += weights * (not isinstance(phase, Test)) + answer * count * phase.answers
-        if record := phase.record:
-            traced = sum(
-                len(wiring[v.split(".")[0]]) for v in variables_for(wiring, record.signals)
-            )
+        record = phase.record
+        if record:
+            variables = variables_for(wiring, record.signals)
+            traced = sum(len(wiring[name.split(".")[0]]) for name in variables)
             each = 8 * traced * steps / wiring.clock.dt_ + weights * ("weights" in record.signals)
             total += len(record.numbers(max(count, 1))) * each
     return float(total)
@@ -64,6 +79,7 @@ def bytes_saved(objects: Machine, phases: Sequence[tuple[Phase, int]], outputs: 
 def jobs_that_fit(synapses: int, saved: float) -> int:
     """How many participants can be simulated at once in the memory that is free."""
     needed = _network_bytes(synapses) + COPIES_IN_TRANSIT * saved
-    if not (jobs := int(free_memory() // needed)):
+    jobs = int(free_memory() // needed)
+    if not jobs:
         raise _refuse("One participant", needed)
     return jobs

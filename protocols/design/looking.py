@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import cycle
 from statistics import fmean
 from typing import Any, Self
@@ -12,9 +11,8 @@ import numpy as np
 from perceptlab.circuits import Array
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.gaze import LOOKING_MARKS, Gaze
-from perceptlab.protocols.design.labels import Labels
 from perceptlab.protocols.design.participant import Participant
-from perceptlab.protocols.design.phases import Phase, WithStimuli
+from perceptlab.protocols.design.phases import Lineup, Phase, WithStimuli
 from perceptlab.protocols.design.stopping import require_counts
 from perceptlab.stimuli import Stimulus
 
@@ -24,6 +22,7 @@ class Looking(WithStimuli):
     """Each glance is a trial, and a look is a run of glances."""
 
     MARKS = LOOKING_MARKS
+    PLAYS = True
 
     gaze: Gaze = Gaze()  # noqa: RUF009
     learn: bool = True
@@ -32,10 +31,6 @@ class Looking(WithStimuli):
         super().__post_init__()
         if self.categories is not None:
             raise ProtocolError(f"Nobody is told categories in {self.name!r}. Leave them out.")
-
-    @property
-    def is_fixed(self) -> bool:
-        return False
 
     def changed(self, setting: str, value: Any) -> Self:
         if setting in Gaze.model_fields:
@@ -91,11 +86,9 @@ class Habituate(Looking):
     def trial_count(self, stimuli: int) -> int:
         return self.most * self.gaze.glances(self.longest)
 
-    def play(
-        self, participant: Participant, stimuli: Sequence[Stimulus], labels: Labels, order: Array
-    ) -> None:
+    def play(self, participant: Participant, lineup: Lineup) -> None:
         times: list[float] = []
-        for _, stimulus in zip(range(self.most), cycle(stimuli), strict=False):
+        for _, stimulus in zip(range(self.most), cycle(lineup.stimuli), strict=False):
             times.append(participant.look(stimulus, self.longest, self.learn, self.gaze))
             first, last = sum(times[: self.window]), sum(times[-self.window :])
             if len(times) >= 2 * self.window and last <= self.criterion * first:
@@ -165,25 +158,19 @@ class Preference(Looking):
     def order(self, stimuli: int, rng: np.random.Generator) -> Array:
         return (np.arange(self.trials) + rng.integers(2)) % 2
 
-    def play(
-        self, participant: Participant, stimuli: Sequence[Stimulus], labels: Labels, order: Array
-    ) -> None:
-        for side in order:
+    def play(self, participant: Participant, lineup: Lineup) -> None:
+        for side in lineup.order:
             left, turns = self.gaze.glances(self.duration), cycle([side, 1 - side])
             while left:
-                shown, longest = stimuli[next(turns)], left * self.gaze.glance
+                shown, longest = lineup.stimuli[next(turns)], left * self.gaze.glance
                 left -= self.gaze.glances(participant.look(shown, longest, self.learn, self.gaze))
 
     def measures(self) -> dict[str, Callable[[Any], float]]:
         if callable(self.stimuli):  # their names may differ between participants
             return {"share of looking at the first": self._share_of_first}
         name = min(stimulus.name for stimulus in self.stimuli)
-        return {f"share of looking at {name}": partial(_share, self.name, name)}
+        return {f"share of looking at {name}": lambda who: who.preference(self.name, name)}
 
     def _share_of_first(self, participant: Participant) -> float:
         first = self.draw(participant.rng("stimuli", self.same_draw_as or self.name))[0][0]
         return participant.preference(self.name, first)
-
-
-def _share(phase: str, stimulus: str, participant: Participant) -> float:
-    return participant.preference(phase, stimulus)

@@ -22,7 +22,15 @@ from perceptlab.protocols.design.film import Film
 from perceptlab.protocols.design.gaze import Gaze, Look
 from perceptlab.protocols.design.inputs import movies_among, shown_to
 from perceptlab.protocols.design.options import Options
-from perceptlab.protocols.design.phases import Phase, Presented, Record, Teaching, Track, pulses_in
+from perceptlab.protocols.design.phases import (
+    Lineup,
+    Phase,
+    Presented,
+    Record,
+    Teaching,
+    Track,
+    pulses_in,
+)
 from perceptlab.protocols.design.session import CapReached, Session
 from perceptlab.protocols.design.settings import require_effect
 from perceptlab.protocols.design.spike_counts import Window, counted
@@ -140,13 +148,9 @@ class Participant:
     def __getstate__(self) -> dict[str, Any]:
         """All that a copy or a pickle gets. Tracks and caps stay with the run that they serve."""
         with self._lock:
-            state = vars(self) | {
-                "learner": copy(self.learner),
-                "_lock": None,
-                "_is_running": False,
-            }
-            history = state["history"] = dict(self.history)
-            session, state["_session"] = self._session, None
+            history, session = dict(self.history), self._session
+            state = vars(self) | {"learner": copy(self.learner), "history": history}
+            state |= {"_lock": None, "_session": None, "_is_running": False}
             if session:
                 episode = history[session.phase.name] = copy(session.episode)
                 episode.weights, episode.fault = self.learner.weights, self.learner.fault()
@@ -272,10 +276,8 @@ class Participant:
             session = self._presenting()
             if learn and self.circuit.studies and stimulus not in self._studied:
                 self._study([stimulus])
-            learning = LEARNING if learn else NOT_LEARNING
-            responses = session.show(
-                [stimulus], (label,), ONLY, learning, signals, pulses, continuous
-            )
+            lineup = Lineup([stimulus], (label,), ONLY, LEARNING if learn else NOT_LEARNING)
+            responses = session.show(lineup, signals, pulses, continuous)
         answer, traces = Answer(responses, 0), responses.recording
         return Trial(session.phase.name, stimulus, label, answer, self.categories, traces)
 
@@ -350,6 +352,7 @@ class Participant:
             for phase in phases:
                 if phase.name in self.history:
                     raise ProtocolError(f"Two phases are named {phase.name!r}. Rename one.")
+                phase.check_draw(past.phase for past in self.history.values() if past.phase)
                 if self._session:
                     self._session.end()
                 state, before = self.learner.state, dict(vars(self))
@@ -364,24 +367,25 @@ class Participant:
     def _go_through(self, phase: Phase) -> None:
         rng = self.rng("phase", phase.name)
         stimuli, labels = phase.draw(self.rng("stimuli", phase.same_draw_as or phase.name))
-        order, learn = phase.order(len(stimuli), rng), phase.learning(len(stimuli))
-        most, session = phase.trial_count(len(stimuli)), self._begin(phase, rng)
-        phase.check_pulses(most)
+        count = len(stimuli)
+        lineup = Lineup(stimuli, labels, phase.order(count, rng), phase.learning(count))
+        most, session = phase.trial_count(count), self._begin(phase, rng)
+        phase.check_trials(most)
         self._is_running = True
         if isinstance(phase, Teaching) and self.circuit.studies:
-            self._study([*(stimuli[at] for at in np.unique(order[learn])), *phase.preview])
-        if self.is_filmed and (learn.any() or not phase.is_fixed):
+            self._study(phase.studied(lineup))
+        if self.is_filmed and (lineup.learn.any() or not phase.is_fixed):
             earlier = sum(bool(episode.film) for episode in self.history.values())
             session.episode.film = Film(self.circuit.shape, most, earlier)
         session.observe(most, phase.record if self._records else None, self._measure)
         until = getattr(phase, "until", None)
         if phase.is_fixed:
-            session.show(stimuli, labels, order, learn)
+            session.show(lineup)
         elif until:
-            session.show_until(until, stimuli, labels, order, learn)
+            session.show_until(until, lineup)
         else:
             with suppress(CapReached), self.probing_apart(phase.name):
-                phase.play(self, stimuli, labels, order)
+                phase.play(self, lineup)
         session.end()
         self._session, self._is_running = None, False
 
@@ -495,9 +499,8 @@ class Participant:
     def connections(self, projection: str) -> int:
         """How many of the weights of a `projection` are not zero now."""
         with self._lock:
-            return self.learner.count_nonzero(
-                _variable_of(projection, self.learner.machine.layouts)
-            )
+            name = _variable_of(projection, self.learner.machine.layouts)
+            return self.learner.count_nonzero(name)
 
     def trials(self, phase: str) -> list[Trial]:
         """The trials of a `phase` that keeps its responses, in order."""
@@ -507,12 +510,7 @@ class Participant:
     def trial(self, phase: str, stimulus: str | Stimulus) -> Trial:
         """The first trial of a `phase` that showed a `stimulus`, or one of that name."""
         with self._lock:
-            first = self._episode(phase).first_trials(phase, stimulus)
-        if stimulus not in first:
-            names = [name for name in first if isinstance(name, str)]
-            wanted = str(getattr(stimulus, "name", stimulus))
-            raise ProtocolError(unknown(f"test stimulus of the phase {phase!r}:", wanted, names))
-        return first[stimulus]
+            return self._episode(phase).first_trial(phase, stimulus)
 
     def spike_counts(
         self, phase: str, group: str = "units", window: Window | None = None

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, field_validator
@@ -24,6 +24,11 @@ USUAL_CAP = 100  # cycles, of training to a criterion
 MOST_TRIALS = 10_000_000  # per participant
 PULSED = "pulsed"  # a mark: 1 in a trial that had a pulse
 PULSE_SETTINGS = {f"pulse_{name}": name for name in Pulse.model_fields}
+
+
+def names_in(given: str | Iterable[str]) -> tuple[str, ...]:
+    """One name or several."""
+    return (given,) if isinstance(given, str) else tuple(given)
 
 
 class Record(Parameters):
@@ -85,9 +90,9 @@ class Track:
     every: int | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(
-            self, "axes", (self.axes,) if isinstance(self.axes, str) else (*self.axes,)
-        )
+        object.__setattr__(self, "axes", names_in(self.axes))
+        if self.every:
+            require_counts(f"The track {self.name!r}", every=self.every)
 
     def points(self, trials: int) -> Array:
         """The numbers of trials after which it is taken, in a phase of so many `trials`."""
@@ -102,6 +107,19 @@ def pulses_in(given: Pulse | Iterable[Pulse]) -> tuple[Pulse, ...]:
     if not all(isinstance(pulse, Pulse) for pulse in pulses):
         raise ProtocolError(f"pulses takes a list of Pulse, and not {given!r}.")
     return pulses
+
+
+class Lineup(NamedTuple):
+    """Trials in the order in which they are to come."""
+
+    stimuli: Sequence[Stimulus]
+    labels: Labels  # the category of each stimulus
+    order: Array  # the stimulus of each trial
+    learn: Array  # for each trial, whether it changes the weights
+
+    def part(self, start: int, stop: int | None) -> Self:
+        """Some of the trials, in a row."""
+        return self._replace(order=self.order[start:stop], learn=self.learn[start:stop])
 
 
 @dataclass(frozen=True)
@@ -140,6 +158,7 @@ class Phase:
         "signals",
     )
     MARKS: ClassVar[tuple[str, ...]] = ()  # numbers that it may note of a trial
+    PLAYS: ClassVar[bool] = False  # whether `play` presents its trials one by one
 
     name: str
     _: KW_ONLY
@@ -165,7 +184,7 @@ class Phase:
     @property
     def is_fixed(self) -> bool:
         """Whether its trials are known ahead. They then run as a batch, and not through `play`."""
-        return True
+        return not self.PLAYS
 
     @property
     def answers(self) -> bool:
@@ -197,9 +216,7 @@ class Phase:
         """For each trial, whether it changes the weights."""
         return np.zeros(self.trial_count(stimuli), bool)
 
-    def play(
-        self, participant: Any, stimuli: Sequence[Stimulus], labels: Labels, order: Array
-    ) -> None:
+    def play(self, participant: Any, lineup: Lineup) -> None:
         """Present the trials one by one."""
         raise NotImplementedError
 
@@ -212,13 +229,31 @@ class Phase:
             "reached the cap": lambda participant: participant.capped(self.name),
         }
 
-    def check_pulses(self, trials: int) -> None:
-        """Raise a `ProtocolError` if a pulse names a trial beyond this number of `trials`."""
+    def check_trials(self, trials: int) -> None:
+        """Raise a `ProtocolError` if a pulse or the record names a trial beyond these `trials`."""
         last = max((trial for pulse in self.pulses for trial in pulse.trials or ()), default=-1)
         if last >= trials:
             raise ProtocolError(
                 f"{self.name!r} has {trials} trials, numbered from 0. A pulse cannot reach {last}."
             )
+        if self.record and self.record.trials != "all":
+            first = -trials if self.is_fixed else 0  # otherwise its end is not known ahead
+            for trial in self.record.trials:
+                if not first <= trial < trials:
+                    raise ProtocolError(
+                        f"{self.name!r} has {trials} trials; cannot record {trial}."
+                    )
+
+    def check_draw(self, others: Iterable["Phase"]) -> None:
+        """Refuse a `same_draw_as` that names one of the `others` which borrows its draw too."""
+        if not self.same_draw_as:
+            return
+        for other in others:
+            if other.name == self.same_draw_as and other.same_draw_as not in (None, other.name):
+                raise ProtocolError(
+                    f"{other.name!r} has the draw of {other.same_draw_as!r}, so give {self.name!r} "
+                    f"same_draw_as={other.same_draw_as!r} too."
+                )
 
     def circuit(self, usual: Circuit) -> Circuit:
         """As it is during this phase."""
@@ -259,9 +294,7 @@ class Phase:
 class Presented(Phase):
     """The trials that a participant is shown one by one, outside any `run`."""
 
-    @property
-    def is_fixed(self) -> bool:
-        return False
+    PLAYS = True
 
 
 @dataclass(frozen=True)
@@ -295,6 +328,7 @@ class Adaptive(Phase):
 
     SETTINGS = (*Phase.SETTINGS, "most")
     MARKS = LOOKING_MARKS
+    PLAYS = True
 
     function: Callable[[Any], Any]
     labels: Sequence[str] = ()  # all the categories that it may use
@@ -309,19 +343,13 @@ class Adaptive(Phase):
             )
 
     @property
-    def is_fixed(self) -> bool:
-        return False
-
-    @property
     def outputs(self) -> list[str]:
         return list(self.labels)
 
     def trial_count(self, stimuli: int) -> int:
         return self.most
 
-    def play(
-        self, participant: Any, stimuli: Sequence[Stimulus], labels: Labels, order: Array
-    ) -> None:
+    def play(self, participant: Any, lineup: Lineup) -> None:
         with blamed_on(f"The phase {self.name!r}"):
             self.function(participant)
 
@@ -357,10 +385,10 @@ class WithStimuli(Phase):
         return stimuli
 
     def _stimuli(self, rng: np.random.Generator) -> tuple[Stimulus, ...]:
+        if not callable(self.stimuli):
+            return tuple(self.stimuli)
         with blamed_on(f"Drawing the stimuli of {self.name!r}"):
-            return (
-                self._checked(self.stimuli(rng)) if callable(self.stimuli) else tuple(self.stimuli)
-            )
+            return self._checked(self.stimuli(rng))
 
     @cached_property
     def labelling(self) -> Mapping[Any, str | None] | None:
@@ -443,7 +471,12 @@ class Teaching(WithStimuli):
 
     @property
     def is_fixed(self) -> bool:
-        return self.until is None
+        return self.until is None and not self.PLAYS
+
+    def studied(self, lineup: Lineup) -> list[Stimulus]:
+        """The pictures that a circuit may look over before the trials of this `lineup`."""
+        taught = np.unique(lineup.order[lineup.learn])
+        return [*(lineup.stimuli[at] for at in taught), *self.preview]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -564,11 +597,15 @@ class TrialList(Teaching):
     def trial_count(self, stimuli: int) -> int:
         for name, given in (("learn", self.learn), ("repeats", self.repeats)):
             values = np.asarray(given)
-            if values.shape not in ((), (stimuli,)) or values.dtype.kind not in "biu":
+            is_whole = values.dtype.kind in "biu" and (values >= 0).all()
+            if not is_whole or values.shape not in ((), (stimuli,)):
                 raise ProtocolError(
                     f"In {self.name!r}, give {name} one value, or one for each of the {stimuli} "
                     "stimuli: True or False to learn, and whole numbers to repeat."
                 )
+        for name, cells in self.notes.items():
+            if isinstance(cells, str) or len(cells) != stimuli:
+                raise ProtocolError(f"In {self.name!r}, give the note {name!r} {stimuli} texts.")
         return int(np.broadcast_to(self.repeats, stimuli).sum())
 
     def order(self, stimuli: int, rng: np.random.Generator) -> Array:

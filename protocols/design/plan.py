@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from perceptlab.circuits import Circuit, Classifier, Connections, Manipulation, Rule
+from perceptlab.circuits import Circuit, Connections, Manipulation, Rule
 from perceptlab.circuits.catalogue import in_place_of
 from perceptlab.circuits.neighbours import importable, neighbours_of
 from perceptlab.circuits.parameters import unknown
@@ -21,7 +21,7 @@ from perceptlab.protocols.design.episode import Trial
 from perceptlab.protocols.design.errors import ProtocolError, blamed_on
 from perceptlab.protocols.design.groups import Groups, check_alike
 from perceptlab.protocols.design.inputs import with_input
-from perceptlab.protocols.design.limits import bytes_saved, check_size
+from perceptlab.protocols.design.limits import bytes_saved, check_size, check_stimuli
 from perceptlab.protocols.design.options import Options
 from perceptlab.protocols.design.participant import Participant, seed_words
 from perceptlab.protocols.design.phases import Phase, Record, Test
@@ -35,7 +35,6 @@ from perceptlab.protocols.design.settings import (
     require_effect,
 )
 from perceptlab.protocols.design.setup import Setup
-from perceptlab.stimuli import Stimulus
 
 FIXED = *FOLLOW_THE_STIMULI, "dynamics"  # of a circuit's parameters, those that are no settings
 STIMULUS_FOLDER = "--stimuli"  # listed beside the settings that some condition used
@@ -175,11 +174,8 @@ def _plans(protocol: Protocol, options: Options) -> dict[str, Plan]:
     chosen = options.conditions or _able_conditions(protocol, usual, options)
     scoped: list[Claim | Measure] = [*protocol.claims.values(), *protocol.measures.values()]
     partners = [other.partner for other in protocol.conditions.values() if other.partner]
-    for name in (
-        *chosen,
-        *partners,
-        *(name for taken in scoped for name in taken.conditions or ()),
-    ):
+    scopes = [name for taken in scoped for name in taken.conditions or ()]
+    for name in (*chosen, *partners, *scopes):
         if name not in protocol.conditions:
             raise ProtocolError(unknown("condition", name, protocol.conditions))
     plans, used = dict[str, Plan](), set[str]()
@@ -263,12 +259,15 @@ def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[
         raise ProtocolError(f"{protocol.name} reads no trial table. Leave out --{flag}.")
 
     phases = [*chain(*schedules.values())]
-    stimuli = [phase.examples(np.random.default_rng(0)) for phase in phases]
+    examples = [
+        [(phase, phase.examples(np.random.default_rng(0))) for phase in own]
+        for own in schedules.values()
+    ]
+    stimuli = [stimulus for _, shown in chain(*examples) for stimulus in shown]
     categories = tuple(dict.fromkeys(label for phase in phases for label in phase.outputs))
-    circuit = with_input(setup.circuit, chain(*stimuli), setup.notes)
+    circuit = with_input(setup.circuit, stimuli, setup.notes)
     require_effect(circuit, options.settings)
-    circuit = _sized(circuit, [*chain(*stimuli)], categories)
-    circuit = with_room(circuit, schedules.values())
+    circuit = with_room(circuit, examples, categories)
     check_size(circuit)
     with importable(*neighbours_of(circuit)):
         machine = machine_for(circuit)
@@ -277,7 +276,8 @@ def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[
         raise ProtocolError(
             f"The {circuit.kind()} circuit has its own dynamics. Leave out --dynamics."
         )
-    for phase, shown in zip(phases, stimuli, strict=True):
+    for phase, shown in chain(*examples):
+        check_stimuli(phase.name, shown)
         check_phase(phase, shown, circuit, machine)
     _record_first_tests(schedules.values(), circuit, machine)
 
@@ -289,8 +289,8 @@ def _plan(protocol: Protocol, condition: Condition, options: Options, used: set[
     if setup.folder_was_read:
         used.add(STIMULUS_FOLDER)
 
-    counts = [phase.trial_count(len(shown)) for phase, shown in zip(phases, stimuli, strict=True)]
-    most = np.reshape(counts, (len(schedules), -1)).max(axis=0).tolist()
+    counts = [[phase.trial_count(len(shown)) for phase, shown in own] for own in examples]
+    most = np.max(counts, axis=0).tolist()
     first = next(iter(schedules.values()))
 
     def applies(taken: Claim | Measure) -> bool:
@@ -344,21 +344,15 @@ def _prepared(
         phases[:] = map(settings.for_phase, phases)
         known.update(of_phases(phases))
     check_alike(schedules)
+    every = [*chain(*schedules.values())]
+    for name in sorted({p.same_draw_as or p.name for p in every} - {p.name for p in every}):
+        setup.notes.append(f"same_draw_as names {name!r}, which is no phase of {condition.name!r}.")
     for name in condition.settings:
         if name not in known:
             raise ProtocolError(
                 f"The condition {condition.name!r} sets an unknown parameter, {name!r}."
             )
     return materials, made if isinstance(made, Groups) else None, schedules
-
-
-def _sized(circuit: Circuit, stimuli: Sequence[Stimulus], categories: tuple[str, ...]) -> Circuit:
-    """With the inputs and outputs that these stimuli and categories need."""
-    shape = stimuli[0].shape if stimuli else circuit.shape
-    circuit = circuit.fitted(shape, len(categories)).labelled(categories)
-    if isinstance(circuit, Classifier) and any(stimulus.pixels.ndim == 3 for stimulus in stimuli):
-        circuit = circuit.changed({"channels": 3})
-    return circuit
 
 
 def _record_first_tests(

@@ -15,7 +15,7 @@ from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.groups import Groups
 from perceptlab.protocols.design.human import Human
 from perceptlab.protocols.design.participant import Participant
-from perceptlab.protocols.design.phases import Phase
+from perceptlab.protocols.design.phases import Phase, names_in
 from perceptlab.protocols.design.setup import Setup
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -144,7 +144,8 @@ class Protocol:
         """A copy whose command has these options of a run, as they were given."""
         if not self.command.program:
             return self
-        (asked := copy(self)).command = self.command.with_options(options, PER_FOLDER)
+        asked = copy(self)
+        asked.command = self.command.with_options(options, PER_FOLDER)
         return asked
 
     def condition(
@@ -205,7 +206,7 @@ class Protocol:
         coordinates = {axis: list(values) for axis, values in given if values is not None}
 
         def register(take: Function) -> Function:
-            measure = Measure(name, take, _names(axes) or (), coordinates, _names(conditions))
+            measure = Measure(name, take, names_in(axes), coordinates, _names(conditions))
             _add(self.measures, "measure", name, measure)
             return take
 
@@ -244,7 +245,7 @@ class Protocol:
 
 
 def _names(names: Iterable[str] | None) -> tuple[str, ...] | None:
-    return None if names is None else (names,) if isinstance(names, str) else tuple(names)
+    return None if names is None else names_in(names)
 
 
 def _add(known: dict[str, Any], kind: str, name: str, item: Any) -> None:

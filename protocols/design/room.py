@@ -1,32 +1,37 @@
-"""Gives a circuit room for the pictures that a condition teaches."""
+"""Gives a circuit the inputs, the outputs and the room that a condition's phases need."""
 
-from collections.abc import Collection, Sequence
-from itertools import compress
+from collections.abc import Sequence
+from itertools import chain, compress
 
 import numpy as np
 
-from perceptlab.circuits import Circuit
+from perceptlab.circuits import Circuit, Classifier
 from perceptlab.protocols.design.phases import MOST_TRIALS, Phase, Test, WithStimuli
 from perceptlab.stimuli import Stimulus
 
 MOST_UNFORESEEN = 512  # pictures in a phase that makes its own as it goes
+Examples = Sequence[tuple[Phase, Sequence[Stimulus]]]  # each phase, with stimuli such as it shows
 
 
-def with_room(circuit: Circuit, schedules: Collection[Sequence[Phase]]) -> Circuit:
-    """The circuit, sized for the schedule with the most pictures and that with the most lessons."""
-    if any(getattr(phase, "keeps_the_room", False) for phases in schedules for phase in phases):
+def with_room(circuit: Circuit, groups: Sequence[Examples], categories: Sequence[str]) -> Circuit:
+    """It is sized for the group with the most pictures, and for that with the most lessons."""
+    stimuli = [stimulus for _, shown in chain(*groups) for stimulus in shown]
+    shape = stimuli[0].shape if stimuli else circuit.shape
+    circuit = circuit.fitted(shape, len(categories)).labelled(categories)
+    if isinstance(circuit, Classifier) and any(stimulus.pixels.ndim == 3 for stimulus in stimuli):
+        circuit = circuit.changed({"channels": 3})
+    if any(getattr(phase, "keeps_the_room", False) for phase, _ in chain(*groups)):
         return circuit
-    pictures, lessons = np.max([_taught(phases) for phases in schedules], axis=0).tolist()
+    pictures, lessons = np.max([_taught(examples) for examples in groups], axis=0).tolist()
     return circuit.sized_for(pictures, lessons)
 
 
-def _taught(phases: Sequence[Phase]) -> tuple[int, int]:
+def _taught(examples: Examples) -> tuple[int, int]:
     """The most different pictures, and the most lessons, that these phases may give."""
     known, unforeseen, lessons = set[Stimulus](), 0, 0
-    for phase in phases:
+    for phase, stimuli in examples:
         if isinstance(phase, Test):
             continue
-        stimuli = phase.examples(np.random.default_rng(0))
         trials = phase.trial_count(len(stimuli))
         is_counted = phase.is_fixed and trials <= MOST_TRIALS  # more are refused later
         lessons += int(phase.learning(len(stimuli)).sum()) if is_counted else trials

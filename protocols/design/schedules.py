@@ -23,6 +23,8 @@ def check_names(condition: str, phases: Sequence[Phase]) -> None:
             raise ProtocolError(
                 f"In {condition!r} the {kind} name {twice!r} is taken. Use another."
             )
+    for phase in phases:
+        phase.check_draw(phases)
 
 
 def check_phase(phase: Phase, stimuli: Sequence[Stimulus], circuit: Circuit, build: Build) -> None:
@@ -33,8 +35,7 @@ def check_phase(phase: Phase, stimuli: Sequence[Stimulus], circuit: Circuit, bui
                 f"The stimulus {stimulus.name!r} in {phase.name!r} has {stimulus.shape} pixels, "
                 f"but the circuit takes {circuit.shape}. Give all stimuli that size."
             )
-    trials = phase.trial_count(len(stimuli))
-    phase.check_pulses(trials)
+    phase.check_trials(phase.trial_count(len(stimuli)))
     phase.circuit(circuit).check_rules()
     if phase.manipulation:
         phase.manipulation.check(wiring)
@@ -46,6 +47,3 @@ def check_phase(phase: Phase, stimuli: Sequence[Stimulus], circuit: Circuit, bui
         signals = phase.record.signals
         if not variables_for(wiring, signals) and "weights" not in signals:
             raise ProtocolError(f"These dynamics have no {' or '.join(signals)} to record.")
-        for trial in () if phase.record.trials == "all" else phase.record.trials:
-            if not -trials * phase.is_fixed <= trial < trials:
-                raise ProtocolError(f"{phase.name!r} has {trials} trials; cannot record {trial}.")

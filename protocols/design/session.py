@@ -1,9 +1,9 @@
 """A phase while it lasts: turns its trials into batches, and adds them to its episode."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import lru_cache
-from itertools import chain, pairwise
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,10 +14,8 @@ from perceptlab.circuits.running.responses import Responses
 from perceptlab.protocols.design.episode import Episode, Shown, teachers_for
 from perceptlab.protocols.design.film import Film
 from perceptlab.protocols.design.inputs import movies_among, shown_to
-from perceptlab.protocols.design.labels import Labels
-from perceptlab.protocols.design.phases import MOST_TRIALS, Phase, Record, Track
+from perceptlab.protocols.design.phases import MOST_TRIALS, Lineup, Phase, Record, Track
 from perceptlab.protocols.design.stopping import Correct
-from perceptlab.stimuli import Stimulus
 
 _teachers_for = lru_cache(maxsize=64)(teachers_for)  # it takes as long as a discrete trial
 
@@ -53,9 +51,8 @@ class Session:
         if record and most:
             self._signals = dict.fromkeys(record.numbers(most), record.signals)
         self._tracks = [(track, set(track.points(most).tolist())) for track in self.phase.track]
-        self._stops += chain(
-            *(due for _, due in self._tracks), self._film.due if self._film else ()
-        )
+        self._stops += [trials for _, due in self._tracks for trials in due]
+        self._stops += self._film.due if self._film else ()
         self._stop_around(self._signals)
         self._take_tracks()
 
@@ -70,75 +67,60 @@ class Session:
 
     def show(
         self,
-        stimuli: Sequence[Stimulus],
-        labels: Labels,
-        order: Array,
-        learn: Array,
+        lineup: Lineup,
         signals: tuple[str, ...] = (),
         pulses: tuple[Pulse, ...] = (),
         continuous: bool = False,
     ) -> Responses:
-        """Run `stimuli[order]`, in the longest batches that no track, recording or pulse must cut.
+        """Run the `lineup`, in the longest batches that no track, recording or pulse must cut.
 
         The last three arguments add to what the phase says.
         """
-        first, count, phase = self.episode.count, len(order), self.phase
-        if first + count > self._most:
+        stimuli, labels, order, learn = lineup
+        phase, first = self.phase, self.episode.count
+        end = first + len(order)
+        if end > self._most:
             self.episode.is_capped = True
             raise CapReached
-        teachers = _teachers_for(labels, self._categories)
-        images, movies = shown_to(self._circuit, stimuli), movies_among(stimuli)
-        continuous = continuous or phase.continuous
         batch = Batch(
-            images,
+            shown_to(self._circuit, stimuli),
             order,
             learn,
-            teachers,
+            _teachers_for(labels, self._categories),
             self._answers,
             signals,
-            False,
-            movies,
-            pulses,
-            continuous,
+            movies=movies_among(stimuli),
+            pulses=pulses,
+            is_continuous=continuous or phase.continuous,
         )
         if not (self._stops or phase.pulses):
-            return self._run(batch, stimuli, labels, order, first + count)
-        stops = self._stops[
-            bisect_right(self._stops, first) : bisect_left(self._stops, first + count)
-        ]
+            return self._run(batch, lineup, end)
+        stops = self._stops[bisect_right(self._stops, first) : bisect_left(self._stops, end)]
         parts = []
-        for start, stop in pairwise([0, *(trial - first for trial in stops), count]):
-            part = batch.part(start, stop) if stops else batch
-            due = [p for p in phase.pulses if p.trials is None or first + start in p.trials]
-            recorded = self._signals.get(first + start, ())
+        for start, stop in pairwise([first, *stops, end]):
+            part = batch.part(start - first, stop - first) if stops else batch
+            due = [pulse for pulse in phase.pulses if pulse.trials is None or start in pulse.trials]
+            recorded = self._signals.get(start, ())
             part = part._replace(signals=(*signals, *recorded), pulses=(*pulses, *due))
-            parts.append(self._run(part, stimuli, labels, order[start:stop], first + stop))
+            parts.append(self._run(part, lineup.part(start - first, stop - first), stop))
             self._take_tracks()
         return Responses.joined(parts)
 
-    def _run(
-        self, batch: Batch, stimuli: Sequence[Stimulus], labels: Labels, order: Array, end: int
-    ) -> Responses:
+    def _run(self, batch: Batch, lineup: Lineup, end: int) -> Responses:
         """Whatever interrupts it, the learner and the episode both have the batch, or neither."""
         learner, batches = self._learner, self.episode.batches
         state, known = learner.state, len(batches)
         try:
             responses = learner.run(batch)
-            batches.append(Shown(stimuli, labels, order, batch.learn, responses, end, batch.pulses))
+            batches.append(Shown(*lineup, responses, end, batch.pulses))
         except BaseException:
             learner.state, batches[known:] = state, []
             raise
         return responses
 
-    def show_until(
-        self,
-        until: Correct,
-        stimuli: Sequence[Stimulus],
-        labels: Labels,
-        order: Array,
-        learn: Array,
-    ) -> None:
+    def show_until(self, until: Correct, lineup: Lineup) -> None:
         """Run trials up to a criterion. Those without a category do not count towards it."""
+        stimuli, labels, order, learn = lineup
         right: list[bool] = []
         while needed := until.still_needed(right):
             done = self.episode.count
@@ -146,10 +128,8 @@ class Session:
                 self.episode.is_capped = True
                 return
             used, rows = np.unique(order[done : done + needed], return_inverse=True)
-            own = tuple(labels[at] for at in used)
-            responses = self.show(
-                [stimuli[at] for at in used], own, rows, learn[done : done + needed]
-            )
+            shown, own = [stimuli[at] for at in used], tuple(labels[at] for at in used)
+            responses = self.show(Lineup(shown, own, rows, learn[done : done + needed]))
             for trial, row in enumerate(rows.tolist()):
                 if own[row] is not None:
                     choice = responses.choice(trial)

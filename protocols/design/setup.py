@@ -53,9 +53,7 @@ class Setup:
         self.unread = set(parameters)
         self._seed = seed_words(seed, "materials")
         self.rng = np.random.default_rng(self._seed)  # the whole cohort's
-        self.drawings = not isinstance(
-            circuit, Classifier
-        )  # whether images must be black and white
+        self.drawings = not isinstance(circuit, Classifier)  # whether to read in black and white
         self._given: dict[Path, Stimulus] = {}
         self._images: ImageSet | None = None
         self.has_folder, self.folder_was_read = folder is not None, False

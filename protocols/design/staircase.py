@@ -9,9 +9,8 @@ import numpy as np
 
 from perceptlab.circuits import Array
 from perceptlab.protocols.design.errors import ProtocolError, blamed_on
-from perceptlab.protocols.design.labels import Labels
 from perceptlab.protocols.design.participant import Participant
-from perceptlab.protocols.design.phases import Phase
+from perceptlab.protocols.design.phases import Lineup, Phase
 from perceptlab.protocols.design.stopping import require_counts
 from perceptlab.stimuli import Stimulus
 
@@ -53,6 +52,7 @@ class Staircase(Phase):
 
     SETTINGS = (*Phase.SETTINGS, "start", "step", "down", "up", "reversals", "most")
     MARKS = ("level", "reversal")
+    PLAYS = True
 
     make: Make
     labels: Sequence[str]
@@ -83,10 +83,6 @@ class Staircase(Phase):
             )
 
     @property
-    def is_fixed(self) -> bool:
-        return False
-
-    @property
     def outputs(self) -> list[str]:
         return list(self.labels)
 
@@ -103,9 +99,7 @@ class Staircase(Phase):
     def examples(self, rng: np.random.Generator) -> tuple[Stimulus, ...]:
         return tuple(self._made(self.high or self.start, label, rng) for label in self.labels)
 
-    def play(
-        self, participant: Participant, stimuli: Sequence[Stimulus], labels: Labels, order: Array
-    ) -> None:
+    def play(self, participant: Participant, lineup: Lineup) -> None:
         episode = participant.history[self.name]
         rng = participant.rng("stimuli", self.same_draw_as or self.name)
         level, streak, heading, reversals = float(self.start), 0, 0, 0

@@ -1,7 +1,7 @@
 """Parameters that each participant draws for themselves."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,19 +24,16 @@ class Distribution:
         from scipy import stats
 
         with blamed_on(f"Drawing from {self}"):
-            return float(
-                getattr(stats, self.name).rvs(*self.arguments, **self.keywords, random_state=rng)
-            )
+            family = getattr(stats, self.name)
+            return float(family.rvs(*self.arguments, **self.keywords, random_state=rng))
 
     def __str__(self) -> str:
-        given = (
-            *(f"{number:g}" for number in self.arguments),
-            *(f"{k}={v:g}" for k, v in self.keywords.items()),
-        )
+        given = [f"{number:g}" for number in self.arguments]
+        given += [f"{name}={number:g}" for name, number in self.keywords.items()]
         return f"{self.name}({', '.join(given)})"
 
 
-def variation(value: Any) -> Any:
+def variation(value: Any) -> Callable[[np.random.Generator], float] | None:
     """A function from a generator to a number, or None if the value is the same for everyone."""
     if hasattr(value, "rvs") and hasattr(value, "dist"):
         from scipy import stats

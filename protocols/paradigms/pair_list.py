@@ -6,10 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from perceptlab.circuits import Array
-from perceptlab.protocols.design.labels import Labels
 from perceptlab.protocols.design.participant import Participant
-from perceptlab.protocols.design.phases import TrialList
+from perceptlab.protocols.design.phases import Lineup, TrialList
 from perceptlab.stimuli import Stimulus
 from perceptlab.stimuli.tables.cells import SAME
 
@@ -22,17 +20,13 @@ class Pair(NamedTuple):
 @dataclass(frozen=True)
 class PairList(TrialList):
     MARKS = ("is_same", "said_same", "p_same")
+    PLAYS = True
 
     pairs: Sequence[Pair | None] = ()  # for each stimulus
 
-    @property
-    def is_fixed(self) -> bool:
-        return False
-
-    def play(
-        self, participant: Participant, stimuli: Sequence[Stimulus], labels: Labels, order: Array
-    ) -> None:
-        for at, learn in zip(order, self.learning(len(stimuli)), strict=True):
+    def play(self, participant: Participant, lineup: Lineup) -> None:
+        stimuli, labels, order, learning = lineup
+        for at, learn in zip(order, learning, strict=True):
             participant.present(stimuli[at], labels[at], learn)
             pair = self.pairs[at]
             if pair:

@@ -9,7 +9,7 @@ import numpy as np
 
 from perceptlab.protocols.design.episode import Trial
 from perceptlab.protocols.design.participant import Participant
-from perceptlab.protocols.design.phases import Record, Track, TrialList
+from perceptlab.protocols.design.phases import Lineup, Record, Track, TrialList
 from perceptlab.protocols.paradigms.percepts import cosine
 from perceptlab.protocols.watching.panels import runs_in_time, seen_in
 from perceptlab.protocols.watching.replay import Replay, Step, without
@@ -95,7 +95,8 @@ class Branch:
         if not here.trial:
             return moment.run(excerpt)
         moment.history[excerpt.name] = copy(moment.history[excerpt.name])
-        excerpt.play(moment, *self.drawn[here.step], np.arange(0))
+        unordered = np.arange(0)  # an excerpt finds its own order
+        excerpt.play(moment, Lineup(*self.drawn[here.step], unordered, unordered))
         return moment
 
     def _keep(self, place: Place, moment: Participant) -> None:

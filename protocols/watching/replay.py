@@ -18,7 +18,7 @@ from perceptlab.protocols.design.labels import Labels
 from perceptlab.protocols.design.limits import check_size
 from perceptlab.protocols.design.options import Options
 from perceptlab.protocols.design.participant import Participant
-from perceptlab.protocols.design.phases import Adaptive, Phase, Teaching
+from perceptlab.protocols.design.phases import Adaptive, Lineup, Phase, Teaching
 from perceptlab.protocols.design.plan import plan
 from perceptlab.protocols.design.protocol import Protocol
 from perceptlab.protocols.design.session import Session
@@ -83,34 +83,32 @@ class Excerpt(Phase):
     def measures(self) -> dict[str, Callable[[Any], float]]:
         return {}
 
-    def check_pulses(self, trials: int) -> None:
+    def check_trials(self, trials: int) -> None:
         """They were checked against the whole phase."""
 
     def circuit(self, usual: Circuit) -> Circuit:
         return configured(self.whole.circuit(usual), self.step.settings)
 
-    def play(
-        self, participant: Participant, stimuli: Sequence[Stimulus], labels: Labels, _: Array
-    ) -> None:
+    def play(self, participant: Participant, lineup: Lineup) -> None:
         """Show those of its trials that the participant has not had yet."""
-        whole, episode = self.whole, participant.history[self.name]
+        whole, episode, count = self.whole, participant.history[self.name], len(lineup.stimuli)
         if isinstance(whole, Excerpt):  # a downloaded script is being watched
             start = whole.step.start + self.step.start
-            stop = start + self.trial_count(len(stimuli))
+            stop = start + self.trial_count(count)
             whole = replace(whole, step=whole.step._replace(start=start, stop=stop))
-        order = whole.order(len(stimuli), participant.rng("phase", whole.name))
-        learn, until = whole.learning(len(stimuli)), getattr(whole, "until", None)
+        order = whole.order(count, participant.rng("phase", whole.name))
+        lineup = lineup._replace(order=order, learn=whole.learning(count))
         if isinstance(whole, Teaching) and not episode.count:
-            participant.study([*(stimuli[at] for at in np.unique(order[learn])), *whole.preview])
-        left = slice(self.step.start + episode.count, self.step.stop)
+            participant.study(whole.studied(lineup))
+        left = lineup.part(self.step.start + episode.count, self.step.stop)
+        until = getattr(whole, "until", None)
         session = Session(self, participant.learner, episode, participant.categories)
         if whole.is_fixed:
-            signals = self.record.signals if self.record else ()
-            session.show(stimuli, labels, order[left], learn[left], signals)
+            session.show(left, self.record.signals if self.record else ())
         elif until:
-            session.show_until(until, stimuli, labels, order[left], learn[left])
+            session.show_until(until, left)
         else:
-            replace(whole, name=self.name).play(participant, stimuli, labels, order)
+            replace(whole, name=self.name).play(participant, lineup)
         session.end()
 
 

@@ -40,6 +40,7 @@ FEW = "--participants", 2, "--jobs", 1, "--out", "out"
         ("run infant --set after.record=3", "cannot record 3"),
         ("run infant --set after.signals=volts", "voltages"),
         ("run infant --set size=4000", "GB"),
+        ("run six-types --set size=4096", "Set a smaller size"),
         ("run infant --set outputs=3", "follows from the stimuli"),
         ("run infant --set eta=1 --condition no-horizontal", "fix eta"),
         ("run infant --condition pac", "pacman"),

@@ -8,10 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from perceptlab.circuits import Perceptual
+from perceptlab.circuits.extensions import Wholes
 from perceptlab.protocols import (
     Participant,
     Protocol,
     ProtocolError,
+    Record,
     Test,
     Train,
     TrialList,
@@ -19,11 +21,11 @@ from perceptlab.protocols import (
     run,
 )
 from perceptlab.protocols.cohorts.loading import load_protocol
-from perceptlab.protocols.design import episode, resources
+from perceptlab.protocols.design import episode, limits, resources
 from perceptlab.protocols.design.options import Options
 from perceptlab.protocols.design.plan import plan
 from perceptlab.protocols.results.statistics import estimate
-from perceptlab.stimuli import noisy, paper_set, read_folder, text
+from perceptlab.stimuli import gabor, noisy, paper_set, read_folder, text
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 PATTERNS = read_folder(paper_set("categories"))[:4]
@@ -203,3 +205,36 @@ def test_a_batch_jobs_cores_are_respected(monkeypatch):
 def test_a_setting_for_a_part_that_is_never_built_is_refused():
     with pytest.raises(ProtocolError, match="builds nothing from output"):
         run("infant", settings={"output.rate": 0.5}, participants=1)
+
+
+@pytest.mark.parametrize(
+    ("phases", "message"),
+    [
+        ([Test("test", PATTERNS, record=Record(trials=[5]))], "4 trials; cannot record 5"),
+        ([TrialList("list", PATTERNS, repeats=[1, 1, 1, -1])], "whole numbers to repeat"),
+        ([TrialList("list", PATTERNS, notes={"block": ["1", "2"]})], "'block' 4 texts"),
+        (
+            [Test(name, in_place, same_draw_as=other) for name, other in ("aa", "ba", "cb")],
+            "give 'c' same_draw_as='a'",
+        ),
+    ],
+)
+def test_a_phase_is_checked_alike_in_a_protocol_and_outside_one(phases, message):
+    with pytest.raises(ProtocolError, match=message):
+        plan(study(*phases), Options())
+    with pytest.raises(ProtocolError, match=message):
+        Participant(CIRCUIT).run(*phases)
+
+
+def test_a_draw_that_is_shared_with_no_phase_is_named():
+    protocol = study(Test("first", in_place), Test("second", in_place, same_draw_as="frist"))
+    (note,) = plan(protocol, Options())["main"].notes
+    assert "'frist', which is no phase" in note
+
+
+def test_stimuli_that_cannot_be_stacked_in_memory_are_refused(monkeypatch):
+    monkeypatch.setattr(limits, "free_memory", lambda: 2e9)
+    protocol = Protocol("large", Wholes(size=1024))
+    protocol.condition("main", [TrialList("list", [gabor(1024)] * 1000)])
+    with pytest.raises(ProtocolError, match=r"1,000 stimuli, needs about 4\.2 GB"):
+        plan(protocol, Options())
