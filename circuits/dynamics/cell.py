@@ -35,7 +35,7 @@ class Cell:
     neuron: str
     threshold: str
     reset: str
-    refractory: Any
+    refractory: brian2.Quantity | str | bool
     namespace: Mapping[str, Any]
     method: Any
     dt: brian2.Quantity

@@ -16,14 +16,8 @@ SAMPLE, SAMPLE_LESSON, CUE, FRAME = 100 * ms, 50 * ms, 300 * ms, 500 * ms  # of 
 # `counting` is one over the length of the response window while that lasts.
 SWITCHES = shared("showing resetting free") + "counting : Hz (shared)\n"
 
-EXCITATORY = {
-    "blank_wins": False,
-    "feedforward.loser_rate": 0.003,
-    "horizontal.low": 0,
-    "horizontal.high": 1,
-    "output.low": 0,
-    "output.high": 1,
-}
+NEVER_NEGATIVE = {"horizontal.low": 0, "horizontal.high": 1, "output.low": 0, "output.high": 1}
+EXCITATORY = {"blank_wins": False, "feedforward.loser_rate": 0.003, **NEVER_NEGATIVE}
 
 
 def _window(length: Quantity, on: str, filmed: bool = False) -> Period:
@@ -65,9 +59,7 @@ class Continuous(Dynamics):
         """Recurrence is off (not `free`) in learning, which stands for the paper's clamp."""
         if one_at_a_time:
             raise CircuitError("In continuous time all neurons update together. Leave `updating`.")
-        lesson = _window(SAMPLE_LESSON, "showing learning")
+        lead = Period(GAP, "resetting"), Period(SAMPLE, "showing")
         cue = Period(GAP, "free"), Period(CUE, "showing free", filmed=True)
         held = *[Period(FRAME, "free", filmed=True)] * 3, _window(FRAME, "free", filmed=True)
-        return Timing(
-            step, (Period(GAP, "resetting"), Period(SAMPLE, "showing"), lesson), cue + held
-        )
+        return Timing(step, (*lead, _window(SAMPLE_LESSON, "showing learning")), cue + held)

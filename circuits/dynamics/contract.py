@@ -5,7 +5,8 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
-from brian2 import NeuronGroup, Quantity
+from brian2 import BrianObject, NeuronGroup, Quantity
+from brian2.core.variables import VariableView
 
 from perceptlab.circuits.connections import Connections
 from perceptlab.circuits.parameters import CircuitError, Constants, Parameters
@@ -14,6 +15,11 @@ from perceptlab.circuits.plasticity import Rule
 from perceptlab.circuits.wiring import Period
 
 Names = Mapping[str, Any]
+ON_DEMAND = {
+    "smoothed": ["smoothed_post"],
+    "voltage": ["v_post", "depolarisation_post"],
+    "trace": ["spike_trace_pre", "spike_trace_post"],
+}
 
 
 class Timing(NamedTuple):
@@ -25,10 +31,10 @@ class Timing(NamedTuple):
 class Assembly(NamedTuple):
     """The attractor's cells, and their variables that take a cue and show it settling."""
 
-    objects: list[Any]
+    objects: list[BrianObject]
     units: NeuronGroup
-    stimulus: Any
-    state: Any
+    stimulus: VariableView
+    state: VariableView
 
 
 class Dynamics(Parameters):
@@ -151,7 +157,7 @@ class Dynamics(Parameters):
     def recurring(self) -> Transmission:
         """How the cells of an assembly act on each other."""
 
-    def pass_through(self, *objects: Any) -> None:
+    def pass_through(self, *objects: BrianObject) -> None:
         """Name the groups and synapses that a stimulus passes, in order.
 
         Discrete dynamics then run them within one time step. In continuous time this does nothing.
@@ -205,16 +211,9 @@ def bias_of(contexts: Mapping[str, str] | None) -> str:
 
 def needs_of(*projections: tuple[Rule, Connections]) -> set[str]:
     """What these projections ask of cells. Some variables take time, and come only on demand."""
-    rules: list[Any] = [
-        learning
-        for rule, wired in projections
-        for learning in (rule, wired.homeostasis)
-        if learning
-    ]
-    needs = {
-        "smoothed": any(learning.reads("smoothed_post") for learning in rules),
-        "voltage": any(learning.reads("v_post", "depolarisation_post") for learning in rules),
-        "trace": any(learning.reads("spike_trace_pre", "spike_trace_post") for learning in rules),
-        "conductances": any(wired.receptors for _, wired in projections),
-    }
-    return {name for name, is_needed in needs.items() if is_needed}
+    needs = {"conductances" for _, connections in projections if connections.receptors}
+    for first, connections in projections:
+        for rule in (first, connections.homeostasis):
+            if isinstance(rule, Rule):
+                needs |= {need for need, names in ON_DEMAND.items() if rule.reads(*names)}
+    return needs

@@ -4,23 +4,21 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
 
-import numpy as np
 from brian2 import NeuronGroup, ms, mV, nS, pF
 from pydantic import Field
 
 from perceptlab.circuits.dynamics.cell import Cell
-from perceptlab.circuits.dynamics.continuous import add_clearing, interneuron_name
-from perceptlab.circuits.dynamics.contract import Assembly, Names
-from perceptlab.circuits.dynamics.poisson import FOR_ATTRACTOR, FOR_CLUSTERS, poisson_retina
-from perceptlab.circuits.dynamics.spiking import ATTRACTOR, ATTRACTOR_INTERNEURONS, CLUSTER, Spiking
-from perceptlab.circuits.lesions import add_noise
-from perceptlab.circuits.parameters import CircuitError, Constants
-from perceptlab.circuits.parts import Transmission, connect_blocks, shared
+from perceptlab.circuits.dynamics.continuous import NEVER_NEGATIVE, interneuron_name
+from perceptlab.circuits.dynamics.contract import Names
+from perceptlab.circuits.dynamics.poisson import FOR_CLUSTERS, poisson_retina
+from perceptlab.circuits.dynamics.spiking import ATTRACTOR_INTERNEURONS, Inputs, Spiking
+from perceptlab.circuits.parameters import CircuitError
+from perceptlab.circuits.parts import Transmission
 from perceptlab.circuits.quantities import as_text
 from perceptlab.circuits.spike_rules import SoftSTDP, SymmetricSTDP, SynapticScaling
 
 TRACE = "dspike_trace/dt = -spike_trace / (20 * ms) : 1\n"
-MARK = "\nspike_trace = 1"  # at a spike, and before any synapse reads it
+MARK = "spike_trace = 1"  # at a spike, and before any synapse reads it
 # The magnesium block is that of Jahr and Stevens (1990).
 PYRAMIDAL = """
     dv/dt = (I_leak + I_excitatory + I_inhibitory + I_noise) / C_m : volt (unless refractory)
@@ -39,14 +37,13 @@ INTERNEURON = """
     I_excitatory = (g_ampa + g_reset * resetting) * (E_glutamate - v) : amp
     dg_ampa/dt = -g_ampa / tau_fast : siemens
     released = 1 : 1
+    resetting : 1 (shared)
 """
 CLUSTER_CELL = """
     g_slow = g_leak * (self_excitation * s + context_gain * ({bias})) : siemens
     g_extra = g_teacher * showing * teacher : siemens
     chance = background * sqrt(12 * ms / dt) * (rand() - 0.5) : 1 (constant over dt)
     miss = teacher - g_nmda / g_expected : 1
-    teacher : 1
-    cluster : 1
 """
 # Scaling by the sum of its weights keeps a cell's input the same for small and large concepts.
 ATTRACTOR_CELL = """
@@ -56,7 +53,6 @@ ATTRACTOR_CELL = """
     drecurrence/dt = -recurrence / tau_synapse : 1
     strength : 1
 """
-BOUNDS = {"low": 0, "high": 1}
 
 
 class Cortical(Spiking):
@@ -94,7 +90,7 @@ class Cortical(Spiking):
             "horizontal_synapses.delay_spread": 2,
             "output": SymmetricSTDP(),
             "output_synapses.nmda": 15,
-            **{f"{each}.{k}": v for each in ("horizontal", "output") for k, v in BOUNDS.items()},
+            **NEVER_NEGATIVE,
         },
         "attractor": {
             "recurrent": SymmetricSTDP(),
@@ -116,6 +112,10 @@ class Cortical(Spiking):
     method = "exponential_euler"
     dt = 0.5 * ms
     initial: ClassVar[Mapping[str, Any]] = {"v": "E_leak"}
+    _in_clusters: ClassVar[Inputs] = Inputs(CLUSTER_CELL, "recent s spike_trace")
+    _in_assembly: ClassVar[Inputs] = Inputs(ATTRACTOR_CELL, "recent s spike_trace")
+    _cue: ClassVar[str] = "g_ampa_post += 0.8 * g_leak"
+    _at_spike: ClassVar[str] = MARK
 
     gain: float = Field(default=2.5, ge=0, description="clusters: feed-forward NMDA conductance")
     self_excitation: float = Field(
@@ -139,77 +139,28 @@ class Cortical(Spiking):
             raise CircuitError("A cell with an `input` of its own subclasses Spiking.")
         if self.threshold_step:
             cell = replace(cell, threshold="v > V_threshold + rise * (V_threshold - E_leak)")
-        span = (as_text(cell.namespace[each]) for each in ("E_leak", "V_threshold", "E_leak"))
-        return cell, "depolarisation = (v - {}) / ({} - {}) : 1\n".format(*span), "", {}
+        rest, threshold = as_text(cell.namespace["E_leak"]), as_text(cell.namespace["V_threshold"])
+        return cell, f"depolarisation = (v - {rest}) / ({threshold} - {rest}) : 1\n", "", {}
 
-    def _add_interneurons(
-        self, cells: NeuronGroup, count: int, blocks: int, up: str, down: str
-    ) -> None:
+    def _interneurons(self, cells: NeuronGroup, count: int) -> NeuronGroup:
         how = {"threshold": "v > V_threshold", "reset": "v = E_leak", "refractory": 2 * ms}
-        model = INTERNEURON + shared("resetting")
-        pool = self._cells(
-            interneuron_name(cells.name), count, model, self._unit, method=self.method, **how
-        )
+        name = interneuron_name(cells.name)
+        pool = self._cells(name, count, INTERNEURON, self._unit, method=self.method, **how)
         pool.v = self.cell.namespace["E_leak"]
-        exciting = Transmission(on_pre=f"g_ampa_post += {up} * g_leak", namespace=self._unit)
-        synapses = connect_blocks(exciting.synapses(cells, pool, f"to_{pool.name}"), blocks)
-        inhibiting = self._inhibiting(pool, cells, f"g_gaba_post += {down} * g_leak * w", blocks)
-        cells.contained_objects.extend([pool, synapses, inhibiting])
+        return pool
 
-    def _competing(
-        self,
-        name: str,
-        clusters: int,
-        size: int,
-        model: str,
-        counted: str,
-        names: Names,
-        needs: set[str],
-    ) -> NeuronGroup:
-        cells = self._principal(
-            name, clusters * size, model, counted + MARK, Constants(names, CLUSTER), needs
-        )
-        cells.cluster = np.arange(clusters * size) // size
-        self._add_interneurons(cells, clusters, clusters, "12", "competition")
-        return cells
+    def _inhibit_clusters(self, cells: NeuronGroup, clusters: int, names: Names) -> None:
+        up, down = "g_ampa_post += 12 * g_leak", "g_gaba_post += competition * g_leak * w"
+        self._join(cells, self._interneurons(cells, clusters), clusters, up, down)
 
-    def _cluster_cell(self, bias: str) -> str:
-        return CLUSTER_CELL.format(bias=bias)
-
-    def _traces(self) -> str:
-        return "recent s spike_trace"
-
-    def assembly(
-        self,
-        size: int,
-        one_at_a_time: bool = False,
-        name: str = "units",
-        needs: set[str] | None = None,
-    ) -> Assembly:
-        retina = self.retina(size, "retina" if name == "units" else f"{name}_retina", FOR_ATTRACTOR)
-        units = self._principal(
-            name,
-            size,
-            ATTRACTOR_CELL,
-            "response += counting / Hz" + MARK,
-            ATTRACTOR,
-            needs or set(),
-        )
-        add_noise(units)
-        add_clearing(units, self._traces())
-        self._add_interneurons(
-            units, ATTRACTOR_INTERNEURONS, 1, "0.04 * (0.5 + j / N_post)", "0.2 / N_pre"
-        )
-        cueing = Transmission(on_pre="g_ampa_post += 0.8 * g_leak", namespace=self._unit)
-        cue = connect_blocks(
-            cueing.synapses(retina, units, f"{name}_input".removeprefix("units_")), size
-        )
-        return Assembly([retina, units, cue], units, retina.x, units.recent)
+    def _inhibit_assembly(self, cells: NeuronGroup) -> None:
+        up = "g_ampa_post += 0.04 * (0.5 + j / N_post) * g_leak"
+        down = "g_gaba_post += 0.2 / N_pre * g_leak * w"
+        self._join(cells, self._interneurons(cells, ATTRACTOR_INTERNEURONS), 1, up, down)
 
     def driving(self) -> Transmission:
-        return Transmission(
-            on_pre="g_nmda_post += gain * g_leak * w * released_pre", namespace=self._unit
-        )
+        on_pre = "g_nmda_post += gain * g_leak * w * released_pre"
+        return Transmission(on_pre=on_pre, namespace=self._unit)
 
     def recurring(self) -> Transmission:
         return super().recurring()._replace(model="strength_post = w : 1 (summed)", every=50 * ms)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 import brian2
-from brian2 import NeuronGroup, Quantity, ms
+from brian2 import Equations, NeuronGroup, Quantity, ms
 from brian2.utils.stringtools import get_identifiers
 from pydantic import Field
 
@@ -20,6 +20,7 @@ from perceptlab.circuits.parameters import CircuitError, Constants, Milliseconds
 from perceptlab.circuits.parts import declared, set_initial
 from perceptlab.circuits.pasting.brian_code import (
     BRIAN2_METHOD,
+    Method,
     at_spike,
     equations_in,
     equations_text,
@@ -73,16 +74,17 @@ RESERVED |= {*STOPWATCH_VARIABLES, *AUTOMATIC, *COMMON, *Connections.model_field
 class PrincipalCells(Continuous):
     """A subclass that names its `input` is measured, and the circuit's drive is scaled to it."""
 
-    neuron: ClassVar[Any] = "dv/dt = (current - v) / (20 * ms) : 1 (unless refractory)"
+    neuron: ClassVar[str | Equations] = "dv/dt = (current - v) / (20 * ms) : 1 (unless refractory)"
     threshold: ClassVar[str] = "v > 1"
     reset: ClassVar[str | None] = "v = 0"
-    refractory: ClassVar[Any] = "2 * ms"
+    refractory: ClassVar[Quantity | str | bool] = "2 * ms"
     namespace: ClassVar[Mapping[str, Any]] = {}
-    method: ClassVar[Any] = "euler"
+    method: ClassVar[Method] = "euler"
     dt: ClassVar[Quantity] = 1 * ms
     initial: ClassVar[Mapping[str, Any]] = {}
     voltage: ClassVar[str] = "v"
     input: ClassVar[str | None] = None
+    _at_spike: ClassVar[str] = ""  # further code of the circuit's, which synapses then see
 
     threshold_step: float = Field(
         default=0, ge=0, description="adaptive threshold: its rise per spike"
@@ -111,12 +113,9 @@ class PrincipalCells(Continuous):
             if name not in own:
                 raise CircuitError(unknown(f"constant of {self.kind()}", name, own))
         for name, value in given.items():
-            read = from_text(value) if isinstance(value, str) else value
-            if (
-                read is None
-                or not brian2.have_same_dimensions(read, own[name])
-                or (name == "dt" and read <= 0)
-            ):
+            read: Quantity = from_text(value) if isinstance(value, str) else value
+            has_unit = read is not None and brian2.have_same_dimensions(read, own[name])
+            if not has_unit or (name == "dt" and read <= 0):
                 raise CircuitError(f"Give {name} with its unit, as in {own[name]!r}, not {value}.")
             given[name] = as_text(read)
         super().__init__(**values, **{"cell_values": given} if given else {})
@@ -159,16 +158,13 @@ class PrincipalCells(Continuous):
     def _membrane(self, cell: Cell, needs: set[str]) -> tuple[Cell, str, str, Names]:
         """The cell, the equations that join it to its input, the code that does, and constants."""
         # Noise is rectified where the input is scaled, so there must be less of it.
-        total = (
-            f"excitation - restraint + {0.4 if cell.input else 1} * chance + jitter"
-            + " + conducted" * ("conductances" in needs)
-        )
-        model = f"current = {total} - rise : 1" if self.threshold_step else f"current = {total} : 1"
-        model += CONDUCTANCES if "conductances" in needs else "\n"
+        total = f"excitation - restraint + {0.4 if cell.input else 1} * chance + jitter"
+        total += " + conducted" if "conductances" in needs else ""
+        total += " - rise" if self.threshold_step else ""
+        model = f"current = {total} : 1\n" + (CONDUCTANCES if "conductances" in needs else "")
         if not cell.input:
-            model += (
-                f"depolarisation = {cell.voltage} : 1\nshunt = depolarisation - v_inhibition : 1\n"
-            )
+            model += f"depolarisation = {cell.voltage} : 1\n"
+            model += "shunt = depolarisation - v_inhibition : 1\n"
             return cell, model + FIELD, "", {}
         found = self.response()
         if found.problem:
@@ -176,19 +172,16 @@ class PrincipalCells(Continuous):
                 f"The cell {self.kind()} cannot serve. {found.problem}. See `perceptlab check`."
             )
         equations = equations_in(cell.neuron)
-        current, volts = (
-            Quantity(1.0, dim=equations[variable].dim) for variable in (cell.input, cell.voltage)
-        )
-        names = {
-            f"i_{name}": getattr(found, name) * current
-            for name in ("idle", "first", "steady", "usual")
-        }
+        current = Quantity(1.0, dim=equations[cell.input].dim)
+        volts = Quantity(1.0, dim=equations[cell.voltage].dim)
+        levels = "idle", "first", "steady", "usual"
+        names = {f"i_{level}": getattr(found, level) * current for level in levels}
         names["i_room"] = (found.most - found.steady) / (found.usual - found.steady)
         conductance = found.capacitance / max(float(TAU_SHUNT), 1.5 * float(cell.dt))
         names |= {"g_shunt": conductance * current / volts, "v_rest": found.rest * volts}
         # Written out, so that synapses can read it too.
-        span = f"{as_text(found.rest * volts)}) / ({as_text((found.onset - found.rest) * volts)}"
-        model += f"depolarisation = clip(({cell.voltage} - {span}), -0.3, 1) : 1\n"
+        rest, span = as_text(found.rest * volts), as_text((found.onset - found.rest) * volts)
+        model += f"depolarisation = clip(({cell.voltage} - {rest}) / ({span}), -0.3, 1) : 1\n"
         model += "shunt = 1 - v_inhibition : 1\n"
         return cell, model + FIELD, SCALED.format(input=cell.input, voltage=cell.voltage), names
 
@@ -197,7 +190,7 @@ class PrincipalCells(Continuous):
     ) -> NeuronGroup:
         model += EVERY_CELL + RECENT + declared("a response") + LESIONS + SWITCHES
         model += SMOOTHED if "smoothed" in needs else ""
-        spiked = "\n".join([SPIKED, RELEASE, counted])
+        spiked = "\n".join([SPIKED, RELEASE, counted, self._at_spike])
         if self.threshold_step:
             model += "drise/dt = -rise / (threshold_recovery * ms) : 1\n"
             spiked += "\nrise += threshold_step"

@@ -52,6 +52,8 @@ ATTRACTOR |= {"pooling": 0.2, "tolerated": 0.3, "strongest": 0.5, "reset_drive":
 ATTRACTOR |= {"tau": 20.0, "ceiling": 1.0, "least_active": 0.1, "active_range": 0.8}
 
 READ = "a = clip((r - least_active) / active_range, 0, 1)\nresponse += counting * a * dt"
+POOLING = Transmission("pooled_post = r_pre : 1 (summed)")
+INHIBITING = Transmission("gi_post = r_pre : 1 (summed)")
 
 
 class Rate(Continuous):
@@ -125,12 +127,8 @@ class Rate(Continuous):
         cells.run_regularly(READ, when="after_groups", name=f"{name}_read")
         interneuron += declared("pooled") + shared("free resetting theta")
         pool = self._cells(interneuron_name(name), clusters, interneuron, names)
-        up = Transmission("pooled_post = r_pre : 1 (summed)").synapses(
-            cells, pool, f"to_{pool.name}"
-        )
-        down = Transmission("gi_post = r_pre : 1 (summed)").synapses(
-            pool, cells, inhibitory_name(name)
-        )
+        up = POOLING.synapses(cells, pool, f"to_{pool.name}")
+        down = INHIBITING.synapses(pool, cells, inhibitory_name(name))
         cells.contained_objects.extend([pool, *(connect_blocks(s, clusters) for s in (up, down))])
         return cells
 
@@ -185,6 +183,5 @@ class Rate(Continuous):
         return Transmission(f"{context}_post = w * a_pre : 1 (summed)", every=SLOW)
 
     def recurring(self) -> Transmission:
-        return Transmission(
-            "recurrence_post = w * s_pre : 1 (summed)", only_while="free", every=SLOW
-        )
+        sums = "recurrence_post = w * s_pre : 1 (summed)"
+        return Transmission(sums, only_while="free", every=SLOW)

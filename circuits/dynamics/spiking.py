@@ -1,7 +1,7 @@
 """Spiking circuits: clusters and assemblies, in which only interneurons inhibit."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from brian2 import Hz, NeuronGroup, ms
@@ -9,17 +9,9 @@ from pydantic import Field
 
 from perceptlab.circuits.connections import Connections
 from perceptlab.circuits.dynamics.cell import Cell
-from perceptlab.circuits.dynamics.continuous import (
-    EXCITATORY,
-    add_clearing,
-    interneuron_name,
-)
+from perceptlab.circuits.dynamics.continuous import EXCITATORY, add_clearing, interneuron_name
 from perceptlab.circuits.dynamics.contract import Assembly, Names, Timing, bias_of, inhibitory_name
-from perceptlab.circuits.dynamics.poisson import (
-    FOR_ATTRACTOR,
-    FOR_CLUSTERS,
-    poisson_retina,
-)
+from perceptlab.circuits.dynamics.poisson import FOR_ATTRACTOR, FOR_CLUSTERS, poisson_retina
 from perceptlab.circuits.dynamics.principal import COMMON, PrincipalCells
 from perceptlab.circuits.lesions import add_noise
 from perceptlab.circuits.parameters import Constants
@@ -40,12 +32,7 @@ CLUSTER_CELL = """
     dtotal/dt = -total / tau_input : 1
 """
 CLUSTER_INTERNEURON = "dv/dt = (reset_drive * resetting - v) / tau_interneuron : 1"
-CLUSTER: dict[str, Any] = {
-    "resting_drive": 0.4,
-    "teaching": 7.0,
-    "most_bias": 0.5,
-    "reset_drive": 3.0,
-}
+CLUSTER = {"resting_drive": 0.4, "teaching": 7.0, "most_bias": 0.5, "reset_drive": 3.0}
 CLUSTER |= {"tau_synapse": 50 * ms, "tau_inhibition": 16 * ms, "opening": 0.5}
 CLUSTER |= {"least_active": 8 * Hz, "active_range": 12 * Hz}
 TAU_RETINAL_INPUT, TAU_OUTPUT_INPUT = 25 * ms, 50 * ms
@@ -58,6 +45,7 @@ ATTRACTOR_CELL = """
     chance = 0 : 1
     ddrive/dt = -drive / tau_input : 1
     drecurrence/dt = -recurrence / tau_synapse : 1
+    theta : 1 (shared)
 """
 ATTRACTOR_INTERNEURON = """
     excitation = free * pooling * ge / clip(theta, 1e-9, inf) + reset_drive * resetting : 1
@@ -65,10 +53,19 @@ ATTRACTOR_INTERNEURON = """
     dge/dt = -ge / tau_input : 1
     excitability : 1
 """
-ATTRACTOR: dict[str, Any] = {"pool_gain": 2.0, "pooling": 2.4, "reset_drive": 8.0, "opening": 0.7}
+ATTRACTOR = {"pool_gain": 2.0, "pooling": 2.4, "reset_drive": 8.0, "opening": 0.7}
 ATTRACTOR |= {"tau_input": 10 * ms, "tau_synapse": 150 * ms, "tau_inhibition": 10 * ms}
 ATTRACTOR |= {"least_active": 6 * Hz, "active_range": 16 * Hz}
 ATTRACTOR_INTERNEURONS = 16
+FIRING = {"threshold": "v > 1", "reset": "v = 0"}  # of interneurons
+COUNT = "response += counting / Hz"  # at each spike, so that the response is a rate in Hz
+
+
+class Inputs(NamedTuple):
+    """The equations of a principal cell's inputs, and the traces that a new trial clears."""
+
+    model: str
+    traces: str
 
 
 class Spiking(PrincipalCells):
@@ -132,6 +129,10 @@ class Spiking(PrincipalCells):
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "perceptual": EXCITATORY | {"initial_low": 0.5}
     }
+    _in_clusters: ClassVar[Inputs] = Inputs(CLUSTER_CELL, "recent s drive total")
+    _in_assembly: ClassVar[Inputs] = Inputs(ATTRACTOR_CELL, "recent s")
+    _cue: ClassVar[str] = "drive_post += 1"  # what a pixel's spike does to its cell of an assembly
+
     gain: float = Field(default=6, ge=0, description="clusters: strength of feed-forward input")
     self_excitation: float = Field(
         default=0.6, ge=0, description="clusters: a cell's input to itself"
@@ -164,34 +165,44 @@ class Spiking(PrincipalCells):
     def retina(self, size: int, name: str = "retina", rates: Names = FOR_CLUSTERS) -> NeuronGroup:
         return poisson_retina(size, name, rates)
 
-    def _inhibiting(self, pool: NeuronGroup, cells: NeuronGroup, on_pre: str, blocks: int) -> Any:
-        """Fixed synapses, unless there is a rule for them."""
-        usual = Transmission(on_pre=on_pre, namespace=self._unit, is_inhibitory=True)
-        name, connections = inhibitory_name(cells.name), self.inhibitory_synapses
-        if self.inhibitory:
-            synapses = self.inhibitory.synapses(
-                pool, cells, usual, name, blocks=blocks, connections=connections
-            )
-            role_of(synapses).learned["w"] = 0.0 if self.inhibitory.gives_first_weights else 1.0
-            return synapses
-        acts = connections.transmission(usual, name, is_inhibitory=True)
-        synapses = acts.synapses(
-            pool, cells, name, namespace=connections.for_equations | self._unit | {"w": 1.0}
-        )
-        return connections.connect(synapses, blocks)
-
     @property
     def _unit(self) -> Names:
         return {"g_leak": 1.0}
 
-    def _cluster_cell(self, bias: str) -> str:
-        return CLUSTER_CELL.format(bias=bias)
+    def _needs(self, asked: set[str] | None) -> set[str]:
+        return {*(asked or ()), *(["conductances"] if self.inhibitory_synapses.receptors else [])}
 
-    def _traces(self) -> str:
-        return "recent s drive total"
+    def _join(self, cells: NeuronGroup, pool: NeuronGroup, blocks: int, up: str, down: str) -> None:
+        """Give cells a `pool` of interneurons. `up` and `down` are what a spike does each way."""
+        exciting = Transmission(on_pre=up, namespace=self._unit)
+        to_pool = connect_blocks(exciting.synapses(cells, pool, f"to_{pool.name}"), blocks)
+        usual = Transmission(on_pre=down, namespace=self._unit, is_inhibitory=True)
+        name, connections = inhibitory_name(cells.name), self.inhibitory_synapses
+        if self.inhibitory:
+            to_cells = self.inhibitory.synapses(
+                pool, cells, usual, name, blocks=blocks, connections=connections
+            )
+            role_of(to_cells).learned["w"] = 0.0 if self.inhibitory.gives_first_weights else 1.0
+        else:
+            fixed = connections.for_equations | self._unit | {"w": 1.0}
+            acts = connections.transmission(usual, name, is_inhibitory=True)
+            to_cells = connections.connect(
+                acts.synapses(pool, cells, name, namespace=fixed), blocks
+            )
+        cells.contained_objects.extend([pool, to_pool, to_cells])
 
-    def _needs(self, asked: set[str]) -> set[str]:
-        return asked | ({"conductances"} if self.inhibitory_synapses.receptors else set())
+    def _inhibit_clusters(self, cells: NeuronGroup, clusters: int, names: Names) -> None:
+        """A spike silences its cluster; as that fades, the best-driven cell escapes first."""
+        model = CLUSTER_INTERNEURON + "\nreleased = 1 : 1" + shared("resetting")
+        pool = self._cells(interneuron_name(cells.name), clusters, model, names, **FIRING)
+        self._join(cells, pool, clusters, "v_post += 1.5", "gi_post = w")
+
+    def _inhibit_assembly(self, cells: NeuronGroup) -> None:
+        model = ATTRACTOR_INTERNEURON + "released = 1.0 / N : 1" + shared("free resetting theta")
+        name, names = interneuron_name(cells.name), Constants(ATTRACTOR, COMMON)
+        pool = self._cells(name, ATTRACTOR_INTERNEURONS, model, names, refractory=2 * ms, **FIRING)
+        pool.excitability = np.linspace(0.8, 1.2, len(pool))
+        self._join(cells, pool, 1, "ge_post += 1", "gi_post += w / N_pre")
 
     def _competing(
         self,
@@ -201,19 +212,12 @@ class Spiking(PrincipalCells):
         model: str,
         counted: str,
         names: Names,
-        needs: set[str],
+        needs: set[str] | None,
     ) -> NeuronGroup:
-        """A spike silences its cluster; as that fades, the best-driven cell escapes first."""
         names, model = Constants(names, CLUSTER, COMMON), model + declared("teacher cluster")
         cells = self._principal(name, clusters * size, model, counted, names, self._needs(needs))
         cells.cluster = np.arange(clusters * size) // size
-        interneuron = CLUSTER_INTERNEURON + "\nreleased = 1 : 1" + shared("resetting")
-        pool = self._cells(
-            interneuron_name(name), clusters, interneuron, names, threshold="v > 1", reset="v = 0"
-        )
-        up = Transmission(on_pre="v_post += 1.5").synapses(cells, pool, f"to_{pool.name}")
-        down = self._inhibiting(pool, cells, "gi_post = w", clusters)
-        cells.contained_objects.extend([pool, connect_blocks(up, clusters), down])
+        self._inhibit_clusters(cells, clusters, names)
         return cells
 
     def layer(
@@ -226,16 +230,13 @@ class Spiking(PrincipalCells):
         namespace: Names | None = None,
         needs: set[str] | None = None,
     ) -> NeuronGroup:
-        model += self._cluster_cell(bias_of(contexts))
-        model += "".join(
-            f"d{context}/dt = -{context} / tau_synapse : 1\n" for context in contexts or ()
-        )
+        model += self._in_clusters.model.format(bias=bias_of(contexts))
+        for context in contexts or ():
+            model += f"d{context}/dt = -{context} / tau_synapse : 1\n"
         names = Constants({"tau_input": TAU_RETINAL_INPUT}, namespace or {})
-        units = self._competing(
-            name, clusters, size, model, "response += counting / Hz", names, needs or set()
-        )
+        units = self._competing(name, clusters, size, model, COUNT, names, needs)
         add_noise(units)
-        add_clearing(units, " ".join([self._traces(), *(contexts or ())]))
+        add_clearing(units, " ".join([self._in_clusters.traces, *(contexts or ())]))
         return units
 
     def outputs(
@@ -243,10 +244,9 @@ class Spiking(PrincipalCells):
     ) -> NeuronGroup:
         counted = "response = clip(response + counting / full_output, 0, 1)"
         names = {"tau_input": TAU_OUTPUT_INPUT, "full_output": FULL_OUTPUT}
-        cells = self._competing(
-            name, 1, size, model + self._cluster_cell("0"), counted, names, needs or set()
-        )
-        add_clearing(cells, self._traces())
+        model += self._in_clusters.model.format(bias="0")
+        cells = self._competing(name, 1, size, model, counted, names, needs)
+        add_clearing(cells, self._in_clusters.traces)
         return cells
 
     def assembly(
@@ -257,26 +257,13 @@ class Spiking(PrincipalCells):
         needs: set[str] | None = None,
     ) -> Assembly:
         retina = self.retina(size, "retina" if name == "units" else f"{name}_retina", FOR_ATTRACTOR)
-        model, needs = ATTRACTOR_CELL + shared("theta"), self._needs(needs or set())
-        units = self._principal(name, size, model, "response += counting / Hz", ATTRACTOR, needs)
+        model, traces = self._in_assembly
+        units = self._principal(name, size, model, COUNT, ATTRACTOR, self._needs(needs))
         add_noise(units)
-        add_clearing(units, "recent s")
-        pool = self._cells(
-            interneuron_name(name),
-            ATTRACTOR_INTERNEURONS,
-            ATTRACTOR_INTERNEURON + "released = 1.0 / N : 1" + shared("free resetting theta"),
-            Constants(ATTRACTOR, COMMON),
-            threshold="v > 1",
-            reset="v = 0",
-            refractory=2 * ms,
-        )
-        pool.excitability = np.linspace(0.8, 1.2, len(pool))
-        cue = Transmission(on_pre="drive_post += 1").synapses(
-            retina, units, f"{name}_input".removeprefix("units_")
-        )
-        up = Transmission(on_pre="ge_post += 1").synapses(units, pool, f"to_{pool.name}")
-        down = self._inhibiting(pool, units, "gi_post += w / N_pre", 1)
-        units.contained_objects.extend([pool, connect_blocks(up, 1), down])
+        add_clearing(units, traces)
+        self._inhibit_assembly(units)
+        cueing = Transmission(on_pre=self._cue, namespace=self._unit)
+        cue = cueing.synapses(retina, units, f"{name}_input".removeprefix("units_"))
         return Assembly([retina, units, connect_blocks(cue, size)], units, retina.x, units.recent)
 
     def driving(self) -> Transmission:

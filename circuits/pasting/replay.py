@@ -221,8 +221,8 @@ def cell_difference(dynamics: PrincipalCells) -> str | None:
         return outcome(cells, role_of(cells).own_names)
 
     def original() -> Outcome:
-        how = {"threshold": dynamics.threshold, "reset": dynamics.reset or ""}
-        how |= {"method": dynamics.method, "refractory": dynamics.refractory}
+        how = {name: getattr(dynamics, name) for name in ("threshold", "refractory", "method")}
+        how["reset"] = dynamics.reset or ""
         cells = NeuronGroup(CELLS, dynamics.neuron, namespace=dict(cell.namespace), **how)
         cell.started(cells)
         return outcome(cells, {name: name for name in cells.variables})
