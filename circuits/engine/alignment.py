@@ -3,10 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-import brian2
 import numpy as np
+from brian2 import BrianObject, NeuronGroup, Synapses
 
-from perceptlab.circuits.arrays import Array
 from perceptlab.circuits.engine.simulator import own_arrays, value_of
 
 CACHE_LINE = 64
@@ -20,20 +19,14 @@ class _Fixed(np.ndarray[Any, Any]):
         return self.view(np.ndarray)
 
 
-def aligned_zeros(size: int, dtype: Any) -> Array:
-    memory = np.zeros(size * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
-    return np.ndarray(size, dtype, memory, -memory.ctypes.data % CACHE_LINE)
-
-
-def align(objects: Iterable[Any]) -> None:
+def align(objects: Iterable[BrianObject]) -> None:
     """Moves the variables of neurons and synapses. No synapses can be added afterwards."""
-    for group in (
-        member for member in objects if isinstance(member, brian2.NeuronGroup | brian2.Synapses)
-    ):
-        for variable in own_arrays(group):
-            values = value_of(variable)
-            if values.dtype.kind == "f" and values.nbytes >= CACHE_LINE:
-                moved = aligned_zeros(values.size, values.dtype)
-                if values.any():  # untouched zeros take no memory
-                    moved[:] = values
-                variable.device.arrays[variable] = moved.view(_Fixed) if variable.dynamic else moved
+    groups = [group for group in objects if isinstance(group, NeuronGroup | Synapses)]
+    for variable in (variable for group in groups for variable in own_arrays(group)):
+        values = value_of(variable)
+        if values.dtype.kind == "f" and values.nbytes >= CACHE_LINE:
+            memory = np.zeros(values.nbytes + CACHE_LINE, np.uint8)
+            moved = np.ndarray(values.size, values.dtype, memory, -memory.ctypes.data % CACHE_LINE)
+            if values.any():  # untouched zeros take no memory
+                moved[:] = values
+            variable.device.arrays[variable] = moved.view(_Fixed) if variable.dynamic else moved

@@ -1,10 +1,11 @@
 """Finds synapses whose loops need no index arrays, which no compiler vectorises."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from uuid import UUID
 
 import numpy as np
+from brian2 import Synapses
 
 from perceptlab.circuits.engine.simulator import value_of
 
@@ -39,7 +40,8 @@ class WeightUpdate(NamedTuple):
 Promises = Mapping[UUID, WeightUpdate]  # by the id of the object that runs the code
 
 
-def blocks_of(synapses: Any) -> Blocks | None:
+def blocks_of(synapses: Synapses) -> Blocks | None:
+    """How the synapses are wired, or None if that is not all to all within blocks."""
     sources, targets, count = len(synapses.source), len(synapses.target), len(synapses)
     blocks, rest = divmod(sources * targets, max(count, 1))
     if rest or not count or sources % blocks or targets % blocks:
@@ -48,15 +50,11 @@ def blocks_of(synapses: Any) -> Blocks | None:
         return None
     starts = (getattr(cells, "start", 0) for cells in (synapses.source, synapses.target))
     found = Blocks(blocks, sources // blocks, targets // blocks, *starts)
-    pre, post = (
-        value_of(synapses.variables[name]).reshape(found[:3])
-        for name in ("_synaptic_pre", "_synaptic_post")
-    )
-    is_so = (
-        pre == found.pre_start + np.arange(sources, dtype=np.int32).reshape(blocks, -1, 1)
-    ).all()
-    rows = found.post_start + np.arange(targets, dtype=np.int32).reshape(blocks, 1, -1)
-    return found if is_so and (post == rows).all() else None
+    pre = value_of(synapses.variables["_synaptic_pre"]).reshape(found[:3])
+    post = value_of(synapses.variables["_synaptic_post"]).reshape(found[:3])
+    rows = found.pre_start + np.arange(sources, dtype=np.int32).reshape(blocks, -1, 1)
+    columns = found.post_start + np.arange(targets, dtype=np.int32).reshape(blocks, 1, -1)
+    return found if (pre == rows).all() and (post == columns).all() else None
 
 
 def pruned_run(blocks: Blocks) -> int:

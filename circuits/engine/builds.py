@@ -37,11 +37,11 @@ _broken: dict[Compiler, str] = {}  # with the reason
 
 
 class NoCompilerError(Exception):
-    pass
+    """No compiler is installed, works, or is to be used."""
 
 
 class NotCompilableError(Exception):
-    pass
+    """The network has a part that cannot be compiled."""
 
 
 class _BuildError(Exception):
@@ -52,14 +52,18 @@ class _BuildError(Exception):
         return line.rpartition(f"{LIBRARY}: ")[2][-200:]
 
 
+def _usable() -> list[Compiler]:
+    return [compiler for compiler in installed() if compiler not in _broken]
+
+
 def find_compiler() -> Compiler | None:
     """The first that is not known to be broken."""
-    return next((package for package in installed() if package not in _broken), None)
+    return next(iter(_usable()), None)
 
 
 def require_compiler() -> None:
     if not find_compiler():
-        reasons = "; ".join(f"{package}: {_broken[package]}" for package in installed())
+        reasons = "; ".join(f"{compiler}: {_broken[compiler]}" for compiler in installed())
         raise NoCompilerError(f"No C++ compiler {f'works ({reasons})' if reasons else 'is in use'}")
 
 
@@ -67,9 +71,7 @@ def load_library(
     source: str, options: Sequence[Mapping[str, Any]], has_users_code: bool = False
 ) -> Any:
     """Compiled now, by the first compiler that can, unless the same was before."""
-    entries = [
-        _Entry(package, source, options) for package in installed() if package not in _broken
-    ]
+    entries = [_Entry(compiler, source, options) for compiler in _usable()]
     failures: dict[_Entry, _BuildError] = {}
     for entry in sorted(entries, key=_Entry.has_given_way):
         try:
@@ -109,9 +111,8 @@ class _Entry:
         linking = [f"{prefix}{value}" for kind, prefix in LINKING.items() for value in asked(kind)]
         self._build = Build("library.cpp", LIBRARY, compiling, linking)
         files = [*map(Path, asked("sources"))]
-        files += [
-            path for name in asked("include_dirs") for path in sorted(Path(name).glob("*.h*"))
-        ]
+        for folder in asked("include_dirs"):
+            files += sorted(Path(folder).glob("*.h*"))
         machine = platform.node(), __cpu_features__, Path(compiler.command[0]).stat().st_mtime
         facts = [*compiler.recipes(self._build)], machine, source, [*map(Path.read_bytes, files)]
         self._folder = cache_folder() / hashlib.sha256(ascii(facts).encode()).hexdigest()[:24]
@@ -135,20 +136,21 @@ class _Entry:
     def has_given_way(self) -> bool:
         return any((entry._folder / GAVE_WAY).exists() for entry in (self, _Entry(self.compiler)))
 
-    def load(self) -> Any:
-        if library := self._cached():
+    def load(self) -> ctypes.CDLL:
+        library = self._cached()
+        if library:
             return library
         with _taking_turns(self._folder):
             # In a context of its own, so that its files do not count as what a participant read.
             return self._cached() or Context().run(self._make)
 
-    def _cached(self) -> Any:
+    def _cached(self) -> ctypes.CDLL | None:
         with suppress(OSError):
             if (self._folder / "checksum").read_bytes() == self._checksum():
                 return self._opened()
         return None
 
-    def _opened(self) -> Any:
+    def _opened(self) -> ctypes.CDLL:
         library = ctypes.CDLL(str(self._folder / LIBRARY))
         for name, count in ARGUMENT_COUNTS.items():
             function = getattr(library, name)
@@ -158,7 +160,7 @@ class _Entry:
     def _checksum(self) -> bytes:
         return hashlib.sha256((self._folder / LIBRARY).read_bytes()).hexdigest().encode()
 
-    def _make(self) -> Any:
+    def _make(self) -> ctypes.CDLL:
         """The library is moved into place whole, since not every file system has locks."""
         with tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True) as scratch:
             source, staged = Path(scratch, "library.cpp"), Path(scratch, LIBRARY)

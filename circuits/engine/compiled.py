@@ -2,7 +2,7 @@
 
 import ctypes
 import weakref
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,7 +31,7 @@ GROW = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
 
 class Routine(NamedTuple):
     address: int
-    held: list[Any]  # all that it points to
+    held: list[object]  # all that it points to
     draws: bool
 
 
@@ -53,13 +53,12 @@ class CompiledSimulator(Simulator):
     ):
         self._promises = promises or {}
         super().__init__(network, namespace, lasting)
-        made, self._error = self._made, None
+        made = self._made
+        self._error: MemoryError | None = None
         self._slots = self._pointers()
         self._constants, self._careful = np.zeros(len(made.constants)), np.zeros(1, np.int64)
         clocks = [array for clock in self.clocks.values() for array in clock]
-        watched = [
-            (_address(variable), variable.size, variable.itemsize) for variable in self._watched
-        ]
+        watched = [(_address(array), array.size, array.itemsize) for array in self._watched]
         self._room = np.zeros(len(made.runners), np.int64)
         me = weakref.proxy(self)
         self._grow = GROW(lambda *asked: me._make_room(*asked))
@@ -92,15 +91,14 @@ class CompiledSimulator(Simulator):
 
     def _pointers(self) -> Array:
         arrays = self._made.arrays
-        return _addresses(
-            [array if isinstance(array, np.ndarray) else value_of(array) for array in arrays]
-        )
+        return _addresses([own if isinstance(own, np.ndarray) else value_of(own) for own in arrays])
 
     def _make_room(self, runner: int, needed: int) -> int:
+        room = 2 * needed + 64
         try:
-            resize(self._made.runners[runner], room := 2 * needed + 64)
+            resize(self._made.runners[runner], room)
         except MemoryError as error:
-            self._error = error  # type: ignore[assignment]
+            self._error = error
             return 0
         self._slots[:] = self._pointers()
         return room
@@ -125,40 +123,42 @@ class CompiledSimulator(Simulator):
             queue.hand_back()
 
     def routine(self, actions: Sequence[Action]) -> Routine:
-        rows: list[tuple[int, int, int, int]] = []
-        held: list[Any] = [actions]
-        draws = False
-        for action in actions:
-            if isinstance(action, Move):
-                rows.append((MOVE, action, 0, 0))
-            if isinstance(action, Restart):
-                rows += [
-                    (SHIFT, _address(past), past.size, past.itemsize) for past in action.moments
-                ]
-                rows.append((RESTART, 0, 0, 0))
-            steps = self._copies(action) if isinstance(action, Move | Restart) else [action]
-            held.append(steps)
-            for step in steps:
-                match step:
-                    case Run(seconds, active):
-                        ids = {one.id for one in active}
-                        draws |= not ids.isdisjoint(self._made.drawing)
-                        held.append(np.array([r.id in ids for r in self._made.runners], bool))
-                        bits = int(np.float64(seconds).view(np.int64))
-                        rows.append((RUN, _address(held[-1]), bits, 0))
-                    case Copy(to, source):
-                        assert (to.dtype, to.shape) == (source.dtype, source.shape)
-                        rows.append((COPY, _address(to), _address(source), to.nbytes))
-                        rows += [
-                            (COPY, _address(flags), _address(unknown), flags.nbytes)
-                            for weights, _, flags, unknown in self._made.unpruned
-                            if np.may_share_memory(to, value_of(weights))
-                        ]
-                    case Feed(array, table) | Tap(array, table):
-                        kind = FEED if isinstance(step, Feed) else TAP
-                        rows.append((kind, _address(array), table, array.nbytes))
-        held.append(np.array([*rows, (END, 0, 0, 0)], np.int64))
-        return Routine(_address(held[-1]), held, draws)
+        held: list[object] = []
+        rows = [row for action in actions for row in self._rows(action, held)]
+        table = np.array([*rows, (END, 0, 0, 0)], np.int64)
+        running = {part.id for run in actions if isinstance(run, Run) for part in run.active}
+        return Routine(_address(table), [table, *held], bool(running & self._made.drawing))
+
+    def _rows(self, action: Action, held: list[object]) -> Iterator[tuple[int, int, int, int]]:
+        """An action as the library reads it. All that the rows point to is added to `held`."""
+        held.append(action)
+        match action:
+            case Run(seconds, active):
+                ids = {part.id for part in active}
+                is_active = np.array([runner.id in ids for runner in self._made.runners], bool)
+                held.append(is_active)
+                yield RUN, _address(is_active), int(np.float64(seconds).view(np.int64)), 0
+            case Copy(to, source):
+                assert (to.dtype, to.shape) == (source.dtype, source.shape)
+                yield COPY, _address(to), _address(source), to.nbytes
+                for weights, _, flags, unknown in self._made.unpruned:
+                    if np.may_share_memory(to, value_of(weights)):
+                        yield COPY, _address(flags), _address(unknown), flags.nbytes
+            case Feed(array, table) | Tap(array, table):
+                yield (
+                    FEED if isinstance(action, Feed) else TAP,
+                    _address(array),
+                    table,
+                    array.nbytes,
+                )
+            case Restart(moments):
+                yield from ((SHIFT, _address(past), past.size, past.itemsize) for past in moments)
+                yield RESTART, 0, 0, 0
+            case Move():
+                yield MOVE, action, 0, 0
+        if isinstance(action, Move | Restart):
+            for copy in self._copies(action):
+                yield from self._rows(copy, held)
 
     def _prepared(
         self, routines: Sequence[Routine], order: Array, tables: Sequence[Array], rows: Array

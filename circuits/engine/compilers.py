@@ -43,9 +43,7 @@ class System(NamedTuple):
     def flags(self) -> list[str]:
         if self.is_x86:
             cpu = [self.cpu or "-march=native", "-mprefer-vector-width=512"]
-        elif (
-            self.cpu or self.name == "linux"
-        ):  # compilers know of Apple's chips, but not the latest
+        elif self.cpu or self.name == "linux":  # compilers do not know Apple's latest chips
             cpu = [self.cpu or "-mcpu=native"]
         else:
             cpu = []
@@ -103,7 +101,7 @@ class Zig(Compiler):
         if not build.linking:
             # Windows' C library has no `sincos`, and no type that is longer than a double.
             own = ["-fno-builtin-sin", "-fno-builtin-cos", "-mlong-double-64"]
-            flags = WITHOUT_RUNTIME + own * (system.name == "win32" and system.is_x86)
+            flags = WITHOUT_RUNTIME + (own if system.name == "win32" and system.is_x86 else [])
             yield [Step([*cxx, *flags, *files]), self._link_to_c_alone(compiled, build.library)]
         link = [*cxx, "-w", "-shared", compiled, *build.linking, "-o", build.library]
         yield [Step([*cxx, "-w", *files]), Step(link, builds_runtime=True)]

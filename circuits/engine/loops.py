@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-import brian2
 import numpy as np
-from brian2.core.variables import ArrayVariable
+from brian2 import BrianObject, Synapses
+from brian2.core.variables import ArrayVariable, Variables
 from brian2.groups.group import CodeRunner
 
 from perceptlab.circuits.engine.blocks import Blocks, Promises, WeightUpdate, blocks_of, pruned_run
@@ -35,22 +35,19 @@ def writes(runner: CodeRunner, variable: ArrayVariable) -> bool:
     return any(group.variables.get(name) is variable for name in names)
 
 
-def loops_for(objects: Sequence[Any], runners: Sequence[Any], promises: Promises) -> list[Loop]:
-    wired = {
-        member.id: blocks_of(member) for member in objects if isinstance(member, brian2.Synapses)
-    }
-    # A promise about weights holds only if no other code writes to them.
-    kept = {
-        runner.id: promises[runner.id]
-        for runner in runners
-        if runner.id in promises
-        and sum(writes(other, runner.group.variables["w"]) for other in runners) == 1
-    }
-    flags = {
-        runner.group.id: _all_unpruned(len(runner.group) // pruned_run(blocks))
-        for runner in runners
-        if runner.id in kept and kept[runner.id].prunes and (blocks := wired[runner.group.id])
-    }
+def loops_for(
+    objects: Sequence[BrianObject], runners: Sequence[CodeRunner], promises: Promises
+) -> list[Loop]:
+    """The loop of each of the `runners`, which are among the `objects`."""
+    wired = {part.id: blocks_of(part) for part in objects if isinstance(part, Synapses)}
+    kept, flags = {}, {}
+    for runner in (runner for runner in runners if runner.id in promises):
+        synapses, blocks = runner.group, wired[runner.group.id]
+        # A promise about weights holds only if no other code writes to them.
+        if sum(writes(other, synapses.variables["w"]) for other in runners) == 1:
+            kept[runner.id] = promises[runner.id]
+            if blocks and promises[runner.id].prunes:
+                flags[synapses.id] = _all_unpruned(len(synapses) // pruned_run(blocks))
     return [
         _loop(runner, wired.get(runner.group.id), flags.get(runner.group.id), kept.get(runner.id))
         for runner in runners
@@ -75,7 +72,7 @@ def _loop(runner: Any, blocks: Blocks | None, pruned: Any, update: WeightUpdate 
     return loop
 
 
-def _sum(runner: Any, blocks: Blocks | None, is_pruned: bool) -> Loop:
+def _sum(runner: CodeRunner, blocks: Blocks | None, is_pruned: bool) -> Loop:
     variables, names = runner.group.variables, runner.expression.identifiers
     is_plain = not any(
         variable is runner.target_var or hasattr(variable, "expr")
@@ -92,7 +89,7 @@ def _sum(runner: Any, blocks: Blocks | None, is_pruned: bool) -> Loop:
     return loop
 
 
-def _update(runner: Any, blocks: Blocks, update: WeightUpdate) -> Loop:
+def _update(runner: CodeRunner, blocks: Blocks, update: WeightUpdate) -> Loop:
     """A learning rule's mask, and a factor of `dw` that is the cell's at one end."""
     variables = runner.group.variables
     is_square = blocks.pre == blocks.post > LONG_ROW and blocks.blocks == 1
@@ -103,7 +100,7 @@ def _update(runner: Any, blocks: Blocks, update: WeightUpdate) -> Loop:
     return loop
 
 
-def _factors(code: str, variables: Any) -> list[str]:
+def _factors(code: str, variables: Variables) -> list[str]:
     """The arrays that multiply a whole term, if with finite values the rest is finite too."""
 
     def of(term: ast.expr) -> list[str]:

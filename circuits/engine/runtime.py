@@ -60,7 +60,6 @@ class RuntimeSimulator(Simulator):
     _is_suspended = False
 
     def _prepare(self) -> None:
-        self._runnable = [member for member in self.objects if member.active]
         self.constants_changed()
 
     def constants_changed(self) -> None:
@@ -68,31 +67,26 @@ class RuntimeSimulator(Simulator):
             self.network.before_run(self.namespace)
 
     def arrays_changed(self) -> None:
-        self._watch()
-
-    def _watch(self) -> None:
         failed = (n for n, variable in enumerate(self._watched) if not np.isfinite(variable).all())
         self.failure[0] = next(failed, -1) if self.failure[0] < 0 else self.failure[0]
 
-    def routine(self, actions: Sequence[Action]) -> Any:
-        return [
-            Run(action.seconds, [o for o in self.objects if o.id in {a.id for a in action.active}])
-            if isinstance(action, Run)
-            else action
-            for action in actions
-        ]
+    def routine(self, actions: Sequence[Action]) -> list[Action]:
+        return [self._scheduled(step) if isinstance(step, Run) else step for step in actions]
+
+    def _scheduled(self, run: Run) -> Run:
+        """The run, with its objects in Brian2's order."""
+        ids = {part.id for part in run.active}
+        return Run(run.seconds, [part for part in self.objects if part.id in ids])
 
     def _prepared(
         self, routines: Sequence[Any], order: Array, tables: Sequence[Array], rows: Array
     ) -> Callable[[], None]:
-        return partial(self._perform, routines, order, tables, rows)
+        return partial(self._perform, [routines[number] for number in order], tables, rows)
 
-    def _perform(
-        self, routines: Sequence[Any], order: Array, tables: Sequence[Array], rows: Array
-    ) -> None:
+    def _perform(self, routines: list[list[Action]], tables: Sequence[Array], rows: Array) -> None:
         filled = [0] * len(tables)
-        for number, row in zip(order, rows, strict=True):
-            for action in routines[number]:
+        for routine, row in zip(routines, rows, strict=True):
+            for action in routine:
                 match action:
                     case Run(seconds, active):
                         self._run(seconds, active)
@@ -108,11 +102,11 @@ class RuntimeSimulator(Simulator):
                         self._restart(action)
                     case _:
                         self._move(action)
-        self._watch()
+        self.arrays_changed()
         self.network.t_ = self.now.item()
 
     def _move(self, move: Move) -> None:
-        self._watch()
+        self.arrays_changed()
         for to, source in self._copies(move):
             to[:] = source
         self._fit_monitors()

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import brian2
 import numpy as np
+from brian2 import BrianObject
 from brian2.core.variables import ArrayVariable, DynamicArrayVariable
 from brian2.monitors import EventMonitor, PopulationRateMonitor, StateMonitor
 
@@ -27,7 +28,7 @@ class Run(NamedTuple):
     """As `Network.run`, with just these objects active."""
 
     seconds: float
-    active: Collection[Any]
+    active: Collection[BrianObject]
 
 
 class Copy(NamedTuple):
@@ -139,21 +140,35 @@ class SeededDraws(Draws):
         return SeededDraws, (self._seed, position, float(self.spare[0]))
 
 
-def value_of(variable: Any) -> Array:
+def value_of(variable: ArrayVariable) -> Array:
     """The variable's own memory, as long as the variable lives and keeps its size."""
     return np.asarray(variable.get_value())
 
 
-def own_arrays(owner: Any) -> Iterator[Any]:
+def own_arrays(owner: BrianObject) -> Iterator[ArrayVariable]:
+    """An object's variables, without those that it only refers to."""
     for variable in getattr(owner, "variables", {}).values():
         if isinstance(variable, ArrayVariable) and variable.owner.id == owner.id:
             yield variable
 
 
-def resize(monitor: Any, length: int) -> None:
-    for variable in own_arrays(monitor):
-        if isinstance(variable, DynamicArrayVariable):
-            variable.resize(length if variable.ndim == 1 else (length, variable.size[1]))
+def _recorded(part: BrianObject) -> list[DynamicArrayVariable]:
+    """The arrays that grow as a monitor records. Other objects have none."""
+    arrays = own_arrays(part) if isinstance(part, MONITORS) else ()
+    return [variable for variable in arrays if isinstance(variable, DynamicArrayVariable)]
+
+
+def resize(monitor: BrianObject, length: int) -> None:
+    for variable in _recorded(monitor):
+        variable.resize(length if variable.ndim == 1 else (length, variable.size[1]))
+
+
+def _changing(objects: Sequence[BrianObject]) -> Iterator[ArrayVariable]:
+    """The variables that make up the state of some objects and of their clocks, each once."""
+    for owner in (*{part.clock.id: part.clock for part in objects}.values(), *objects):
+        for variable in dict.fromkeys(own_arrays(owner)):
+            if not variable.constant and variable not in _recorded(owner):
+                yield variable
 
 
 def _arrays_of(clock: Any, every_clock: Collection[Any]) -> Clock:
@@ -172,9 +187,7 @@ class Simulator(ABC):
         self.network, self.namespace, self.objects = network, namespace, network.sorted_objects
         clocks = {part.clock.id: part.clock for part in self.objects}
         self.clocks = {key: _arrays_of(clock, clocks.values()) for key, clock in clocks.items()}
-        self.pathways = [
-            member for member in self.objects if hasattr(member, "queue") and member.active
-        ]
+        self.pathways = [part for part in self.objects if hasattr(part, "queue") and part.active]
         self.monitors = [member for member in self.objects if isinstance(member, MONITORS)]
         self.draws = (Draws(legacy.get_bit_generator()),) * 2
         self.now = np.array([network.t_], float)
@@ -184,24 +197,12 @@ class Simulator(ABC):
             clock.set_interval(network.t, network.t)
         self._prepare()
         kept = {id(variable) for variable in lasting}
-        rewound = [member for member in self.objects if id(member) not in kept]
-        changing = [
-            variable
-            for owner in (*{member.clock.id: member.clock for member in rewound}.values(), *rewound)
-            for variable in {id(array): array for array in own_arrays(owner)}.values()
-            if not variable.constant
-            and not (isinstance(owner, MONITORS) and isinstance(variable, DynamicArrayVariable))
-        ]
-        self._state = [
-            self.now,
-            *(value_of(variable) for variable in changing if id(variable) not in kept),
-        ]
-        self._marked, self._aside = (self._blank_state() for _ in range(2))
-        self.watched = [
-            variable
-            for variable in changing
-            if np.dtype(variable.dtype).kind == "f" and np.isfinite(value_of(variable)).all()
-        ]
+        changing = list(_changing([part for part in self.objects if id(part) not in kept]))
+        self._state = [self.now]
+        self._state += [value_of(variable) for variable in changing if id(variable) not in kept]
+        self._marked, self._aside = self._blank_state(), self._blank_state()
+        real = (variable for variable in changing if np.dtype(variable.dtype).kind == "f")
+        self.watched = [variable for variable in real if np.isfinite(value_of(variable)).all()]
         self._watched = [value_of(variable) for variable in self.watched]
 
     def _blank_state(self) -> tuple[Array, list[Array]]:
@@ -287,11 +288,9 @@ class Simulator(ABC):
 
     def _fit_monitors(self) -> None:
         for monitor in self.monitors:
-            recorded = [v for v in own_arrays(monitor) if isinstance(v, DynamicArrayVariable)]
-            if recorded and len(value_of(recorded[0])) != (
-                count := value_of(monitor.variables["N"])[0]
-            ):
-                resize(monitor, int(count))
+            count = int(value_of(monitor.variables["N"])[0])
+            if any(len(value_of(variable)) != count for variable in _recorded(monitor)):
+                resize(monitor, count)
 
     @abstractmethod
     def arrays_changed(self) -> None:

@@ -75,10 +75,10 @@ class Translation:
     options: list[dict[str, Any]] = field(default_factory=list)  # that functions ask the compiler
     arrays: list[Any] = field(default_factory=list)  # Brian2's variables, or NumPy arrays
     constants: list[tuple[Any, str]] = field(default_factory=list)  # an owner and a name
-    runners: list[Any] = field(default_factory=list)
-    pathways: dict[Any, Blocks | None] = field(default_factory=dict)
+    runners: list[CodeRunner] = field(default_factory=list)
+    pathways: dict[CodeRunner, Blocks | None] = field(default_factory=dict)
     unpruned: list[Unpruned] = field(default_factory=list)
-    drawing: set[Any] = field(default_factory=set)  # the ids of runners that need random numbers
+    drawing: set[UUID] = field(default_factory=set)  # the runners that need random numbers
     skipped: list[Any] = field(default_factory=list)  # variables that some loops do not look at
     has_users_code: bool = False  # a function that Brian2 itself does not provide
 
@@ -123,9 +123,8 @@ def translate(
         kernels = [_kernel(runner, made) for runner in made.runners]
     except BrianObjectException as error:
         # Brian2 has the same error for code that no target takes.
-        if isinstance(cause := error.__cause__, NotImplementedError) and "implementation" in str(
-            cause
-        ):
+        cause = error.__cause__
+        if isinstance(cause, NotImplementedError) and "implementation" in str(cause):
             raise NotCompilableError(f"{error._brian_objname} has no C++ form") from None
         raise
     finally:
@@ -151,7 +150,7 @@ def _has_dynamics(group: Any) -> bool:
     return bool(hasattr(group, "equations") and group.equations.diff_eq_names)
 
 
-def _kernel(runner: Any, made: Translation) -> dict[str, Any]:
+def _kernel(runner: CodeRunner, made: Translation) -> dict[str, Any]:
     """One object's function, with names that do not depend on the process."""
     code, keywords = runner.codeobj, runner.template_kwds
     if not isinstance(code, BlockCodeObject):
@@ -167,10 +166,8 @@ def _kernel(runner: Any, made: Translation) -> dict[str, Any]:
     declarations = []
     for name, variable in sorted(code.variables.items()):
         if isinstance(variable, brian2.Function):
-            is_stock = (
-                isinstance(variable, STOCK_FUNCTIONS) or variable in DEFAULT_FUNCTIONS.values()
-            )
-            made.has_users_code |= not is_stock
+            is_default = variable in DEFAULT_FUNCTIONS.values()
+            made.has_users_code |= not (is_default or isinstance(variable, STOCK_FUNCTIONS))
             tables = variable.implementations[BlockCodeObject].get_namespace(code.owner) or {}
             arrays |= {key: np.ascontiguousarray(table) for key, table in tables.items()}
         elif isinstance(variable, Constant) and re.search(rf"\b_v0_{name}\b", body):
@@ -202,15 +199,10 @@ def _kernel(runner: Any, made: Translation) -> dict[str, Any]:
     return kernel
 
 
-def _value(runner: Any, name: str, constant: Any, made: Translation) -> str:
+def _value(runner: CodeRunner, name: str, constant: Constant, made: Translation) -> str:
     """Sizes and units are compiled in. Values from a namespace are read as the code runs."""
-    fixed = (
-        runner.group.variables,
-        getattr(runner, "variables", ()),
-        DEFAULT_UNITS,
-        DEFAULT_CONSTANTS,
-    )
-    if any(name in names for names in fixed):
+    is_own = name in runner.group.variables or name in getattr(runner, "variables", ())
+    if is_own or name in DEFAULT_UNITS or name in DEFAULT_CONSTANTS:
         return str(CPPNodeRenderer().render_expr(repr(np.asarray(constant.value).item())))
     made.constants.append((runner.group, name))
     return f"_context.constants[{len(made.constants) - 1}]"

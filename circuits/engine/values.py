@@ -125,7 +125,8 @@ class Values:
         lines = []
         for name in names:
             ctype, code, _, read, _ = self._values[name]
-            if read and (place := (id(self._variables[read]), self._indices[read])) in replaced:
+            place = (id(self._variables[read]), self._indices[read]) if read else None
+            if place in replaced:
                 ctype, code = "int64_t" if ctype == "int32_t" else ctype, replaced[place]
             lines.append(f"const {ctype} {name} = {code};")
         return lines
@@ -153,9 +154,8 @@ class Values:
     def _assign(self, statement: Statement) -> None:
         name, self._statement = statement.var, statement
         if name not in self._variables:
-            self._variables[name] = AuxiliaryVariable(
-                name, dtype=statement.dtype, scalar=statement.scalar
-            )
+            dtype, is_scalar = statement.dtype, statement.scalar
+            self._variables[name] = AuxiliaryVariable(name, dtype=dtype, scalar=is_scalar)
         flag = self._generator.get_conditional_write_vars().get(name)
         self._guard = flag and self.value_of(flag)
         cases = statement.boolean_simplified_expressions
