@@ -75,7 +75,7 @@ def find(family: type[Part], name: str) -> Part:
             f"{name} defines {len(known)} kinds of {family.kind()}. Name one, as in "
             f"{name}:{next(iter(known), 'NAME')}."
         )
-    chosen = in_file[2] or next(iter(known)) if in_file else name
+    chosen = (in_file[2] or next(iter(known))) if in_file else name
     if chosen not in known:
         raise CircuitError(unknown(family.kind(), chosen, known))
     if inspect.isabstract(known[chosen]):
@@ -103,7 +103,8 @@ def configured(circuit: Circuit, settings: Mapping[str, Any], reading: str = "")
     """`circuit.changed`, where a rule may also be given by name, and then under a reading."""
     resolved = dict(settings)
     for name, value in settings.items():
-        if isinstance(current := getattr(circuit, name, None), Rule) and isinstance(value, str):
+        current = getattr(circuit, name, None)
+        if isinstance(current, Rule) and isinstance(value, str):
             # Naming the present rule, or the projection's usual one, keeps its values.
             usual = type(circuit).model_fields[name].default
             known = {rule.kind(): rule for rule in (usual, current) if isinstance(rule, Rule)}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 from unittest.mock import patch
 
 import brian2
@@ -24,12 +24,7 @@ from perceptlab.circuits.manipulation import Manipulation
 from perceptlab.circuits.parameters import CircuitError, Parameters
 from perceptlab.circuits.pasting.adaptation import Adaptation, Site
 from perceptlab.circuits.pasting.projection import Projection
-from perceptlab.circuits.pasting.replay import (
-    Outcome,
-    RuleReplay,
-    cell_difference,
-    first_difference,
-)
+from perceptlab.circuits.pasting.replay import RuleReplay, cell_difference, first_difference
 from perceptlab.circuits.pasting.rule_text import RuleText
 from perceptlab.circuits.pasting.wording import cell_adaptations, rule_adaptations
 from perceptlab.circuits.perceptual import Perceptual
@@ -71,7 +66,8 @@ def _builds(circuit: Circuit) -> str | None:
 
 
 def _stays_finite(circuit: Circuit) -> str | None:
-    if "numerical" in (fault := _trained(circuit).fault() or ""):
+    fault = _trained(circuit).fault() or ""
+    if "numerical" in fault:
         return f"{fault.partition(', ')[2]}. Look for a division by zero, or too long a time step."
     return None
 
@@ -98,7 +94,7 @@ def _in_stock_brian2(circuit: Circuit, trials: int, images: Array, teachers: Arr
     return stock
 
 
-def _states(wiring: Wiring) -> Outcome:
+def _states(wiring: Wiring) -> dict[str, Array]:
     arrays = ((name, v) for name, group in wiring.groups.items() for v in own_arrays(group))
     return {f"{name}.{v.name}": value_of(v).copy() for name, v in arrays if v.name[0] != "_"}
 
@@ -130,7 +126,8 @@ def differs_from_brian2(circuit: Circuit, trials: int = COMPARED_TRIALS) -> str 
 def _keeps_its_promise(rule: Rule, circuit: Circuit) -> str | None:
     images, _ = _lessons(circuit)
     for image, given in enumerate(circuit.encode(images)):
-        (learner := Learner(circuit, {})).train(images, np.array([image]))
+        learner = Learner(circuit, {})
+        learner.train(images, np.array([image]))
         grown = learner.weights["w_feedforward"].any(axis=1).ravel()
         if grown[given == 0].any() or (grown.any() and rule.prunes == "for good"):
             return "A zero weight grew again, and would be skipped by mistake. Remove `prunes`."
@@ -139,7 +136,8 @@ def _keeps_its_promise(rule: Rule, circuit: Circuit) -> str | None:
 
 def _is_healthy(circuit: Circuit) -> str | None:
     learner = _trained(circuit)
-    if fault := learner.fault():
+    fault = learner.fault()
+    if fault:
         if getattr(circuit.dynamics, "input", None):
             return f"In learning: {fault}. The cell may burst, or answer too slowly."
         return f"In learning: {fault}. Scale the equations so that a `current` of 2 to 5 fires."
@@ -166,24 +164,33 @@ def _can_be_silenced(circuit: Circuit) -> str | None:
 
 
 Check = tuple[str, Callable[[], str | None]]
+Kind = TypeVar("Kind", bound=Circuit)
+BUILDS = "its equations build"
 SERVES = "it fires steadily over a range of input"
 AGREES = "the engine runs the circuit as stock Brian2 does"
 AS_WRITTEN = "it learns and transmits as your text does in stock Brian2"
 
 
-def _circuit_for(rule: Rule, cells: Sequence[Dynamics]) -> Perceptual:
+def _first_that_passes(attempt: Callable[[Circuit], object], circuits: Sequence[Kind]) -> Kind:
+    """If none does it is the first, whose error is then the one to report."""
+    for circuit in circuits:
+        with suppress(CircuitError):
+            attempt(circuit)
+            return circuit
+    return circuits[0]
+
+
+def _circuit_for(rule: Rule, beside: Sequence[type[Parameters]]) -> Perceptual:
     """A small circuit, under the first dynamics whose cells have all that the rule uses."""
     plain = Perceptual(size=SIDE, units=4, feedforward=rule, outputs=2 * rule.reads("reward"))
     needs = needs_of((rule, Connections()))
     if not rule.needs_spikes and not needs:
         return plain.under()
-    usual = [Cortical()] if "trace" in needs else [Spiking(), Spiking(threshold_step=0.001)]
-    circuits = [plain.under(dynamics=dynamics) for dynamics in (*usual, *cells, Cortical())]
-    for circuit in circuits:
-        with suppress(CircuitError):
-            _builds(circuit)
-            return circuit
-    return circuits[0]
+    cells = [Cortical()] if "trace" in needs else [Spiking(), Spiking(threshold_step=0.001)]
+    for kind in beside:
+        with suppress(CircuitError, TypeError):  # its own check reports that
+            cells += [kind()] if issubclass(kind, Spiking) else []
+    return _first_that_passes(_builds, [plain.under(dynamics=own) for own in (*cells, Cortical())])
 
 
 def adaptation_of(rule: Rule, dynamics: Dynamics) -> Adaptation:
@@ -196,12 +203,9 @@ def adaptation_of(rule: Rule, dynamics: Dynamics) -> Adaptation:
     return projection.rules[0]
 
 
-def _rule_checks(rule: Rule, cells: Sequence[Dynamics]) -> Iterator[Check | str]:
-    circuit = _circuit_for(rule, cells)
-    yield (
-        f"its equations build, under {circuit.dynamics.kind()} dynamics",
-        partial(_builds, circuit),
-    )
+def _rule_checks(rule: Rule, beside: Sequence[type[Parameters]]) -> Iterator[Check | str]:
+    circuit = _circuit_for(rule, beside)
+    yield f"{BUILDS}, under {circuit.dynamics.kind()} dynamics", partial(_builds, circuit)
     if rule.needs_spikes:
         adaptation = adaptation_of(circuit.feedforward, circuit.dynamics)
         yield from rule_adaptations(adaptation)
@@ -222,7 +226,7 @@ def _dynamics_checks(dynamics: Dynamics) -> Iterator[Check | str]:
     for plain in (Perceptual(size=SIDE, units=4), Attractor(rows=SIDE, cols=SIDE)):
         circuit = plain.under(dynamics=dynamics)
         for requirement, check in (
-            ("its equations build", _builds),
+            (BUILDS, _builds),
             ("activity is neither silent nor runaway", _is_healthy),
             ("activity stays in 0..1", _activity_in_range),
             ("silenced units are silent", _can_be_silenced),
@@ -236,19 +240,21 @@ def _dynamics_checks(dynamics: Dynamics) -> Iterator[Check | str]:
 
 
 def _circuit_checks(circuit: Circuit) -> Iterator[Check]:
-    if isinstance(circuit, Classifier):
-        taught = circuit.fitted(circuit.shape, 2)
-        try:
-            machine_for(taught)
-        except CircuitError:
-            with suppress(CircuitError):  # it may be one that has no outputs
-                machine_for(circuit)
-                taught = circuit
-        circuit = taught
-    yield "its equations build", partial(_builds, circuit)
+    if isinstance(circuit, Classifier):  # with outputs, unless it is one that can have none
+        circuit = _first_that_passes(machine_for, [circuit.fitted(circuit.shape, 2), circuit])
+    yield BUILDS, partial(_builds, circuit)
     yield "variables stay finite", partial(_stays_finite, circuit)
     yield "weights change in learning", partial(_learns, circuit)
     yield AGREES, partial(differs_from_brian2, circuit)
+
+
+def _checks(made: Parameters, beside: Sequence[type[Parameters]]) -> Iterator[Check | str]:
+    if isinstance(made, Rule):
+        yield from _rule_checks(made, beside)
+    elif isinstance(made, Dynamics):
+        yield from _dynamics_checks(made)
+    elif isinstance(made, Circuit):
+        yield from _circuit_checks(made)
 
 
 def check(kind: type[Parameters], beside: Sequence[type[Parameters]] = ()) -> Iterator[Finding]:
@@ -261,14 +267,7 @@ def check(kind: type[Parameters], beside: Sequence[type[Parameters]] = ()) -> It
     except (CircuitError, TypeError) as error:
         yield Finding("it can be made with its defaults", str(error))
         return
-    cells = []
-    for other in beside:
-        with suppress(CircuitError, TypeError):  # its own check reports that
-            cells += [other()] if issubclass(other, Spiking) else []
-    rule_checks = partial(_rule_checks, cells=cells)
-    families = {Rule: rule_checks, Dynamics: _dynamics_checks, Circuit: _circuit_checks}
-    checks: Any = next(own for family, own in families.items() if isinstance(made, family))
-    for item in checks(made):
+    for item in _checks(made, beside):
         if isinstance(item, str):
             yield Finding(item, None, is_adaptation=True)
             continue

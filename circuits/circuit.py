@@ -193,12 +193,9 @@ class Circuit(Parameters):
             raise CircuitError(
                 unknown(f"reading of the {self.kind()} circuit", reading, self.readings)
             )
-        tuned = {
-            f"{projection}.{name}": value
-            for projection, rule in self._rules().items()
-            for name, value in rule.tuned.get(projection, {}).items()
-        }
+        tuned: dict[str, object] = {}
         for projection, rule in self._rules().items():
+            tuned |= {f"{projection}.{k}": v for k, v in rule.tuned.get(projection, {}).items()}
             if rule.is_pasted:  # a second rule beside it must not bring bounds of ours
                 tuned |= {f"{projection}_synapses.homeostasis.{end}": None for end in BOUNDS}
         return {**tuned, **self.readings[reading], **self.dynamics.presets.get(self.family, {})}

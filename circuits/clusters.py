@@ -85,7 +85,8 @@ class Clusters(Classifier):
         if "w_feedforward" not in weights or "active" not in responses:
             return super().familiarity(image, responses, weights)
         inputs = self.encode(self.projected(image[None])).reshape(self.retina.fields, -1)
-        if not (lit := np.asarray(inputs.any(axis=1))).any():
+        lit = np.asarray(inputs.any(axis=1))
+        if not lit.any():
             return 1.0  # there is nothing to learn from a blank
         active = responses["active"] * lit[:, None]
         shares = active / np.maximum(active.sum(axis=1, keepdims=True), 1)

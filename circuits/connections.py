@@ -128,9 +128,7 @@ class Connections(Parameters):
             falling = f" * exp(-({squared_distance}) / {2 * self.reach**2})" if self.reach else ""
             within = f"range(i // {pre} * {post}, (i // {pre} + 1) * {post})"
             drawn = f"rand() < {self.density}{falling}" if self.density < 1 or falling else None
-            wanted = " and ".join(
-                f"({condition})" for condition in (only_where, drawn) if condition
-            )
+            wanted = " and ".join(f"({test})" for test in (only_where, drawn) if test)
             synapses.connect(j=f"k for k in {within} if {wanted}", namespace={})
             role_of(synapses).sparse_blocks = blocks
         if hasattr(synapses, "transmit"):

@@ -48,9 +48,8 @@ class Layout(NamedTuple):
 
     def flattened(self, weights: Array) -> Array:
         """The weights in Brian2's order."""
-        return self.fill(
-            np.empty(weights.size if self.places is None else len(self.places)), weights
-        )
+        synapses = weights.size if self.places is None else len(self.places)
+        return self.fill(np.empty(synapses), weights)
 
 
 def layouts_of(wiring: Wiring) -> dict[str, Layout]:

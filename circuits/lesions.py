@@ -11,7 +11,5 @@ LESIONS = declared("alive jitter injected") + shared("inhibition noise")
 
 def add_noise(cells: NeuronGroup) -> None:
     """Draw each cell's `jitter` afresh in every time step of a phase with noise."""
-    drawing = cells.run_regularly(
-        "jitter = injected + noise * randn()", name=f"{cells.name}_jitter"
-    )
-    only_while("noisy", drawing)
+    drawing = "jitter = injected + noise * randn()"
+    only_while("noisy", cells.run_regularly(drawing, name=f"{cells.name}_jitter"))

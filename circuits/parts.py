@@ -26,21 +26,15 @@ def shared(names: str) -> str:
     return declared(names, "1 (shared)")
 
 
-def add_variables(group: Group, names: str) -> None:
-    """Give a group that is already made more variables, without units."""
-    add_equations(group, declared(names))
-
-
 def add_equations(cells: NeuronGroup, model: str, method: Method = "euler") -> None:
     """Give cells that are already made more equations, which have a `method` of their own."""
     equations = Equations(model)
     for name, equation in equations.items():
+        unit, dtype = equation.dim, get_dtype(equation)
         if equation.type == SUBEXPRESSION:
-            cells.variables.add_subexpression(
-                name, str(equation.expr), equation.dim, get_dtype(equation)
-            )
+            cells.variables.add_subexpression(name, str(equation.expr), unit, dtype)
         else:
-            cells.variables.add_array(name, len(cells), equation.dim, dtype=get_dtype(equation))
+            cells.variables.add_array(name, len(cells), unit, dtype=dtype)
     for noise in equations.stochastic_variables:
         cells.variables.add_auxiliary_variable(noise, (ms**-0.5).dim)
     cells.equations += equations

@@ -54,5 +54,6 @@ def never_in_a_users_network() -> Iterator[None]:
     try:
         yield
     finally:
-        for each in filter(lambda each: each() is not None, brian2.BrianObject.__instances__()):
-            vars(each())["_network"] = "perceptlab"
+        for reference in brian2.BrianObject.__instances__():
+            if reference() is not None:
+                vars(reference())["_network"] = "perceptlab"

@@ -89,13 +89,10 @@ class TripletSTDP(SpikeRule):
         The time constants with which earlier input and output spikes are forgotten, in ms.
     """
 
-    traces = (
-        PAIR_TRACES
-        + """
+    traces = f"""{PAIR_TRACES}
         dslow_lead/dt = -slow_lead / (tau_x * ms) : 1 (event-driven)
         dslow_lag/dt = -slow_lag / (tau_y * ms) : 1 (event-driven)
     """
-    )
     on_pre = """
         dw = -lag * (depression + triplet_depression * slow_lead)
         lead += 1
@@ -228,12 +225,7 @@ class RewardSTDP(SpikeRule):
         The time constant with which a mark fades, in ms.
     """
 
-    traces = (
-        PAIR_TRACES
-        + """
-        dmark/dt = -mark / (tau_mark * ms) : 1 (event-driven)
-    """
-    )
+    traces = PAIR_TRACES + "dmark/dt = -mark / (tau_mark * ms) : 1 (event-driven)"
     on_pre = """
         mark -= depression * lag
         lead += 1

@@ -49,7 +49,8 @@ def stopwatch(
         return {}
     for variable in STOPWATCH_VARIABLES:
         outputs.variables.add_array(variable, len(outputs))
-    name, zeroing = f"{outputs.name}_stopwatch", " = 0\n".join([*STOPWATCH_VARIABLES, ""])
+    name = f"{outputs.name}_stopwatch"
+    zeroing = "\n".join(f"{variable} = 0" for variable in STOPWATCH_VARIABLES)
     only_while("starting", outputs.run_regularly(zeroing, name=f"{name}_reset"))
     only_while("showing", outputs.run_regularly("begun = 1", order=1, name=f"{name}_start"))
     code = ("" if until else GATHER) + STOPWATCH.format(until=until or HAS_GATHERED)

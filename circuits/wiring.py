@@ -208,15 +208,11 @@ class Wiring:
     ) -> dict[str, Group]:
         """Give each group these names. One without a name is called as its variable is."""
         circuit = variables.get("self")
-        parameters: Parameters | Mapping[str, object] = (
-            circuit if isinstance(circuit, Parameters) else {}
-        )
+        parameters = Constants(circuit) if isinstance(circuit, Parameters) else Constants()
         # Brian2 refuses private names. It has its units already, and would warn of a copy.
         private = [name for name in (*namespace, *variables) if name.startswith("_")]
         names = Constants(namespace, variables, parameters, hidden=[*private, *DEFAULT_UNITS])
-        held_by = {
-            held.id: name for name, held in variables.items() if isinstance(held, BrianObject)
-        }
+        held_by = {own.id: name for name, own in variables.items() if isinstance(own, BrianObject)}
         groups = {}
         for group in self.everything:
             if not isinstance(group, Group) or hasattr(group, "queue"):
@@ -279,10 +275,8 @@ class Wiring:
         timed, step = list(periods), self.clock.dt
         learning = [at for at, period in enumerate(timed) if "learning" in period.switches]
         if learning and "updating" in self._single_steps:
-            last = learning[-1]
-            timed[last : last + 1] = _with_single_step(
-                timed[last], step, "updating", is_first=False
-            )
+            at = learning[-1]
+            timed[at : at + 1] = _with_single_step(timed[at], step, "updating", is_first=False)
         if "starting" in self._single_steps:
             timed[:1] = _with_single_step(timed[0], step, "starting", is_first=True)
         return timed

@@ -4,7 +4,7 @@ from brian2 import defaultclock
 from pydantic import Field
 
 from perceptlab.circuits import PixelMemory, Rule, Transmission, Wiring, in_order, only_while
-from perceptlab.circuits.parts import add_variables
+from perceptlab.circuits.parts import add_equations, declared
 
 TIE = 1e-9  # an input below this is zero but for rounding, and leaves its neuron off
 SEND = """
@@ -56,7 +56,7 @@ class Bipolar(PixelMemory):
         defaultclock.dt = timing.step
         units = self.dynamics.assembly(self.rows * self.cols).units
         units.theta = TIE
-        add_variables(units, "sign_sent sign_change recurrence_change")
+        add_equations(units, declared("sign_sent sign_change recurrence_change"))
         afresh = units.run_regularly("sign_sent = 0\nrecurrence = 0", name="units_forget")
         send = units.run_regularly(SEND, name="units_send")
         hear = units.run_regularly("recurrence += recurrence_change", name="units_hear")

@@ -1,38 +1,38 @@
 """An attractor with label neurons, over learned parts or over raw pixels."""
 
-from typing import Any, ClassVar, NamedTuple
+from functools import partial
+from typing import ClassVar, NamedTuple
 
 import numpy as np
-from brian2 import NeuronGroup, defaultclock
+from brian2 import BrianObject, NeuronGroup, Synapses, defaultclock
+from brian2.core.variables import VariableView
 from pydantic import Field
 
-from perceptlab.circuits import (
-    Array,
-    CircuitError,
-    Classifier,
-    Delta,
-    Period,
-    Rule,
-    Transmission,
-    Wiring,
-    in_order,
-    only_while,
-)
+from perceptlab.circuits.arrays import Array
+from perceptlab.circuits.circuit import Classifier
 from perceptlab.circuits.dynamics.discrete import STEP
 from perceptlab.circuits.extensions.recruiting import Recruiting
-from perceptlab.circuits.parts import declared
+from perceptlab.circuits.parameters import CircuitError
+from perceptlab.circuits.parts import Transmission, declared, in_order, only_while
 from perceptlab.circuits.perceptual import add_rivalry
+from perceptlab.circuits.plasticity import Rule
+from perceptlab.circuits.rules import Delta
+from perceptlab.circuits.wiring import Period, Wiring
 
 HIDDEN = 0.5  # the input for a covered pixel: no evidence either way
 PREDICT = "\nexpected = 1 / (1 + exp(-clip(potential, -50, 50)))\nmiss = a - expected"
 AXES = {"descending": ("post", "output")}
 
 
+def _summing(into: str) -> Transmission:
+    return Transmission(f"{into}_post = w * cue_pre : 1 (summed)")
+
+
 class LabelAttractor(NamedTuple):
     outputs: NeuronGroup
-    synapses: list[Any]
-    steps: list[Any]  # for `in_order`, after the units have their activity
-    learned: list[Any]
+    synapses: list[Synapses]
+    steps: list[BrianObject]  # for `in_order`, after the units have their activity
+    learned: list[VariableView]
 
 
 class Labelling(Classifier):
@@ -72,17 +72,12 @@ class Labelling(Classifier):
             raise CircuitError(f"The {self.kind()} circuit needs categories to learn.")
         model = declared("a teacher cue drive bias net expected miss rivals response")
         outputs = NeuronGroup(self.outputs, model, name="outputs")
-        synapses = []
-        for name, source, target, into in (
-            ("recurrent", units, units, "lateral"),
-            ("output", units, outputs, "drive"),
-            ("descending", outputs, units, "descending"),
-        ):
-            acts = Transmission(f"{into}_post = w * cue_pre : 1 (summed)")
-            how: Any = {"only_where": "i != j" if source is target else None, "sends": "cue"}
-            synapses.append(
-                self.recurrent.synapses(source, target, acts, name, only_while="taught", **how)
-            )
+        join = partial(self.recurrent.synapses, only_while="taught", sends="cue")
+        synapses = [
+            join(units, units, _summing("lateral"), "recurrent", only_where="i != j"),
+            join(units, outputs, _summing("drive"), "output"),
+            join(outputs, units, _summing("descending"), "descending"),
+        ]
         teach = "a = teacher\ncue = a * int(rand() >= label_drop)"
         steps = [
             outputs.run_regularly("cue = a"),

@@ -9,10 +9,10 @@ from perceptlab.circuits.lesions import LESIONS, add_noise
 from perceptlab.circuits.parts import declared, shared
 from perceptlab.circuits.perceptual import add_rivalry
 
-MATCH = """
+MATCH = Transmission("""
     drive_post = w * (a_pre - penalty) : 1 (summed)
     ink_post = int(a_pre == 1) : 1 (summed)
-"""
+""")
 # Units are recruited only in learning without a teacher.
 COMBINE = """
     free = int(wins == 0)
@@ -84,12 +84,7 @@ class Recruiting(Clusters):
         units.run_regularly(COMPETE)
         only_while("untaught", units.run_regularly(COUNT))
         feedforward = self.feedforward.synapses(
-            retina,
-            units,
-            Transmission(MATCH),
-            "feedforward",
-            blocks=self.clusters,
-            only_while="untaught",
+            retina, units, MATCH, "feedforward", blocks=self.clusters, only_while="untaught"
         )
         return retina, feedforward, units
 

@@ -6,18 +6,11 @@ from functools import partial
 from brian2 import BrianObject, NeuronGroup, ms
 from pydantic import Field
 
-from perceptlab.circuits import (
-    Array,
-    CircuitError,
-    Labelled,
-    Perceptual,
-    Period,
-    Transmission,
-    Wiring,
-)
-from perceptlab.circuits.parameters import Milliseconds
-from perceptlab.circuits.parts import declared
-from perceptlab.circuits.perceptual import wire
+from perceptlab.circuits.arrays import Array, Labelled
+from perceptlab.circuits.parameters import CircuitError, Milliseconds
+from perceptlab.circuits.parts import Transmission, declared
+from perceptlab.circuits.perceptual import Perceptual, wire
+from perceptlab.circuits.wiring import Period, Wiring
 
 EVIDENCE = """
     support = a * (drive / clip(ink, 1, inf) + feedback * expectation) : 1
@@ -79,11 +72,9 @@ class Search(Perceptual):
         outputs = self.dynamics.outputs(self.outputs, model=BELIEF + declared("verdict"))
         up, down = Transmission(self.dynamics.driving().model + VERDICT), Transmission(EXPECTATION)
         join = partial(self.output.synapses, connections=self.output_synapses, only_while="taught")
-        return [
-            join(units, outputs, up, "output"),
-            outputs,
-            join(outputs, units, down, "descending"),
-        ]
+        output = join(units, outputs, up, "output")
+        descending = join(outputs, units, down, "descending")
+        return [output, outputs, descending]
 
     def wire(self, path: list[BrianObject]) -> Wiring:
         if not self.outputs:

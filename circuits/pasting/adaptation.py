@@ -137,10 +137,8 @@ class Adaptation:
             return None
         found = Borrowed(own, cells.variables[own].dim)
         if name == "v" and found.dim.is_dimensionless and "depolarisation" in cells.variables:
-            names = text.mentioned.union(
-                *(more.identifiers | more.names for more in text.added.values())
-            )
-            if any(text.unit_of(other) == mV.dim for other in names):
+            added = (more.identifiers | more.names for more in text.added.values())
+            if any(text.unit_of(other) == mV.dim for other in text.mentioned.union(*added)):
                 found = Borrowed("depolarisation", mV.dim, IN_VOLTS)
         self.borrowed[name, end] = found
         return found.form.format(found.variable + suffix)

@@ -28,9 +28,7 @@ class Projection:
         self._site, self._connections, taken = site, connections, _taken(site)
         self.rules = [Adaptation(rule, site, taken) for rule in rules]
         self._sender = self._only("transmit", [rule for rule in self.rules if rule.transmitted])
-        self._delays: dict[
-            str, tuple[str, str]
-        ] = {}  # of the pathways in which each synapse has its own
+        self._delays: dict[str, tuple[str, str]] = {}  # where each synapse has its own
         pathways: dict[str, dict[str, object]] = {"on_pre": {}, "on_post": {}, "delay": {}}
         for number, rule in enumerate(self.rules):
             for way in rule.text.pathways:
