@@ -12,7 +12,8 @@ from perceptlab.circuits.arrays import Array, Labelled, Weights
 from perceptlab.circuits.choice import ChoiceRule, most_active, probabilities, sampled
 from perceptlab.circuits.comparing import internal_response, judged, relative_difference
 from perceptlab.circuits.dynamics.contract import Dynamics
-from perceptlab.circuits.layout import layouts_of
+from perceptlab.circuits.engine.simulator import Seed
+from perceptlab.circuits.layout import layouts_of, require_same_synapses
 from perceptlab.circuits.parameters import CircuitError, Parameters, unknown
 from perceptlab.circuits.plasticity import BOUNDS, Rule
 from perceptlab.circuits.retina import in_channels, through_the_eye
@@ -229,20 +230,23 @@ class Circuit(Parameters):
         for projection, rule in self._rules().items():
             self.dynamics.admit(rule, projection)
 
-    def to_brian2(self, seed: int = 0, weights: Weights | None = None) -> Wiring:
+    def to_brian2(self, seed: Seed = 0, weights: Weights | None = None) -> Wiring:
         """The circuit's objects on the current Brian2 device, to add to a `Network` of one's own.
 
         Parameters
         ----------
         seed
-            Fixes the initial weights and any random wiring.
+            Fixes the initial weights and any random wiring. That of a participant is
+            `participant.seed_for("wiring")`.
         weights
             Weights to start from instead, such as `participant.history["learning"].weights`.
         """
         self.check_rules()
         # Another device might not show its synapses.
         with fresh_brian2(self.default_dt, seed), never_in_a_users_network():
-            layouts = layouts_of(self.build())
+            twin = self.build()
+        layouts = layouts_of(twin)
+        require_same_synapses(twin, layouts, weights or {})
         with building(self.default_dt, seed):
             wiring = self.build()
         # The standalone device overlooks the synapses that a group contains.
@@ -252,7 +256,8 @@ class Circuit(Parameters):
         weights = weights or self.initial_weights(np.random.default_rng(seed))
         for name in weights.keys() & layouts.keys():
             wiring.learned[name].variable.set_value(layouts[name].flattened(weights[name]))
-        for name, value in self.calibration(weights).items():
+        built = {name: layouts[name].view(port.array) for name, port in twin.learned.items()}
+        for name, value in self.calibration(built | weights).items():
             for variable in wiring.holders(name):
                 variable.set_value(value)
         wiring.enter(wiring.testing[0])

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import brian2
 import numpy as np
 
-from perceptlab.circuits.arrays import Array
+from perceptlab.circuits.arrays import Array, Weights
 from perceptlab.circuits.engine.blocks import blocks_of
+from perceptlab.circuits.parameters import CircuitError
 from perceptlab.circuits.roles import role_of
 from perceptlab.circuits.wiring import Port, Wiring
 
@@ -50,6 +51,28 @@ class Layout(NamedTuple):
         """The weights in Brian2's order."""
         synapses = weights.size if self.places is None else len(self.places)
         return self.fill(np.empty(synapses), weights)
+
+    def takes(self, weights: Array) -> bool:
+        """Whether the weights fit. Those of other sparse synapses are zero in the wrong places."""
+        if weights.shape != self.shape or self.places is None:
+            return weights.shape == self.shape
+        own = self.flattened(weights)
+        return bool(own.all()) or np.count_nonzero(own) == np.count_nonzero(weights)
+
+
+def require_same_synapses(wiring: Wiring, layouts: dict[str, Layout], weights: Weights) -> None:
+    """Raise a `CircuitError` if the weights were learned on other synapses than the wiring's."""
+    for name, values in weights.items():
+        end, _, group = name.partition("_")
+        if end in ("i", "j") and group in wiring.groups:
+            fits = np.array_equal(values, getattr(wiring[group], end)[:])
+        else:
+            fits = name not in layouts or layouts[name].takes(values)
+        if not fits:
+            raise CircuitError(
+                f"{name} belongs to other synapses. Use `participant.circuit`, and give the seed "
+                'of its random wiring, as in seed=participant.seed_for("wiring").'
+            )
 
 
 def layouts_of(wiring: Wiring) -> dict[str, Layout]:

@@ -134,14 +134,17 @@ class Projection:
 
     def connect(self, blocks: int | None, distance: str | None, only_where: str | None) -> None:
         """Connect the synapses, if there are `blocks`, and set what depends on that."""
-        synapses = self.synapses
+        synapses, connections = self.synapses, self._connections
+        is_drawn = connections.density < 1 or connections.reach or connections.delay_spread
         if blocks:
-            self._connections.connect(synapses, blocks, distance, only_where)
-        elif self._delays or any(rule.text.initial for rule in self.rules):
+            connections.connect(synapses, blocks, distance, only_where)
+        elif is_drawn or self._delays or any(rule.text.initial for rule in self.rules):
             raise CircuitError(
-                f"The rule of {synapses.name} has `initial`, or a delay for each synapse, so it "
-                "must connect them itself. Give `blocks`."
+                f"The rule of {synapses.name} has `initial`, a density, a reach or a delay for "
+                "each synapse, so it must connect them itself. Give `blocks`."
             )
+        elif hasattr(synapses, "transmit"):  # Brian2 takes no `delay =` before `connect`
+            synapses.transmit.variables["delay"].set_value(float(connections.delays))
         for rule in self.rules:
             rule.start(synapses)
         for name, (own, wired) in self._delays.items():

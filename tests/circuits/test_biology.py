@@ -10,15 +10,21 @@ from perceptlab.circuits import (
     Adex,
     Attractor,
     CircuitError,
+    Connections,
     Cortical,
+    Hebb,
     Izhikevich,
     Learner,
     Perceptual,
+    SpikeRule,
     Spiking,
+    Transmission,
 )
 from perceptlab.circuits.catalogue import configured, find, restored
 from perceptlab.circuits.checks import check, differs_from_brian2
 from perceptlab.circuits.roles import role_of
+from perceptlab.circuits.scope import fresh_brian2, never_in_a_users_network
+from perceptlab.protocols import Participant
 
 CELLS, INK = Path(__file__).with_name("cells.py"), np.ones((10, 10), bool)
 
@@ -77,6 +83,48 @@ def test_sparse_wiring_is_drawn_per_participant_and_falls_with_distance():
     )
     per_pixel = np.bincount(one.i[:] % 25, minlength=25)
     assert per_pixel[12] == 16 and per_pixel[[0, 4, 20, 24]].mean() < 6
+
+
+class Listed(Perceptual):
+    """It has as many synapses under every seed, which result files list one by one."""
+
+    def additions(self, retina, units):
+        drawn = Hebb().synapses(units, units, Transmission(), "drawn", blocks=None)
+        drawn.connect(i=np.arange(9), j=np.random.permutation(9))  # noqa: NPY002
+        return [drawn]
+
+
+@pytest.mark.parametrize(
+    "circuit", [small(feedforward_synapses__density=0.5), Listed()], ids=["matrix", "list"]
+)
+def test_a_participants_weights_go_only_onto_its_own_synapses(circuit):
+    participant = Participant(circuit)
+    weights = participant.learner.weights
+    with pytest.raises(CircuitError, match="seed_for"):
+        circuit.to_brian2(weights=weights)
+    objects = circuit.to_brian2(participant.seed_for("wiring"), weights)
+    assert objects["feedforward"].w[:].sum() == pytest.approx(weights["w_feedforward"].sum())
+    circuit.to_brian2(weights=circuit.initial_weights(np.random.default_rng(0)))  # they fit any
+
+
+def test_the_threshold_follows_first_weights_that_a_rule_gives():
+    class Even(SpikeRule):
+        on_post, initial = "w += 0.01", dict(w=0.25)
+
+    objects = Attractor(rows=3, cols=3, recurrent=Even()).under(dynamics=Spiking()).to_brian2()
+    assert objects["units"].theta[:] == pytest.approx(0.6 * 8 * 0.25)
+
+
+def test_synapses_that_a_user_connects_have_their_delay_and_cannot_have_a_density():
+    def synapses(**wired):
+        level, how = Spiking(), dict(blocks=None, connections=Connections(**wired))
+        with fresh_brian2(1e-3), never_in_a_users_network():
+            cells = level.retina(2), level.layer("units", 1, 2)
+            return Hebb().synapses(*cells, level.driving(), "own", **how)
+
+    assert synapses(delay=5).transmit.delay[:] == 5 * ms
+    with pytest.raises(CircuitError, match="Give `blocks`"):
+        synapses(density=0.5)
 
 
 def test_delays_postpone_the_input():
