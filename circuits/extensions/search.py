@@ -19,6 +19,7 @@ EVIDENCE = """
 BELIEF = "dbelief/dt = (1 / (1 + exp(-verdict)) - belief) / (tau * ms) : 1"
 VERDICT = "\nverdict_post = w * evidence_pre : 1 (summed)"
 EXPECTATION = "expectation_post = clip(w, 0, inf) * belief_pre : 1 (summed)"
+MIRRORED = "\nexpectation_pre = clip(w, 0, inf) * belief_post : 1 (summed)"
 TIMING = """
     found = int(found > 0 or evidence >= criterion)
     latency += (1 - found) * dt / ms
@@ -72,6 +73,8 @@ class Search(Perceptual):
         outputs = self.dynamics.outputs(self.outputs, model=BELIEF + declared("verdict"))
         up, down = Transmission(self.dynamics.driving().model + VERDICT), Transmission(EXPECTATION)
         join = partial(self.output.synapses, connections=self.output_synapses, only_while="taught")
+        if self.output.reads("miss_post"):  # units have no teacher, so the way back cannot learn
+            return [join(units, outputs, Transmission(up.model + MIRRORED), "output"), outputs]
         output = join(units, outputs, up, "output")
         descending = join(outputs, units, down, "descending")
         return [output, outputs, descending]

@@ -6,6 +6,7 @@ from brian2 import NeuronGroup, SpikeMonitor, Synapses, defaultclock, linked_var
 
 from perceptlab.circuits import (
     Classifier,
+    Delta,
     Learner,
     Manipulation,
     Perceptual,
@@ -116,6 +117,16 @@ def test_the_search_circuit_is_wired_as_asked(projection):
     sparse = whole.changed({f"{projection}_synapses.density": 0.1})
     counts = [len(machine_for(circuit).wiring[projection]) for circuit in (sparse, whole)]
     assert 0 < counts[0] < 0.25 * counts[1]
+
+
+def test_outputs_that_learn_by_the_delta_rule_feed_back_in_a_search():
+    def latency(feedback):
+        circuit = Search(size=2, field=2, outputs=2, output=Delta(), spread=0, feedback=feedback)
+        learner = Learner(circuit, circuit.initial_weights(np.random.default_rng(0)))
+        learner.train(IMAGES, ORDER, TEACHERS)
+        return learner.test(IMAGES)["latency"].values.min(axis=(1, 2))
+
+    assert (latency(0.5) < latency(0)).all()
 
 
 class Renamed(Perceptual):
