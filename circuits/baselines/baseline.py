@@ -10,6 +10,7 @@ from pydantic import Field, PositiveInt
 
 from perceptlab.circuits.arrays import Array, Labelled, Weights
 from perceptlab.circuits.circuit import Chance, Classifier
+from perceptlab.circuits.engine.simulator import Seed
 from perceptlab.circuits.parameters import CircuitError
 from perceptlab.circuits.parts import connect_blocks, declared
 from perceptlab.circuits.retina import in_channels
@@ -151,5 +152,5 @@ class Baseline(Classifier):
             axes={"memory": ("slots", "input"), "output": ("output", "slots")},
         )
 
-    def to_brian2(self, seed: int = 0, weights: Weights | None = None) -> NoReturn:
+    def to_brian2(self, seed: Seed = 0, weights: Weights | None = None) -> NoReturn:
         raise CircuitError(f"The {self.kind()} model is a baseline, and has no Brian2 network.")
