@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +59,8 @@ def collect(
             if store in errors:
                 member.error = _cause(errors[store])
             else:
-                summaries.append(replace(finished[store], varied=member.varied))
+                finished[store].varied = member.varied
+                summaries.append(finished[store])
         collection.finished = True
         if conclude:
             outcomes = {m.folder: errors.get(store) or finished[store] for m, store in ready}

@@ -69,10 +69,9 @@ def run(context: Context, protocol: ProtocolName, **options: Any) -> None:
 
     Several kinds of neuron, as in --dynamics discrete,rate, are compared side by side.
     """
-    is_a_sweep = "," in (options["dynamics"] or "")
     source = context.obj or protocol
-    if is_a_sweep:
-        varied = {"dynamics": options.pop("dynamics").split(",")}
+    if "," in (options["dynamics"] or ""):
+        varied = {"dynamics": [name.strip() for name in options.pop("dynamics").split(",")]}
         if protocols.sweep(source, varied, figures=True, **keywords(options)).failures:
             raise typer.Exit(POINTS_FAILED)
     else:
@@ -195,9 +194,8 @@ def preview(
         if field or text or out:
             raise typer.BadParameter("--field, --text and --out are for an image.")
         features = options["features"] or ()
-        print(
-            screen(read_log(file, options["stimuli"], features=features, **table_keywords(options)))
-        )
+        log = read_log(file, options["stimuli"], features=features, **table_keywords(options))
+        print(screen(log))
     elif any(options[name] for name in OF_TABLES):
         raise typer.BadParameter("an image takes no options for a table.")
     else:

@@ -2,20 +2,42 @@
 
 from pathlib import Path
 
+import numpy as np
+from brian2 import Equations
+from matplotlib.figure import Figure
+
 from perceptlab.circuits import CircuitError, Spiking
 from perceptlab.circuits.catalogue import defined_in
 from perceptlab.circuits.checks import SERVES, check
 from perceptlab.circuits.importing import interruptible
 from perceptlab.circuits.neighbours import importable, neighbours_of
-from perceptlab.protocols.figures.cells import rate_against_input
+from perceptlab.circuits.quantities import unit_symbol
+from perceptlab.protocols.design.protocol import Illustration
 from perceptlab.protocols.report.drawing import draw
 from perceptlab.protocols.results.ledger import Ledger
+
+
+def _rate_against_input(dynamics: Spiking, figure: Figure) -> None:
+    found, cell, axes = dynamics.response(), dynamics.cell, figure.gca()
+    unit = unit_symbol(Equations(cell.neuron)[cell.input].dim)
+    if np.isnan(found.most):
+        axes.set_xscale("symlog", linthresh=1e-15)
+        shown = np.ones(len(found.rates), bool)
+    else:
+        shown = abs(found.currents - found.idle) <= 1.3 * abs(found.most - found.idle)
+        axes.axvspan(found.steady, found.most, color="0.85", label="the range that circuits use")
+        axes.axvline(found.first, color="C1", linestyle=":", label="first spike")
+        axes.legend(loc="lower right", frameon=True)
+    axes.plot(found.currents[shown], found.rates[shown], ".-", markersize=3)
+    axes.set(xlabel=f"{cell.input} ({unit})".removesuffix(" (1)"), ylabel="steady rate (Hz)")
+    axes.set_title(f"{dynamics.kind()}. {found.problem}" if found.problem else dynamics.kind())
 
 
 def _plot(cell: Spiking, out: Path) -> None:
     path = out / f"{cell.kind()}.png"
     out.mkdir(parents=True, exist_ok=True)
-    problem = draw(rate_against_input, cell, [path], Ledger(out))
+    picture = draw(Illustration(path.stem, "", _rate_against_input), cell, [path], Ledger(out))
+    problem = picture and picture.problem
     print(f"  {problem or f'Its rate against its input: {path}'}")
 
 

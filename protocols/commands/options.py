@@ -19,9 +19,6 @@ def option(usage: str, least: int | None = None, most: int | None = None) -> Any
     return Option(flag, metavar=placeholder or None, help=OPTION_HELP[usage], min=least, max=most)
 
 
-Ink = Annotated[str | None, option("--ink dark|light")]
-
-
 def _shared(
     out: Annotated[Path | None, option("--out DIR")] = None,
     participants: Annotated[int | None, option("--participants N")] = None,
@@ -39,7 +36,7 @@ def _shared(
     learn: Annotated[list[str] | None, option("--learn EXPRESSION")] = None,
     recode: Annotated[list[str] | None, option("--recode OLD=NEW")] = None,
     features: Annotated[str | None, option("--features A,B")] = None,
-    ink: Ink = None,
+    ink: Annotated[str | None, option("--ink dark|light")] = None,
     force: Annotated[bool, option("--force")] = False,
     scheduler: Annotated[str | None, option("--scheduler ADDRESS")] = None,
 ) -> None:

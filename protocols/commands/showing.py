@@ -31,7 +31,8 @@ def show_preview(
     print(stimulus.as_text() if bare else with_grid(stimulus, field))
     if out:
         from perceptlab.protocols.figures.gallery import gallery
-        from perceptlab.protocols.report.drawing import draw
+        from perceptlab.protocols.figures.sheet import Sheet
 
-        strips = [(stimulus.name, [("", stimulus.pixels)])]
-        draw(lambda _, sheet: gallery(sheet, strips, field, height=390), None, [out], None, True)
+        sheet = Sheet()
+        gallery(sheet, [(stimulus.name, [("", stimulus.pixels)])], field, height=390)
+        out.write_bytes(sheet.encoded(out.suffix))

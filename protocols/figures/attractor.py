@@ -1,28 +1,22 @@
 """Figures for the attractor. Pictures are the first participant's."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
+from matplotlib.figure import Figure
 
 from perceptlab.circuits import Array
 from perceptlab.protocols.figures.gallery import (
     Strip,
     Tile,
-    band,
     gallery,
+    having,
     illustration,
-    legend,
-    one_plot,
     plate,
+    probed,
     scale,
-    shortened,
 )
-from perceptlab.protocols.figures.sheet import BLACK, WIDTH, Sheet
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from perceptlab.protocols.results.reading import Results
+from perceptlab.protocols.figures.plots import band, legend, one_plot
+from perceptlab.protocols.figures.sheet import BLACK, WIDTH, Sheet, shortened
+from perceptlab.protocols.results.reading import Results
 
 MOST_CUES, MOST_SAMPLES, MATRIX_SIDE, GREYS = 14, 6, 384, 8
 
@@ -32,7 +26,7 @@ MOST_CUES, MOST_SAMPLES, MATRIX_SIDE, GREYS = 14, 6, 384, 8
     "Samples that the network learned from, and the concept that they then recall (Chen et al., "
     "figure 4). Grey pixels belong to it in some participants only.",
 )
-def abstraction(results: "Results", sheet: Sheet) -> None:
+def abstraction(results: Results, sheet: Sheet) -> None:
     data = results.first
     shown = data["shown"][0].values[data["learning"].values]
     images, formed = data["image"].values[np.unique(shown)[:MOST_SAMPLES]], data["concept"].values
@@ -52,7 +46,7 @@ def _concepts(formed: Array) -> list[Tile]:
     "A sample as a dot matrix, and as the state of the neurons, numbered row by row (Chen et al., "
     "figure 1).",
 )
-def encoding(results: "Results", sheet: Sheet) -> None:
+def encoding(results: Results, sheet: Sheet) -> None:
     image = results.first["image"][0].values
     left, wide, (rows, cols) = 30, WIDTH - 60, image.shape
     cell = max(1, min(14, wide // cols, 450 // rows))
@@ -72,19 +66,18 @@ def encoding(results: "Results", sheet: Sheet) -> None:
     "The weight matrix before and after learning (Chen et al., figure 3); black is 1. Neurons are "
     "ordered character by character, so the concept shows as a block.",
 )
-def weight_matrix(results: "Results", sheet: Sheet) -> None:
-    if "w_recurrent" not in (data := results.first) or data["w_recurrent"].ndim != 4:
+def weight_matrix(results: Results, sheet: Sheet) -> None:
+    data = results.first
+    if "w_recurrent" not in data or data["w_recurrent"].ndim != 4:
         return
     rows, cols = data["image"].shape[1:]
     order = np.argsort(np.arange(rows * cols) % cols // rows, kind="stable")
     pool = -(-len(order) // MATRIX_SIDE)
+    starts = np.arange(0, len(order), pool)
     for snapshot in (0, 1):
         weights = data["w_recurrent"][0, snapshot].values
-        title = (
-            f"{data['snapshot'].values[snapshot]}: {np.count_nonzero(weights != 0):,} connections"
-        )
+        moment, count = data["snapshot"].values[snapshot], np.count_nonzero(weights != 0)
         # Sampling a sparse matrix would lose connections, so each picture cell takes the largest.
-        starts = np.arange(0, len(order), pool)
         pooled = weights[np.ix_(order[starts], order[starts])]
         if snapshot:
             by_row = np.array([weights[order[at : at + pool]].max(axis=0) for at in starts])
@@ -93,7 +86,7 @@ def weight_matrix(results: "Results", sheet: Sheet) -> None:
         # Random weights in few greys look the same, and take a fraction of the bytes.
         sheet.picture(np.ceil(pooled * GREYS) / GREYS, x, 34, side, side)
         sheet.frame(x, 34, side, side)
-        sheet.text(x + side / 2, 18, title)
+        sheet.text(x + side / 2, 18, f"{moment}: {count:,} connections")
         scale(sheet, (0, len(order)), x, 34 + side, side, "from neuron (rows: to neuron)")
         sheet.size = x + side + 30, side + 84
 
@@ -102,17 +95,16 @@ def weight_matrix(results: "Results", sheet: Sheet) -> None:
     "settling",
     "Each cue, the states that follow it, and what is finally recalled (Chen et al., figure 4).",
 )
-def settling(results: "Results", sheet: Sheet) -> None:
-    data = results.first.isel(participant=0)
-    names = data["stimulus"].values[data["shown"].values[data["probe_trial"].values]][:MOST_CUES]
+def settling(results: Results, sheet: Sheet) -> None:
+    data, cues = results.first.isel(participant=0), probed(results.first)[:MOST_CUES]
     films, recalled = data["settling"][:MOST_CUES].values, data["recalled"][:MOST_CUES].values
     discrete = "activity" not in data
     frames = 2 if films.shape[-1] > 4 * films.shape[-2] else 3 if discrete else 4
+    later = [f"step {n}" if discrete else f"{(n - 1) / 2} s after" for n in range(1, frames)]
     strips: list[Strip] = []
-    for probe, name in enumerate(names):
-        cue = data["image"][int(data["shown"][int(data["probe_trial"][probe])])].values
+    for probe, number in enumerate(cues):
+        name, cue = data["stimulus"].values[number], data["image"][number].values
         between = films[probe, 1:frames] if discrete else films[probe, : frames - 1]
-        later = [f"step {n}" if discrete else f"{(n - 1) / 2} s after" for n in range(1, frames)]
         titles = ["cue", *later, "recalled"] if not probe else [""] * (frames + 1)
         label = f"{name} (cycles)" if data["cycled"].values[probe] else str(name)
         strips.append((label, list(zip(titles, [cue, *between, recalled[probe]], strict=True))))
@@ -124,13 +116,13 @@ def settling(results: "Results", sheet: Sheet) -> None:
     "The concept: the pixels that are recalled from its samples (Chen et al., figure 5). Grey "
     "pixels belong to it in some participants only.",
 )
-def concept(results: "Results", sheet: Sheet) -> None:
+def concept(results: Results, sheet: Sheet) -> None:
     strips = [(name, _concepts(data["concept"].values)) for name, data in results.items()]
     gallery(sheet, strips, height=144)
 
 
 @illustration("pruning", "Connections left during learning: the mean, and the middle 90%.")
-def pruning(results: "Results", figure: "Figure") -> None:
+def pruning(results: Results, figure: Figure) -> None:
     if "connections" not in results.first:
         return
     axes = one_plot(figure, left=0.19)
@@ -145,14 +137,13 @@ def pruning(results: "Results", figure: "Figure") -> None:
 
 
 @illustration("basin", "The share of participants who recall the concept from a damaged cue.")
-def basin(results: "Results", figure: "Figure") -> None:
+def basin(results: Results, figure: Figure) -> None:
     damages = {"basin": "share of the concept in the cue (%)", "noise_basin": "pixels flipped (%)"}
     present = [n for n in damages if n in results.first and np.isfinite(results.first[n]).any()]
     for place, name in enumerate(present):
         axes = figure.add_subplot(1, 2, place + 1) if present[1:] else one_plot(figure)
-        for condition, data in results.items():
-            if name in data:
-                recalled = 100 * np.nanmean(data[name].values, axis=0)
-                axes.plot(100 * data[data[name].dims[1]], recalled, "o-", label=condition)
+        for condition, data in having(results, name).items():
+            recalled = 100 * np.nanmean(data[name].values, axis=0)
+            axes.plot(100 * data[data[name].dims[1]], recalled, "o-", label=condition)
         axes.set(xlabel=damages[name], ylabel="recalled (%)", ylim=(-4, 104))
         legend(axes)

@@ -1,17 +1,14 @@
 """Figures for the studies of feature learning."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
+from matplotlib.figure import Figure
 
+from perceptlab.circuits import Array
 from perceptlab.circuits.extensions import Chunks
-from perceptlab.protocols.figures.gallery import Strip, band, gallery, illustration, legend, plate
+from perceptlab.protocols.figures.gallery import Strip, gallery, having, illustration, plate
+from perceptlab.protocols.figures.plots import band, legend, panels
 from perceptlab.protocols.figures.sheet import Sheet
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from perceptlab.protocols.results.reading import Results
+from perceptlab.protocols.results.reading import Results
 
 MOST_FEATURES, MOST_CONDITIONS = 8, 8
 
@@ -21,10 +18,9 @@ MOST_FEATURES, MOST_CONDITIONS = 8, 8
     "The features that the first participant has at the end: up to eight of the most practised "
     "chunks. Above each are the lesson that made it, and how many lessons it has learned from.",
 )
-def features(results: "Results", sheet: Sheet) -> None:
+def features(results: Results, sheet: Sheet) -> None:
     strips: list[Strip] = []
-    with_chunks = [condition for condition in results if "made_chunks" in results[condition]]
-    for condition in with_chunks[:MOST_CONDITIONS]:
+    for condition in list(having(results, "made_chunks"))[:MOST_CONDITIONS]:
         data, values = results[condition], results.parameters(condition)
         circuit = Chunks(**{name: values[name] for name in ("size", "field", "channels")})
         learned = (str(name) for name in data if data[name].dims[:2] == ("kept", "snapshot"))
@@ -40,16 +36,14 @@ def features(results: "Results", sheet: Sheet) -> None:
     "practice",
     "The time to answer a target in each block: the mean, and the middle 90% of participants.",
 )
-def practice(results: "Results", figure: "Figure") -> None:
-    panels: dict[str, list[str]] = {}
-    for condition in results:
-        panels.setdefault(condition.rpartition("-")[0], []).append(condition)
-    figure.set_size_inches(7.5, 2.6)
-    grid = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
-    for axes, (control, conditions) in zip(grid, panels.items(), strict=True):
-        for condition in conditions:
-            times = results[condition]["target_time"].values
-            band(axes, np.arange(times.shape[1]) + 1, times, condition.rpartition("-")[2])
-        axes.set(title=control, xlabel="block", ylabel="response time (s)")
+def practice(results: Results, figure: Figure) -> None:
+    by_control: dict[str, dict[str, Array]] = {}
+    for condition, data in results.items():
+        control, _, task = condition.rpartition("-")
+        by_control.setdefault(control, {})[task] = data["target_time"].values
+    for axes, tasks in panels(figure, by_control, across=len(by_control), height=2, sharey=True):
+        for task, times in tasks.items():
+            band(axes, np.arange(times.shape[1]) + 1, times, task)
+        axes.set(xlabel="block", ylabel="response time (s)")
         axes.label_outer()
-    legend(grid[0], outside=True)
+    legend(figure)

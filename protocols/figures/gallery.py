@@ -1,26 +1,31 @@
 """What the built-in figures share: their register, and a way to lay out many small pictures."""
 
+import math
 import textwrap
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from perceptlab.circuits import Array
 from perceptlab.protocols.design.protocol import Illustration
-from perceptlab.protocols.figures.sheet import GRID, LEADING, WIDTH, Sheet, text_width
+from perceptlab.protocols.figures.sheet import GRID, LEADING, WIDTH, Sheet, shortened, text_width
+from perceptlab.protocols.results.reading import Results
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 # They read result files only, so that `perceptlab report` can draw them again.
 BUILT_IN: dict[str, Illustration] = {}
-DASHES = "-", (0, (3, 3))  # so that curves which coincide both show
+Data: TypeAlias = "xr.Dataset"  # of one condition, or of one recorded trial
 Tile = tuple[str, Array]  # a title and values in 0..1
 Strip = tuple[str, Sequence[Tile]]
 GAP, TITLE_SIZE, LABEL_SIZE, LEAST_TILE = 12, 13, 14, 76  # pixels
-Register = Callable[[Callable[[Any, Any], None]], Illustration]
+Register = Callable[[Callable[[Results, Any], None]], Illustration]
 
 
 def illustration(name: str, caption: str, on_sheet: bool = False) -> Register:
-    def register(draw: Callable[[Any, Any], None]) -> Illustration:
+    def register(draw: Callable[[Results, Any], None]) -> Illustration:
         BUILT_IN[name] = Illustration(name, caption, draw, built_in=True, on_sheet=on_sheet)
         return BUILT_IN[name]
 
@@ -32,8 +37,14 @@ def plate(name: str, caption: str) -> Register:
     return illustration(name, caption, on_sheet=True)
 
 
-def shortened(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"
+def having(results: Results, *names: str) -> dict[str, Data]:
+    """The conditions that have all these variables."""
+    return {which: data for which, data in results.items() if all(name in data for name in names)}
+
+
+def probed(data: Data) -> Array:
+    """The stimulus of each trial that the first participant answered, or -1 if it never came."""
+    return np.asarray(data["shown"][0].values[data["probe_trial"].values])
 
 
 def _fitted(title: str, room: float) -> str:
@@ -57,23 +68,23 @@ def gallery(
     wrap: bool = True,
 ) -> None:
     """Labelled rows of pictures. `field` draws the grid of receptive fields over them."""
-    if not (strips := [strip for strip in strips if strip[1]]):
+    strips = [(label, tiles) for label, tiles in strips if tiles]
+    if not strips:
         return
     labels = [
         [line for part in label.split("\n") for line in textwrap.wrap(shortened(part, 50), 18)]
         for label, _ in strips
     ]
     left = 2 * GAP + int(max((text_width(n, LABEL_SIZE) for own in labels for n in own), default=0))
-    room, per_line = WIDTH - left, max(len(tiles) for _, tiles in strips)
+    room, most = WIDTH - left, max(len(tiles) for _, tiles in strips)
     widest = max((v for _, tiles in strips for _, v in tiles), key=lambda v: v.shape[1] / len(v))
     aspect = widest.shape[1] / len(widest)
-    if wrap:
-        per_line = min(per_line, max(1, int(room / (LEAST_TILE * aspect**0.6 + GAP))))
+    fitting = max(1, int(room / (LEAST_TILE * aspect**0.6 + GAP)))
+    per_line = min(most, fitting) if wrap else most
     tall = max(1, int(min((room / per_line - GAP) / aspect, height)))
     tall -= tall % len(widest) * (tall >= 3 * len(widest))  # so that all pixels are equally large
     pitch, top = max(round(tall * aspect) + GAP, min(LEAST_TILE + GAP, room // per_line)), GAP
-    most = max(len(tiles) for _, tiles in strips)
-    per_line = -(-most // -(-most // per_line))  # as many lines, but even ones
+    per_line = math.ceil(most / math.ceil(most / per_line))  # as many lines, but even ones
     for label, (_, tiles) in zip(labels, strips, strict=True):
         titles = [_fitted(title, pitch - 4) for title, _ in tiles]
         headroom = round(TITLE_SIZE * LEADING) * max(len(title.splitlines()) for title in titles)
@@ -92,21 +103,34 @@ def gallery(
                 sheet.line(x + at * wide / cols, y, x + at * wide / cols, y + tall, colour=GRID)
             for at in range(field, rows, field) if field else ():
                 sheet.line(x, y + at * tall / rows, x + wide, y + at * tall / rows, colour=GRID)
-        top += -(-len(tiles) // per_line) * (headroom + tall + GAP)
+        top += math.ceil(len(tiles) / per_line) * (headroom + tall + GAP)
     sheet.size = left + per_line * pitch, top
 
 
-def mosaic(weights: Array) -> Array:
-    """(row, column, pixel) as one picture of square patches with borders."""
-    rows, columns, pixels = weights.shape
-    if round(pixels**0.5) ** 2 != pixels:  # colour
-        return np.dstack([mosaic(plane) for plane in np.array_split(weights, 3, axis=2)])
-    side = round(pixels**0.5)
-    zoom = max(1, 16 // side)  # so that the borders are thin
-    patches, side = weights.reshape(rows, columns, side, side), side * zoom
-    patches = patches.repeat(zoom, axis=2).repeat(zoom, axis=3)
-    framed = np.pad(patches, [(0, 0), (0, 0), (0, 1), (0, 1)], constant_values=np.nan)
-    return framed.swapaxes(1, 2).reshape(rows * (side + 1), -1)[:-1, :-1]
+def channels_in(inputs: int) -> int:
+    """How many squares of pixels they make: grey or colour, each perhaps ON and OFF. Or else 0."""
+    return next((n for n in (1, 2, 3, 6) if n * math.isqrt(inputs // n) ** 2 == inputs), 0)
+
+
+def patches(weights: Array) -> Array:
+    """Weights of (..., input) as (..., row, col, channel). The inputs are squares of pixels."""
+    channels = channels_in(weights.shape[-1])
+    side = math.isqrt(weights.shape[-1] // channels)
+    return np.moveaxis(weights.reshape(*weights.shape[:-1], channels, side, side), -3, -1)
+
+
+def tiled(tiles: Array) -> Array:
+    """A grid of pictures, (..., down, across, row, col, channel), as one."""
+    *outer, down, across, rows, cols, channels = tiles.shape
+    return tiles.swapaxes(-3, -4).reshape(*outer, down * rows, across * cols, channels)
+
+
+def mosaic(units: Array) -> Array:
+    """A grid of `patches` as one picture, with borders between them."""
+    zoom = max(1, 16 // units.shape[2])  # so that the borders are thin
+    units = units.repeat(zoom, axis=2).repeat(zoom, axis=3)
+    framed = np.pad(units, [(0, 0), (0, 0), (0, 1), (0, 1), (0, 0)], constant_values=np.nan)
+    return tiled(framed)[:-1, :-1]
 
 
 def scale(sheet: Sheet, ends: tuple[float, float], x: int, y: int, width: int, label: str) -> None:
@@ -120,32 +144,3 @@ def scale(sheet: Sheet, ends: tuple[float, float], x: int, y: int, width: int, l
         sheet.line(at, y, at, y + 5)
         sheet.text(at, y + 16, f"{tick:.8g}")
     sheet.text(x + width / 2, y + 37, label)
-
-
-def one_plot(figure: Any, left: float = 0.12) -> Any:
-    """Fixed margins, since finding them would take as long as drawing."""
-    if not figure.axes:
-        figure.set_layout_engine(None)
-        figure.set_size_inches(6, 3)
-        figure.add_axes((left, 0.16, 0.97 - left, 0.8))
-    return figure.axes[0]
-
-
-def band(axes: Any, x: Array, values: Array, label: str) -> None:
-    """The mean over participants, and the range of the middle 90% of them."""
-    (line,) = axes.plot(
-        x, np.nanmean(values, axis=0), label=label, linestyle=DASHES[len(axes.lines) % 2]
-    )
-    low, high = np.nanpercentile(values, [5, 95], axis=0)
-    axes.fill_between(x, low, high, color=line.get_color(), alpha=0.18, linewidth=0)
-
-
-def legend(axes: Any, outside: bool = False) -> None:
-    """Unlike Matplotlib's own, this keeps a label that starts with an underscore."""
-    lines = [line for line in axes.lines if not line.get_label().startswith("_child")]
-    owner, how = (
-        (axes.figure, {"loc": "outside upper center", "ncols": 5}) if outside else (axes, {})
-    )
-    made = owner.legend(lines, ["label"] * len(lines), fontsize=8, **how)
-    for text, line in zip(made.get_texts(), lines, strict=True):
-        text.set_text(shortened(line.get_label(), 40))

@@ -2,31 +2,19 @@
 
 from collections.abc import Mapping
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from perceptlab.circuits import Array
-from perceptlab.protocols.figures.gallery import (
-    Strip,
-    gallery,
-    illustration,
-    legend,
-    one_plot,
-    plate,
-    scale,
-    shortened,
-)
-from perceptlab.protocols.figures.sheet import BLACK, DOT, WIDTH, Sheet, text_width
-from perceptlab.protocols.results.accuracy import accuracy_by_block
+from perceptlab.protocols.figures.gallery import Strip, gallery, illustration, plate, scale
+from perceptlab.protocols.figures.plots import intervals, legend, one_plot, ticks
+from perceptlab.protocols.figures.sheet import BLACK, DOT, WIDTH, Sheet, shortened, text_width
+from perceptlab.protocols.results.accuracy import Block, accuracy_by_block
+from perceptlab.protocols.results.reading import Results
 from perceptlab.protocols.results.statistics import Estimate, estimate, range_of
 from perceptlab.protocols.results.tables import measured
 from perceptlab.stimuli import Movie
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from perceptlab.protocols.results.reading import Results
 
 MOST_TILES, MOST_STRIPS, MOST_PANELS, MOST_DOTS = 12, 5, 6, 200
 MOST_MOVIES, MOST_FRAMES = 3, 8
@@ -38,16 +26,13 @@ ROW = 38  # pixels
     "What the network was shown in each phase (up to twelve stimuli each), and the frames of up to "
     "three of any movies.",
 )
-def stimuli(results: "Results", sheet: Sheet) -> None:
+def stimuli(results: Results, sheet: Sheet) -> None:
     strips: dict[bytes, Strip] = {}
     for data in results.values():
         if data["image"].shape[1:3] != results.first["image"].shape[1:3]:
             continue
-        shown, names, images = (
-            data["shown"][0].values,
-            data["stimulus"].values,
-            data["image"].values,
-        )
+        shown, images = data["shown"][0].values, data["image"].values
+        names = data["stimulus"].values
         stretches = pairwise(data["trials_done"].values)
         for phase, (start, stop) in zip(data["snapshot"].values[1:], stretches, strict=True):
             if data is not results.first and not data["learning"].values[start:stop].any():
@@ -87,9 +72,8 @@ def _dot_plot(
     margin = 20 + int(max(text_width(n, 14) for label in labels for n in label.split("\n")))
     drawn = np.concatenate([*groups.values(), *(mean[1:4] for mean in means.values())])
     drawn = drawn[np.isfinite(drawn)] if np.isfinite(drawn).any() else np.zeros(1)
-    spare = (
-        0.06 * np.ptp(drawn) if np.ptp(drawn) > 1e-6 * abs(drawn[0]) else 0.1 * abs(drawn[0]) or 1
-    )
+    is_spread = np.ptp(drawn) > 1e-6 * abs(drawn[0])
+    spare = 0.06 * np.ptp(drawn) if is_spread else 0.1 * abs(drawn[0]) or 1
     ends, left = (drawn.min() - spare, drawn.max() + spare), x + margin
     across = left, left + max(100, wide - margin - 30)
     for row, (values, mean) in enumerate(zip(groups.values(), means.values(), strict=True)):
@@ -107,14 +91,14 @@ def _dot_plot(
 
 
 @plate("measures", "Each participant (dots), and each group's mean with its 95% interval.")
-def measures(results: "Results", sheet: Sheet) -> None:
-    panels = list(measured(results).items())[:MOST_PANELS]
-    top, wide = 10, WIDTH // 2 if panels[1:] else 2 * WIDTH // 3
-    for row in (panels[at : at + 2] for at in range(0, len(panels), 2)):
+def measures(results: Results, sheet: Sheet) -> None:
+    plots = list(measured(results).items())[:MOST_PANELS]
+    top, wide = 10, WIDTH // 2 if plots[1:] else 2 * WIDTH // 3
+    for row in (plots[at : at + 2] for at in range(0, len(plots), 2)):
         for column, (name, groups) in enumerate(row):
             _dot_plot(sheet, name, groups, column * wide, top, wide)
         top += ROW * max(len(groups) for _, groups in row) + 62
-        sheet.size = wide * len(panels[:2]), top
+        sheet.size = wide * len(plots[:2]), top
 
 
 @illustration(
@@ -122,19 +106,23 @@ def measures(results: "Results", sheet: Sheet) -> None:
     "The share of correct answers in each block, each given before that trial's learning, with "
     "its 95% interval. The dotted line is chance.",
 )
-def accuracy(results: "Results", figure: "Figure") -> None:
+def accuracy(results: Results, figure: Figure) -> None:
+    # Conditions share a plot only if they have the same blocks, which a criterion may cut short.
+    plots: dict[tuple[str, ...], dict[str, list[Block]]] = {}
     for condition, blocks in accuracy_by_block(results).items():
-        axes, phases = one_plot(figure), [block.phase for block in blocks]
-        # A gap in the curve separates two phases.
-        gaps = np.flatnonzero([one != other for one, other in pairwise(phases)]) + 1
-        mean, low, high = 100 * np.array([block.correct[1:4] for block in blocks]).T
-        x = np.arange(len(blocks), dtype=float)
-        (line,) = axes.plot(*(np.insert(v, gaps, np.nan) for v in (x, mean)), "o-", label=condition)
-        axes.vlines(x, low, high, color=line.get_color())
-        axes.axhline(100 / results[condition].sizes["output"], color="grey", linestyle=":")
-        step = -(-len(blocks) // MOST_TILES)
-        labels = [f"{shortened(b.name, 12)}\n{shortened(b.phase, 12)}" for b in blocks[::step]]
-        axes.set_xticks(x[::step], labels, size=7)
+        plots.setdefault(tuple(block.label for block in blocks), {})[condition] = blocks
+    figure.set_figheight(1 + 1.8 * len(plots))
+    for place, curves in enumerate(plots.values(), 1):
+        axes = figure.add_subplot(len(plots), 1, place) if len(plots) > 1 else one_plot(figure)
+        for condition, blocks in curves.items():
+            # A gap in the curve separates two phases.
+            gaps = np.flatnonzero([one.phase != other.phase for one, other in pairwise(blocks)]) + 1
+            points = [(x, *block.correct[1:4]) for x, block in enumerate(blocks)]
+            curve = np.insert(points, gaps, np.nan, axis=0)
+            intervals(axes, curve[:, 0], 100 * curve[:, 1:], "o-", label=condition)
+            axes.axhline(100 / results[condition].sizes["output"], color="grey", linestyle=":")
+        labels = [f"{shortened(block.name, 12)}\n{shortened(block.phase, 12)}" for block in blocks]
+        ticks(axes.xaxis, labels, size=7)
         axes.set(ylabel="correct (%)", ylim=(-4, 104))
-    if figure.axes and len(results) > 1:
-        legend(figure.axes[0])
+        if len(results) > 1:
+            legend(axes)

@@ -2,70 +2,63 @@
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import islice
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from perceptlab.circuits import Array
 from perceptlab.circuits.retina import Retina
 from perceptlab.protocols.figures.gallery import (
+    Data,
     Strip,
     gallery,
+    having,
     illustration,
-    legend,
     plate,
-    shortened,
+    probed,
 )
+from perceptlab.protocols.figures.plots import legend, panels
 from perceptlab.protocols.figures.sheet import Sheet
-
-if TYPE_CHECKING:
-    import xarray as xr
-    from matplotlib.figure import Figure
-
-    from perceptlab.protocols.results.reading import Results
+from perceptlab.protocols.results.reading import Results
 
 MOST_TILES, MOST_FIELDS, MOST_CONDITIONS, ON_A_SIDE = 16, 9, 6, 8
 
 
-class Memory(NamedTuple):
-    retina: Retina
-    parts: Array  # (field, unit, pixel)
-    wholes: Array  # (whole, field, pixel), of those that were recruited
-    output: Array  # (output, whole)
-    attention: Array
-    labels: list[str]
+class Memory:
+    """What the first participant of a condition ends with."""
+
+    def __init__(self, results: Results, condition: str) -> None:
+        data, size = results[condition], results.parameters(condition)["size"]
+        self.labels = [str(label) for label in data["output"].values]
+        self.attention = data["attention_fields"][0, -1].values
+        self.parts = data["w_feedforward"][0, -1].values  # (field, unit, pixel)
+        is_recruited = data["known_wholes"][0, -1].values > 0
+        codes = data["w_memory"][0, -1].values[is_recruited].reshape(-1, *self.parts.shape[:2])
+        self.wholes = np.einsum("kfu,fup->kfp", codes, self.parts)  # (whole, field, pixel)
+        self.output = data["w_output"][0, -1].values[:, is_recruited]  # (output, whole)
+        field = size // math.isqrt(len(self.parts))
+        self.retina = Retina(size, field, field)
 
 
-def has_wholes(data: "xr.Dataset") -> bool:
+def has_wholes(data: Data) -> bool:
     return "w_memory" in data and "known_wholes" in data
 
 
-def _having(results: "Results", *names: str) -> list[tuple[str, "xr.Dataset"]]:
+def _having(results: Results, *names: str) -> list[tuple[str, Data]]:
     """The first conditions that ran on wholes, and have these variables."""
-    own = [(condition, data) for condition, data in results.items() if has_wholes(data)]
-    return [pair for pair in own if all(name in pair[1] for name in names)][:MOST_CONDITIONS]
+    return list(having(results, "w_memory", "known_wholes", *names).items())[:MOST_CONDITIONS]
 
 
-def _last_seen(data: "xr.Dataset", response: str) -> tuple[Array, Array]:
+def _last_seen(data: Data, response: str) -> tuple[Array, Array]:
     """The pictures that the first participant answered, each with their last response to it."""
-    shown = data["shown"][0].values[data["probe_trial"].values]
-    last = {stimulus: probe for probe, stimulus in enumerate(shown.tolist()) if stimulus >= 0}
+    last = {stimulus: probe for probe, stimulus in enumerate(probed(data)) if stimulus >= 0}
     return data["image"].values[[*last]].astype(float), data[response][0].values[[*last.values()]]
 
 
-def _memories(results: "Results") -> Iterator[tuple[str, Memory]]:
-    for condition, data in _having(results, "attention_fields", "out"):
-        names = "w_feedforward", "w_memory", "w_output", "attention_fields", "known_wholes"
-        parts, memory, output, attention, known = (data[name][0, -1].values for name in names)
-        size = results.parameters(condition)["size"]
-        field = size // round(len(parts) ** 0.5)
-        codes = memory[known > 0].reshape(-1, *parts.shape[:2])
-        wholes, labels = np.einsum("kfu,fup->kfp", codes, parts), data["output"].values
-        retina = Retina(size, field, field)
-        yield (
-            condition,
-            Memory(retina, parts, wholes, output[:, known > 0], attention, [*map(str, labels)]),
-        )
+def _memories(results: Results) -> Iterator[tuple[str, Memory]]:
+    for condition, _ in _having(results, "attention_fields", "out"):
+        yield condition, Memory(results, condition)
 
 
 def _scaled(picture: Array) -> Array:
@@ -77,8 +70,8 @@ def _scaled(picture: Array) -> Array:
     "The parts of the fields with most attention, in the order that they were recruited. Each is "
     "what the earlier ones left unexplained: dark is more ink, light is less, and grey is zero.",
 )
-def parts(results: "Results", sheet: Sheet) -> None:
-    for _, memory in list(_memories(results))[:1]:
+def parts(results: Results, sheet: Sheet) -> None:
+    for _, memory in islice(_memories(results), 1):
         strips: list[Strip] = []
         patch = Retina(*[memory.retina.field] * 3)
         for field in sorted(np.argsort(-memory.attention, kind="stable")[:MOST_FIELDS]):
@@ -93,8 +86,8 @@ def parts(results: "Results", sheet: Sheet) -> None:
     "wholes",
     "The first wholes, drawn from their parts, each with the category that it speaks for most.",
 )
-def wholes(results: "Results", sheet: Sheet) -> None:
-    for condition, memory in list(_memories(results))[:1]:
+def wholes(results: Results, sheet: Sheet) -> None:
+    for condition, memory in islice(_memories(results), 1):
         own = zip(memory.output.argmax(axis=0), memory.wholes[:MOST_TILES], strict=False)
         tiles = [(memory.labels[at], _scaled(memory.retina.picture(whole))) for at, whole in own]
         gallery(sheet, [(condition, tiles)], memory.retina.field)
@@ -105,7 +98,7 @@ def wholes(results: "Results", sheet: Sheet) -> None:
     "The attention to each field after learning. Black is the most. A field that is always blank "
     "keeps whatever the others give up.",
 )
-def attention(results: "Results", sheet: Sheet) -> None:
+def attention(results: Results, sheet: Sheet) -> None:
     tiles = [
         (f"{name}\nup to {m.attention.max():.0%}", _scaled(m.attention.reshape(m.retina.side, -1)))
         for name, m in _memories(results)
@@ -118,7 +111,7 @@ def attention(results: "Results", sheet: Sheet) -> None:
     "The dimensions that the first participant found without labels, and the pictures that each "
     "separates: up to eight from either side, with their values from -1 to 1.",
 )
-def dimensions(results: "Results", sheet: Sheet) -> None:
+def dimensions(results: Results, sheet: Sheet) -> None:
     strips: list[Strip] = []
     for _, data in _having(results, "position")[:1]:
         images, positions = _last_seen(data, "position")
@@ -138,29 +131,23 @@ def dimensions(results: "Results", sheet: Sheet) -> None:
     "The first participant's attention to each dimension or place, in the trials that they "
     "answered. It starts even, and sums to 1.",
 )
-def attention_shifts(results: "Results", figure: "Figure") -> None:
-    found = _having(results, "attention")
-    if not found:
-        return
-    columns = min(len(found), 3)
-    rows = math.ceil(len(found) / columns)
-    figure.set_size_inches(7.5, 0.8 + 1.9 * rows)
-    for place, (condition, data) in enumerate(found, 1):
-        axes, trials = figure.add_subplot(rows, columns, place), data["probe_trial"].values
-        had = data["shown"][0].values[trials] >= 0
+def attention_shifts(results: Results, figure: Figure) -> None:
+    for axes, data in panels(figure, dict(_having(results, "attention")), across=3, height=2):
+        trials, had = data["probe_trial"].values, probed(data) >= 0
         shares = data["attention"][0].values[had]
         kind = "dimension" if "position" in data else "place"
         used = np.flatnonzero(shares.any(axis=0))
         for number in used:
             curve = [1 / len(used), *shares[:, number]]
             axes.plot([0, *trials[had] + 1], curve, label=f"{kind} {number + 1}")
-        axes.set(title=shortened(condition, 24), xlabel="trial", ylim=(0, None))
-        axes.set_ylabel("attention" if place % columns == 1 % columns else "")
-    if 0 < len(figure.axes[0].lines) <= ON_A_SIDE:
-        legend(figure.axes[0], outside=True)
+        axes.set(xlabel="trial", ylim=(0, None))
+    for axes in figure.axes[::3]:
+        axes.set_ylabel("attention")
+    if figure.axes and 0 < len(figure.axes[0].lines) <= ON_A_SIDE:
+        legend(figure)
 
 
-def detectors_of(results: "Results") -> dict[str, Array]:
+def detectors_of(results: Results) -> dict[str, Array]:
     """By condition: the attended ink that each output's wholes have, and the others' lack.
 
     Under dimensions, it is the ink of the pictures that excite an output more than others do.

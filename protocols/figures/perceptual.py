@@ -1,41 +1,47 @@
 """Figures for the perceptual circuit. Pictures are the first participant's."""
 
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from perceptlab.circuits import Array
 from perceptlab.circuits.retina import Retina
 from perceptlab.protocols.figures.gallery import (
+    Data,
     Strip,
-    band,
+    channels_in,
     gallery,
+    having,
     illustration,
-    legend,
     mosaic,
-    one_plot,
+    patches,
     plate,
-    shortened,
+    probed,
 )
 from perceptlab.protocols.figures.memory import detectors_of, has_wholes
-from perceptlab.protocols.figures.sheet import BLACK, WIDTH, Sheet, signed
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from perceptlab.protocols.results.reading import Results
+from perceptlab.protocols.figures.plots import band, legend, one_plot
+from perceptlab.protocols.figures.sheet import BLACK, WIDTH, Sheet, shortened, signed
+from perceptlab.protocols.results.reading import Results
 
 MOST_TILES, MOST_CONDITIONS, MOST_FIELDS = 8, 6, 100
 
 
-def retina_of(results: "Results", condition: str) -> Retina:
+def retina_of(results: Results, condition: str) -> Retina:
     parameters = results.parameters(condition)
     field = parameters["field"]
     return Retina(parameters["size"], field, parameters.get("stride") or field)
 
 
-def _grid_lines(results: "Results") -> int | None:
+def _has_fields(data: Data) -> bool:
+    """Whether its units' weights are pictures of their receptive fields."""
+    if "w_feedforward" not in data or "pixel" not in data["w_feedforward"].dims:
+        return False
+    return channels_in(data.sizes["pixel"]) > 0 and not has_wholes(data)
+
+
+def _grid_lines(results: Results) -> int | None:
     fields = {retina_of(results, condition)[1:] for condition in results}
     field, stride = fields.pop()
     return field if not fields and field == stride else None
@@ -48,27 +54,21 @@ class Seen(NamedTuple):
     percept: Array
 
 
-def _percepts(results: "Results", condition: str) -> list[Seen]:
+def _percepts(results: Results, condition: str) -> list[Seen]:
     """Of the first participant's first trial with each test stimulus."""
-    if "active" not in (data := results[condition]):
+    data = results[condition]
+    if "active" not in data:
         return []
     retina, snapshots = retina_of(results, condition), list(data["snapshot"].values)
-    shown = data["shown"][0].values[data["probe_trial"].values]
+    weights, active = data["w_feedforward"][0].values, data["active"][0].values
     names, images = data["stimulus"].values, data["image"].values
-    weights = data["w_feedforward"][0].values
-    phases, active = data["probe_phase"].values, data["active"][0].values
-    firsts: dict[tuple[str, int], int] = {}  # a test may repeat each stimulus
-    for trial in np.flatnonzero(shown >= 0).tolist():
-        firsts.setdefault((str(phases[trial]), shown[trial]), trial)
-    return [
-        Seen(
-            at,
-            str(names[n]),
-            images[n],
-            retina.percept(weights[snapshots.index(at)], active[trial]),
-        )
-        for (at, n), trial in list(firsts.items())[:MOST_TILES]
-    ]
+    trials = zip(data["probe_phase"].values, probed(data), active, strict=True)
+    seen: dict[tuple[str, int], Seen] = {}  # a test may repeat each stimulus
+    for phase, number, winners in trials:
+        if number >= 0 and (phase, number) not in seen and len(seen) < MOST_TILES:
+            percept = retina.percept(weights[snapshots.index(phase)], winners)
+            seen[phase, number] = Seen(str(phase), str(names[number]), images[number], percept)
+    return list(seen.values())
 
 
 @plate(
@@ -76,11 +76,11 @@ def _percepts(results: "Results", condition: str) -> list[Seen]:
     "The ambiguous figure, and how the first participant sees it in each test: the weights of the "
     "winning units, laid out on the retina (Gerganov et al., figure 3).",
 )
-def flip(results: "Results", sheet: Sheet) -> None:
+def flip(results: Results, sheet: Sheet) -> None:
     seen = _percepts(results, next(iter(results)))
-    if own := [view for view in seen if view.name == seen[0].name][:MOST_TILES]:
-        tiles = [("shown", own[0].image), *((f"seen {e.phase}", e.percept) for e in own)]
-        gallery(sheet, [("", tiles)], _grid_lines(results), height=150)
+    if seen:
+        tiles = [(f"seen {view.phase}", view.percept) for view in seen if view.name == seen[0].name]
+        gallery(sheet, [("", [("shown", seen[0].image), *tiles])], _grid_lines(results), height=150)
 
 
 @plate(
@@ -88,10 +88,11 @@ def flip(results: "Results", sheet: Sheet) -> None:
     "How each test stimulus is seen: the weights of the winning units, laid out on the retina "
     "(Gerganov et al., figure 3).",
 )
-def percepts(results: "Results", sheet: Sheet) -> None:
+def percepts(results: Results, sheet: Sheet) -> None:
     strips: list[Strip] = []
     for condition in list(results)[:MOST_CONDITIONS]:
-        if (seen := _percepts(results, condition)) and not strips:
+        seen = _percepts(results, condition)
+        if seen and not strips:
             shown = {(view.name, view.image.tobytes()): view for view in seen}.values()
             strips.append(("shown", [(view.name, view.image) for view in shown]))
         strips.append((condition, [(f"{e.phase}:\n{e.name}", e.percept) for e in seen]))
@@ -101,15 +102,16 @@ def percepts(results: "Results", sheet: Sheet) -> None:
 @plate(
     "unit-weights",
     "The feed-forward weights of every unit, a row per receptive field and a column per unit; "
-    "black is 1 (Gerganov et al., figure 5).",
+    "black is 1 (Gerganov et al., figure 5). Any ON and OFF inputs show as their contrast.",
 )
-def unit_weights(results: "Results", sheet: Sheet) -> None:
-    if "w_feedforward" not in (data := results.first) or has_wholes(data):
+def unit_weights(results: Results, sheet: Sheet) -> None:
+    data = results.first
+    if not _has_fields(data):
         return
     weights = data["w_feedforward"][0].values[:, :25, :32]
     earlier = np.concatenate([0 * weights[:1], weights[:-1]])
     changed = np.flatnonzero((weights != earlier).any(axis=(1, 2, 3)))[-3:]
-    tiles = [(str(data["snapshot"].values[at]), mosaic(weights[at])) for at in changed]
+    tiles = [(str(data["snapshot"].values[at]), mosaic(patches(weights[at]))) for at in changed]
     gallery(sheet, [(next(iter(results)), tiles)], height=390)
 
 
@@ -117,10 +119,10 @@ def unit_weights(results: "Results", sheet: Sheet) -> None:
     "specialising",
     "The units of the critical field during pretraining: each fragment recruits a unit of its own.",
 )
-def filmstrip(results: "Results", sheet: Sheet) -> None:
-    for data in [own for own in results.values() if "specialising" in own][:1]:
+def filmstrip(results: Results, sheet: Sheet) -> None:
+    for data in list(having(results, "specialising").values())[:1]:
         frames = zip(data["specialising_trial"].values, data["specialising"][0].values, strict=True)
-        tiles = [(f"{trial:,}", mosaic(units[:16, None])) for trial, units in frames]
+        tiles = [(f"{trial:,}", mosaic(patches(units[:16, None]))) for trial, units in frames]
         gallery(sheet, [("units, after this many trials", tiles)], height=390)
 
 
@@ -129,14 +131,11 @@ def filmstrip(results: "Results", sheet: Sheet) -> None:
     "The weights from each unit to each output after learning. Red is positive and blue is "
     "negative; lines divide the receptive fields (Gerganov et al., figure 5).",
 )
-def output_weights(results: "Results", sheet: Sheet) -> None:
-    taught = [
-        (name, data)
-        for name, data in results.items()
-        if "w_output" in data and "unit" in data.dims and not has_wholes(data)
-    ][:MOST_CONDITIONS]
+def output_weights(results: Results, sheet: Sheet) -> None:
+    outputs = having(results, "w_output").items()
+    taught = [(n, data) for n, data in outputs if "unit" in data.dims and not has_wholes(data)]
     left, wide, top = 150, WIDTH - 165, 0
-    for condition, data in taught:
+    for condition, data in taught[:MOST_CONDITIONS]:
         weights = data["w_output"][0, -1].values
         reach, row = max(float(np.abs(weights).max()), 1e-9), max(2, min(26, 520 // len(weights)))
         sheet.text(left, top + 18, f"{shortened(condition, 60)}: up to ±{reach:.3g}", align="start")
@@ -157,7 +156,7 @@ def output_weights(results: "Results", sheet: Sheet) -> None:
     "Mean squared error of the outputs, tested without learning: the mean, and the middle 90% of "
     "participants (Gerganov et al., figure 5).",
 )
-def error_curve(results: "Results", figure: "Figure") -> None:
+def error_curve(results: Results, figure: Figure) -> None:
     for condition, data in results.items():
         # Either one track, or a numbered one per phase.
         names = sorted(filter(re.compile(r"error(_\d+)?").fullmatch, map(str, data)), key=len)
@@ -179,19 +178,19 @@ def error_curve(results: "Results", figure: "Figure") -> None:
     "out on the retina (Gerganov et al., figure 6). With wholes, it is the attended ink that sets "
     "its wholes apart from the others'; for a rule such as XOR no ink does, and this is noise.",
 )
-def detectors(results: "Results", sheet: Sheet) -> None:
-    strips: list[Strip] = []
-    if not (found := detectors_of(results)):
-        for condition, data in results.items():
-            if "w_output" in data and "w_feedforward" in data and not has_wholes(data):
+def detectors(results: Results, sheet: Sheet) -> None:
+    found = detectors_of(results)
+    if not found:
+        for condition, data in having(results, "w_output").items():
+            if _has_fields(data):
                 weights = data["w_feedforward"][0, -1].values, data["w_output"][0, -1].values
                 found[condition] = retina_of(results, condition).detectors(*weights)
+    strips: list[Strip] = []
     for condition, pictures in found.items():
+        names = results[condition]["output"].values[:24]
         tiles = [
             (str(name), picture / picture.max()) if picture.any() else (f"{name}\n(none)", picture)
-            for name, picture in zip(
-                results[condition]["output"].values[:24], pictures, strict=False
-            )
+            for name, picture in zip(names, pictures, strict=False)
         ]
         strips.append((condition, tiles))
     if strips:

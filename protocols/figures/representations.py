@@ -2,26 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.figure import Figure
 
 from perceptlab.circuits import Array
 from perceptlab.circuits.parameters import unknown
 from perceptlab.protocols.design.errors import ProtocolError
 from perceptlab.protocols.design.participant import INITIAL, Participant
 from perceptlab.protocols.design.protocol import Illustration, Measure
-from perceptlab.protocols.figures.gallery import illustration, legend, shortened
+from perceptlab.protocols.figures.gallery import illustration
+from perceptlab.protocols.figures.plots import legend, panels, ticks
+from perceptlab.protocols.figures.sheet import shortened
+from perceptlab.protocols.results.reading import Results
 from perceptlab.stimuli import Stimulus
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from perceptlab.protocols.results.reading import Results
 
 MEASURE, MOMENTS, AXES = "representation", ["before", "after"], ("moment", "probed", "cell")
 USUAL_RESPONSES = "activity", "active", "recalled"
-MOST_CELLS, MOST_LABELS = 8, 12
+MOST_CELLS = 8
 
 
 def representations(
@@ -32,9 +32,8 @@ def representations(
     labels = [stimulus.name for stimulus in stimuli] if values is None else values
     if len(stimuli) < 2 or len(labels) != len(stimuli):
         raise ProtocolError("representations needs two stimuli or more, and a value for each.")
-    measure = Measure(
-        MEASURE, _probe(stimuli, response), AXES, {"moment": MOMENTS, "probed": [*labels]}, None
-    )
+    coordinates = {"moment": MOMENTS, "probed": [*labels]}
+    measure = Measure(MEASURE, _probe(stimuli, response), AXES, coordinates, None)
     return replace(tuning, needs=measure), replace(similarity, needs=measure)
 
 
@@ -50,12 +49,9 @@ def _probe(stimuli: list[Stimulus], response: str | None) -> Callable[[Participa
     return take
 
 
-def _ticks(labels: Array) -> tuple[range, list[str]]:
-    places = range(0, len(labels), -(-len(labels) // MOST_LABELS))
-    is_number = labels.dtype.kind == "f"
-    return places, [
-        shortened(f"{labels[at]:.3g}" if is_number else str(labels[at]), 12) for at in places
-    ]
+def _texts(labels: Array) -> list[str]:
+    form = ".3g" if labels.dtype.kind == "f" else ""
+    return [shortened(format(label, form), 12) for label in labels]
 
 
 @illustration(
@@ -63,23 +59,19 @@ def _ticks(labels: Array) -> tuple[range, list[str]]:
     "The responses of single cells of the first participant, before and after learning. For each "
     "of up to eight stimuli, the cell that ends up favouring it most.",
 )
-def tuning(results: "Results", figure: "Figure") -> None:
+def tuning(results: Results, figure: Figure) -> None:
     responses, labels = results.first[MEASURE][0].values, results.first["probed"].values
     favour = responses[1] - responses[1].mean(axis=0)
     favoured = np.linspace(0, len(labels) - 1, min(MOST_CELLS, len(labels))).round().astype(int)
-    cells = list(dict.fromkeys(favour[favoured].argmax(axis=1)))
-    rows = -(-len(cells) // 4)
-    figure.set_size_inches(7.5, 0.7 + 1.7 * rows)
+    cells = {f"cell {cell}": responses[:, :, cell] for cell in favour[favoured].argmax(axis=1)}
     x = labels if labels.dtype.kind in "fi" else np.arange(len(labels))
-    for place, cell in enumerate(cells):
-        first = figure.axes[0] if place else None
-        axes = figure.add_subplot(rows, min(4, len(cells)), place + 1, sharey=first)
-        for moment, curve in zip(MOMENTS, responses[:, :, cell], strict=True):
-            axes.plot(x, curve, ".-" if moment == "after" else ".:", label=moment)
+    for axes, (before, after) in panels(figure, cells, across=4, height=1.7, sharey=True):
+        axes.plot(x, before, ".:", label="before")
+        axes.plot(x, after, ".-", label="after")
         if x is not labels:
-            axes.set_xticks(*_ticks(labels), rotation=90, size=7)
-        axes.set(title=f"cell {cell}", ylabel="" if place % 4 else "response")
-    legend(figure.axes[0], outside=True)
+            ticks(axes.xaxis, _texts(labels), rotation=90, size=7)
+    figure.supylabel("response", size=9)
+    legend(figure)
 
 
 @illustration(
@@ -87,10 +79,8 @@ def tuning(results: "Results", figure: "Figure") -> None:
     "Representational similarity: the correlation between the responses of all cells to two "
     "stimuli, averaged over participants. Grey: all cells responded alike.",
 )
-def similarity(results: "Results", figure: "Figure") -> None:
-    from matplotlib import colormaps
-
-    responses, ticks = results.first[MEASURE].values, _ticks(results.first["probed"].values)
+def similarity(results: Results, figure: Figure) -> None:
+    responses, labels = results.first[MEASURE].values, _texts(results.first["probed"].values)
     centred = responses - responses.mean(axis=-1, keepdims=True)
     lengths = np.linalg.norm(centred, axis=-1, keepdims=True)
     patterns = centred / np.where(lengths > 0, lengths, np.nan)
@@ -98,7 +88,7 @@ def similarity(results: "Results", figure: "Figure") -> None:
     colours = colormaps["RdBu_r"].with_extremes(bad="grey")
     for axes, moment, matrix in zip(figure.subplots(1, 2), MOMENTS, matrices, strict=True):
         image = axes.imshow(matrix, cmap=colours, vmin=-1, vmax=1)
-        axes.set_xticks(*ticks, rotation=90, size=7)
-        axes.set_yticks(*ticks, size=7)
+        ticks(axes.xaxis, labels, rotation=90, size=7)
+        ticks(axes.yaxis, labels, size=7)
         axes.set_title(f"{moment} learning")
     figure.colorbar(image, ax=figure.axes, label="correlation", shrink=0.8)

@@ -6,10 +6,10 @@ import io
 import re
 from collections.abc import Iterable
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
@@ -39,14 +39,18 @@ def printable(text: str) -> str:
     return UNPRINTABLE.sub("\ufffd", text)
 
 
+def shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
 @cache
-def _font(size: int, is_chinese: bool) -> Any:
-    home = Path(str(getattr(find_spec("matplotlib"), "origin", ""))).parent
-    path = label_font() if is_chinese else home / "mpl-data" / "fonts" / "ttf" / "DejaVuSans.ttf"
+def _font(size: int, is_chinese: bool) -> ImageFont.FreeTypeFont:
+    usual = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
+    path = label_font() if is_chinese else usual
     return ImageFont.truetype(path, size, layout_engine=ImageFont.Layout.BASIC)
 
 
-def _runs(line: str, size: int) -> list[tuple[str, Any]]:
+def _runs(line: str, size: int) -> list[tuple[str, ImageFont.FreeTypeFont]]:
     parts = enumerate(re.split(f"([{CHINESE}]+)", line))
     return [(part, _font(size, bool(at % 2))) for at, part in parts if part]
 
@@ -56,7 +60,15 @@ def text_width(line: str, size: int) -> float:
 
 
 def inked(values: Array) -> Image.Image:
-    """Ink from 0 to 1 as a picture, in colour if it has a third axis. NaN is a grid line."""
+    """Ink from 0 to 1 as a picture, in colour if it has three channels. NaN is a grid line.
+
+    Channels of ON and OFF inputs show as their contrast: darker or lighter than a middle grey.
+    """
+    if values.ndim == 3 and values.shape[2] % 2 == 0:
+        on, off = np.split(values, 2, axis=2)
+        values = 0.5 + (on - off) / 2 / (np.nanmax(abs(on - off)) or 1)
+    if values.shape[2:] == (1,):
+        values = values[..., 0]
     light = 1 - np.asarray(values, float).clip(0, 1)
     if light.ndim == 3:
         return Image.fromarray(np.where(np.isnan(light), GRID, 255 * light).astype(np.uint8))
@@ -112,7 +124,11 @@ class Sheet:
             baseline = y + size * (LEADING * (at - (len(lines) - 1) / 2) + 0.35)
             self._texts.append(Text(round(x), round(baseline), line, size, align))
 
-    def png(self) -> bytes:
+    def encoded(self, suffix: str) -> bytes:
+        """As the content of a .png or .svg file."""
+        return self._png() if suffix == ".png" else self._svg()
+
+    def _png(self) -> bytes:
         has_colour = any(picture.mode == "RGB" for picture, *_ in self._pictures)
         page = Image.new("RGB" if has_colour else "L", self.size, "white")
         pen = ImageDraw.Draw(page)
@@ -139,7 +155,7 @@ class Sheet:
         about.add_text("Software", "perceptlab")
         return as_png(page, pnginfo=about, dpi=(DPI, DPI), compress_level=4)
 
-    def svg(self) -> bytes:
+    def _svg(self) -> bytes:
         wide, tall = self.size
         parts = [
             f'<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" '

@@ -1,20 +1,18 @@
 """The figures of a fit and of a power analysis, drawn from their tables."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
-from perceptlab.protocols.figures.gallery import legend, shortened
+from perceptlab.protocols.figures.plots import intervals, legend, panels, ticks
+from perceptlab.protocols.figures.sheet import shortened
 from perceptlab.protocols.fitting.tables import PEOPLE
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
 Tables = Mapping[str, pd.DataFrame]
-MOST_TICKS, COLOURS = 6, 7
+HEIGHT, COLOURS = 2.3, 7  # the inches of a row of panels, and the colours before they repeat
+ENDS = "ci_low", "ci_high"
 
 
 def _grouped(rows: pd.DataFrame, column: str) -> dict[str, pd.DataFrame]:
@@ -24,42 +22,26 @@ def _grouped(rows: pd.DataFrame, column: str) -> dict[str, pd.DataFrame]:
     return {str(name): own for name, own in rows.groupby(column, sort=False)}
 
 
-def _panels(
-    figure: "Figure", titles: list[str], most_columns: int, sharey: bool = False
-) -> list["Axes"]:
-    columns = min(most_columns, len(titles))
-    rows = -(-len(titles) // columns)
-    figure.set_size_inches(7.5, 0.5 + 2.3 * rows)
-    grid = list(figure.subplots(rows, columns, squeeze=False, sharey=sharey).ravel())
-    for axes in grid[len(titles) :]:
-        axes.remove()
-    for axes, title in zip(grid, titles, strict=False):
-        axes.set_title(shortened(title, 24), loc="left")
-    return grid[: len(titles)]
-
-
-def curves(tables: Tables, figure: "Figure") -> None:
+def curves(tables: Tables, figure: Figure) -> None:
     blocks = tables["curves"][["phase", "block"]].drop_duplicates()
+    labels = [f"{shortened(block, 8)}\n{shortened(phase, 9)}" for phase, block in blocks.values]
     blocks["x"] = np.arange(len(blocks), dtype=float)
     models = _grouped(tables["curves"].merge(blocks, how="left"), "model")
-    people, _ = _grouped(models.pop(PEOPLE), "condition"), models.pop("guessing", None)
-    ticks = blocks[:: -(-len(blocks) // MOST_TICKS)]
-    labels = [f"{shortened(block, 8)}\n{shortened(phase, 9)}" for phase, block, _ in ticks.values]
-    grid = _panels(figure, [*models], 2, sharey=True)
-    for axes, rows in zip(grid, models.values(), strict=True):
+    people = _grouped(models.pop(PEOPLE), "condition")
+    models.pop("guessing", None)
+    for axes, rows in panels(figure, models, across=2, height=HEIGHT, sharey=True):
         for number, (condition, own) in enumerate(_grouped(rows, "condition").items()):
             seen, colour = people[condition], f"C{number}"
             x, dots = seen["x"] + 0.3 * number / len(people), colour if condition else "k"
-            axes.vlines(x, seen["ci_low"], seen["ci_high"], color=dots, linewidth=0.7, alpha=0.4)
-            axes.plot(x, seen["correct"], "o", color=dots, markersize=3, label=condition or PEOPLE)
+            intervals(axes, x, seen[["correct", *ENDS]], f"{dots}o", label=condition or PEOPLE)
             for phase in _grouped(own.assign(x=x.to_numpy()), "phase").values():
                 axes.plot(phase["x"], phase["correct"], "_-", color=colour)
-        axes.set_xticks(ticks["x"], labels, size=7)
+        ticks(axes.xaxis, labels, most=6, size=7)
     figure.supylabel("share correct", size=9)
-    legend(grid[0], outside=True)
+    legend(figure)
 
 
-def losses(tables: Tables, figure: "Figure") -> None:
+def losses(tables: Tables, figure: Figure) -> None:
     rows = tables["subjects"]
     column = "held_out_nll" if rows["held_out_nll"].notna().all() else "nll"
     models = {name: own[column].to_numpy() for name, own in _grouped(rows, "model").items()}
@@ -75,36 +57,31 @@ def losses(tables: Tables, figure: "Figure") -> None:
         axes.set(xlabel=f"{column} minus the circuit's", ylim=(len(models) - 0.5, -0.5))
 
 
-def conditions(tables: Tables, figure: "Figure") -> None:
+def conditions(tables: Tables, figure: Figure) -> None:
     rows = tables["parameters"]
     parameters = _grouped(rows[rows["model"] == "circuit"], "parameter") if len(rows) else {}
-    grid = _panels(figure, [*parameters], 4) if parameters else []
-    for axes, own in zip(grid, parameters.values(), strict=True):
+    for axes, own in panels(figure, parameters, across=4, height=HEIGHT):
         x = np.arange(len(own))
-        colours = [f"C{number}" for number in x]
-        axes.vlines(x, own["ci_low"], own["ci_high"], color=colours)
-        axes.scatter(x, own["estimate"], color=colours)
+        for place, estimate in enumerate(own[["estimate", *ENDS]].to_numpy()):
+            intervals(axes, [place], [estimate], "o")
         axes.set_xticks(x, [shortened(label, 10) for label in own["condition"]], rotation=45)
         axes.set_xlim(-0.5, len(own) - 0.5)
 
 
-def wins(tables: Tables, figure: "Figure") -> None:
+def wins(tables: Tables, figure: Figure) -> None:
     sources = _grouped(tables["power"], "simulated_from")
-    grid = _panels(figure, [*sources], 4, sharey=True)
-    for axes, own in zip(grid, sources.values(), strict=True):
-        axes.vlines(own["people"], own["ci_low"], own["ci_high"], color="C0", linewidth=0.7)
-        axes.plot(own["people"], own["wins"], "C0o-", label="comes first")
+    for axes, own in panels(figure, sources, across=4, height=HEIGHT, sharey=True):
+        intervals(axes, own["people"], own[["wins", *ENDS]], "C0o-", label="comes first")
         axes.plot(own["people"], own["named"], "C2s--", label="is named the winner")
         axes.plot(own["people"], own["misnamed"], "C1x:", label="another is named")
         axes.set(xticks=own["people"], xlabel="people", ylim=(-0.04, 1.04))
-    grid[0].set_ylabel("share of studies")
-    legend(grid[0], outside=True)
+    figure.supylabel("share of studies", size=9)
+    legend(figure)
 
 
-def recovery(tables: Tables, figure: "Figure") -> None:
+def recovery(tables: Tables, figure: Figure) -> None:
     models = _grouped(tables["recovery"], "model") if "recovery" in tables else {}
-    grid = _panels(figure, [*models], 2, sharey=True) if models else []
-    for axes, rows in zip(grid, models.values(), strict=True):
+    for axes, rows in panels(figure, models, across=2, height=HEIGHT, sharey=True):
         for number, (name, own) in enumerate(_grouped(rows, "parameter").items()):
             style = f"C{number % COLOURS}" + ("o-" if number < COLOURS else "s--")
             axes.plot(own["people"], own["width"], style, markersize=3, label=shortened(name, 16))

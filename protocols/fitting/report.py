@@ -9,13 +9,13 @@ from typing import Any
 import pandas as pd
 
 from perceptlab.protocols.design.errors import ProtocolError
+from perceptlab.protocols.design.protocol import Illustration
 from perceptlab.protocols.fitting.estimates import Estimate
 from perceptlab.protocols.fitting.figures import FIGURES
 from perceptlab.protocols.report.drawing import draw
 from perceptlab.protocols.report.findings import Findings, Rank
 from perceptlab.protocols.report.methods import Methods
 from perceptlab.protocols.report.page import write_template
-from perceptlab.protocols.report.summary import Picture
 from perceptlab.protocols.report.terminal import Part, show, table
 from perceptlab.protocols.results.folder import RunFolder
 from perceptlab.protocols.results.reading import Report
@@ -121,10 +121,10 @@ def write_report(
     """Write the figures, the page and the tables, and unless `quiet`, print the gist."""
     frames, pictures = {name: pd.DataFrame(rows) for name, rows in tables.items()}, []
     for name, (drawer, needed, caption) in FIGURES.items():
-        files = folder.figure_files(name)
-        problem = draw(drawer, frames, files, folder.ledger) if needed in frames else None
-        if problem or files[0].exists():
-            pictures.append(Picture(name, caption, files[0], problem))
+        if needed in frames:
+            figure = Illustration(name, caption, drawer)
+            picture = draw(figure, frames, folder.figure_files(name), folder.ledger)
+            pictures += [picture] if picture else []
     # Only the table of parameters may have no rows.
     columns = {name: [*frame] or ["model", *Estimate._fields] for name, frame in frames.items()}
     texts = {

@@ -7,8 +7,9 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from perceptlab.circuits.circuit import DEFAULT_READING
+from perceptlab.protocols.report.drawing import Picture
 from perceptlab.protocols.report.references import PAPER_OF
-from perceptlab.protocols.report.summary import Picture, Summary
+from perceptlab.protocols.report.summary import Summary
 from perceptlab.protocols.report.verdicts import by_protocol, main_run
 from perceptlab.protocols.report.words import (
     bracketed,

@@ -24,7 +24,8 @@ def font_face(page: str) -> str:
 def _subset(characters: frozenset[str]) -> bytes:
     from fontTools import subset  # slow to import
 
-    options = subset.Options(name_IDs=["*"])  # the names hold the copyright and the licence
+    # The names hold the copyright and the licence. Shared outlines would be slow to sort out.
+    options = subset.Options(name_IDs=["*"], desubroutinize=True)
     subsetter = subset.Subsetter(options)
     subsetter.populate(unicodes=map(ord, characters))
     with subset.load_font(label_font(), options) as font, io.BytesIO() as file:

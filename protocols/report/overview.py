@@ -3,7 +3,8 @@
 from perceptlab.protocols.figures.maps import sweep_maps
 from perceptlab.protocols.report.drawing import draw
 from perceptlab.protocols.report.page import write_page
-from perceptlab.protocols.report.summary import Picture, Summary
+from perceptlab.protocols.report.summary import Summary
+from perceptlab.protocols.report.words import distinct
 from perceptlab.protocols.results.collection import Collection
 from perceptlab.protocols.results.folder import RunFolder
 from perceptlab.protocols.results.tables import CLAIM_COLUMNS, Row, write_rows
@@ -19,15 +20,11 @@ def write_overview(folder: RunFolder, collection: Collection, summaries: list[Su
         for row in summary.claims
     ]
     maps = []
-    if collection.is_sweep:
-        axes = {
-            column[n]: list(dict.fromkeys(m.varied[n] for m in collection.members)) for n in names
-        }
-        for name, caption, drawer, chosen in sweep_maps(axes, rows):
-            files = folder.figure_files(name)
-            maps.append(
-                Picture(name, caption, files[0], draw(drawer, chosen, files, folder.ledger))
-            )
+    if collection.is_sweep and rows:
+        values = {column[n]: distinct(m.varied[n] for m in collection.members) for n in names}
+        for figure in sweep_maps(values, rows):
+            picture = draw(figure, rows, folder.figure_files(figure.name), folder.ledger)
+            maps += [picture] if picture else []
     for member in collection.members:
         if member.error:
             varied = {column[name]: value for name, value in member.varied.items()}
@@ -36,6 +33,6 @@ def write_overview(folder: RunFolder, collection: Collection, summaries: list[Su
     collection.figures = [picture.name for picture in maps]
     folder.keep_figures(collection.figures)
     write_page(folder.ledger, collection.title, summaries, collection, maps)
-    columns = list(dict.fromkeys([*CLAIM_COLUMNS, *column.values()]))
+    columns = distinct([*CLAIM_COLUMNS, *column.values()])
     write_rows(folder.ledger, "claims.csv", columns, rows)
     collection.save(folder)

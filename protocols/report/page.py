@@ -1,16 +1,16 @@
 """The self-contained HTML page."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
 from typing import Any
 
 import jinja2
 
+from perceptlab.protocols.report.drawing import Picture
 from perceptlab.protocols.report.findings import findings_of
 from perceptlab.protocols.report.glyphs import font_face
 from perceptlab.protocols.report.methods import methods_of
 from perceptlab.protocols.report.slider import Slider
-from perceptlab.protocols.report.summary import Picture, Summary
+from perceptlab.protocols.report.summary import Summary
 from perceptlab.protocols.report.verdicts import by_protocol, main_run, share, shortfalls, verdicts
 from perceptlab.protocols.report.words import distinct
 from perceptlab.protocols.results.collection import Collection
@@ -18,19 +18,15 @@ from perceptlab.protocols.results.ledger import Ledger
 from perceptlab.protocols.results.statistics import FAILS_UP_TO, HOLDS_FROM
 
 MOST_SLIDERS = 6  # of several runs
-
-
-@cache
-def _template(name: str) -> Any:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("perceptlab.protocols.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-    )
-    environment.globals.update(verdicts=verdicts, share=share, shortfalls=shortfalls)
-    environment.filters["number"] = lambda value: "" if value != value else f"{value:.3g}"
-    return environment.get_template(name)
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("perceptlab.protocols.report"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+)
+TEMPLATES.globals.update(verdicts=verdicts, share=share, shortfalls=shortfalls)
+TEMPLATES.globals.update(holds_from=HOLDS_FROM, fails_up_to=FAILS_UP_TO)
+TEMPLATES.filters["number"] = lambda value: "" if value != value else f"{value:.3g}"
 
 
 def _sliders(
@@ -73,12 +69,10 @@ def write_page(
         maps=maps,
         sliders=[(place(run) if collection else own.condition, own) for run, own in shown],
         open_sliders=2 if collection else 1,
-        holds_from=HOLDS_FROM,
-        fails_up_to=FAILS_UP_TO,
     )
 
 
 def write_template(ledger: Ledger, template: str, **values: Any) -> None:
-    page = _template(template).render(**values)
+    page = TEMPLATES.get_template(template).render(**values)
     page = page.replace("/* glyphs */", font_face(page), 1)
     ledger.write(ledger.folder / "report.html", page.encode())

@@ -9,13 +9,13 @@ from rich.table import Table
 from perceptlab.circuits import Circuit
 from perceptlab.protocols.design.options import Options
 from perceptlab.protocols.figures.sheet import printable
+from perceptlab.protocols.report.drawing import Picture
 from perceptlab.protocols.report.page import write_template
-from perceptlab.protocols.report.summary import Picture, Summary
+from perceptlab.protocols.report.summary import Summary
 from perceptlab.protocols.report.terminal import STYLES, console
 from perceptlab.protocols.report.words import counted, grouped, listed
 from perceptlab.protocols.results.collection import Collection
 from perceptlab.protocols.results.folder import SCORECARD, RunFolder
-from perceptlab.protocols.results.statistics import FAILS_UP_TO, HOLDS_FROM
 from perceptlab.protocols.results.tables import Row, write_rows
 
 CANNOT_RUN, ERROR = "cannot be run", "error"
@@ -71,8 +71,6 @@ def write_scorecard(
         has_several=len({row["model"] for row in rows}) > 1,
         options=options,
         command=collection.command,
-        holds_from=HOLDS_FROM,
-        fails_up_to=FAILS_UP_TO,
     )
     write_rows(folder.ledger, SCORECARD, (*COLUMNS, *EXPLANATIONS), rows)
     collection.save(folder)
@@ -91,7 +89,7 @@ def _announce(rows: Sequence[Row]) -> None:
     unrun = [row for row in rows if row["verdict"] in (CANNOT_RUN, ERROR)]
     by_reason = grouped(unrun, lambda row: (row["verdict"], row["reason"]))
     for (verdict, reason), own in by_reason.items():
-        protocols = listed(list(dict.fromkeys(row["effect"].rpartition("/")[0] for row in own)))
+        protocols = listed(row["effect"].rpartition("/")[0] for row in own)
         where = f"{verdict.capitalize()}: {counted(len(own), 'effect')} of {protocols}."
         console().print("", printable(f"{where} {reason}"), sep="\n", soft_wrap=True)
     console().print("", *map(printable, _tallies(rows)), sep="\n", style="bold")

@@ -7,6 +7,7 @@ import numpy as np
 
 from perceptlab.circuits import Array
 from perceptlab.protocols.design.film import LEVELS, frame_of, stacked
+from perceptlab.protocols.figures.gallery import patches, tiled
 from perceptlab.protocols.figures.sheet import as_png, embedded, inked, signed
 from perceptlab.protocols.results.netcdf import read_film
 from perceptlab.protocols.results.reading import Results
@@ -44,24 +45,11 @@ def _from_snapshots(results: Results, condition: str) -> dict[str, Array]:
     counts = data["trial_count"][0, 1:].values if "trial_count" in data else np.diff(done)
     phases = [at for at in range(len(counts)) if learning[done[at] : done[at + 1]].any()]
     places = [(0, phases[0], 0), *((at + 1, at, counts[at]) for at in phases)] if phases else []
-    frames = [
-        frame_of(
-            {n: data[n][0, snapshot].values for n in names}, (data.sizes["row"], data.sizes["col"])
-        )
-        | {"phase": np.array(phase), "trials": np.array(trials)}
-        for snapshot, phase, trials in places[:MOST_SNAPSHOTS]
-    ]
+    shape, frames = (data.sizes["row"], data.sizes["col"]), []
+    for snapshot, phase, trials in places[:MOST_SNAPSHOTS]:
+        frame = frame_of({name: data[name][0, snapshot].values for name in names}, shape)
+        frames.append(frame | {"phase": np.array(phase), "trials": np.array(trials)})
     return stacked(frames)
-
-
-def _patches(units: Array) -> Array:
-    """(frame, field, unit, input) as a picture per frame, in colour if the inputs are."""
-    count, fields, across, inputs = units.shape
-    channels = 1 if round(inputs**0.5) ** 2 == inputs else 3
-    side = round((inputs / channels) ** 0.5)
-    patches = units.reshape(count, fields, across, channels, side, side).transpose(0, 1, 4, 2, 5, 3)
-    pictures = patches.reshape(count, fields * side, across * side, channels)
-    return pictures if channels > 1 else pictures[..., 0]
 
 
 def _panel(name: str, frames: Array) -> Panel:
@@ -69,7 +57,7 @@ def _panel(name: str, frames: Array) -> Panel:
     key, grid = "dark is strong", (1, 1)
     if name == "units":
         grid = frames.shape[1], frames.shape[2]
-        frames = _patches(0.5 + frames / 2 if is_signed else frames)
+        frames = tiled(patches(0.5 + frames / 2 if is_signed else frames))
         key = "grey is zero" if is_signed else key
     elif is_signed:
         frames, key = signed(frames), "red is positive, blue negative"
@@ -95,9 +83,8 @@ def sliders_of(results: Results) -> Iterator[Slider]:
         film = film or _from_snapshots(results, condition)
         about = results.descriptions[condition]
         phases = (about.get("orders") or [[phase["name"] for phase in about["phases"]]])[0]
-        names = sorted(
-            (n for n in film if film[n].ndim > 1), key=lambda n: n not in ("units", "support")
-        )
+        names = [name for name in film if film[name].ndim > 1]
+        names.sort(key=lambda name: name not in ("units", "support"))
         if names and len(film["trials"]) > 1:
             panels = [_panel(name, film[name]) for name in names]
             yield Slider(condition, list(_labels(film, phases)), panels)

@@ -94,16 +94,14 @@ def show(title: str, found: Findings, tables: Sequence[Part], folder: Path) -> N
         parts.append(_wrapped(f"The report has {counted(left, 'more warning')}.", ALWAYS, "red"))
     parts.append(_wrapped(found.setting, ALWAYS))
     for lead in found.leads:
-        parts.append(Part([Text(), *[Text(lead.heading, "bold")] * bool(lead.heading)], ALWAYS))
+        heading = [Text(lead.heading, "bold")] if lead.heading else []
+        parts.append(Part([Text(), *heading], ALWAYS))
         for text, rank, command in lead.findings:
             parts.append(_wrapped(text, rank))
-            parts[-1].lines.extend(
-                [Text(printable(command))] * bool(command)
-            )  # whole, to be copied
-    parts += [
-        *tables,
-        Part([Text(), Text(f"Report: {printable(str(folder / 'report.html'))}")], ALWAYS),
-    ]
+            if command:
+                parts[-1].lines.append(Text(printable(command)))  # whole, to be copied
+    address = printable(str(folder / "report.html"))
+    parts += [*tables, Part([Text(), Text(f"Report: {address}")], ALWAYS)]
     room, kept = ROWS, set()
     for place, part in sorted(enumerate(parts), key=lambda each: each[1].rank):
         if part.rank == ALWAYS or part.rows <= room:

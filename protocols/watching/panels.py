@@ -12,6 +12,7 @@ from perceptlab.circuits import Array, Circuit, Clusters, Learner, Weights, Wiri
 from perceptlab.circuits.roles import role_of
 from perceptlab.circuits.running.recording import Recording, variables_for
 from perceptlab.protocols.design.episode import Trial
+from perceptlab.protocols.figures.gallery import channels_in, patches, tiled
 from perceptlab.stimuli.display import as_html, as_png
 
 Panel = dict[str, Any]  # as JSON
@@ -36,8 +37,7 @@ def _mosaic(tiles: Array, across: int, margin: Array | float = 0) -> Array:
     framed = np.zeros((*outer, count + -count % across, rows + 2, cols + 2, 3), np.float32)
     framed[..., :count, :, :, :] = margin
     framed[..., :count, 1:-1, 1:-1, :] = tiles
-    grid = framed.reshape(*outer, -1, across, rows + 2, cols + 2, 3).swapaxes(-3, -4)
-    return grid.reshape(*outer, -1, across * (cols + 2), 3)
+    return tiled(framed.reshape(*outer, -1, across, rows + 2, cols + 2, 3))
 
 
 def _lit(tiles: Array, active: Array) -> Array:
@@ -65,16 +65,13 @@ def _heat(name: str, values: Array) -> Panel:
     return _pictures(name, "Blue is above zero, and red below.", {label: _signed(matrix)})
 
 
-def _patches(values: Array) -> Array | None:
-    """Weights of (cluster, unit, input) as pictures, if the inputs are squares of pixels."""
-    for channels in (1, 2, 3) if values.ndim == 3 else ():
-        side = math.isqrt(values.shape[2] // channels)
-        if side > 1 and channels * side**2 == values.shape[2]:
-            tiles = np.moveaxis(values.reshape(*values.shape[:2], channels, side, side), 2, -1)
-            if channels == 2:  # on and off
-                return _signed(tiles[..., 0] - tiles[..., 1])
-            return np.asarray(tiles / max(tiles.max(), 1))
-    return None
+def _fields(weights: Array) -> Array:
+    """Weights of (cluster, unit, input) as pictures in ink."""
+    tiles = patches(weights)
+    if tiles.shape[-1] % 2:
+        return np.asarray(tiles / max(tiles.max(), 1))
+    on, off = np.split(tiles, 2, axis=-1)
+    return _signed((on - off).mean(axis=-1))
 
 
 def seen_in(trial: Trial, circuit: Circuit, weights: Weights) -> Array | None:
@@ -106,18 +103,16 @@ def learned(
     note = "What each unit has learned to look for. Those that respond now are framed in orange."
     for name, values in sorted(_matrices(wiring, weights).items(), key=lambda item: -item[1].ndim):
         title = f"Weights: {name[2:]}" if name.startswith("w_") else f"Learned: {name}"
-        tiles = _patches(values) if name == "w_feedforward" else None
-        if tiles is not None:
+        inputs = values.shape[2] if values.ndim == 3 else 0
+        if name == "w_feedforward" and 0 < channels_in(inputs) < inputs:
             shape = values.shape[:2]
             active = responses.get("active", np.zeros(shape)).reshape(-1, *shape).max(axis=0)
-            mosaic = _mosaic(_lit(tiles, active), math.ceil(len(values) ** 0.5))
+            mosaic = _mosaic(_lit(_fields(values), active), math.ceil(len(values) ** 0.5))
             yield _pictures("Receptive fields", note, {"": mosaic}) | {"large": True}
         elif values.shape == (math.prod(circuit.shape),) * 2:
             support = _signed(values.sum(axis=1).reshape(circuit.shape))
-            title_of_sum = "Memory" if name == "w_recurrent" else f"{title}, summed"
-            yield _pictures(
-                title_of_sum, "The sum of each pixel's incoming weights.", {"": support}
-            )
+            heading = "Memory" if name == "w_recurrent" else f"{title}, summed"
+            yield _pictures(heading, "The sum of each pixel's incoming weights.", {"": support})
             yield _heat(title, values)
         elif values.shape[1:] == (math.prod(circuit.shape),):
             alike = [r for r in responses.values() if r.shape == values.shape[:1] and r.max() > 0]
@@ -205,13 +200,8 @@ def recorded(traces: Recording, wiring: Wiring, cell: Cell) -> Iterator[Panel]:
         rows.append({"group": name, "label": label, "size": len(wiring[name]), **spikes})
     if rows:
         note = "A mark for each spike. Click a row to choose its cell."
-        yield {
-            "kind": "raster",
-            "title": "Spikes",
-            "note": note,
-            "rows": rows,
-            "end": int(time[-1] + 1),
-        }
+        end = int(time[-1] + 1)
+        yield {"kind": "raster", "title": "Spikes", "note": note, "rows": rows, "end": end}
     elif "units_a" in traces:
         rates = traces["units_a"].values
         busiest = {f"unit {at}": rates[:, at] for at in np.argsort(-rates.mean(axis=0))[:6]}

@@ -7,6 +7,7 @@ import json
 import re
 import shlex
 import shutil
+from contextlib import closing
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -14,12 +15,24 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from brian2 import NeuronGroup, Synapses
 from fontTools.ttLib import TTFont
+from matplotlib.figure import Figure
 from PIL import Image
 
 from perceptlab import circuits
 from perceptlab.circuits import CircuitError, Oja, Perceptual
-from perceptlab.protocols import Protocol, Test, Train, load_participant, rebuild_report, run
+from perceptlab.circuits.extensions import Tuned
+from perceptlab.protocols import (
+    Protocol,
+    Test,
+    Train,
+    TrialList,
+    figures,
+    load_participant,
+    rebuild_report,
+    run,
+)
 from perceptlab.protocols.results.statistics import verdict, wilson
 from perceptlab.stimuli import circle, line
 
@@ -142,6 +155,53 @@ def test_spiking_runs_get_rasters_and_dynamics_stand_side_by_side(perceptlab, tm
     assert re.search(r"main +discrete +spiking", ran.out)
     assert "recordings" in figures_of(tmp_path / "both" / "dynamics=spiking")
     assert "departs from the papers" in (tmp_path / "both" / "report.html").read_text("utf-8")
+
+
+class Plain(circuits.Classifier):
+    """Its weights have the usual name, and are no pictures of receptive fields."""
+
+    def build(self):
+        eye = NeuronGroup(self.size**2, "x : 1", name="eye")
+        cells = NeuronGroup(self.outputs, "drive : 1\ntold : 1", name="cells")
+        model = "w : 1\ndrive_post = w * x_pre : 1 (summed)"
+        links = Synapses(eye, cells, model, name="feedforward")
+        links.connect()
+        links.run_regularly("w += 0.1 * told_post * (x_pre - w)")
+        ports = {"stimulus": eye.x, "teacher": cells.told, "responses": {"out": cells.drive}}
+        return circuits.Wiring([eye, links, cells], learned=[links.w], **ports)
+
+
+@pytest.mark.parametrize(
+    ("circuit", "has_fields"), [(Tuned(size=15, field=5), True), (Plain(size=15), False)]
+)
+def test_only_units_with_fields_are_drawn_as_such(circuit, has_fields, tmp_path):
+    shapes = [circle((7, 7), radius).draw(str(radius), 15) for radius in (3, 6)]
+    protocol = Protocol("x", circuit)
+    protocol.condition("main", [Train("study", shapes, categories="ab", cycles=3)])
+    protocol.show(figures.unit_weights, figures.detectors)
+    run(protocol, tmp_path, participants=1, jobs=1, quiet=True)
+    assert (figures_of(tmp_path) >= {"unit-weights", "detectors"}) == has_fields
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_each_curve_of_accuracy_stands_over_its_own_blocks(tmp_path):
+    shapes = [circle((7, 7), radius).draw(str(radius), 15) for radius in (3, 6)]
+    protocol = Protocol("x", Perceptual())
+    for name, repeats in {"short": 8, "also short": 8, "long": 50}.items():
+        protocol.condition(name, [TrialList("study", shapes, categories="ab", repeats=repeats)])
+    figure = Figure()
+    with closing(run(protocol, tmp_path, participants=1, jobs=1, quiet=True)) as results:
+        figures.accuracy.draw(results, figure)
+    first_blocks = {
+        curve.get_text(): axes.get_xticklabels()[0].get_text()
+        for axes in figure.axes
+        for curve in axes.get_legend().get_texts()
+    }
+    assert first_blocks == {
+        "short": "1-8\nstudy",
+        "also short": "1-8\nstudy",
+        "long": "1-10\nstudy",
+    }
 
 
 HOSTILE = ["=1+1 <script>$x^$", '../_a"); 马 [/b]']
