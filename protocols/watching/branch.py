@@ -113,7 +113,7 @@ class Branch:
         """Tests on the side, under that place's settings. Each `nth` has noise of its own."""
         test = TrialList(f"your test {nth}", stimuli, learn=False)
         excerpt = replace(
-            self.replay.excerpt(self.steps[place.step]._replace(phase=test, start=0, stop=None)),
+            self.replay.excerpt(self.steps[place.step].instead(test)),
             manipulation=self.excerpts[place.step].manipulation,
             record=Record(trials="all", signals=tuple(signals)) if signals else None,
         )
@@ -146,7 +146,6 @@ class Branch:
                 match = cosine(np.atleast_3d(seen).mean(axis=2), trial.stimulus.grey)
                 values.setdefault("seen like shown", []).append(match)
         if "w_recurrent" in weights:
-            values["connections left"] = [
-                moment.connections("recurrent") / weights["w_recurrent"].size
-            ]
+            left = moment.connections("recurrent")
+            values["connections left"] = [left / weights["w_recurrent"].size]
         self.curve[place] = {name: float(np.mean(each)) for name, each in values.items()}

@@ -30,7 +30,8 @@ def controls_of(part: Parameters, prefix: str = "") -> Iterator[tuple[str, Contr
     """The parameters that take a number or one of a few words, by their dotted names."""
     fields = type(part).model_fields
     own_first = [name for base in type(part).__mro__ for name in inspect.get_annotations(base)]
-    for name in dict.fromkeys(filter(fields.__contains__, own_first)):
+    offered = fields.keys() - {*FOLLOW_THE_STIMULI, "channels"}
+    for name in dict.fromkeys(name for name in own_first if name in offered):
         field = fields[name]
         value, kind, choices = getattr(part, name), field.annotation, []
         if isinstance(value, Rule | Dynamics):
@@ -42,7 +43,7 @@ def controls_of(part: Parameters, prefix: str = "") -> Iterator[tuple[str, Contr
         if choices or (is_number and not isinstance(value, dict | tuple)):
             text = value.kind() if isinstance(value, Parameters) else str(value)
             about = {"value": text, "meaning": field.description, "choices": choices}
-            yield from [(prefix + name, about)] * (name not in (*FOLLOW_THE_STIMULI, "channels"))
+            yield prefix + name, about
         if isinstance(value, Parameters):
             yield from controls_of(value, f"{prefix}{name}.")
 

@@ -39,6 +39,10 @@ class Step(NamedTuple):
     settings: Mapping[str, Any] = {}
     lesion: Mapping[str, Any] = {}
 
+    def instead(self, phase: Phase) -> "Step":
+        """The whole of another `phase`, under the same settings and lesion."""
+        return self._replace(phase=phase, start=0, stop=None)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Excerpt(Phase):

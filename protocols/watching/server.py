@@ -1,5 +1,6 @@
 """The live view in a browser: a server for this computer alone."""
 
+import re
 import secrets
 import socket
 import tempfile
@@ -61,17 +62,13 @@ class Server:
         host, path = request.headers.get("host"), request.scope["path"]
         is_own = request.headers.get("origin", f"http://{host}") == f"http://{host}"
         token = request.query_params.get("token", "").encode()
-        if not (
-            host in self._hosts and is_own and secrets.compare_digest(token, self._token.encode())
-        ):
+        has_token = secrets.compare_digest(token, self._token.encode())
+        if not (host in self._hosts and is_own and has_token):
             return PlainTextResponse("Open the whole address that perceptlab watch printed.", 403)
         if request.method == "POST":
             length = request.headers.get("content-length", "")
-            if (
-                not length.isdecimal()
-                or int(length) > MOST_SENT
-                or "transfer-encoding" in request.headers
-            ):
+            is_announced = length.isdecimal() and "transfer-encoding" not in request.headers
+            if not is_announced or int(length) > MOST_SENT:
                 return PlainTextResponse("That is too large to send.", 413)
             try:
                 self.watch.send(Request.model_validate_json(await request.body()))
@@ -118,10 +115,12 @@ class Server:
             thread.join()
 
 
-def _anchored(option: str, value: object) -> object:
+def _anchored(value: object) -> object:
     """Paths become absolute, so that the downloaded script runs from any folder."""
-    names_a_file = option in ("circuit", "dynamics") and ".py" in str(value)
-    return str(Path(str(value)).absolute()) if names_a_file or isinstance(value, Path) else value
+    if isinstance(value, dict):  # a setting may name the file of a rule
+        return {name: _anchored(part) for name, part in value.items()}
+    is_code = isinstance(value, str) and re.fullmatch(r".*\.py(:.+)?", value)
+    return str(Path(str(value)).absolute()) if is_code or isinstance(value, Path) else value
 
 
 def watch_in_browser(
@@ -131,7 +130,7 @@ def watch_in_browser(
     if len(options.get("conditions", ())) > 1:
         raise ProtocolError("The view shows one condition. Give --condition once.")
     is_path = protocol not in BUILT_IN and Path(protocol).exists()
-    given = {name: _anchored(name, value) for name, value in options.items() if value}
+    given = {name: _anchored(value) for name, value in options.items() if value}
     server = Server(Replay(str(Path(protocol).absolute()) if is_path else protocol, given), port)
     print(f"The live view is at {server.address}\nPress Ctrl+C to end it.", flush=True)
     with suppress(KeyboardInterrupt):

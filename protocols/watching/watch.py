@@ -165,7 +165,7 @@ class Watch:
         def with_lesson(future: list[Step], is_chosen: bool) -> list[Step]:
             name, shown = self._replay.unused(f"your lesson {number}"), [scene.stimulus]
             lesson = TrialList(name, shown, categories=[label], repeats=times, learn=is_chosen)
-            return [future[0]._replace(phase=lesson, start=0, stop=None), *future]
+            return [future[0].instead(lesson), *future]
 
         self._edit(with_lesson)
         after = Place(self.scene.place.step + 1)
@@ -209,10 +209,10 @@ class Watch:
             length = self.scene.length(step)
             self._advance((goal.trial if step == goal.step else length) - trial)
             if time.monotonic() > said + LONGEST_STRETCH:
-                said, name = time.monotonic(), self.scene.branches[0].excerpts[step].name
-                self._say(
-                    f"Simulating {name}: trial {trial:,} of {length:,}", trial / (length or 1)
-                )
+                name = self.scene.branches[0].excerpts[step].name
+                doing = f"Simulating {name}: trial {trial:,} of {length:,}"
+                self._say(doing, share=trial / (length or 1))
+                said = time.monotonic()
 
     def _advance(self, most: int) -> None:
         """Go on by up to so many trials, or by fewer if they take long."""
@@ -294,12 +294,10 @@ class Watch:
         self._is_playing, self._errors = False, {}
 
     def script(self, branch: NonNegativeInt) -> None:
-        scene, self._is_playing = self.scene, False
-        test = TrialList(self._replay.unused("your test"), [scene.stimulus], learn=False)
-        last = (
-            scene.branches[branch].future(scene.place)[0]._replace(phase=test, start=0, stop=None)
-        )
-        done = scene.branches[branch].edited(scene.place, [last])
+        self._is_playing = False
+        place, own = self.scene.place, self.scene.branches[branch]
+        test = TrialList(self._replay.unused("your test"), [self.scene.stimulus], learn=False)
+        done = own.edited(place, [own.steps[place.step].instead(test)])
         steps = [step for at, step in enumerate(done.steps) if done.length(at)]
         self._answer["script"] = script_of(done.replay, steps)
 

@@ -151,6 +151,28 @@ def test_each_branch_has_a_script_that_repeats_it_to_the_bit(watching, tmp_path)
     assert are_same(repeated(again, tmp_path, seed=3, out="again"), again.weights())
 
 
+def test_the_script_finds_a_rules_file_from_another_folder(
+    perceptlab, tmp_path, monkeypatch, no_figures
+):
+    rule = "class Slow(Rule):\n    equation = 'dw = 0.01 * a_post * (a_pre - w)'\n"
+    (tmp_path / "slow.py").write_text(f"from perceptlab.circuits import Rule\n{rule}")
+
+    def download(server, opens_browser):
+        server.watch.begin()
+        server.watch.send(Request(action="script", arguments={"branch": 0}))
+        server.watch.send(None)
+        server.watch.serve()
+        (tmp_path / "watched.py").write_text(json.loads(server._view)["script"], "utf-8")
+        server._socket.close()
+
+    monkeypatch.setattr("perceptlab.protocols.watching.server.Server.run", download)
+    assert perceptlab("watch", "infant", "--set", "feedforward=slow.py").status == 0
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    results = run(tmp_path / "watched.py", jobs=1, quiet=True)
+    assert results.parameters()["feedforward"] == "slow"
+
+
 def test_a_fork_keeps_the_order_of_trials_so_only_the_change_tells_it_apart(watching):
     changed, plain = watching("infant"), watching("infant")
     changed("seek", step=0, trial=101)
