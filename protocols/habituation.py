@@ -93,22 +93,13 @@ def untrained(study: Study) -> list[Phase]:
 
 
 HABITUATED = "pacman", "no-pacman", "no-binding"
+control = partial(protocol.condition, control=True)
 protocol.condition("pacman", schedule, "Lines and circles, then pacmen.")
 protocol.condition("no-pacman", partial(schedule, pacmen=False), "Lines and circles only.")
-protocol.condition(
-    "no-habituation",
-    partial(schedule, habituated=False),
-    "Pacmen, but the ambiguous figure is never shown.",
-    control=True,
-)
-protocol.condition(
-    "no-binding",
-    schedule,
-    "Horizontal weights do not grow.",
-    settings={"horizontal.rate": 0},
-    control=True,
-)
-protocol.condition("untrained", untrained, "The test alone.", control=True)
+words = "Pacmen, but the ambiguous figure is never shown."
+control("no-habituation", partial(schedule, habituated=False), words)
+control("no-binding", schedule, "Horizontal weights do not grow.", settings={"horizontal.rate": 0})
+control("untrained", untrained, "The test alone.")
 
 ours = partial(protocol.claim, source="ours")
 

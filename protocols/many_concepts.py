@@ -91,14 +91,12 @@ protocol = Protocol(
     ],
 )
 
-add = protocol.condition
+add, control = protocol.condition, partial(protocol.condition, control=True)
 add("main", Nouns.schedule, "Assemblies; the concepts are interleaved.")
 add("sequential", partial(Nouns.schedule, interleaved=False), "One concept after another.")
-add("chen", Nouns.schedule, "The circuit of Chen et al.", circuit=Attractor(), control=True)
-add("hopfield", Nouns.schedule, "Hopfield's rule.", circuit=Bipolar(), control=True)
-add(
-    "storkey", Nouns.schedule, "Storkey's rule.", circuit=Bipolar(recurrent=Storkey()), control=True
-)
+control("chen", Nouns.schedule, "The circuit of Chen et al.", circuit=Attractor())
+control("hopfield", Nouns.schedule, "Hopfield's rule.", circuit=Bipolar())
+control("storkey", Nouns.schedule, "Storkey's rule.", circuit=Bipolar(recurrent=Storkey()))
 
 
 @protocol.measure("share of cues recalled")

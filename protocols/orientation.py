@@ -100,24 +100,12 @@ def schedule(
     return phases
 
 
+control = partial(protocol.condition, control=True)
 protocol.condition("main", schedule, "Five days at one place, then a day at another.")
-protocol.condition(
-    "same-place",
-    partial(schedule, then=TRAINED),
-    "The sixth day is at the old place.",
-    control=True,
-)
-protocol.condition(
-    "no-practice",
-    partial(schedule, practice=False),
-    "Nothing is learned after the first day.",
-    control=True,
-)
-protocol.condition(
-    "fixed-units",
-    partial(schedule, fixed_units=True),
-    "After pretraining only the outputs learn.",
-    control=True,
+control("same-place", partial(schedule, then=TRAINED), "The sixth day is at the old place.")
+control("no-practice", partial(schedule, practice=False), "Nothing is learned after the first day.")
+control(
+    "fixed-units", partial(schedule, fixed_units=True), "After pretraining only the outputs learn."
 )
 
 

@@ -66,15 +66,11 @@ def no_pacman(cycles: tuple[int, int], shapes: Shapes) -> list[Phase]:
 overlapping = Recruiting(
     shared=True, stride=1, units=175, penalty=0.7, vigilance=0.8, loser_rate=1e-5
 )
-add = protocol.condition
+add, control = protocol.condition, partial(protocol.condition, control=True)
 add("main", partial(on_grid, (100, 30)), "Shared units; pacmen whole fields away.")
-add("no-pacman", partial(no_pacman, (100, 9)), "More pretraining instead.", control=True)
-add(
-    "unshared",
-    partial(on_grid, (2000, 200)),
-    "The paper's circuit.",
-    settings={"shared": False},
-    control=True,
+control("no-pacman", partial(no_pacman, (100, 9)), "More pretraining instead.")
+control(
+    "unshared", partial(on_grid, (2000, 200)), "The paper's circuit.", settings={"shared": False}
 )
 add("off-grid", partial(off_grid, (100, 30)), "Shared units; pacmen between the fields.")
 add(
@@ -83,13 +79,7 @@ add(
     "The same, with overlapping fields and recruiting units.",
     circuit=overlapping,
 )
-add(
-    "overlapping-no-pacman",
-    partial(no_pacman, (2, 3)),
-    "Its control.",
-    circuit=overlapping,
-    control=True,
-)
+control("overlapping-no-pacman", partial(no_pacman, (2, 3)), "Its control.", circuit=overlapping)
 
 
 @protocol.claim("circle-first", "The ambiguous figure is first seen as a circle.", source="ours")

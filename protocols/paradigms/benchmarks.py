@@ -7,8 +7,7 @@ import numpy as np
 
 from perceptlab.circuits import Array, Circuit, Perceptual
 from perceptlab.circuits.extensions import Wholes
-from perceptlab.protocols import figures
-from perceptlab.protocols.design.errors import ProtocolError
+from perceptlab.protocols import ProtocolError, figures
 from perceptlab.protocols.design.protocol import Protocol, Schedule
 from perceptlab.stimuli import Stimulus
 

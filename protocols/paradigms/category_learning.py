@@ -4,9 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from perceptlab.protocols.design.participant import Participant
-from perceptlab.protocols.design.phases import Track
-from perceptlab.protocols.design.setup import Setup
+from perceptlab.protocols import Participant, Setup, Track
 from perceptlab.protocols.paradigms.percepts import SPIKING_REPEATS, probed
 from perceptlab.stimuli import Stimulus
 

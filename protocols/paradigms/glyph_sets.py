@@ -3,8 +3,7 @@
 import re
 
 from perceptlab import stimuli
-from perceptlab.protocols.design.errors import ProtocolError
-from perceptlab.protocols.design.setup import Setup
+from perceptlab.protocols import ProtocolError, Setup
 from perceptlab.stimuli import Stimulus
 from perceptlab.stimuli.folders import images_in
 from perceptlab.stimuli.glyphs import CELL

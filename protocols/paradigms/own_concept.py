@@ -29,10 +29,10 @@ from perceptlab.protocols.paradigms.concepts import (
 )
 from perceptlab.protocols.results.overlap import RECALLED_FROM, jaccard
 from perceptlab.stimuli import Stimulus
+from perceptlab.stimuli.folders import names_an_image
 from perceptlab.stimuli.stimulus import pixels_of
 
 LARGEST_IMAGE = 32 * 32  # pixels; a larger one is shrunk to about this many
-PICTURES = {".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".pbm", ".pgm"}
 SAMPLES_EACH = 60  # draws for each of several concepts
 FLIPPED_SHARES = BASIN_SHARES / 2
 DRAWS_BY_SAMPLES = {2: 20_000, 3: 3_000, 4: 3_000}
@@ -50,9 +50,8 @@ class OwnSamples:
 def _is_image(given: str) -> bool:
     """A mistyped file name is an error, not text to be drawn."""
     path = Path(given)
-    return len(given.encode()) < 256 * len(path.parts) and (
-        path.suffix.lower() in PICTURES or (bool(path.suffix) and path.is_file())
-    )
+    could_be_a_file = bool(path.suffix) and len(given.encode()) < 256 * len(path.parts)
+    return could_be_a_file and (names_an_image(given) or path.is_file())
 
 
 def _image_shape(paths: Sequence[str], ink: str | None) -> tuple[int, int]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from perceptlab.protocols.design.participant import Participant
+from perceptlab.protocols import Participant
 from perceptlab.protocols.design.phases import Lineup, TrialList
 from perceptlab.stimuli import Stimulus
 from perceptlab.stimuli.tables.cells import SAME

@@ -6,15 +6,11 @@ import numpy as np
 
 from perceptlab.circuits import Array, Clusters
 from perceptlab.circuits.retina import Retina
-from perceptlab.protocols.design.errors import ProtocolError
-from perceptlab.protocols.design.participant import Participant
-from perceptlab.protocols.design.phases import Test
+from perceptlab.protocols import Participant, ProtocolError, Test
 from perceptlab.stimuli import Stimulus
 
 NO_WINNER = -1
-SPIKING_REPEATS = (
-    3  # of each test in the papers' protocols, since spikes differ from trial to trial
-)
+SPIKING_REPEATS = 3  # of each test in the papers' protocols, since spikes differ between trials
 REPEATS_NOTE = (
     "With spikes, each test stimulus is shown three times, and each showing is kept as a trial. "
     "The claims rest on the median of the three."

@@ -9,9 +9,7 @@ import numpy as np
 
 from perceptlab.circuits import Array, Clusters
 from perceptlab.circuits.retina import Retina
-from perceptlab.protocols.design.errors import ProtocolError
-from perceptlab.protocols.design.participant import Participant
-from perceptlab.protocols.design.setup import Setup
+from perceptlab.protocols import Participant, ProtocolError, Setup
 from perceptlab.protocols.paradigms.percepts import (
     NO_WINNER,
     SPIKING_REPEATS,

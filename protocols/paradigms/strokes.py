@@ -10,10 +10,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from perceptlab.circuits import Array
 from perceptlab.circuits.baselines import Exemplar
 from perceptlab.circuits.extensions import Chunks
-from perceptlab.protocols.design.episode import Trial
-from perceptlab.protocols.design.errors import ProtocolError
+from perceptlab.protocols import ProtocolError, Setup, Trial
 from perceptlab.protocols.design.protocol import Protocol, Schedule
-from perceptlab.protocols.design.setup import Setup
 from perceptlab.stimuli import Stimulus
 from perceptlab.stimuli.folders import images_in
 

@@ -12,12 +12,8 @@ import numpy as np
 from perceptlab.circuits import Circuit, Classifier, Clusters, Delta, Perceptual
 from perceptlab.circuits.choice import most_active
 from perceptlab.circuits.extensions import Wholes
-from perceptlab.protocols import figures
-from perceptlab.protocols.design.groups import Groups
+from perceptlab.protocols import Groups, Phase, Protocol, Setup, Track, TrialList, figures
 from perceptlab.protocols.design.participant import INITIAL, Participant
-from perceptlab.protocols.design.phases import Phase, Track, TrialList
-from perceptlab.protocols.design.protocol import Protocol
-from perceptlab.protocols.design.setup import Setup
 from perceptlab.protocols.paradigms.category_learning import LEAST_WEIGHT, error
 from perceptlab.protocols.paradigms.pair_list import Pair, PairList
 from perceptlab.stimuli import Stimulus, TableRow, TrialTable, read_trials
