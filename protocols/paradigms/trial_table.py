@@ -169,8 +169,11 @@ def _detectors_formed(participant: Participant) -> float:
     leads = most_active(out)[:, None] == np.arange(len(participant.categories))
     own = np.array(taught.labels)[:, None] == participant.categories
     hits, false_alarms = ((leads & some).sum(0) / some.sum(0).clip(1) for some in (own, ~own))
-    has_weights = participant.weights("output").max(axis=1) > LEAST_WEIGHT
-    return float((has_weights & (hits > 0.5) & (false_alarms < 0.5)).mean())
+    detects = (hits > 0.5) & (false_alarms < 0.5)
+    weights = participant.learner.weights.get("w_output")  # not every circuit has these
+    if weights is not None and weights.shape[:-1] == detects.shape:
+        detects &= weights.max(axis=1) > LEAST_WEIGHT
+    return float(detects.mean())
 
 
 def table_protocol(path: Path) -> Protocol:

@@ -51,6 +51,13 @@ def test_in_continuous_time(dynamics, perceptlab):
     assert final_accuracy(perceptlab, "--dynamics", dynamics)[0] > 0.85
 
 
+@pytest.mark.parametrize("circuit", ["prototype", "exemplar", "alcove"])
+def test_a_circuit_needs_no_projection_called_output(circuit, perceptlab):
+    write_table([1, 1], trials=40)
+    accuracy, said = final_accuracy(perceptlab, "--circuit", circuit)
+    assert accuracy == 1 and "share of categories with a detector: 1" in said
+
+
 @pytest.mark.usefixtures("no_figures")
 def test_the_papers_rule_is_one_setting_away(perceptlab):
     write_table([8, 1, 1])
