@@ -133,24 +133,24 @@ def plan(protocol: Protocol, options: Options) -> dict[str, Plan]:
 
 def with_fallback(
     protocol: Protocol, options: Options, named: Iterable[str]
-) -> tuple[Protocol, list[str]]:
-    """Any dynamics or reading counts, so that all the points of a sweep get one circuit."""
+) -> tuple[Circuit, list[str]]:
+    """The protocol's circuit, or its fallback with a note on why.
+
+    Any dynamics or reading counts, so that all the points of a sweep get one circuit.
+    """
     usual, other = protocol.circuit, protocol.fallback
     if not other or isinstance(options.circuit, type(usual)):
-        return protocol, []
+        return usual, []
+    if options.circuit:
+        return (options.circuit if options.circuit.keeps_its_size else other), []
     only_there = type(other).model_fields.keys() - type(usual).model_fields.keys()
     asked = [name for name in named if name.split(".")[0] in only_there]
     asked += ["dynamics"] if options.dynamics else []
     asked += [] if options.is_open("reading") else ["a reading"]
-    if not (asked or options.circuit):
-        return protocol, []
-    protocol = copy(protocol)
-    protocol.circuit = other
-    if options.circuit:
-        protocol.circuit = options.circuit if options.circuit.keeps_its_size else other
-        return protocol, []
+    if not asked:
+        return usual, []
     note = f"so this runs on the {other.kind()} circuit, not on {usual.kind()}"
-    return protocol, [f"You chose {asked[0]}, {note}."]
+    return other, [f"You chose {asked[0]}, {note}."]
 
 
 def presets(protocol: Protocol, circuit: Circuit) -> dict[str, Any]:
@@ -166,11 +166,9 @@ def presets(protocol: Protocol, circuit: Circuit) -> dict[str, Any]:
 def _plans(protocol: Protocol, options: Options) -> dict[str, Plan]:
     if not protocol.conditions:
         raise ProtocolError(f"{protocol.name} has no conditions. Add one with .condition(...).")
-    protocol, notes = with_fallback(protocol, options, options.settings)
-    usual = protocol.circuit
-    if options.circuit:
-        protocol = copy(protocol)
-        protocol.circuit = in_place_of(usual, options.circuit)
+    usual, notes = with_fallback(protocol, options, options.settings)
+    protocol = copy(protocol)
+    protocol.circuit = in_place_of(usual, options.circuit) if options.circuit else usual
     chosen = options.conditions or _able_conditions(protocol, usual, options)
     scoped: list[Claim | Measure] = [*protocol.claims.values(), *protocol.measures.values()]
     partners = [other.partner for other in protocol.conditions.values() if other.partner]

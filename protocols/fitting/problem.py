@@ -59,8 +59,7 @@ class Problem:
 def _circuit(options: FitOptions) -> tuple[Classifier, dict[str, Any], list[str]]:
     """As `run` would choose it for a table, but with a choice rule that gives a likelihood."""
     named = options.free | options.truth | options.settings
-    protocol, notes = with_fallback(table_protocol(Path()), options, named)
-    usual = protocol.circuit
+    usual, notes = with_fallback(table_protocol(Path()), options, named)
     circuit = in_place_of(usual, options.circuit) if options.circuit else usual
     if not isinstance(circuit, Classifier):
         raise ProtocolError(f"The {circuit.kind()} circuit chooses no category, so it has no fit.")
