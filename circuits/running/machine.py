@@ -369,9 +369,9 @@ def machine_for(circuit: Circuit, seed: Seed = 0) -> Machine:
     for machine in reversed(kept):
         if machine.serves(circuit, seed):
             return machine
-    forget_machines(above=MOST_KEPT_SYNAPSES - circuit.synapse_count)
+    room = MOST_KEPT_SYNAPSES - circuit.synapse_count if len(kept) < MOST_KEPT else -1
+    forget_machines(above=room)
     kept.append((Calculator if isinstance(circuit, Baseline) else Machine)(circuit, seed))
-    del kept[:-MOST_KEPT]
     return kept[-1]
 
 

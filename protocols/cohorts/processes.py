@@ -15,7 +15,8 @@ from multiprocessing.connection import Connection
 
 import psutil
 
-COLLECTOR_THRESHOLD = 100_000  # new objects between garbage collections; Python's own is 700
+# New objects between garbage collections. Python's own is 700, and imports alone make 400,000.
+COLLECTOR_THRESHOLD = 1_000_000
 
 
 def collect_garbage_rarely() -> None:
