@@ -1,5 +1,7 @@
 """A fixed front end like primary visual cortex. It is ours, and in neither paper."""
 
+import hashlib
+from collections.abc import Hashable
 from functools import lru_cache
 
 import numpy as np
@@ -19,6 +21,8 @@ TILTS, COLOURS = 6, 5
 MAPS = len(GRIDS) * TILTS + COLOURS
 REACH = 1.1  # of a receptive field, in periods
 REST = 0.001  # the activity that is added before taking the logarithm
+MOST_REMEMBERED = 10_000_000  # outputs: a fit shows the same thousands of pictures again and again
+_remembered: dict[Hashable, Array] = {}
 
 # Rows of weights on red, green and blue: the four opponent colours, and ink.
 OPPONENTS = np.array([[1, -1, 0], [-1, 1, 0], [-0.5, -0.5, 1], [0.5, 0.5, -1], [1 / 3] * 3])
@@ -76,8 +80,18 @@ class V1(Circuit):
 
     def respond(self, images: Array) -> Array:
         """A row of outputs for each of the `images`, of any size. Recent ones are remembered."""
-        pictures = _resampled(images).astype(np.float32)
-        return np.array([_response(self.regions, picture.tobytes()) for picture in pictures])
+        about = self.regions, images.shape[1:], images.dtype
+        keys = [(about, hashlib.sha256(image.tobytes()).digest()) for image in images]
+        found = [_remembered.get(key) for key in keys]
+        new = [number for number, outputs in enumerate(found) if outputs is None]
+        if new:
+            pictures = _resampled(images[new]).astype(np.float32)
+            responses = Learner(self, {}).test(pictures)["pooled"].values
+            if len(_remembered) * self.count > MOST_REMEMBERED:
+                _remembered.clear()
+            for number, outputs in zip(new, responses, strict=True):
+                found[number] = _remembered[keys[number]] = outputs
+        return np.array(found)
 
     def build(self) -> Wiring:
         retina = NeuronGroup(3 * SIDE**2, "x : 1", name="retina")
@@ -157,9 +171,3 @@ def _resampled(images: Array) -> Array:
     planes = in_channels(images, 3).transpose(0, 3, 1, 2)
     on_the_grid = _resampling(images.shape[1]) @ planes @ _resampling(images.shape[2]).T
     return np.asarray(on_the_grid.transpose(0, 2, 3, 1))
-
-
-@lru_cache(maxsize=2048)
-def _response(regions: int, picture: bytes) -> Array:
-    image = np.frombuffer(picture, np.float32).reshape(1, SIDE, SIDE, 3)
-    return np.asarray(Learner(V1(regions=regions), {}).test(image)["pooled"].values[0])

@@ -21,25 +21,9 @@ def mismatches(codes: Array, stored: Array) -> Array:
                 own, others = codes[item, dimension, value], stored[dimension, value]
                 for slot in range(len(squares)):
                     squares[slot] += (own - others[slot]) ** 2
-    return np.sqrt(table)
-
-
-@njit(cache=True, nogil=True)
-def similarities(
-    table: Array, shares: Array, sensitivity: float, metric: float, power: float
-) -> Array:
-    """`exp(-(sensitivity * distance) ** power)` as (item, slot), from a table of mismatches."""
-    items, dimensions, slots = table.shape
-    alike = np.empty((items, slots))
-    for item in range(items):
-        for slot in range(slots):
-            total = 0.0
-            for dimension in range(dimensions):
-                apart = np.float64(table[item, dimension, slot])
-                total += shares[dimension] * (apart if metric == 1 else apart**metric)
-            fall = sensitivity * (total if metric == 1 else total ** (1 / metric))
-            alike[item, slot] = np.exp(-fall if power == 1 else -(fall**power))
-    return alike
+            for slot in range(len(squares)):
+                squares[slot] = np.sqrt(squares[slot])
+    return table
 
 
 @njit(cache=True, nogil=True)
@@ -61,7 +45,7 @@ def remember(
     return out
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, fastmath={"reassoc"})  # so that its sums are vectorised
 def alcove(
     table: Array,
     order: Array,

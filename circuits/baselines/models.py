@@ -40,15 +40,14 @@ class Weighted(Baseline):
 
     def similarity(self, table: Array, values: Values) -> Array:
         """As (item, slot), from a `table` of mismatches, under other `values`."""
-        from perceptlab.circuits.baselines import loops
-
         for name in self.weight.keys() - self.features.keys():
             raise CircuitError(unknown("feature of a weight,", name, self.features))
         given = [values.get(f"weight.{name}", self.weight.get(name, 1)) for name in self.features]
-        shares = np.array(given or [1] * table.shape[1], float)
+        weights = np.array(given or [1] * table.shape[1], float)[:, None]
         own = {"power": 1, **vars(self), **values}
-        numbers = (float(own[name]) for name in ("sensitivity", "metric", "power"))
-        return loops.similarities(table, shares / shares.sum(), *numbers)
+        total = (weights / weights.sum() * table.astype(float) ** own["metric"]).sum(axis=1)
+        distance = total ** (1 / own["metric"])
+        return np.asarray(np.exp(-((own["sensitivity"] * distance) ** own["power"])))
 
     def difference(self, images: Array, responses: Mapping[str, Array]) -> Array:
         return 1 - self.similarity(self.mismatches_of_pairs(images)[..., None], {})[:, 0]
@@ -233,7 +232,7 @@ class Alcove(Storing):
     free: ClassVar[Mapping[str, tuple[float, float]]] = {
         "sensitivity": (0.1, 300),
         "rate": (1e-4, 1),
-        "attention_rate": (0, 1),
+        "attention_rate": (0, 10),
     }
     studies = True
     learns = ("w_memory", "known_slots", "w_output", "attention_dimensions")

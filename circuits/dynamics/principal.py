@@ -112,8 +112,12 @@ class PrincipalCells(Continuous):
         for name in (*given, *values.get("cell_spread", ())):
             if name not in own:
                 raise CircuitError(unknown(f"constant of {self.kind()}", name, own))
+        if "dt" in values.get("cell_spread", ()):
+            raise CircuitError("All cells share one time step, so dt can have no spread.")
         for name, value in given.items():
             read: Quantity = from_text(value) if isinstance(value, str) else value
+            if getattr(read, "size", 1) > 1 or isinstance(read, list | tuple):
+                raise CircuitError(f"Give {name} one value. To vary it, set cell_spread.{name}.")
             has_unit = read is not None and brian2.have_same_dimensions(read, own[name])
             if not has_unit or (name == "dt" and read <= 0):
                 raise CircuitError(f"Give {name} with its unit, as in {own[name]!r}, not {value}.")

@@ -89,7 +89,7 @@ def dimensions_of(inputs: Array, most: int) -> tuple[Array, Array]:
     return weights, -weights @ inputs.mean(axis=0)
 
 
-@lru_cache(maxsize=32)  # most participants of a cohort see the same pictures
+@lru_cache(maxsize=128)  # a cohort shares its pictures, and a fit returns to each person's
 def _weights(rows: bytes, width: int, most: int) -> Array:
     inputs = np.frombuffer(rows).reshape(-1, width)
     residuals, groups = inputs - inputs.mean(axis=0), np.zeros(len(inputs), int)

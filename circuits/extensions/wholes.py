@@ -94,6 +94,18 @@ def _is_due(known: int, count: int) -> bool:
     return int(RELEARNINGS * math.log2(count)) > int(RELEARNINGS * math.log2(known))
 
 
+def _with_new(known: Array, shown: Array, tolerance: float) -> Array:
+    """The `known` rows, and each of those `shown` that is not within `tolerance` of an earlier."""
+    from scipy.spatial import KDTree  # slow to import
+
+    rows = np.vstack([known, shown])
+    is_kept = np.ones(len(rows), bool)
+    for earlier, later in sorted(KDTree(rows).query_pairs(tolerance)):
+        if is_kept[earlier] and later >= len(known):
+            is_kept[later] = False
+    return np.asarray(rows[is_kept])
+
+
 class Wholes(Classifier):
     """A category learner that remembers pictures as wholes, and learns what to attend to.
 
@@ -257,10 +269,8 @@ class Wholes(Classifier):
             return weights
         if known + len(images) <= room and not _is_due(known, known + len(images)):
             return weights
-        pictures = weights["w_memory"][:known]
-        for inputs in sorted(self.encode(self.projected(images)), key=np.ndarray.tobytes):
-            if (((pictures - inputs) ** 2).sum(axis=1) > self.tolerance**2).all():
-                pictures = np.vstack([pictures, inputs])
+        shown = sorted(self.encode(self.projected(images)), key=np.ndarray.tobytes)
+        pictures = _with_new(weights["w_memory"][:known], np.array(shown), self.tolerance)
         self._require_room(len(pictures))
         count = min(len(pictures), room)
         if not _is_due(known, count):

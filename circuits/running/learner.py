@@ -131,7 +131,13 @@ class Learner:
         circuit.check_rules()
         if not self.machine.fits(circuit):
             other.machine = machine_for(circuit, self._seed)
-            weights = other.machine.completed(now.weights)
+            try:
+                weights = other.machine.completed(now.weights)
+            except CircuitError as error:
+                raise CircuitError(
+                    "These values give the circuit other cells or synapses, so what was learned "
+                    f"cannot carry over. Start a new participant with them. {error}"
+                ) from None
             for name, values in now.weights.items():
                 if not np.array_equal(values, weights[name], equal_nan=True):
                     raise CircuitError(f"The changed circuit lacks synapses that {name} has.")

@@ -26,6 +26,7 @@ from perceptlab.protocols.fitting.model import (
     Model,
     Values,
     biases,
+    is_of_choice,
     of_the_eye,
 )
 from perceptlab.protocols.fitting.options import FitOptions
@@ -107,15 +108,23 @@ class CircuitModel(Model):
         self.rebuilding = [n for n, span in ranges.items() if n in shaping and not span.is_whole]
         fields = {field for owner, field in read if owner == id(middle)}
         self.slow = [n for n in ranges if n in shaping or {n.split(".")[0], "__dict__"} & fields]
-        one, other = (self._outputs([middle], person, sample) for sample in (0, 1))
+        one, other = (self._run([middle], person, sample) for sample in (0, 1))
         has_weights = bool(middle.initial_weights(np.random.default_rng(0)))
         self.varies = has_weights or not np.array_equal(one, other, equal_nan=True)
+        (low,) = self.values(np.full((1, len(ranges)), 0.25))
+        otherwise = middle.changed({name: low[name] for name in filter(is_of_choice, ranges)})
+        # A reward, for one, lets the choice rule act on the outputs of later trials.
+        is_apart = np.array_equal(one, self._run([otherwise], person, 0), equal_nan=True)
+        is_usual = type(circuit).probabilities is Classifier.probabilities
+        if is_apart and is_usual and not machine.wiring.rewarded:
+            self.chooser = circuit
 
     def replay(self, person: Person, points: Sequence[Values]) -> Array:
         circuits = [self.circuit.changed(values) for values in points]
-        runs = [self._outputs(circuits, person, sample) for sample in range(self.samples)]
-        pairs = zip(circuits, np.stack(runs, axis=1), strict=True)
-        return np.array([circuit.probabilities(out).mean(axis=0) for circuit, out in pairs])
+        runs = np.stack([self._run(circuits, person, n) for n in range(self.samples)], axis=1)
+        if self.chooser:
+            return runs
+        return np.array([own.probabilities(out) for own, out in zip(circuits, runs, strict=True)])
 
     def _before_trials(
         self, circuit: Classifier, machine: Machine, person: Person, sample: int
@@ -135,12 +144,12 @@ class CircuitModel(Model):
             batch = batch._replace(images=inputs, is_encoded=True)
         return weights, batch, Progress(int(rng.integers(2**63)))
 
-    def _outputs(self, circuits: Sequence[Classifier], person: Person, sample: int) -> Array:
+    def _run(self, circuits: Sequence[Classifier], person: Person, sample: int) -> Array:
         """All values get the same random numbers, and all people the same few wirings."""
         machine = machine_for(circuits[0], seed_words(self.seed, sample))
         if circuits[1:] and (machine.shaping & self.ranges.keys()).difference(self.slow):
             # With these values, the build looks at more parameters than it did at first.
-            return np.concatenate([self._outputs([own], person, sample) for own in circuits])
+            return np.concatenate([self._run([own], person, sample) for own in circuits])
         weights, batch, progress = self._before_trials(circuits[0], machine, person, sample)
         starts = [Snapshot(circuit, weights, progress) for circuit in circuits]
         return np.array(machine.replay(starts, batch))

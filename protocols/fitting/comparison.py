@@ -43,7 +43,7 @@ class Fitted:
     def losses(self) -> Array:
         """Of each person, at the optimum."""
         people = enumerate(self.people)
-        return np.concatenate([self.model.losses(own, self._optimum(n)[None]) for n, own in people])
+        return np.concatenate([self.model.losses([own], self._optimum(n)) for n, own in people])
 
     @property
     def bic(self) -> float:

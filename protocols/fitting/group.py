@@ -8,21 +8,23 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import t
+from scipy.special import logsumexp
 
 from perceptlab.circuits import Array
+from perceptlab.circuits.choice import sampled
 from perceptlab.protocols.fitting.sampling import Normal, Sample
 
 PRIOR_PEOPLE, PRIOR_VARIANCE = 2, 0.25
-CHAINS, EM_STEPS = 32, 40
+CHAINS = 32
 
 
 class Posterior(NamedTuple):
-    """Draws of a group's distribution, and the weight that they give each person's positions."""
+    """Draws of a group's distribution, and what they make of each person."""
 
     means: Array  # (draw, condition, parameter)
     variances: Array  # (draw, parameter)
-    weights: list[Array]
+    weights: list[Array]  # of each person's positions
+    evidence: Array  # the log probability of each person's responses
 
     def newcomer(self, condition: int) -> Normal:
         """Where to expect another person in this condition.
@@ -40,67 +42,50 @@ class Group:
 
     def __init__(self, samples: Sequence[Sample], conditions: Sequence[int]) -> None:
         self._samples, self._conditions = samples, np.array(conditions)
-        self._members = np.eye(max(conditions) + 1)[self._conditions]  # (person, condition)
         # A log weight is linear in these, so one product gives it under many distributions.
         self._terms = [
             np.vstack([own.positions.T, own.positions.T**2, own.likelihoods - own.densities])
             for own in samples
         ]
 
-    def _weights(self, person: int, means: Array, variances: Array) -> Array:
-        """As (draw, position), from draws of the `means` and `variances`."""
-        own, ones = means[:, self._conditions[person]], np.ones((len(means), 1))
-        logs = np.hstack([own / variances, -0.5 / variances, ones]) @ self._terms[person]
-        weights = np.exp((logs - logs.max(axis=1, keepdims=True)).clip(-60), dtype=np.float32)
-        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+    def _weighed(self, person: int, means: Array, variances: Array) -> tuple[Array, Array]:
+        """In each chain, a person's weights of positions, and their evidence."""
+        ones = np.ones((len(means), 1))
+        logs = np.hstack([means / variances, -0.5 / variances, ones]) @ self._terms[person]
+        top = logs.max(axis=1)
+        weights = np.exp(np.maximum(logs - top[:, None], -60, dtype=np.float32))
+        totals = weights.sum(axis=1)
+        scale = (means**2 / variances + np.log(2 * np.pi * variances)).sum(axis=1) / 2
+        return weights / totals[:, None], top + np.log(totals) - scale
 
-    def posterior(self, sweeps: int, seed: list[int]) -> Posterior:
-        """By Gibbs sampling, in which the first quarter of the `sweeps` do not count.
+    def posterior(self, sweeps: int, seed: list[int], fitted: Array | None = None) -> Posterior:
+        """By Gibbs sampling, in which the first third of the `sweeps` do not count.
 
-        The chains start from draws of the prior. A mean about which the data say little moves
-        slowly, and so is as widely spread as it should be from the start.
+        Only the people who are `fitted`, by default all, have a say in the distribution. The chains
+        start from draws of the prior. A mean about which the data say little moves slowly, and so
+        is as widely spread as it should be from the start.
         """
-        rng, (people, conditions) = np.random.default_rng(seed), self._members.shape
-        count = self._samples[0].positions.shape[1]
+        rng, people = np.random.default_rng(seed), len(self._samples)
+        fitted = np.ones(people, bool) if fitted is None else fitted
+        count, conditions = self._samples[0].positions.shape[1], self._conditions.max() + 1
+        members = np.eye(conditions)[self._conditions] * fitted[:, None]
         means, variances = rng.normal(size=(CHAINS, conditions, count)), np.ones((CHAINS, count))
         draws, totals = [], [np.zeros(len(sample.positions)) for sample in self._samples]
-        positions = np.empty((CHAINS, people, count))
         for sweep in range(sweeps):
-            counts = sweep >= sweeps // 4
+            counts = sweep >= sweeps // 3
+            positions, evidence = np.empty((CHAINS, people, count)), np.empty((CHAINS, people))
+            centres = means[:, self._conditions]
             for person, sample in enumerate(self._samples):
-                weights = self._weights(person, means, variances)
-                passed = weights.cumsum(axis=1)[:, :-1] < rng.random((CHAINS, 1), np.float32)
-                positions[:, person] = sample.positions[passed.sum(axis=1)]
+                weights, evidence[:, person] = self._weighed(person, centres[:, person], variances)
+                positions[:, person] = sample.positions[sampled(weights, rng)]
                 totals[person] += counts * weights.sum(axis=0)
-            squares = ((positions - means[:, self._conditions]) ** 2).sum(axis=1)
-            squares += PRIOR_PEOPLE * PRIOR_VARIANCE
-            variances = squares / rng.chisquare(people + PRIOR_PEOPLE, squares.shape)
-            precisions = 1 + self._members.sum(axis=0)[:, None] / variances[:, None]
-            means = self._members.T @ positions / variances[:, None] / precisions
-            means += rng.normal(size=means.shape) / np.sqrt(precisions)
             if counts:
-                draws.append((means, variances))
-        all_means, all_variances = map(np.concatenate, zip(*draws, strict=True))
-        return Posterior(all_means, all_variances, [total / total.sum() for total in totals])
-
-    def evidence(self, fitted: Sequence[int]) -> Array:
-        """Each person's log evidence, under the distribution that EM fits to those in `fitted`."""
-        count, members = self._samples[0].positions.shape[1], self._members[fitted]
-        means, variances = np.zeros((members.shape[1], count)), np.ones(count)
-        for _ in range(EM_STEPS):
-            moments = np.array(
-                [self._terms[p] @ self._weights(p, means[None], variances[None])[0] for p in fitted]
-            )
-            firsts, seconds = moments[:, :count], moments[:, count:-1]
-            precisions = 1 + members.sum(axis=0)[:, None] / variances
-            means = members.T @ firsts / variances / precisions
-            own = members @ means
-            squares = (seconds - 2 * own * firsts + own**2).sum(axis=0)
-            variances = (squares + PRIOR_PEOPLE * PRIOR_VARIANCE) / (len(fitted) + PRIOR_PEOPLE)
-        # Neither the means nor the variances are known exactly, so a newcomer's position is a t.
-        freedom, scales = len(fitted) + PRIOR_PEOPLE, np.sqrt(variances + 1 / precisions)
-        evidence = []
-        for sample, condition in zip(self._samples, self._conditions, strict=True):
-            priors = t.logpdf(sample.positions, freedom, means[condition], scales[condition])
-            evidence.append(sample.evidence(priors.sum(axis=1)))
-        return np.array(evidence)
+                draws.append((means, variances, evidence))
+            squares = PRIOR_PEOPLE * PRIOR_VARIANCE + fitted @ (positions - centres) ** 2
+            variances = squares / rng.chisquare(PRIOR_PEOPLE + fitted.sum(), squares.shape)
+            precisions = 1 + members.sum(axis=0)[:, None] / variances[:, None]
+            means = members.T @ positions / variances[:, None] / precisions
+            means += rng.normal(size=means.shape) / np.sqrt(precisions)
+        means, variances, evidence = map(np.concatenate, zip(*draws, strict=True))
+        mean_evidence = logsumexp(evidence, axis=0) - np.log(len(evidence))
+        return Posterior(means, variances, [own / own.sum() for own in totals], mean_evidence)

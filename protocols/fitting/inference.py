@@ -11,13 +11,13 @@ from scipy.stats import norm
 from perceptlab.circuits import Array
 from perceptlab.protocols.fitting.group import Group, Posterior
 from perceptlab.protocols.fitting.model import Model
-from perceptlab.protocols.fitting.people import Person, Study
+from perceptlab.protocols.fitting.people import Study
 from perceptlab.protocols.fitting.sampling import Sample, effective_size, extended, flat_prior
 from perceptlab.protocols.fitting.stages import Stages
 
 # Each round has a most of batches, and ends sooner for a person with enough effective draws.
-ALONE, IN_A_GROUP = [(48, 300)], [(10, 40), (6, 100), (8, 150), (8, 150)]
-SWEEPS_BETWEEN, LAST_SWEEPS = 32, 160
+ALONE, IN_A_GROUP = [(48, 300)], [(5, 20), (5, 60), (8, 100), (8, 120)]
+SWEEPS_BETWEEN, SWEEPS_OF_A_FOLD, LAST_SWEEPS = 32, 48, 160
 LEAST_SETTLED = 30  # effective draws, as the harmonic mean over people
 
 
@@ -121,21 +121,20 @@ def _sampled(models: Sequence[Model], design: Design, stages: Stages) -> dict[Mo
     return samples
 
 
-def _loss(model: Model, people: Sequence[Person]) -> Array:
-    return np.array([model.losses(person, np.empty((1, 0)))[0] for person in people])
-
-
 def _inferred(model: Model, design: Design, samples: list[Sample]) -> Inferred:
     study, posterior = design.study, None
     owners = np.array([part.owner for part in study.parts])
-    left_out = [-1, *range(design.folds if design.folds > 1 else 0)]
+    folds = range(design.folds if design.folds > 1 else 0)
     if not samples:
-        evidence = [-_loss(model, [part.person for part in study.parts])] * len(left_out)
+        losses = model.losses([part.person for part in study.parts], np.empty(0))
+        evidence = [-losses] * (1 + len(folds))
     elif design.is_group:
         group = _group(study, samples)
         posterior = group.posterior(LAST_SWEEPS, [design.seed])
-        folds = design.fold_of[owners]
-        evidence = [group.evidence(np.flatnonzero(folds != fold).tolist()) for fold in left_out]
+        evidence = [posterior.evidence]
+        for fold in folds:
+            others = design.fold_of[owners] != fold
+            evidence.append(group.posterior(SWEEPS_OF_A_FOLD, [design.seed], others).evidence)
     else:
         evidence = [np.array([own.evidence(norm.logpdf(own.positions).sum(1)) for own in samples])]
     by_person = np.array([np.bincount(owners, row) for row in evidence])

@@ -56,6 +56,7 @@ class PairModel(CircuitModel):
         ranges = _ranges_with_pairs(ranges, study, options)
         self._taught = len(study.outputs)
         super().__init__(circuit, ranges, options.seed, self._as_taught(study.people[0]))
+        self.chooser = None  # pairs are judged by another rule
 
     def _as_taught(self, person: Person) -> Person:
         return replace(person, teachers=person.teachers[:, : self._taught])
@@ -63,7 +64,7 @@ class PairModel(CircuitModel):
     def replay(self, person: Person, points: Sequence[Values]) -> Array:
         circuits = [self.circuit.changed(values) for values in points]
         runs = [[self._answers(own, person, n) for n in range(self.samples)] for own in circuits]
-        return np.asarray(np.mean(runs, axis=1))
+        return np.array(runs)
 
     def _answers(self, circuit: Classifier, person: Person, sample: int) -> Array:
         seed = seed_words(self.seed, sample)

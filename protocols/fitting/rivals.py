@@ -6,17 +6,8 @@ import numpy as np
 
 from perceptlab.circuits import Array
 from perceptlab.circuits.baselines import Alcove, Baseline, Exemplar, Prototype
-from perceptlab.circuits.choice import probabilities
 from perceptlab.circuits.retina import through_the_eye
-from perceptlab.protocols.fitting.model import (
-    BIAS,
-    CHOOSING,
-    OF_RULES,
-    Model,
-    Values,
-    biases,
-    of_the_eye,
-)
+from perceptlab.protocols.fitting.model import CHOOSING, OF_RULES, Model, Values, biases, of_the_eye
 from perceptlab.protocols.fitting.people import Person
 from perceptlab.protocols.fitting.ranges import ranges_of
 
@@ -32,7 +23,7 @@ class Guessing(Model):
         self.ranges, self.first_guess, self.categories = {}, {}, categories
 
     def replay(self, person: Person, points: Sequence[Values]) -> Array:
-        shares = np.ones((len(points), *person.lessons.shape))
+        shares = np.ones((len(points), 1, *person.lessons.shape))
         if person.pairs.any():
             shares *= person.on_offer(self.categories)
         return np.asarray(shares / shares.sum(axis=-1, keepdims=True))
@@ -42,7 +33,9 @@ class Rival(Model):
     def __init__(
         self, kind: type[Baseline], size: int, features: Sequence[str], categories: Sequence[str]
     ) -> None:
-        self.name, self.baseline = kind.kind(), kind(size=size, features=dict.fromkeys(features, 1))
+        unbiased = dict.fromkeys(categories, 1.0)
+        self.baseline = kind(size=size, features=dict.fromkeys(features, 1), bias=unbiased)
+        self.name, self.chooser = kind.kind(), self.baseline
         spans = dict(kind.free)
         if features and "metric" in kind.model_fields:
             spans["metric"] = 1, 2
@@ -56,15 +49,8 @@ class Rival(Model):
         self.first_guess = {name: guesses.get(name, 1) for name in self.ranges}
 
     def replay(self, person: Person, points: Sequence[Values]) -> Array:
-        out = self.baseline.replay(
-            self._codes(person, points[0]), person.order, person.lessons, points
-        )
-        columns = {name: np.array([[[values[name]]] for values in points]) for name in self.ranges}
-        choosing = {name: columns[name] for name in OF_RULES[self.baseline.choice]}
-        others = [column for name, column in columns.items() if name.startswith(BIAS)]
-        if others:
-            choosing["bias"] = np.concatenate([np.ones_like(others[0]), *others], axis=-1)
-        return probabilities(out, self.baseline.choice, **choosing)
+        codes = self._codes(person, points[0])
+        return self.baseline.replay(codes, person.order, person.lessons, points)[:, None]
 
     def _codes(self, person: Person, values: Values) -> Array:
         """The stimuli as (item, dimension, value)."""

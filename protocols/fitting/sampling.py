@@ -2,6 +2,9 @@
 
 A position is the probit of a point. So a standard normal prior on positions is flat over each
 parameter's range, on the scale of the search.
+
+A replay is slow and a choice rule is quick, so many variants of its values are tried on each
+replay. One is kept, the likelier ones more often, and its weight makes up for that favour.
 """
 
 from typing import NamedTuple
@@ -11,10 +14,12 @@ from scipy.special import logsumexp, ndtr, ndtri, softmax
 from scipy.stats import chi2, multivariate_normal, multivariate_t, qmc
 
 from perceptlab.circuits import Array
+from perceptlab.circuits.choice import sampled
 from perceptlab.protocols.fitting.model import Model
 from perceptlab.protocols.fitting.people import Person
 
 BATCH = 128
+VARIANTS = 32  # values of the choice rule that are tried on the outputs of each replay
 SHARING = 8  # points in a row that agree in the model's slow parameters
 BUILDS = 15  # values of a parameter that needs a new build for each; a process keeps them all
 FREEDOM = 5  # the degrees of freedom of a proposal, which has heavier tails than a posterior
@@ -33,8 +38,9 @@ class Sample(NamedTuple):
     """Positions that were drawn in batches, each from a Student t with a mean and a covariance."""
 
     positions: Array
-    likelihoods: Array  # this and the next are logarithms, with a value for each position
-    densities: Array  # of the mixture of all proposals, times the number of positions
+    likelihoods: Array  # this and the next two are logarithms, with a value for each position
+    densities: Array  # how many positions were to be expected there, per volume
+    favours: Array  # its chance to be kept among its variants, over an even chance
     means: Array
     covariances: Array
 
@@ -71,17 +77,23 @@ def _next_proposal(sample: Sample, prior: Normal) -> Normal:
 
 
 def _batch(model: Model, proposal: Normal, rng: np.random.Generator) -> Array:
-    """Positions, each of which is a draw from the `proposal`, though some share slow values."""
-    slow_first = np.argsort([name not in model.slow for name in model.ranges], kind="stable")
-    shares = qmc.Sobol(len(slow_first) + 1, seed=rng).random(BATCH).clip(1e-9, 1 - 1e-9)
-    if 0 < len(model.slow) < len(model.ranges):
+    """As (row, variant, parameter). Each is a draw from the `proposal`, though they share values.
+
+    The variants in a row differ only in the choice rule, and neighbouring rows share slow values.
+    """
+    costs = [(name in model.choosing) - (name in model.slow) for name in model.ranges]
+    order, learning = np.argsort(costs, kind="stable"), len(costs) - len(model.choosing)
+    shares = qmc.Sobol(learning + 1, seed=rng).random(BATCH).clip(1e-9, 1 - 1e-9)
+    if 0 < len(model.slow) < learning:
         shared = slice(len(model.slow) + 1)
         shares[:, shared] = shares[: BATCH // SHARING, shared].repeat(SHARING, axis=0)
-    steps = ndtri(shares[:, 1:]) / np.sqrt(chi2.ppf(shares[:, :1], FREEDOM) / FREEDOM)
-    factor = np.linalg.cholesky(proposal.covariance[np.ix_(slow_first, slow_first)])
+    steps = rng.normal(size=(BATCH, VARIANTS if model.choosing else 1, len(costs)))
+    steps[:, :, :learning] = ndtri(shares[:, None, 1:])
+    steps /= np.sqrt(chi2.ppf(shares[:, :1, None], FREEDOM) / FREEDOM)
+    factor = np.linalg.cholesky(proposal.covariance[np.ix_(order, order)])
     # Unlike a matrix product, this rounds all rows alike, so shared values are equal to the bit.
-    shifts = (steps[:, None] * factor).sum(axis=2)
-    return np.asarray(proposal.mean + shifts[:, np.argsort(slow_first)])
+    shifts = np.einsum("rvs,ps->rvp", steps, factor)
+    return np.asarray(proposal.mean + shifts[:, :, np.argsort(order)])
 
 
 def _points(model: Model, positions: Array) -> Array:
@@ -103,21 +115,40 @@ def extended(
     """The `sample` with so many more `batches`, or fewer once it is worth `enough` draws."""
     rng, count = np.random.default_rng(seed), len(model.ranges)
     if not sample:
-        nothing = np.empty((0, count))
-        sample = Sample(nothing, np.empty(0), np.empty(0), nothing, np.empty((0, count, count)))
+        nothing, none = np.empty((0, count)), np.empty(0)
+        sample = Sample(nothing, none, none, none, nothing, np.empty((0, count, count)))
     for _ in range(batches):
         is_begun = len(sample.positions) > 0
         if is_begun and effective_size(sample.weights(prior)) >= enough:
             break
         proposal = _next_proposal(sample, prior) if is_begun else prior
-        drawn = _batch(model, proposal, rng)
-        positions = np.concatenate([sample.positions, drawn])
-        losses = model.losses(person, _points(model, drawn))
-        likelihoods = np.concatenate([sample.likelihoods, -losses])
-        means = np.concatenate([sample.means, [proposal.mean]])
-        covariances = np.concatenate([sample.covariances, [proposal.covariance]])
-        proposals = zip(means, covariances, strict=True)
-        densities = [multivariate_t.logpdf(positions, *moments, FREEDOM) for moments in proposals]
-        mixture = np.logaddexp.reduce(densities) + np.log(BATCH)
-        sample = Sample(positions, likelihoods, mixture, means, covariances)
+        sample = _with_batch(sample, proposal, *_kept(model, person, prior, proposal, rng))
     return sample
+
+
+def _kept(
+    model: Model, person: Person, prior: Normal, proposal: Normal, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
+    """A batch's positions, likelihoods and favours. Each row keeps one variant, by its weight."""
+    drawn = _batch(model, proposal, rng)
+    likelihoods = -model.losses_by_row(person, _points(model, drawn))
+    priors = multivariate_normal.logpdf(drawn, *prior)
+    densities = multivariate_t.logpdf(drawn, *proposal, FREEDOM)
+    chances = softmax(likelihoods + (priors - densities).reshape(likelihoods.shape), axis=1)
+    kept = np.arange(BATCH), sampled(chances, rng)
+    return drawn[kept], likelihoods[kept], np.log(chances[kept] * chances.shape[1])
+
+
+def _with_batch(
+    sample: Sample, proposal: Normal, drawn: Array, likelihoods: Array, favours: Array
+) -> Sample:
+    """All positions count as draws from the mixture of all proposals."""
+    positions = np.concatenate([sample.positions, drawn])
+    likelihoods = np.concatenate([sample.likelihoods, likelihoods])
+    favours = np.concatenate([sample.favours, favours])
+    means = np.concatenate([sample.means, [proposal.mean]])
+    covariances = np.concatenate([sample.covariances, [proposal.covariance]])
+    proposals = zip(means, covariances, strict=True)
+    densities = [multivariate_t.logpdf(positions, *moments, FREEDOM) for moments in proposals]
+    mixture = np.logaddexp.reduce(densities) + np.log(BATCH)
+    return Sample(positions, likelihoods, mixture + favours, favours, means, covariances)

@@ -1,5 +1,6 @@
 """Maximum likelihood with one set of values for all: climbs from some starts, and then hops."""
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,7 +11,7 @@ from scipy.optimize import lsq_linear
 from scipy.stats import qmc
 
 from perceptlab.circuits import Array
-from perceptlab.protocols.fitting.model import BIAS, CHOOSING, Model
+from perceptlab.protocols.fitting.model import Model, is_of_choice
 from perceptlab.protocols.fitting.people import Person
 from perceptlab.protocols.fitting.stages import Stages
 from perceptlab.protocols.report.words import counted, grouped
@@ -23,6 +24,7 @@ SAME = 0.5  # in log likelihood: two climbs that end so close have found the sam
 STEP, ROUGH_STEP = 0.002, 0.02  # of a finite difference, as shares of a range
 FIRST_REACH, LEAST_REACH = 0.2, 1e-3  # of a step, as shares of a range
 MARGIN = 0.05  # a start keeps so far from a bound, where a slope often vanishes
+SCOUTED = 2000  # responses: in a study with many more, so many are enough to look for optima in
 PATIENCE = 8  # steps: a climb ends if at its pace it would not catch up within so many
 
 
@@ -44,16 +46,26 @@ class Surface:
         step = STEP if model.samples == 1 else ROUGH_STEP
         self._steps = np.array([max(step, span.least_step) for span in model.ranges.values()])
 
+    def of_a_few(self, least: int) -> "Surface":
+        """Of at `least` so many people, from the poorest learner to the best, or else of all."""
+        responses = np.mean([len(person.answered) for person in self._people])
+        count = max(least, math.ceil(SCOUTED / responses))
+        if 2 * count > len(self._people):
+            return self
+        ranked = sorted(self._people, key=lambda person: person.accuracy)
+        places = (np.arange(count) + 0.5) / count * len(ranked)
+        return Surface(self.model, [ranked[int(place)] for place in places])
+
     def loss(self, point: Array) -> float:
-        return float(sum(self.model.losses(person, point[None])[0] for person in self._people))
+        return float(self.model.losses(self._people, point).sum())
 
     def slopes(self, point: Array) -> tuple[Array, Array]:
         """The gradient and the Fisher information, from finite differences of the probabilities."""
         steps = np.where(point + self._steps > 1, -self._steps, self._steps)
         points = self.model.values(np.vstack([point, point + np.diag(steps)]))
         gradient, information = np.zeros(len(steps)), np.zeros((len(steps), len(steps)))
-        for person in self._people:
-            shares = self.model.probabilities(person, points)
+        predictions = self.model.predictions(self._people, points)
+        for person, shares in zip(self._people, predictions, strict=True):
             scores = np.log(shares[1:] / shares[0]) / steps[:, None, None]
             # Probabilities sum to 1, so whatever mean the scores have is the steps' error.
             scores -= (scores * shares[0]).sum(axis=-1, keepdims=True)
@@ -90,23 +102,21 @@ def climb(surface: Surface, start: Array, to_beat: float = np.inf) -> Climb:
 def _spread(model: Model, best: Array, count: int, seed: int) -> list[Array]:
     """The model's own values, and then points that are spread over the ranges."""
     points = qmc.Sobol(len(best), seed=seed).random_base2(count.bit_length())
-    points = np.where([*map(_is_of_choice, model.ranges)], best, points)
+    points = np.where([*map(is_of_choice, model.ranges)], best, points)
     return [model.point({}), *points][:count]
 
 
 def _hops(model: Model, best: Array, seed: list[int]) -> list[Array]:
-    """The `best` point, with one parameter at a time drawn anew in either half of its range."""
+    """The `best` point, with one parameter at a time drawn anew in either half of its range.
+
+    A climb finds the values of the choice rule from anywhere, so those stay.
+    """
     rng, hops = np.random.default_rng(seed), []
     for number, name in enumerate(model.ranges):
-        for half in () if _is_of_choice(name) else (0, 0.5):
+        for half in () if is_of_choice(name) else (0, 0.5):
             hops.append(best.copy())
             hops[-1][number] = rng.uniform(half, half + 0.5)
     return hops
-
-
-def _is_of_choice(name: str) -> bool:
-    """A climb finds these from anywhere."""
-    return name in CHOOSING or name.startswith(BIAS)
 
 
 @dataclass
@@ -151,11 +161,16 @@ class _Search:
 def search(
     surfaces: Mapping[Key, tuple[Surface, Array]], starts: int, seed: int, stages: Stages
 ) -> dict[Key, Optimum]:
-    """The optimum of each surface, which comes with a likely point."""
+    """The optimum of each surface, which comes with a likely point.
+
+    In a large study the search runs on a few people. All of them then climb from its optimum and
+    from the likely point, and these two must agree.
+    """
     searches = {
-        key: _Search(surface, Climb(np.inf, likely.tolist()))
+        key: _Search(surface.of_a_few(starts), Climb(np.inf, likely.tolist()))
         for key, (surface, likely) in surfaces.items()
     }
+    name = f"Searching from {counted(starts, 'start')}"
     for round_ in range(MOST_ROUNDS + 1):
         calls = {
             (key, number): partial(climb, own.surface, start, own.best.loss)
@@ -163,8 +178,21 @@ def search(
             if not own.is_over
             for number, start in enumerate(own.starts(round_, starts, seed))
         }
-        name = f"Searching from {counted(starts, 'start')}, round {round_ + 1}"
-        found = stages.results(name, calls, Climb)
+        found = stages.results(f"{name}, round {round_ + 1}", calls, Climb)
         for key, places in grouped(found, lambda place: place[0]).items():
             searches[key].take([found[place] for place in places])
-    return {key: Optimum(np.array(own.best.point), own.is_settled) for key, own in searches.items()}
+    optima = {
+        key: Optimum(np.array(own.best.point), own.is_settled) for key, own in searches.items()
+    }
+    calls = {
+        (key, number): partial(climb, surface, start.clip(MARGIN, 1 - MARGIN))
+        for key, (surface, likely) in surfaces.items()
+        if searches[key].surface is not surface
+        for number, start in enumerate([optima[key].point, likely])
+    }
+    found = stages.results(f"{name}, with everyone", calls, Climb)
+    for key in {key for key, _ in found}:
+        better, other = sorted([found[key, 0], found[key, 1]])
+        is_settled = optima[key].is_settled and other.loss < better.loss + SAME
+        optima[key] = Optimum(np.array(better.point), is_settled)
+    return optima

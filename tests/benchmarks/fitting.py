@@ -12,6 +12,8 @@ Times are CPU seconds of one process.
 import json
 import sys
 import time
+import timeit
+from functools import partial
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,6 +27,7 @@ from perceptlab.protocols.fitting.comparison import answering
 from perceptlab.protocols.fitting.options import PowerOptions
 from perceptlab.protocols.fitting.power import simulated_study
 from perceptlab.protocols.fitting.problem import problem_of
+from perceptlab.protocols.fitting.sampling import BATCH
 from perceptlab.protocols.paradigms.benchmarks import shape
 from perceptlab.protocols.six_types import TYPES
 
@@ -33,7 +36,7 @@ FEATURES = "a,b,c"
 SOURCES = "circuit", "exemplar", "alcove"
 DIFFERING, OF_STUDIES = 0.5, 0.3  # the deviations of positions, among people and among studies
 GROUPS = (1, 0), (6, 0), (6, DIFFERING), (12, 0), (12, DIFFERING)
-REPEATS, FIRST_SEED = 3, 200  # lower seeds were used to develop the procedure
+REPEATS, FIRST_SEED = 7, 1000  # lower seeds were used to develop the procedure
 
 
 def six_types(people, seed=0, blocks=13):
@@ -127,17 +130,21 @@ def duration(design, people, **options):
 
 
 def evaluation():
-    """With one set of values for all, as in a search, and in a batch, as in sampling."""
+    """One set of values for 18 people, as in a search; and a replay in a batch, as in sampling."""
     problem = problem_of(six_types(18), PowerOptions(features=FEATURES))
+    people = problem.study.people
     for model in (model for model in problem.models if model.ranges):
-        times = []
-        for count in (1, 1, 128):  # the first compiles
-            points, start = model.point({})[None].repeat(count, axis=0), time.process_time()
-            for person in problem.study.people:
-                model.losses(person, points)
-            times.append(1000 * (time.process_time() - start) / count)
+        point = model.point({})
+        rows = np.random.default_rng(0).random((BATCH, 1, len(point)))
+        rows[:, :, [name in model.slow for name in model.ranges]] = 0.1
+        alone = least_time(partial(model.losses, people, point))
+        batched = sum(least_time(partial(model.losses_by_row, own, rows)) for own in people) / BATCH
         name = " ".join([model.name, *model.form.values()])
-        print(f"{name}, 1,872 trials: {times[1]:.2f} ms alone, {times[2]:.2f} ms in a batch")
+        print(f"{name}, 1,872 trials: {alone:.2f} ms alone, {batched:.2f} ms in a batch")
+
+
+def least_time(work):
+    return 1000 * min(timeit.repeat(work, timer=time.process_time, repeat=5, number=1))
 
 
 if __name__ == "__main__":

@@ -66,6 +66,10 @@ def test_a_constant_is_set_with_its_unit_and_the_cell_is_measured_again():
     assert Adex(gL="60 nS").response().first > 1.5 * Adex().response().first
     with pytest.raises(CircuitError, match="with its unit"):
         Adex(gL=60)
+    with pytest.raises(CircuitError, match="one value"):
+        Adex(DeltaT=[1, 2] * mV)
+    with pytest.raises(CircuitError, match="dt can have no spread"):
+        Adex(cell_spread={"dt": 0.1})
 
 
 def test_cells_vary_by_participant():

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from perceptlab.circuits.extensions import Wholes
 from perceptlab.protocols import Fit, ProtocolError, fit, run
 from perceptlab.protocols.cohorts import scheduler
 from perceptlab.protocols.design.errors import BAD_INPUT
@@ -99,9 +100,35 @@ def test_points_that_share_their_encoding_come_out_as_they_do_alone(pair):
         points = np.random.default_rng(0).random((4, len(model.ranges)))
         is_slow = [name in model.slow for name in model.ranges]
         points[2, is_slow] = points[0, is_slow]
+        rows = np.stack([points, points], axis=1)
+        rows[:, 1, [name in model.choosing for name in model.ranges]] = 0.3
         person = problem.study.people[0]
-        alone = [model.losses(person, point[None])[0] for point in points]
-        np.testing.assert_allclose(model.losses(person, points), alone, rtol=1e-6)
+        alone = [[model.losses([person], point)[0] for point in row] for row in rows]
+        assert len(model.choosing) == 3 and len(np.unique(alone)) == 8
+        np.testing.assert_allclose(model.losses_by_row(person, rows), alone, rtol=1e-6)
+
+
+class Doubting(Wholes):
+    def probabilities(self, out):
+        return super().probabilities(out**2)
+
+
+class Dazzled(Wholes):
+    def encode(self, images):
+        return super().encode(images) * self.gamma
+
+
+@pytest.mark.usefixtures("no_figures")
+@pytest.mark.parametrize("kind", [Doubting, Dazzled])
+def test_a_circuit_with_its_own_use_of_the_choice_rule_is_replayed_for_each(kind, pair, tmp_path):
+    options = {"circuit": kind(size=16), "settings": {"attend": "places"}}
+    problem = problem_of(pair, FitOptions(free=FREE, **options))
+    person, model = problem.study.people[0], problem.forms[0]
+    _, shares = model.probabilities(person, [TRUE | {"gamma": 3}, TRUE])
+    options["settings"] |= TRUE | {"choice": "ratio"}
+    trials = run(pair, tmp_path / "run", **options, **QUIETLY).trials.query("participant == 0")
+    expected = trials[[f"p_{label}" for label in problem.study.categories]].to_numpy()
+    np.testing.assert_allclose(shares, expected[person.answered])
 
 
 def test_it_recovers_the_parameters_and_picks_the_generating_model(log, perceptlab):
@@ -118,7 +145,7 @@ def test_it_recovers_the_parameters_and_picks_the_generating_model(log, perceptl
     found = pd.read_csv("out/parameters.csv").query("model == 'circuit'").set_index("parameter")
     for name, value in TRUE.items():
         assert found["ci_low"][name] < value < found["ci_high"][name]
-    assert "not identified" in found["warning"]["drift"] and pd.isna(found["warning"]["gamma"])
+    assert "not identified" in found["warning"]["drift"] and found["warning"][[*TRUE]].isna().all()
     problem = problem_of(log, FitOptions(free=FREE))
     shared, people = found["shared"].to_dict(), problem.study.people
     loss = sum(person.loss(problem.forms[0].probabilities(person, [shared])) for person in people)
@@ -166,7 +193,7 @@ def test_a_response_bias_is_recovered_and_goes_back_to_run(log, tmp_path):
     options = QUICKLY | {"free": ["bias.2"], "rivals": "exemplar", "features": "a,b,c", "folds": 1}
     fitted = fit(log.with_name("design.csv"), tmp_path / "fit", truth={"bias.2": 3}, **options)
     found = fitted.parameters.set_index(["model", "parameter"])
-    assert 1 < found["ci_low"]["circuit", "bias.2"] < 3 < found["ci_high"]["circuit", "bias.2"]
+    assert 1.5 < found["ci_low"]["circuit", "bias.2"] < 3 < found["ci_high"]["circuit", "bias.2"]
     (own,) = (name for name in found.loc["exemplar"].index if name.startswith("bias."))
     assert found["estimate"]["exemplar", own] ** (1 if own == "bias.2" else -1) > 1.5
     first = run(log, tmp_path / "run", settings=fitted.settings, **QUIETLY).trials.query(
@@ -420,4 +447,6 @@ def test_the_rivals_against_their_equations(log):
         odds = (np.exp(out / 0.5) if model.name == "alcove" else (out + 0.1) ** 2) * [1, 3]
         shares = odds / odds.sum(axis=1, keepdims=True)
         shares = 0.9 * shares + 0.05 if model.name == "alcove" else shares
-        np.testing.assert_allclose(model.replay(person, [own])[0], shares, atol=1e-4)
+        np.testing.assert_allclose(
+            model.probabilities(person, [own])[0], shares[person.answered], atol=1e-4
+        )

@@ -34,7 +34,7 @@ def test_a_fit_judges_pairs_as_a_run_does(mixed, tmp_path):
     p_same = shares[:, categories.index("same")]
     assert p_same == pytest.approx(trials["p_same"].fillna(0), abs=1e-4)
     assert shares.sum(axis=1) == pytest.approx(1) and len({*p_same.round(3)}) > 2
-    assert problem.rivals[0].losses(person, np.zeros((1, 0))) == pytest.approx(25 * np.log(2))
+    assert problem.rivals[0].losses([person], np.zeros(0)) == pytest.approx(25 * np.log(2))
 
 
 def test_a_criterion_is_recovered_from_pairs_alone(tmp_path):

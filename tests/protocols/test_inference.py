@@ -7,6 +7,7 @@ import pytest
 from benchmarks.fitting import FEATURES, SOURCES, six_types
 from scipy.special import logsumexp, ndtr, ndtri
 
+from perceptlab.circuits.baselines import Prototype
 from perceptlab.protocols import Power, ProtocolError, power
 from perceptlab.protocols.fitting.estimates import estimates, spread
 from perceptlab.protocols.fitting.inference import Design, Inferred, infer
@@ -35,7 +36,7 @@ class Coin(Model):
 
     def replay(self, person, points):
         ones = np.array([self.chance(values) for values in points])
-        return np.stack([1 - ones, ones], axis=1)[:, None].repeat(len(person.order), axis=1)
+        return np.stack([1 - ones, ones], axis=1)[:, None, None].repeat(len(person.order), axis=2)
 
 
 def tossing(heads, trials=40, folds=1, per_person=False):
@@ -58,6 +59,26 @@ def test_one_persons_interval_and_evidence_are_the_exact_ones():
     assert idle[2:] == (0, 1, "not identified") and found.is_settled
 
 
+class Leaning(Coin):
+    """Its outputs are 1 - `p` and `p`, and its choice rule has a bias."""
+
+    def __init__(self):
+        self.ranges = {"p": Range(0, 1), "bias.1": Range.of("bias.1", (0.1, 10))}
+        self.chooser = Prototype(gamma=1, bias={"0": 1, "1": 1})
+
+
+def test_variants_of_the_choice_rule_leave_the_posterior_that_of_quadrature():
+    model, places = Leaning(), (np.arange(600) + 0.5) / 600
+    odds = np.outer(places / (1 - places), model.ranges["bias.1"].values(places))
+    logs = 380 * np.log(odds) - 400 * np.log1p(odds)
+    (found,) = infer([model], tossing([380], 400), Stages())
+    assert model.choosing == ["bias.1"]
+    assert found.scores[0] == pytest.approx(np.log(logs.size) - logsumexp(logs), abs=0.15)
+    shares = np.exp(logs - logsumexp(logs))
+    exact = [places @ shares.sum(axis=1), places @ shares.sum(axis=0)]
+    assert found.drawn(0, 2000).mean(axis=0) == pytest.approx(exact, abs=0.03)
+
+
 def test_a_groups_interval_is_that_of_quadrature():
     heads = np.array([12, 20, 25, 28, 31, 33, 36, 39])
     (found,) = infer([Coin()], tossing(heads), Stages())
@@ -77,7 +98,7 @@ def test_a_groups_interval_is_that_of_quadrature():
 
 def test_people_who_are_alike_may_have_no_spread():
     (found,) = infer([Coin()], tossing([28] * 8), Stages())
-    means, variances, _ = found.posterior
+    means, variances, *_ = found.posterior
     assert spread(Range(0, 1), means[:, 0, 0], variances[:, 0])["spread_low"] == 0
 
 
@@ -141,6 +162,17 @@ def test_hops_leave_a_poor_optimum_and_only_agreeing_climbs_have_settled():
         assert search({0: (surface, np.full(2, 0.5))}, 6, 0, Stages())[0].is_settled == agrees
 
 
+def test_a_large_study_is_searched_on_a_few_and_ends_at_the_optimum_of_all():
+    heads = np.random.default_rng(0).binomial(500, np.linspace(0.55, 0.9, 20) ** 3)
+    surface = Surface(Coin(), tossing(heads, 500).study.people)
+    assert surface.of_a_few(6) is not surface is surface.of_a_few(11)
+    (found,) = search({0: (surface, np.full(2, 0.5))}, 6, 0, Stages()).values()
+    assert found.is_settled and found.point[0] == pytest.approx(heads.mean() / 500, abs=0.001)
+    surface = Surface(TwoHills(), tossing([490] * 20, 500).study.people)
+    (found,) = search({0: (surface, np.array([0.2, 0.5]))}, 6, 0, Stages()).values()
+    assert not found.is_settled and found.point[0] == pytest.approx(0.8, abs=0.02)
+
+
 def test_the_model_that_made_the_responses_wins_and_its_intervals_cover():
     """The circuit has one form and few free parameters here, to be quick."""
     few = {"free": ["sensitivity", "gamma"], "settings": {"attend": "dimensions"}}
@@ -153,8 +185,7 @@ def test_the_model_that_made_the_responses_wins_and_its_intervals_cover():
         found = simulated_study(problem.models, problem.study, 0.1, model, truth, 4, [seed])
         assert found.first == model.name
         covered += [low <= truth[n] <= high for n, (_, low, high) in found.intervals.items()]
-    # Of 17 intervals that each cover with 90%, fewer than 14 do so once in twelve times.
-    assert len(covered) == 17 and sum(covered) >= 14
+    assert len(covered) == 17 and np.mean(covered) >= 0.9
 
 
 def test_power_draws_resumes_and_grows(perceptlab, computed):
