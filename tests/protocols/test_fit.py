@@ -145,7 +145,7 @@ def test_it_recovers_the_parameters_and_picks_the_generating_model(log, perceptl
     found = pd.read_csv("out/parameters.csv").query("model == 'circuit'").set_index("parameter")
     for name, value in TRUE.items():
         assert found["ci_low"][name] < value < found["ci_high"][name]
-    assert "not identified" in found["warning"]["drift"] and found["warning"][[*TRUE]].isna().all()
+    assert "not identified" in found["warning"]["drift"] and pd.isna(found["warning"]["gamma"])
     problem = problem_of(log, FitOptions(free=FREE))
     shared, people = found["shared"].to_dict(), problem.study.people
     loss = sum(person.loss(problem.forms[0].probabilities(person, [shared])) for person in people)

@@ -182,10 +182,14 @@ def test_the_model_that_made_the_responses_wins_and_its_intervals_cover():
     own = {circuit: {}, exemplar: {"forgetting": 0.2, "gamma": 4}, alcove: {"rate": 0.4}}
     for seed, (model, values) in enumerate(own.items()):
         truth = model.first_guess | values
-        found = simulated_study(problem.models, problem.study, 0.1, model, truth, 4, [seed])
-        assert found.first == model.name
-        covered += [low <= truth[n] <= high for n, (_, low, high) in found.intervals.items()]
-    assert len(covered) == 17 and np.mean(covered) >= 0.9
+        group = simulated_study(problem.models, problem.study, 0.1, model, truth, 4, [seed])
+        assert group.first == model.name
+        alone = [
+            simulated_study([model], problem.study, 0, model, truth, 1, [seed, n]) for n in (1, 2)
+        ]
+        for found in (group, *alone):
+            covered += [low <= truth[n] <= high for n, (_, low, high) in found.intervals.items()]
+    assert len(covered) == 51 and np.mean(covered) >= 0.9
 
 
 def test_power_draws_resumes_and_grows(perceptlab, computed):
