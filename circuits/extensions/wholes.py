@@ -178,7 +178,7 @@ class Wholes(Classifier):
     )
     wholes: int | None = Field(default=None, ge=1, description="most wholes; follows the protocol")
     tolerance: float = Field(default=0.001, ge=1e-6, description="mismatch that recruits nothing")
-    sensitivity: float = Field(default=2.14, ge=0, description="a whole's fall with its mismatch")
+    sensitivity: float = Field(default=1.2, ge=0, description="a whole's fall with its mismatch")
     rate: float = Field(default=0.045, ge=0, description="learning rate of the outputs")
     imprint: float = Field(default=0.16, ge=0, description="what a showing adds to its category")
     attention_rate: float = Field(default=9.5, ge=0, description="learning rate of attention")
@@ -336,7 +336,7 @@ class Wholes(Classifier):
             novelty,
             "familiar",
             """fits_post = known_pre * int(apart_pre == 0) : 1 (summed)
-            echo_post = alive_pre * shown_pre * exp(-2 * sensitivity * detail_pre) : 1 (summed)""",
+            echo_post = alive_pre * shown_pre * exp(-4 * sensitivity * detail_pre) : 1 (summed)""",
         )
         vetoing = joined(novelty, wholes, "vetoing", "fits_post = fits_pre : 1 (summed)")
         output = joined(wholes, outputs, "output", VOTE)

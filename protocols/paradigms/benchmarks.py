@@ -11,8 +11,8 @@ from perceptlab.protocols import ProtocolError, figures
 from perceptlab.protocols.design.protocol import Protocol, Schedule
 from perceptlab.stimuli import Stimulus
 
-# All else is the circuit's defaults, which serve every benchmark.
-BY_DIMENSIONS = Wholes(size=32, choice="ratio")
+# Each benchmark states `attend` and `sensitivity`. All else is the defaults, which serve them all.
+BY_DIMENSIONS = Wholes(size=32, choice="ratio", sensitivity=2.14)
 PAPERS = Perceptual(size=32, field=8, units=4)
 TUNED = (
     "One set of values serves all benchmarks, apart from attend and sensitivity. It was tuned on "

@@ -19,7 +19,7 @@ from perceptlab.protocols.paradigms.trial_table import USUAL
 from perceptlab.stimuli import read_images
 from perceptlab.stimuli.stimulus import pixels_of
 
-SEEDS, PARTICIPANTS, PASSES, SIDE = range(5000, 5060), 30, 32, 240
+SEEDS, PARTICIPANTS, PASSES, SIDE = range(7000, 7100), 30, 32, 240
 PATCH, TAUGHT = 48, 60  # pixels; patches of each texture, and as many for the test
 CORNERS = {"circle": 60, "square": 4, "triangle": 3, "pentagon": 5, "star": 10}
 COLOURS = ["red", "blue", "green", "orange", "black", "grey", "purple", "teal"]
@@ -117,9 +117,10 @@ def textures(paths, size, rng):
 
 def main():
     for size in (USUAL.size, 32):
-        for seed in SEEDS[:3] if sys.argv[1:] else ():
-            right, milliseconds = textures(sys.argv[1:], size, np.random.default_rng(seed))
-            print(f"Textures at size {size}: {right:.0%} right, in {milliseconds:.1f} ms a trial.")
+        if sys.argv[1:]:
+            tries = [textures(sys.argv[1:], size, np.random.default_rng(s)) for s in SEEDS[:20]]
+            right, milliseconds = np.mean(tries, axis=0)
+            print(f"Textures at size {size}: {right:.1%} right, in {milliseconds:.1f} ms a trial.")
         rngs = [np.random.default_rng(seed) for seed in SEEDS]
         found = [errors(as_read(drawing(rng), size), rng) for rng in rngs]
         usual, ratio = np.sum([[is_in_peoples_order(*e) for e in pair] for pair in found], axis=0)
