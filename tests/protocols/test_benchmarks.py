@@ -37,7 +37,7 @@ def test_five_four_and_its_report(tmp_path):
     rows = compared("five-four", tmp_path, 30, ())
     controls = pd.read_csv(tmp_path / "human-controls.csv")
     for name, own in rows.groupby("condition"):
-        assert len(own) == 16 and own.corr().iloc[0, 1] >= 0.92
+        assert len(own) == 16 and own.corr().iloc[0, 1] >= 0.93
         assert own["model"][name, "1010"] >= own["model"][name, "1110"]
         assert controls.query("condition == @name")[["human", "model"]].corr().iloc[0, 1] < 0.9
     page = (tmp_path / "report.html").read_text("utf-8")
