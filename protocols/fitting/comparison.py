@@ -52,11 +52,15 @@ class Fitted:
         return float(2 * self.losses.sum() + len(self.model.ranges) * np.log(sizes).sum())
 
     def estimates(self, person: int) -> Iterator[Estimate]:
-        """Those of the group, or if there is none, of the `person`."""
-        posterior, best = self.inferred.posterior, self._optimum(person)
-        if posterior:
-            return estimates(self.model, ndtr(posterior.means.mean(axis=1)), best)
-        return estimates(self.model, self.inferred.drawn(person, DRAWS), best, is_alone=True)
+        """Those of the group, or if there is none, of the `person`.
+
+        Where one set of values serves, they are the best set. Medians need not fit well together.
+        """
+        inferred, best = self.inferred, self._optimum(person)
+        if not inferred.posterior:
+            return estimates(self.model, inferred.drawn(person, DRAWS), best, is_best=True)
+        means = inferred.posterior.means.mean(axis=1)
+        return estimates(self.model, ndtr(means), best, is_best=inferred.seems_alike)
 
     def values(self, person: int) -> Values:
         return {found.parameter: found.estimate for found in self.estimates(person)}

@@ -5,18 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
-from scipy.stats import chi2
 
 from perceptlab.circuits import Array
-from perceptlab.protocols.fitting.group import PRIOR_PEOPLE, PRIOR_VARIANCE, Posterior
+from perceptlab.protocols.fitting.group import Posterior, may_be_alike
 from perceptlab.protocols.fitting.model import Model
 from perceptlab.protocols.fitting.ranges import Range
 
 LEVELS = 0.5, 0.025, 0.975
 AT_A_BOUND, NOT_IDENTIFIED = 0.01, 0.8  # shares of a range
 REACH = 0.2  # an interval that ends this share of its width from a bound is extended to it
-# Where the data say nothing, 2.5% of the variance's posterior is below this.
-LEAST_VARIANCE = PRIOR_PEOPLE * PRIOR_VARIANCE / chi2.ppf(0.975, PRIOR_PEOPLE)
 TYPICAL_PEOPLE = ndtri((np.arange(32) + 0.5) / 32)  # in standard deviations from their mean
 
 
@@ -29,9 +26,9 @@ class Estimate(NamedTuple):
 
 
 def estimates(
-    model: Model, draws: Array, best: Array | None = None, is_alone: bool = False
+    model: Model, draws: Array, best: Array | None = None, is_best: bool = False
 ) -> Iterator[Estimate]:
-    """From `draws` of the model's point: their median, or for a person alone the `best` point.
+    """From `draws` of the model's point: their median, or if it `is_best`, the `best` point.
 
     The intervals take in the best point. A group's prior has it that people differ, which may
     shift their mean if they do not.
@@ -39,7 +36,7 @@ def estimates(
     for number, (name, span) in enumerate(model.ranges.items()):
         place, low, high = np.quantile(draws[:, number], LEVELS)
         if best is not None:
-            place = best[number] if is_alone else place
+            place = best[number] if is_best else place
             low, high = min(low, best[number]), max(high, best[number])
         # No draw lies on a bound, yet a true value may: there may be no blur at all.
         reach = REACH * (high - low)
@@ -56,9 +53,8 @@ def spread(span: Range, means: Array, variances: Array) -> dict[str, float]:
     """The standard deviation of people's values, from draws of their distribution of positions."""
     places = ndtr(means[:, None] + np.sqrt(variances)[:, None] * TYPICAL_PEOPLE)
     middle, low, high = np.quantile(span.values(places).std(axis=1), LEVELS)
-    # The prior rules out people who are quite alike. The interval does so only if the data do.
-    may_be_alike = np.quantile(variances, LEVELS[1]) < 2 * LEAST_VARIANCE
-    return {"spread": middle, "spread_low": 0.0 if may_be_alike else low, "spread_high": high}
+    least = 0.0 if may_be_alike(variances) else low
+    return {"spread": middle, "spread_low": least, "spread_high": high}
 
 
 def differences(

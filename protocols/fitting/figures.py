@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from perceptlab.protocols.figures.plots import intervals, legend, panels, ticks
 from perceptlab.protocols.figures.sheet import shortened
+from perceptlab.protocols.fitting.ranges import DECADE
 from perceptlab.protocols.fitting.tables import PEOPLE
 
 Tables = Mapping[str, pd.DataFrame]
@@ -37,6 +38,7 @@ def curves(tables: Tables, figure: Figure) -> None:
             for phase in _grouped(own.assign(x=x.to_numpy()), "phase").values():
                 axes.plot(phase["x"], phase["correct"], "_-", color=colour)
         ticks(axes.xaxis, labels, most=6, size=7)
+    figure.supxlabel("block", size=9)
     figure.supylabel("share correct", size=9)
     legend(figure)
 
@@ -66,6 +68,8 @@ def conditions(tables: Tables, figure: Figure) -> None:
             intervals(axes, [place], [estimate], "o")
         axes.set_xticks(x, [shortened(label, 10) for label in own["condition"]], rotation=45)
         axes.set_xlim(-0.5, len(own) - 0.5)
+        if 0 < DECADE * own["ci_low"].min() < own["ci_high"].max():
+            axes.set_yscale("log")
 
 
 def wins(tables: Tables, figure: Figure) -> None:

@@ -67,7 +67,7 @@ def _unsettled(fits: Sequence[Fitted]) -> Iterator[str]:
     if searched:
         yield (
             f"The search did not settle for {named(searched)}, so nll and BIC may be too high. "
-            "Try more --starts."
+            "More --starts may lower them. The verdict does not rest on them."
         )
     if sampled:
         yield (
@@ -90,6 +90,12 @@ def _differences(rows: Sequence[Row]) -> Iterator[Finding]:
     yield Finding(text if clear else text + "none has an interval without 0.", Rank.VERDICT)
 
 
+def _doubt(row: Row) -> str:
+    whose = row.get("subject") or row.get("condition")
+    name = f"{row['parameter']} of {whose}" if whose else row["parameter"]
+    return f"{name} ({row['warning']})"
+
+
 def findings_of_fit(
     problem: Problem, fits: Sequence[Fitted], tables: Tables, run: str | None
 ) -> Findings:
@@ -106,7 +112,7 @@ def findings_of_fit(
         whom = "the group's typical member" if problem.design.is_group else "best"
         found.append(Finding(f"The circuit fits {whom} with {listed(values)}.", Rank.RESULT))
     own = [row for row in tables["parameters"] if row["model"] == "circuit"]
-    doubts = [f"{row['parameter']} ({row['warning']})" for row in own if row["warning"]]
+    doubts = [_doubt(row) for row in own if row["warning"]]
     if doubts:
         found.append(Finding(f"In doubt: {listed(doubts, most=MOST_NAMED)}.", Rank.SHORTFALL))
     if run:
@@ -128,8 +134,10 @@ def _procedure(design: Design, by: str | None) -> Iterator[str]:
         yield (
             "Each person had values of their own. The probit of a value's place in its range was "
             f"normal about {means}, whose prior was standard normal, with a variance whose prior "
-            f"was scaled inverse chi-square ({PRIOR_PEOPLE}, {PRIOR_VARIANCE}). Estimates are "
-            "posterior medians."
+            f"was scaled inverse chi-square ({PRIOR_PEOPLE}, {PRIOR_VARIANCE}). Where the data "
+            "allowed that people did not differ, that account was mixed in, by its predictive "
+            "likelihood. Estimates are posterior medians"
+            + ("." if by else ", or the best single set of values where that account led.")
         )
     else:
         yield "Each person was fitted alone, by maximum likelihood. Priors were flat over ranges."

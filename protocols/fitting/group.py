@@ -9,13 +9,21 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
+from scipy.stats import chi2
 
 from perceptlab.circuits import Array
 from perceptlab.circuits.choice import sampled
 from perceptlab.protocols.fitting.sampling import Normal, Sample
 
 PRIOR_PEOPLE, PRIOR_VARIANCE = 2, 0.25
+# Where the data say nothing, 2.5% of the variance's posterior is below this.
+LEAST_VARIANCE = PRIOR_PEOPLE * PRIOR_VARIANCE / chi2.ppf(0.975, PRIOR_PEOPLE)
 CHAINS = 32
+
+
+def may_be_alike(variances: Array) -> bool:
+    """The prior rules out people who are quite alike. From draws, whether the data do not."""
+    return bool((np.quantile(variances, 0.025, axis=0) < 2 * LEAST_VARIANCE).all())
 
 
 class Posterior(NamedTuple):

@@ -3,20 +3,29 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import product
 
 import numpy as np
 from scipy.special import ndtr
 from scipy.stats import norm
 
 from perceptlab.circuits import Array
-from perceptlab.protocols.fitting.group import Group, Posterior
+from perceptlab.protocols.fitting.alike import Alike, mixed
+from perceptlab.protocols.fitting.group import Group, Posterior, may_be_alike
 from perceptlab.protocols.fitting.model import Model
 from perceptlab.protocols.fitting.people import Study
-from perceptlab.protocols.fitting.sampling import Sample, effective_size, extended, flat_prior
+from perceptlab.protocols.fitting.sampling import (
+    Sample,
+    effective_size,
+    extended,
+    flat_prior,
+    resampled,
+)
 from perceptlab.protocols.fitting.stages import Stages
 
 # Each round has a most of batches, and ends sooner for a person with enough effective draws.
 ALONE, IN_A_GROUP = [(48, 300)], [(5, 20), (5, 60), (8, 100), (8, 120)]
+IF_ALIKE = 24, 200
 SWEEPS_BETWEEN, SWEEPS_OF_A_FOLD, LAST_SWEEPS = 32, 48, 160
 LEAST_SETTLED = 30  # effective draws, as the harmonic mean over people
 
@@ -43,6 +52,12 @@ class Design:
         dealt = np.concatenate([rng.permutation(stratum) for stratum in strata])
         return np.asarray(dealt.argsort() % self.folds)
 
+    @property
+    def fits(self) -> list[Array]:
+        """For the fit to all, and then that without each fold, whether each part is fitted."""
+        folds = self.fold_of[[part.owner for part in self.study.parts]]
+        return [folds != fold for fold in range(-1, self.folds if self.folds > 1 else 0)]
+
 
 @dataclass(frozen=True, eq=False)
 class Inferred:
@@ -54,6 +69,8 @@ class Inferred:
     posterior: Posterior | None  # of a group
     # Each person's log evidence, under the fit to all, and then under the fit without each fold.
     evidence: Array
+    alike: Alike | None = None  # if the data allow that the group's people do not differ
+    share_alike: float = 0
 
     @cached_property
     def weights(self) -> list[Array]:
@@ -63,10 +80,18 @@ class Inferred:
         return [sample.weights(flat_prior(self.model)) for sample in self.samples]
 
     @property
+    def seems_alike(self) -> bool:
+        """Whether the group is explained better by people who do not differ."""
+        return self.share_alike > 0.5
+
+    @property
     def is_settled(self) -> bool:
         """Whether the samples are good enough for the estimates to be trusted."""
         errors = [1 / effective_size(weights) for weights in self.weights] or [0]
-        return bool((np.mean(errors) if self.posterior else max(errors)) < 1 / LEAST_SETTLED)
+        error = np.mean(errors) if self.posterior else max(errors)
+        if self.alike and self.seems_alike:
+            error = max(1 / effective_size(s.weights(self.alike.prior)) for s in self.alike.samples)
+        return bool(error < 1 / LEAST_SETTLED)
 
     @property
     def held_out(self) -> Array:
@@ -90,8 +115,12 @@ class Inferred:
         """Points from the posterior of one part of the study."""
         if not self.samples:
             return np.empty((1, 0))
-        chosen = self.weights[part].cumsum().searchsorted((np.arange(count) + 0.5) / count)
-        return np.asarray(ndtr(self.samples[part].positions[chosen]))
+        shared = int(self.share_alike * count)
+        positions = resampled(self.samples[part].positions, self.weights[part], count - shared)
+        if self.alike:
+            condition = self.design.study.parts[part].condition
+            positions = np.concatenate([positions, self.alike.drawn(condition, shared)])
+        return np.asarray(ndtr(positions))
 
 
 def _group(study: Study, samples: Sequence[Sample]) -> Group:
@@ -114,7 +143,7 @@ def _sampled(models: Sequence[Model], design: Design, stages: Stages) -> dict[Mo
                 sample = samples[model][number] if round_ else None
                 seed = [design.seed, round_, number]
                 calls[model, number] = partial(
-                    extended, model, person, sample, priors[condition], batches, enough, seed
+                    extended, model, [person], sample, priors[condition], batches, enough, seed
                 )
         found = stages.results(f"Sampling, round {round_ + 1} of {len(rounds)}", calls, Sample)
         samples = {m: [found[m, n] for n in range(len(parts))] for m in models}
@@ -122,23 +151,53 @@ def _sampled(models: Sequence[Model], design: Design, stages: Stages) -> dict[Mo
 
 
 def _inferred(model: Model, design: Design, samples: list[Sample]) -> Inferred:
+    """So far its evidence is that of each part, and its people differ."""
     study, posterior = design.study, None
-    owners = np.array([part.owner for part in study.parts])
-    folds = range(design.folds if design.folds > 1 else 0)
     if not samples:
         losses = model.losses([part.person for part in study.parts], np.empty(0))
-        evidence = [-losses] * (1 + len(folds))
+        evidence = [-losses] * len(design.fits)
     elif design.is_group:
         group = _group(study, samples)
         posterior = group.posterior(LAST_SWEEPS, [design.seed])
-        evidence = [posterior.evidence]
-        for fold in folds:
-            others = design.fold_of[owners] != fold
-            evidence.append(group.posterior(SWEEPS_OF_A_FOLD, [design.seed], others).evidence)
+        folds = (group.posterior(SWEEPS_OF_A_FOLD, [design.seed], own) for own in design.fits[1:])
+        evidence = [fit.evidence for fit in (posterior, *folds)]
     else:
         evidence = [np.array([own.evidence(norm.logpdf(own.positions).sum(1)) for own in samples])]
-    by_person = np.array([np.bincount(owners, row) for row in evidence])
-    return Inferred(model, design, samples, posterior, by_person)
+    return Inferred(model, design, samples, posterior, np.array(evidence))
+
+
+def _allowing_alike(accounts: Sequence[Inferred], stages: Stages) -> list[Inferred]:
+    """Each account, mixed with that of people who are alike unless its data rule those out."""
+    design, calls = accounts[0].design, {}
+    conditions = range(len(design.study.conditions))
+    doubtful = [own for own in accounts if own.posterior and may_be_alike(own.posterior.variances)]
+    for account, condition in product(doubtful, conditions):
+        people = [part.person for part in design.study.parts if part.condition == condition]
+        model, seed = account.model, [design.seed, condition]
+        calls[account, condition] = partial(
+            extended, model, people, None, flat_prior(model), *IF_ALIKE, seed
+        )
+    found = stages.results("Sampling people who are alike", calls, Sample)
+    return [
+        _with_alike(own, [found[own, c] for c in conditions]) if own in doubtful else own
+        for own in accounts
+    ]
+
+
+def _with_alike(account: Inferred, samples: list[Sample]) -> Inferred:
+    """Each fold weighs the two accounts anew, without its held-out people."""
+    assert account.posterior
+    design, shares, evidence = account.design, [], []
+    conditions = np.array([part.condition for part in design.study.parts])
+    alike = Alike(samples, conditions, flat_prior(account.model))
+    for fitted, if_differing in zip(design.fits, account.evidence, strict=True):
+        share, mixture = mixed(alike.evidence(fitted), if_differing, fitted)
+        shares.append(share)
+        evidence.append(mixture)
+    posterior = alike.mixed_into(account.posterior, shares[0], design.seed)
+    return Inferred(
+        account.model, design, account.samples, posterior, np.array(evidence), alike, shares[0]
+    )
 
 
 def _best_form(forms: Sequence[Inferred]) -> Inferred:
@@ -153,7 +212,9 @@ def _best_form(forms: Sequence[Inferred]) -> Inferred:
 def infer(models: Sequence[Model], design: Design, stages: Stages) -> list[Inferred]:
     """One account for each name among the `models`. Those that share a name are its forms."""
     samples = _sampled([model for model in models if model.ranges], design, stages)
-    forms: dict[str, list[Inferred]] = {}
-    for model in models:
-        forms.setdefault(model.name, []).append(_inferred(model, design, samples.get(model, [])))
+    accounts = [_inferred(model, design, samples.get(model, [])) for model in models]
+    owners, forms = [part.owner for part in design.study.parts], dict[str, list[Inferred]]()
+    for account in _allowing_alike(accounts, stages):
+        by_person = np.array([np.bincount(owners, row) for row in account.evidence])
+        forms.setdefault(account.model.name, []).append(replace(account, evidence=by_person))
     return [_best_form(own) for own in forms.values()]

@@ -9,6 +9,7 @@ from perceptlab.protocols.fitting.inference import Inferred
 from perceptlab.protocols.results.statistics import estimate
 
 CLEAR = 3  # in log evidence, which is odds of 20 to 1
+OF_PRIORS = 1  # the most of a group's gap, per person, that its priors alone might make
 
 
 class Standing(NamedTuple):
@@ -37,9 +38,12 @@ def standings(models: Sequence[Inferred]) -> list[Standing]:
         # These have the mean and the standard error of a ratio of sums.
         over_people = estimate(behind + (gaps - behind * counts) / counts.mean(), (-np.inf, np.inf))
         is_worse = gaps.sum() > CLEAR and (len(gaps) == 1 or over_people.low > 0)
-        # For people alone, evidence depends on the ranges. They must not be all that decides.
-        if not inferred.design.is_group:
-            is_worse = is_worse and _best_likelihood(inferred) < _best_likelihood(ranked[0])
+        # Evidence depends on the ranges and the priors. They must not be all that decides.
+        lead = _best_likelihood(ranked[0]) - _best_likelihood(inferred)
+        if inferred.design.is_group:
+            is_worse = is_worse and (gaps.mean() > OF_PRIORS or lead > CLEAR)
+        else:
+            is_worse = is_worse and lead > 0
         verdict = "worse" if is_worse else "tied"
         rows.append(
             Standing(inferred.model.name, behind, over_people.low, over_people.high, verdict)

@@ -1,4 +1,4 @@
-"""One person's posterior under one model, by adaptive importance sampling.
+"""The posterior of one person, or of people who are alike, by adaptive importance sampling.
 
 A position is the probit of a point. So a standard normal prior on positions is flat over each
 parameter's range, on the scale of the search.
@@ -7,6 +7,7 @@ A replay is slow and a choice rule is quick, so many variants of its values are 
 replay. One is kept, the likelier ones more often, and its weight makes up for that favour.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -38,11 +39,16 @@ class Sample(NamedTuple):
     """Positions that were drawn in batches, each from a Student t with a mean and a covariance."""
 
     positions: Array
-    likelihoods: Array  # this and the next two are logarithms, with a value for each position
+    by_person: Array  # likelihoods as (position, person). This and the next two are logarithms
     densities: Array  # how many positions were to be expected there, per volume
     favours: Array  # its chance to be kept among its variants, over an even chance
     means: Array
     covariances: Array
+
+    @property
+    def likelihoods(self) -> Array:
+        """Of all its people's responses."""
+        return np.asarray(self.by_person.sum(axis=1))
 
     def log_weights(self, prior: Normal) -> Array:
         priors = multivariate_normal.logpdf(self.positions, prior.mean, prior.covariance)
@@ -54,6 +60,11 @@ class Sample(NamedTuple):
 
     def weights(self, prior: Normal) -> Array:
         return np.asarray(softmax(self.log_weights(prior)))
+
+
+def resampled(positions: Array, weights: Array, count: int) -> Array:
+    """So many of the `positions`, each about as often as its weight says."""
+    return np.asarray(positions[weights.cumsum().searchsorted((np.arange(count) + 0.5) / count)])
 
 
 def flat_prior(model: Model) -> Normal:
@@ -105,7 +116,7 @@ def _points(model: Model, positions: Array) -> Array:
 
 def extended(
     model: Model,
-    person: Person,
+    people: Sequence[Person],
     sample: Sample | None,
     prior: Normal,
     batches: int,
@@ -116,39 +127,46 @@ def extended(
     rng, count = np.random.default_rng(seed), len(model.ranges)
     if not sample:
         nothing, none = np.empty((0, count)), np.empty(0)
-        sample = Sample(nothing, none, none, none, nothing, np.empty((0, count, count)))
+        nobody = np.empty((0, len(people)))
+        sample = Sample(nothing, nobody, none, none, nothing, np.empty((0, count, count)))
     for _ in range(batches):
         is_begun = len(sample.positions) > 0
         if is_begun and effective_size(sample.weights(prior)) >= enough:
             break
         proposal = _next_proposal(sample, prior) if is_begun else prior
-        sample = _with_batch(sample, proposal, *_kept(model, person, prior, proposal, rng))
+        sample = _with_batch(sample, proposal, *_kept(model, people, prior, proposal, rng))
     return sample
 
 
 def _kept(
-    model: Model, person: Person, prior: Normal, proposal: Normal, rng: np.random.Generator
+    model: Model,
+    people: Sequence[Person],
+    prior: Normal,
+    proposal: Normal,
+    rng: np.random.Generator,
 ) -> tuple[Array, Array, Array]:
     """A batch's positions, likelihoods and favours. Each row keeps one variant, by its weight."""
     drawn = _batch(model, proposal, rng)
-    likelihoods = -model.losses_by_row(person, _points(model, drawn))
+    points = _points(model, drawn)
+    by_person = -np.stack([model.losses_by_row(person, points) for person in people], axis=2)
+    likelihoods = by_person.sum(axis=2)
     priors = multivariate_normal.logpdf(drawn, *prior)
     densities = multivariate_t.logpdf(drawn, *proposal, FREEDOM)
     chances = softmax(likelihoods + (priors - densities).reshape(likelihoods.shape), axis=1)
     kept = np.arange(BATCH), sampled(chances, rng)
-    return drawn[kept], likelihoods[kept], np.log(chances[kept] * chances.shape[1])
+    return drawn[kept], by_person[kept], np.log(chances[kept] * chances.shape[1])
 
 
 def _with_batch(
-    sample: Sample, proposal: Normal, drawn: Array, likelihoods: Array, favours: Array
+    sample: Sample, proposal: Normal, drawn: Array, by_person: Array, favours: Array
 ) -> Sample:
     """All positions count as draws from the mixture of all proposals."""
     positions = np.concatenate([sample.positions, drawn])
-    likelihoods = np.concatenate([sample.likelihoods, likelihoods])
+    by_person = np.concatenate([sample.by_person, by_person])
     favours = np.concatenate([sample.favours, favours])
     means = np.concatenate([sample.means, [proposal.mean]])
     covariances = np.concatenate([sample.covariances, [proposal.covariance]])
     proposals = zip(means, covariances, strict=True)
     densities = [multivariate_t.logpdf(positions, *moments, FREEDOM) for moments in proposals]
     mixture = np.logaddexp.reduce(densities) + np.log(BATCH)
-    return Sample(positions, likelihoods, mixture + favours, favours, means, covariances)
+    return Sample(positions, by_person, mixture + favours, favours, means, covariances)

@@ -89,9 +89,10 @@ def _group_rows(fitted: Fitted) -> Iterator[Row]:
     if not posterior:
         return
     (shared,) = model.values(fitted.optima[0].point[None])
-    best = None if study.conditions[1:] else fitted.optima[0].point  # it is of no one condition
     for condition, means in enumerate(posterior.means.swapaxes(0, 1)):
-        for number, found in enumerate(estimates(model, ndtr(means), best)):
+        # The best set of values is of no one condition.
+        own = estimates(model, ndtr(means)) if study.conditions[1:] else fitted.estimates(0)
+        for number, found in enumerate(own):
             name = found.parameter
             apart = spread(model.ranges[name], means[:, number], posterior.variances[:, number])
             yield found._asdict() | apart | {"shared": shared[name]} | _condition(study, condition)

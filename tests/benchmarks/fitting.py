@@ -36,7 +36,7 @@ FEATURES = "a,b,c"
 SOURCES = "circuit", "exemplar", "alcove"
 DIFFERING, OF_STUDIES = 0.5, 0.3  # the deviations of positions, among people and among studies
 GROUPS = (1, 0), (6, 0), (6, DIFFERING), (12, 0), (12, DIFFERING)
-REPEATS, FIRST_SEED = 7, 1000  # lower seeds were used to develop the procedure
+REPEATS, FIRST_SEED = 7, 2000  # lower seeds were used to develop the procedure
 
 
 def six_types(people, seed=0, blocks=13):

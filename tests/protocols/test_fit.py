@@ -154,7 +154,9 @@ def test_it_recovers_the_parameters_and_picks_the_generating_model(log, perceptl
     assert Fit("out").settings_of("s03")["gamma"] == own["circuit", "s03", "gamma"]
     assert '<img alt="curves"' in Path("out/report.html").read_text("utf-8")
     assert f"--set gamma={found['estimate']['gamma']:.4g}" in ran.out
-    assert "The circuit predicts held-out people best" in ran.out and ran.out.count("\n") < 24
+    # Six people who are 60% right are too few to rule out the prototype model.
+    assert "The guessing model predicts clearly worse" in " ".join(ran.out.split())
+    assert ran.out.count("\n") < 24 and list(found["estimate"]) == list(found["shared"])
     for note in problem.notes:
         assert " ".join((ran.out + ran.err).split()).count(" ".join(note.split())) == 1
     page = Path("out/report.html").read_bytes()
@@ -162,6 +164,12 @@ def test_it_recovers_the_parameters_and_picks_the_generating_model(log, perceptl
         refused = perceptlab(*words, "--out", "out", "--force")
         assert refused.status == 2 and "holds a fit" in refused.err
     assert Path("out/report.html").read_bytes() == page
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_a_clear_winner_is_named(log, tmp_path):
+    page = fit(log, tmp_path, **QUICKLY).report.read_text("utf-8")
+    assert "The circuit predicts held-out people best" in page
 
 
 @pytest.mark.usefixtures("undrawn")

@@ -1,11 +1,12 @@
 """Whether a fit's intervals and verdicts can be trusted. `benchmarks/fitting.py` does more."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from benchmarks.fitting import FEATURES, SOURCES, six_types
-from scipy.special import logsumexp, ndtr, ndtri
+from scipy.special import betaln, logsumexp, ndtr, ndtri
 
 from perceptlab.circuits.baselines import Prototype
 from perceptlab.protocols import Power, ProtocolError, power
@@ -49,7 +50,6 @@ def tossing(heads, trials=40, folds=1, per_person=False):
 
 
 def test_one_persons_interval_and_evidence_are_the_exact_ones():
-    from scipy.special import betaln
     from scipy.stats import beta
 
     (found,) = infer([Coin()], tossing([30]), Stages())
@@ -96,8 +96,12 @@ def test_a_groups_interval_is_that_of_quadrature():
     assert 0 < apart["spread_low"] < (heads / 40).std() < apart["spread_high"]
 
 
-def test_people_who_are_alike_may_have_no_spread():
-    (found,) = infer([Coin()], tossing([28] * 8), Stages())
+def test_people_who_are_alike_may_have_no_spread_and_predict_each_other_as_one_coin():
+    (found,) = infer([Coin()], tossing([28] * 8, folds=8), Stages())
+    as_one = betaln(1 + 7 * 28, 1 + 7 * 12) - betaln(1 + 8 * 28, 1 + 8 * 12)
+    assert -found.alike.evidence(np.arange(8) > 0)[0] == pytest.approx(as_one, abs=0.01)
+    assert found.seems_alike and found.held_out == pytest.approx([as_one] * 8, abs=0.1)
+    assert not infer([Coin()], tossing([12, 20, 28, 36] * 2), Stages())[0].seems_alike
     means, variances, *_ = found.posterior
     assert spread(Range(0, 1), means[:, 0, 0], variances[:, 0])["spread_low"] == 0
 
@@ -132,6 +136,14 @@ def test_wide_ranges_alone_do_not_make_a_model_lose_on_one_person():
     narrow.ranges["p"] = Range(0.985, 0.99)
     first, second = standings(infer([wide, narrow], tossing([199], 200), Stages()))
     assert first.model == "narrow" and second.behind * 200 > 3 and second.verdict == "tied"
+
+
+def test_a_small_steady_gap_without_a_better_likelihood_names_no_winner():
+    (plain,) = infer([Coin()], tossing([14, 20, 26, 32] * 4, folds=2), Stages())
+    for gap, verdict in ((0.5, "tied"), (1.5, "worse")):
+        burdened = replace(plain, evidence=plain.evidence - gap * np.linspace(0.9, 1.1, 16))
+        _, second = standings([plain, burdened])
+        assert second.ci_low > 0 and second.verdict == verdict
 
 
 def test_every_response_counts_alike_in_the_ranking_and_in_the_gap():
@@ -174,15 +186,16 @@ def test_a_large_study_is_searched_on_a_few_and_ends_at_the_optimum_of_all():
 
 
 def test_the_model_that_made_the_responses_wins_and_its_intervals_cover():
-    """The circuit has one form and few free parameters here, to be quick."""
+    """To be quick, the circuit has few free parameters, and each rival shows what sets it apart."""
     few = {"free": ["sensitivity", "gamma"], "settings": {"attend": "dimensions"}}
     options = PowerOptions(features=FEATURES, rivals=SOURCES[1:], **few)
-    problem, covered = problem_of(six_types(4, blocks=24), options), []
+    problem, covered = problem_of(six_types(6), options), []
     circuit, exemplar, alcove = problem.models
-    own = {circuit: {}, exemplar: {"forgetting": 0.2, "gamma": 4}, alcove: {"rate": 0.4}}
+    attentive = {"sensitivity": 2, "rate": 0.03, "attention_rate": 3, "temperature": 0.2}
+    own = {circuit: {}, exemplar: {"forgetting": 0.2, "gamma": 4}, alcove: attentive}
     for seed, (model, values) in enumerate(own.items()):
         truth = model.first_guess | values
-        group = simulated_study(problem.models, problem.study, 0.1, model, truth, 4, [seed])
+        group = simulated_study(problem.models, problem.study, 0.1, model, truth, 6, [seed])
         assert group.first == model.name
         alone = [
             simulated_study([model], problem.study, 0, model, truth, 1, [seed, n]) for n in (1, 2)
