@@ -34,6 +34,7 @@ def start_worker(parent: int, to_parent: Connection) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Brian2 has just set a handler of its own
     notes.say_through(to_parent)
+    gc.freeze()  # loky collects after the first task, and need not search all that was imported
 
 
 def _end_with(parent: int) -> None:

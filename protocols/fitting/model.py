@@ -16,6 +16,7 @@ Values = dict[str, float]
 Key = tuple[float, ...]
 Rule = Callable[[Array], Array]
 LEAST_PROBABILITY = 1e-9
+AT_ONCE = 50_000  # probabilities, which then stay in the processor's cache
 BIAS, BIAS_RANGE, MOST_BIASED = "bias.", (0.1, 10), 8
 CHOOSING = {
     "gamma": (0.2, 20),
@@ -101,10 +102,11 @@ class Model(ABC):
         """One person's as (row, point), for `rows` of points that differ only in `choosing`."""
         pairs = zip(self.ranges.items(), np.moveaxis(rows, 2, 0), strict=True)
         choices = {name: span.values(own) for (name, span), own in pairs if name in self.choosing}
-        losses = np.empty(rows.shape[:2])
-        for row, outputs in enumerate(self._outputs(person, self.values(rows[:, 0]))):
-            rule = self._rule({name: values[row] for name, values in choices.items()})
-            losses[row] = person.loss(_over_runs(rule, outputs[None]))
+        outputs = self._outputs(person, self.values(rows[:, 0]))[:, None]
+        losses, count = np.empty(rows.shape[:2]), 1 + AT_ONCE // (rows.shape[1] * outputs[0].size)
+        for some in (slice(start, start + count) for start in range(0, len(rows), count)):
+            rule = self._rule({name: values[some] for name, values in choices.items()})
+            losses[some] = person.loss(_over_runs(rule, outputs[some]))
         return losses
 
     def _outputs(self, person: Person, points: Sequence[Values]) -> Array:
@@ -126,20 +128,16 @@ class Model(ABC):
         """From outputs to probabilities, with one of the values in `choices` for each point."""
         if not self.chooser:
             return np.asarray
-        given = {name: values[:, None, None, None] for name, values in choices.items()}
+        given = {name: values[..., None, None, None] for name, values in choices.items()}
         numbers = {name: given.get(name, getattr(self.chooser, name)) for name in CHOOSING}
-        odds = [given.get(BIAS + label, value) for label, value in self.chooser.bias.items()]
-        bias = (
-            np.stack(np.broadcast_arrays(*odds), axis=-1).reshape(-1, 1, 1, len(odds))
-            if odds
-            else ()
-        )
+        odds = [given.get(BIAS + label, [value]) for label, value in self.chooser.bias.items()]
+        bias = np.concatenate(np.broadcast_arrays(*odds), axis=-1) if odds else ()
         return partial(probabilities, rule=self.chooser.choice, bias=bias, **numbers)
 
 
 def _over_runs(rule: Rule, outputs: Array) -> Array:
     """The mean of the probabilities that the `rule` gives in each run."""
     with np.errstate(all="ignore"):
-        shares = rule(outputs).sum(axis=1) / outputs.shape[1]
+        shares = rule(outputs).sum(axis=-3) / outputs.shape[-3]
     shares[~np.isfinite(shares)] = 1 / shares.shape[-1]  # a model that has run away guesses
     return np.asarray(np.maximum(shares, LEAST_PROBABILITY))
