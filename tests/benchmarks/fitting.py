@@ -121,12 +121,12 @@ def seeds():
     for seed in range(3):
         models = timed_fit(table, features=FEATURES, seed=seed)[0].set_index("model")
         found[seed] = models.assign(loss=models["nll"] * len(table))[["loss", "settled", "verdict"]]
-    print(pd.concat(found, axis=1).round(2))
+    print(pd.concat(found, axis=1).round(2).to_string())
 
 
 def duration(design, people, **options):
     models, seconds = timed_fit(answered(design, "exemplar", **options), **options)
-    print(models.round(4), f"\n{seconds:.0f} s for {people} people.")
+    print(models.round(4).to_string(), f"\n{seconds:.0f} s for {people} people.")
 
 
 def evaluation():
