@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from matplotlib import font_manager, rc_context
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter, LogFormatterMathtext
 
 from perceptlab.protocols.design.errors import BAD_INPUT, blamed_on
 from perceptlab.protocols.design.protocol import Illustration
@@ -63,6 +65,9 @@ def _on_figure(figure: Illustration, results: object, files: Sequence[Path]) -> 
         figure.draw(results, canvas)
         if not canvas.axes:
             return {}
+        for axes in canvas.axes:
+            _plain_numbers(axes.xaxis)
+            _plain_numbers(axes.yaxis)
         layout = canvas.get_layout_engine()
         if layout:
             layout.execute(canvas)
@@ -71,6 +76,14 @@ def _on_figure(figure: Illustration, results: object, files: Sequence[Path]) -> 
         for path, buffer in buffers.items():
             canvas.savefig(buffer, format=path.suffix[1:], metadata={"Date": None})
         return {path: buffer.getvalue() for path, buffer in buffers.items()}
+
+
+def _plain_numbers(axis: Axis) -> None:
+    """A logarithmic axis would write its numbers as formulas, which our style leaves as text."""
+    if isinstance(axis.get_major_formatter(), LogFormatterMathtext):
+        axis.set_major_formatter("{x:g}")
+    if isinstance(axis.get_minor_formatter(), LogFormatterMathtext):
+        axis.set_minor_formatter(LogFormatter())
 
 
 @cache

@@ -245,6 +245,15 @@ QUICK = {"participants": 2, "jobs": 1, "quiet": True}
 SMALL = "--participants", 2, "--jobs", 1
 
 
+def test_a_logarithmic_axis_of_a_users_figure_shows_plain_numbers(tmp_path):
+    protocol = Protocol("x", Perceptual())
+    protocol.condition("main", [Train("t", [circle((7, 7), 4).draw("circle", 15)], cycles=1)])
+    protocol.figure("own", "Own.")(lambda _, figure: figure.gca().loglog([0.01, 100], [2, 5]))
+    run(protocol, tmp_path, **QUICK)
+    drawn = (tmp_path / "figures" / "own.svg").read_text("utf-8")
+    assert "mathdefault" not in drawn and "<!-- 0.01 -->" in drawn and "<!-- 3 -->" in drawn
+
+
 def test_control_characters_reach_neither_the_terminal_nor_a_figure(tmp_path, capsys):
     name = "red\x1b[31m"
     protocol = Protocol("x", Perceptual(), title=name)
