@@ -111,13 +111,16 @@ class CircuitModel(Model):
         one, other = (self._run([middle], person, sample) for sample in (0, 1))
         has_weights = bool(middle.initial_weights(np.random.default_rng(0)))
         self.varies = has_weights or not np.array_equal(one, other, equal_nan=True)
-        (low,) = self.values(np.full((1, len(ranges)), 0.25))
-        otherwise = middle.changed({name: low[name] for name in filter(is_of_choice, ranges)})
-        # A reward, for one, lets the choice rule act on the outputs of later trials.
-        is_apart = np.array_equal(one, self._run([otherwise], person, 0), equal_nan=True)
         is_usual = type(circuit).probabilities is Classifier.probabilities
-        if is_apart and is_usual and not machine.wiring.rewarded:
+        # A reward, for one, lets the choice rule act on the outputs of later trials.
+        if is_usual and not machine.wiring.rewarded and self._ignores_choice(middle, person, one):
             self.chooser = circuit
+
+    def _ignores_choice(self, circuit: Classifier, person: Person, outputs: Array) -> bool:
+        """Whether the circuit gives the same `outputs` with other values of its choice rule."""
+        (low,) = self.values(np.full((1, len(self.ranges)), 0.25))
+        otherwise = circuit.changed({name: low[name] for name in filter(is_of_choice, self.ranges)})
+        return np.array_equal(outputs, self._run([otherwise], person, 0), equal_nan=True)
 
     def replay(self, person: Person, points: Sequence[Values]) -> Array:
         circuits = [self.circuit.changed(values) for values in points]

@@ -14,7 +14,7 @@ from perceptlab.protocols.fitting.ranges import Range
 
 Values = dict[str, float]
 Key = tuple[float, ...]
-Rule = Callable[[Array], Array]
+ChoiceRule = Callable[[Array], Array]
 LEAST_PROBABILITY = 1e-9
 AT_ONCE = 50_000  # probabilities, which then stay in the processor's cache
 BIAS, BIAS_RANGE, MOST_BIASED = "bias.", (0.1, 10), 8
@@ -124,7 +124,7 @@ class Model(ABC):
         by_trial = np.array([replayed[key].swapaxes(1, 2) for key in keys])
         return by_trial.take(person.answered, axis=3).swapaxes(2, 3)
 
-    def _rule(self, choices: Mapping[str, Array]) -> Rule:
+    def _rule(self, choices: Mapping[str, Array]) -> ChoiceRule:
         """From outputs to probabilities, with one of the values in `choices` for each point."""
         if not self.chooser:
             return np.asarray
@@ -135,7 +135,7 @@ class Model(ABC):
         return partial(probabilities, rule=self.chooser.choice, bias=bias, **numbers)
 
 
-def _over_runs(rule: Rule, outputs: Array) -> Array:
+def _over_runs(rule: ChoiceRule, outputs: Array) -> Array:
     """The mean of the probabilities that the `rule` gives in each run."""
     with np.errstate(all="ignore"):
         shares = rule(outputs).sum(axis=-3) / outputs.shape[-3]

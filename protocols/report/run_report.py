@@ -33,7 +33,7 @@ def write_report(
             names.append(PARTICIPANTS)
         folder.ledger.require_free(folder.path / name for name in names)
         folder.withdraw_report()
-        summary = Summary(results)
+        summary = Summary(results, measured)
         summary.command = summary.command or infer(results)
         if figures is not None:
             summary.pictures = list(_pictures(folder, results, figures))

@@ -17,14 +17,13 @@ from perceptlab.protocols.results import human, tables
 from perceptlab.protocols.results.accuracy import accuracy_by_block, unlearned
 from perceptlab.protocols.results.origins import recorded_origins
 from perceptlab.protocols.results.reading import Results
-from perceptlab.protocols.results.tables import Row
+from perceptlab.protocols.results.tables import Measures, Row
 
 
 class Summary:
     """It keeps no file open, so a worker can send it back."""
 
-    def __init__(self, results: Results) -> None:
-        measured = tables.measured(results)
+    def __init__(self, results: Results, measured: Measures) -> None:
         self.header = next(iter(results.headers.values()))
         self.conditions = {name: _condition(results, name) for name in results}
         self.claims = tables.claim_rows(results)

@@ -51,15 +51,12 @@ class Excerpt(Phase):
     A phase that chooses its own trials, such as a staircase, begins afresh in each excerpt.
     """
 
+    PLAYS = True  # `play` knows the participant
     keeps_the_room = True  # the script's circuit must stay as large as the view's was
 
     whole: Phase
     step: Step
     labels: tuple[str, ...]
-
-    @property
-    def is_fixed(self) -> bool:
-        return False  # so that `play` is called, which knows the participant
 
     @property
     def answers(self) -> bool:
